@@ -1,0 +1,90 @@
+//! The smallest value that a published schema is likely to accept.
+
+use serde_json::{Value, json};
+
+use crate::schema::Keywords;
+
+/// A map key that reads as a string, a character or an integer.
+pub(super) const ANY_KEY: &str = "1";
+
+/// The members of the object under a keyword.
+pub(super) fn entries<'a>(
+    schema: &'a Value,
+    keyword: &str,
+) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    schema[keyword].as_object().into_iter().flatten()
+}
+
+pub(super) fn sample(root: &Value, schema: &Value) -> Option<Value> {
+    sample_within(root, schema, &[])
+}
+
+fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -> Option<Value> {
+    let inner = |schema| sample_within(root, schema, followed);
+    let listed = |keyword| schema[keyword].as_array().into_iter().flatten();
+    let kind = schema["type"].as_str().or(schema["type"][0].as_str());
+    // An object's example may have optional fields, and those are for the caller to add.
+    let given = listed("enum")
+        .chain(listed("examples"))
+        .chain(schema.get("const"))
+        .next();
+    if let Some(given) = given.filter(|_| kind != Some("object")) {
+        return Some(given.clone());
+    }
+    if let Some(target) = schema["$ref"].as_str().and_then(|it| it.strip_prefix('#')) {
+        let schema = root
+            .pointer(target)
+            .filter(|_| !followed.contains(&target))?;
+        return sample_within(root, schema, &[followed, &[target]].concat());
+    }
+    // Longer ones are not worth building.
+    let least = |keyword| {
+        schema[keyword]
+            .as_u64()
+            .map(|length| length.min(256) as usize)
+    };
+    let nullable = listed("type").any(|kind| kind == "null");
+    let value = match kind {
+        Some("object") => listed("required")
+            .filter_map(Value::as_str)
+            .map(|name| Some((name.to_owned(), inner(&schema["properties"][name])?)))
+            .collect::<Option<Keywords>>()
+            .map(Value::Object),
+        Some("array") => {
+            let items = listed("prefixItems").chain(std::iter::repeat(&schema["items"]));
+            items
+                .take(least("minItems").unwrap_or(0))
+                .map(inner)
+                .collect()
+        }
+        Some("string") => Some(
+            match formatted(schema["format"].as_str().unwrap_or_default()) {
+                Some(text) => text.into(),
+                None => ANY_KEY.repeat(least("minLength").unwrap_or(1)).into(),
+            },
+        ),
+        Some("integer" | "number") => {
+            let above = schema.get("minimum").filter(|min| min.as_f64() > Some(1.0));
+            let below = schema.get("maximum").filter(|max| max.as_f64() < Some(1.0));
+            Some(above.or(below).cloned().unwrap_or(json!(1)))
+        }
+        Some("boolean") => Some(true.into()),
+        _ if schema.get("anyOf").is_some() => listed("anyOf").find_map(inner),
+        _ => Some(Value::Null),
+    };
+    value.or(nullable.then_some(Value::Null))
+}
+
+fn formatted(format: &str) -> Option<&'static str> {
+    Some(match format {
+        "date-time" => "2000-01-01T00:00:00Z",
+        "date" => "2000-01-01",
+        "duration" => "PT1S",
+        "email" => "a@example.com",
+        "ipv4" => "192.0.2.1",
+        "ipv6" => "2001:db8::1",
+        "uri" => "https://example.com/",
+        "uuid" => "00000000-0000-4000-8000-000000000000",
+        _ => return None,
+    })
+}

@@ -1,0 +1,236 @@
+//! Writes a shape in the form that most clients accept.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::shape::{Branch, Shape, introduce, is_note};
+use super::{Keywords, bounds};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// What a model may send: objects are closed and numbers fit their Rust types.
+    Input,
+    /// What a tool returns. Objects stay open, since serde can write keys that schemars cannot see.
+    Output,
+    /// A test such as `not` or `if`, whose meaning closing would change.
+    Condition,
+}
+
+/// The string formats that schemars made up, and what they mean.
+const PRIVATE_FORMATS: [(&str, &str); 4] = [
+    ("ip", "An IPv4 or IPv6 address."),
+    ("partial-time", "A time with no offset, as 09:30:00."),
+    (
+        "partial-date-time",
+        "A date and time with no offset, as 2030-01-31T09:30:00.",
+    ),
+    (
+        "zoned-date-time",
+        "A date and time with a zone, as 2030-01-31T09:30:00+01:00[Europe/Paris].",
+    ),
+];
+
+/// schemars' patterns for integer keys, and ours, under which no two keys are the same number.
+const INTEGER_KEYS: [(&str, &str); 2] = [
+    (r"^\d+$", "^(0|[1-9][0-9]*)$"),
+    (r"^-?\d+$", "^(0|-?[1-9][0-9]*)$"),
+];
+
+pub(super) fn publish(
+    Shape {
+        mut notes,
+        branches,
+    }: Shape,
+    purpose: Purpose,
+) -> Value {
+    if let Some(default) = notes.get_mut("default") {
+        bounds::shorten_for(&branches, default);
+    }
+    let mut forms: Vec<Keywords> = Vec::new();
+    for branch in gather_literals(branches) {
+        let form = finish(branch, purpose);
+        if !forms.contains(&form) {
+            forms.push(form);
+        }
+    }
+    let mut whole = Branch::from(match &mut forms[..] {
+        [] => json!({"not": {}}),
+        [only] => std::mem::take(only).into(),
+        [some, none] if json!(none) == json!({"type": "null"}) && takes_null(some) => {
+            nullable(some)
+        }
+        _ => json!({"anyOf": forms}),
+    });
+    whole.annotate(&notes);
+    whole.keywords.into()
+}
+
+/// Whether adding to `type` and `enum` is enough to let null through.
+fn takes_null(form: &Keywords) -> bool {
+    let obstacles = ["const", "allOf", "anyOf", "oneOf", "if", "$ref"];
+    let is_plain = |not: &Value| not.get("const").is_some_and(Value::is_number);
+    form.get("type")
+        .is_some_and(|kind| kind.is_string() && kind != "null")
+        && form.get("not").is_none_or(is_plain)
+        && !obstacles.iter().any(|keyword| form.contains_key(*keyword))
+}
+
+fn nullable(form: &mut Keywords) -> Value {
+    let mut form = Value::Object(std::mem::take(form));
+    form["type"] = json!([form["type"], "null"]);
+    if let Some(Value::Array(values)) = form.get_mut("enum") {
+        values.push(Value::Null);
+    }
+    form
+}
+
+/// Makes one `enum` of the unit variants, with their docs as a list in its description.
+fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
+    let constraints = |branch: &Branch| {
+        let mut rest = branch.keywords.clone();
+        rest.retain(|keyword, _| !is_note(keyword) && keyword != "enum" && keyword != "const");
+        rest
+    };
+    let is_literal = |branch: &Branch| branch.has("enum") || branch.has("const");
+    let Some((place, first)) = branches.iter().enumerate().find(|(_, it)| is_literal(it)) else {
+        return branches;
+    };
+    let mut gathered = constraints(first);
+    let belongs = |branch: &Branch| is_literal(branch) && constraints(branch) == gathered;
+    if branches.iter().filter(|branch| belongs(branch)).count() < 2 {
+        return branches;
+    }
+    let (mut values, mut docs) = (Vec::new(), Vec::new());
+    for branch in branches.extract_if(.., |branch| belongs(branch)) {
+        let literal = Value::Object(branch.keywords);
+        let own = literal["enum"]
+            .as_array()
+            .cloned()
+            .unwrap_or_else(|| vec![literal["const"].clone()]);
+        docs.extend(variant_doc(&own, &literal));
+        for value in own {
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+    }
+    gathered.insert("enum".into(), values.into());
+    if !docs.is_empty() {
+        introduce(&mut gathered, &docs.join("\n"));
+    }
+    branches.insert(place, Value::Object(gathered).into());
+    branches
+}
+
+fn variant_doc(values: &[Value], literal: &Value) -> Option<String> {
+    let deprecated = (literal["deprecated"] == true).then_some("Deprecated.");
+    let texts = [
+        deprecated,
+        literal["title"].as_str(),
+        literal["description"].as_str(),
+    ];
+    let words: Vec<_> = texts
+        .into_iter()
+        .flatten()
+        .flat_map(str::split_whitespace)
+        .collect();
+    let names: Vec<_> = values.iter().map(Value::to_string).collect();
+    (!words.is_empty()).then(|| format!("- {}: {}", names.join(", "), words.join(" ")))
+}
+
+fn finish(mut branch: Branch, purpose: Purpose) -> Keywords {
+    if purpose == Purpose::Input {
+        bounds::fit_rust_type(&mut branch.keywords);
+        close(&mut branch);
+    }
+    // Some providers refuse an array with no `items`, even a tuple.
+    if branch.is("array") && purpose != Purpose::Condition {
+        branch.keywords.entry("items").or_insert(json!({}));
+    }
+    let format = branch
+        .keywords
+        .get("format")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let meaning = PRIVATE_FORMATS.iter().find(|(name, _)| *name == format);
+    if meaning.is_some() || bounds::is_rust_format(format) {
+        branch.keywords.remove("format");
+    }
+    if let Some((_, meaning)) = meaning {
+        introduce(&mut branch.keywords, meaning);
+    }
+    if !branch.choices.is_empty() {
+        write_choices(&mut branch);
+    }
+    branch.keywords
+}
+
+fn close(branch: &mut Branch) {
+    if !(branch.is("object") || branch.has("properties"))
+        || branch.has("enum")
+        || branch.has("const")
+    {
+        return;
+    }
+    let keywords = &mut branch.keywords;
+    if let Some(Value::Object(patterns)) = keywords.get_mut("patternProperties") {
+        for (loose, exact) in INTEGER_KEYS {
+            if let Some(schema) = patterns.remove(loose) {
+                patterns.insert(exact.into(), schema);
+            }
+        }
+    } else if keywords
+        .get("additionalProperties")
+        .is_none_or(|rest| rest == false)
+    {
+        keywords.entry("properties").or_insert(json!({}));
+    }
+    keywords
+        .entry("additionalProperties")
+        .or_insert(false.into());
+}
+
+/// Lists each flattened enum once. Only `unevaluatedProperties` can close such an object.
+fn write_choices(branch: &mut Branch) {
+    let choices = std::mem::take(&mut branch.choices);
+    let mut rest = branch.keywords.remove("additionalProperties");
+    let declared: Vec<_> = choices.iter().map(|choice| field_names(choice)).collect();
+    let common = field_names(std::slice::from_ref(branch));
+    for (mut choice, names) in choices.into_iter().zip(&declared) {
+        let is_private = |name: &&String| {
+            !common.contains(*name) && declared.iter().filter(|it| it.contains(*name)).count() == 1
+        };
+        for variant in &mut choice {
+            match variant.keywords.remove("additionalProperties") {
+                Some(values @ Value::Object(_)) => rest = Some(values),
+                // Without this, two variants could match at once and serde would drop one's keys.
+                _ if rest == Some(false.into()) => {
+                    let own = field_names(std::slice::from_ref(variant));
+                    for name in names.difference(&own).filter(is_private) {
+                        variant.keywords.entry("properties").or_insert(json!({}))[name] =
+                            json!({"not": {}});
+                    }
+                }
+                _ => {}
+            }
+        }
+        let union = publish(Shape::of(choice), Purpose::Condition);
+        if let Value::Array(all) = branch.keywords.entry("allOf").or_insert(json!([])) {
+            all.push(union);
+        }
+    }
+    branch
+        .keywords
+        .extend(rest.map(|rest| ("unevaluatedProperties".into(), rest)));
+}
+
+fn field_names(branches: &[Branch]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for branch in branches {
+        let properties = branch.keywords.get("properties").and_then(Value::as_object);
+        names.extend(properties.into_iter().flat_map(Keywords::keys).cloned());
+        names.extend(branch.choices.iter().flat_map(|choice| field_names(choice)));
+    }
+    names
+}

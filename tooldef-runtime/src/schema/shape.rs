@@ -1,0 +1,272 @@
+//! A schema as a list of flat branches, and how serde's `flatten` combines them.
+
+use serde_json::{Value, json};
+
+use super::Keywords;
+
+/// How many bytes of schema the distribution of one object's fields over its variants may add.
+const MOST_COPIED_BYTES: usize = 64 * 1024;
+
+/// The values that match at least one branch.
+#[derive(Default)]
+pub(super) struct Shape {
+    /// Annotations of the whole, such as its description.
+    pub(super) notes: Keywords,
+    pub(super) branches: Vec<Branch>,
+}
+
+/// One form that a value can take. Its subschemas are already in their published form.
+#[derive(Clone, Default)]
+pub(super) struct Branch {
+    pub(super) keywords: Keywords,
+    /// Flattened enums with too many combinations to list. A branch of each must match as well.
+    pub(super) choices: Vec<Vec<Branch>>,
+}
+
+/// Whether a keyword describes a value without constraining it.
+pub(super) fn is_note(keyword: &str) -> bool {
+    let standard = [
+        "title",
+        "description",
+        "default",
+        "examples",
+        "deprecated",
+        "readOnly",
+        "writeOnly",
+        "$comment",
+    ];
+    standard.contains(&keyword) || keyword.starts_with("x-")
+}
+
+/// Puts a paragraph before the description, unless the description already starts with it.
+pub(super) fn introduce(keywords: &mut Keywords, text: &str) {
+    let description = match keywords.get("description").and_then(Value::as_str) {
+        Some(own) if own.starts_with(text) => return,
+        Some(own) if !text.starts_with(own) => format!("{text}\n\n{own}"),
+        _ => text.to_owned(),
+    };
+    keywords.insert("description".into(), description.into());
+}
+
+/// Adds to the array under a keyword whichever items it lacks.
+fn extend_list(keywords: &mut Keywords, keyword: &str, items: &[Value]) {
+    if let Value::Array(list) = keywords.entry(keyword).or_insert(json!([])) {
+        for item in items {
+            if !list.contains(item) {
+                list.push(item.clone());
+            }
+        }
+    }
+}
+
+impl Shape {
+    pub(super) fn of(branches: Vec<Branch>) -> Self {
+        Self {
+            notes: Keywords::new(),
+            branches,
+        }
+    }
+
+    /// The values that match any member.
+    pub(super) fn union(members: Vec<Shape>) -> Self {
+        let is_null = |member: &Shape| matches!(&member.branches[..], [only] if only.is("null"));
+        let is_option = matches!(&members[..], [_, last] if is_null(last) && last.notes.is_empty());
+        let mut union = Self::default();
+        for mut member in members {
+            if is_option {
+                union.notes.append(&mut member.notes);
+            }
+            for branch in &mut member.branches {
+                branch.annotate(&member.notes);
+            }
+            union.branches.append(&mut member.branches);
+        }
+        union
+    }
+
+    /// Every way to combine one branch of each factor.
+    pub(super) fn product(mut factors: Vec<Vec<Branch>>, is_object: bool) -> Vec<Branch> {
+        let mut first = Branch::default();
+        if is_object && copied_bytes(&factors) > MOST_COPIED_BYTES {
+            first.choices = factors.extract_if(.., |factor| factor.len() > 1).collect();
+        }
+        factors.iter().fold(vec![first], |so_far, factor| {
+            let pairs = so_far
+                .iter()
+                .flat_map(|left| factor.iter().map(move |right| (left, right)));
+            pairs
+                .filter_map(|(left, right)| left.clone().join(right))
+                .collect()
+        })
+    }
+}
+
+fn copied_bytes(factors: &[Vec<Branch>]) -> usize {
+    let combinations = factors.iter().map(Vec::len).fold(1, usize::saturating_mul);
+    let copied = factors
+        .iter()
+        .filter(|factor| factor.len() < combinations)
+        .map(|factor| {
+            let copies = combinations / factor.len() - 1;
+            factor
+                .iter()
+                .map(Branch::bytes)
+                .sum::<usize>()
+                .saturating_mul(copies)
+        });
+    copied.fold(0, usize::saturating_add)
+}
+
+impl From<Value> for Branch {
+    fn from(schema: Value) -> Self {
+        let Value::Object(keywords) = schema else {
+            return Self::default();
+        };
+        Self {
+            keywords,
+            choices: Vec::new(),
+        }
+    }
+}
+
+impl Branch {
+    pub(super) fn is(&self, kind: &str) -> bool {
+        self.keywords.get("type").is_some_and(|own| own == kind)
+    }
+
+    /// Whether this branch names a type, or a list of types, that covers `kind`.
+    pub(super) fn allows(&self, kind: &str) -> bool {
+        self.keywords
+            .get("type")
+            .is_some_and(|own| allows(own, kind))
+    }
+
+    pub(super) fn has(&self, keyword: &str) -> bool {
+        self.keywords.contains_key(keyword)
+    }
+
+    /// Adds the annotations of whatever holds this branch.
+    pub(super) fn annotate(&mut self, notes: &Keywords) {
+        for (keyword, note) in notes {
+            match note.as_str().filter(|_| keyword == "description") {
+                Some(text) => introduce(&mut self.keywords, text),
+                None => drop(self.keywords.insert(keyword.clone(), note.clone())),
+            }
+        }
+    }
+
+    /// Adds a constraint, keeping any that the same keyword already makes.
+    pub(super) fn constrain(&mut self, keyword: &str, value: &Value) {
+        if self.keywords.entry(keyword).or_insert(value.clone()) != value {
+            extend_list(&mut self.keywords, "allOf", &[json!({keyword: value})]);
+        }
+    }
+
+    /// Makes the null of an `Option` a branch of its own.
+    pub(super) fn split_null(mut self) -> Vec<Self> {
+        let Some(Value::Array(kinds)) = self.keywords.get_mut("type") else {
+            return vec![self];
+        };
+        if kinds.len() < 2 || kinds.extract_if(.., |kind| kind == "null").count() == 0 {
+            return vec![self];
+        }
+        if let [only] = &kinds[..] {
+            self.keywords["type"] = only.clone();
+        }
+        if let Some(Value::Array(values)) = self.keywords.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
+        vec![self, json!({"type": "null"}).into()]
+    }
+
+    /// The form that serde gives this branch among an object's other fields: a unit adds nothing,
+    /// and a unit variant becomes `"Name": null`. schemars knows that in only some places.
+    pub(super) fn into_fields(mut self) -> Vec<Self> {
+        if self.is("null") {
+            return vec![Self::default()];
+        }
+        let names = self.keywords.get("enum").and_then(Value::as_array);
+        let names = names.and_then(|names| {
+            names
+                .iter()
+                .map(|name| name.as_str().map(str::to_owned))
+                .collect::<Option<Vec<_>>>()
+        });
+        let Some(names) = names else {
+            return vec![self];
+        };
+        self.keywords.remove("enum");
+        self.keywords.insert("type".into(), "object".into());
+        let field =
+            |name: &str| json!({"properties": {name: {"type": "null"}}, "required": [name]});
+        names
+            .iter()
+            .filter_map(|name| self.clone().join(&field(name).into()))
+            .collect()
+    }
+
+    /// Both branches at once, with their fields side by side; `None` if no value can be both.
+    pub(super) fn join(mut self, other: &Self) -> Option<Self> {
+        self.choices.extend_from_slice(&other.choices);
+        for (keyword, theirs) in &other.keywords {
+            let ours = self.keywords.entry(keyword).or_insert(theirs.clone());
+            match (keyword.as_str(), ours, theirs) {
+                (_, ours, _) if ours == theirs => {}
+                ("type", ours, _) => *ours = common_type(ours, theirs)?,
+                ("description", Value::String(ours), Value::String(theirs)) => {
+                    *ours = format!("{ours}\n\n{theirs}");
+                }
+                ("required" | "allOf", _, Value::Array(items)) => {
+                    extend_list(&mut self.keywords, keyword, items);
+                }
+                (
+                    "properties" | "patternProperties",
+                    Value::Object(ours),
+                    Value::Object(theirs),
+                ) => {
+                    for (name, schema) in theirs {
+                        let own = ours.entry(name).or_insert(schema.clone());
+                        if own != schema {
+                            *own = json!({"allOf": [own, schema]});
+                        }
+                    }
+                }
+                // A flattened map takes the keys that a closed part leaves.
+                ("additionalProperties", ours @ Value::Bool(false), _) => *ours = theirs.clone(),
+                ("additionalProperties", ..) => {}
+                _ if is_note(keyword) => {}
+                _ => self.constrain(keyword, theirs),
+            }
+        }
+        Some(self)
+    }
+
+    fn bytes(&self) -> usize {
+        let nested: usize = self.choices.iter().flatten().map(Self::bytes).sum();
+        nested + serde_json::to_string(&self.keywords).map_or(0, |text| text.len())
+    }
+}
+
+fn allows(kinds: &Value, kind: &str) -> bool {
+    let kinds = kinds
+        .as_array()
+        .map_or(std::slice::from_ref(kinds), Vec::as_slice);
+    kinds
+        .iter()
+        .any(|own| own == kind || (own == "number" && kind == "integer"))
+}
+
+fn common_type(left: &Value, right: &Value) -> Option<Value> {
+    let all = [
+        "object", "array", "string", "number", "integer", "boolean", "null",
+    ];
+    let common: Vec<_> = all
+        .into_iter()
+        .filter(|kind| allows(left, kind) && allows(right, kind))
+        .collect();
+    match common[..] {
+        [] => None,
+        [only] | [only @ "number", "integer"] => Some(only.into()),
+        _ => Some(common.into()),
+    }
+}
