@@ -1,0 +1,139 @@
+//! A tool's compiled schema, and the decision whether arguments meet it.
+
+use jsonschema::{Draft, PatternOptions, ValidationError};
+use serde_json::Value;
+
+use super::compile::compile;
+use super::document::{Document, Slot};
+use super::explain::Faults;
+use super::instance::{Flat, Validator};
+use super::judge::Judge;
+use super::normalise::{Also, edits};
+use super::parse::read;
+use super::shape::{ROOT, Shape};
+use crate::Limits;
+
+/// The steps that one match may take back, in a pattern with look-around or back-references.
+const BACKTRACK_LIMIT: usize = 20_000;
+
+pub(crate) struct Contract {
+    validator: Validator,
+    shapes: Vec<Shape>,
+    /// The parameters that have a default. A schema given at run time only describes its defaults.
+    defaults: Vec<(String, Document)>,
+    is_derived: bool,
+}
+
+/// Compiles a schema without fetching anything, with patterns that run in linear time if it can.
+pub(super) fn validator(
+    schema: &Value,
+    draft: Option<Draft>,
+) -> Result<Validator, ValidationError<'static>> {
+    let mut options = jsonschema::options_for::<Flat>().offline();
+    if let Some(draft) = draft {
+        options = options.with_draft(draft);
+    }
+    options
+        .clone()
+        .with_pattern_options(PatternOptions::regex())
+        .build(schema)
+        .or_else(|_| {
+            let bounded = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT);
+            options.with_pattern_options(bounded).build(schema)
+        })
+}
+
+impl Contract {
+    pub(crate) fn compile(schema: &Value, derived: bool) -> Result<Self, String> {
+        let validator =
+            validator(schema, None).map_err(|error| match error.instance_path().as_str() {
+                "" => error.to_string(),
+                path => format!("{error} (at {path})"),
+            })?;
+        let mut shapes = compile(schema, validator.draft()).map_err(|error| error.to_string())?;
+        let mut defaults = Vec::new();
+        if derived {
+            let limits = Limits::default();
+            let document = |value: &Value| read(value.to_string(), &limits).ok();
+            for (name, &id) in &shapes[ROOT].properties {
+                if let Some(default) = &shapes[id].default {
+                    let unreadable = || format!("the default of `{name}` is nested too deeply");
+                    defaults.push((name.clone(), document(default).ok_or_else(unreadable)?));
+                }
+            }
+            // A field's default may break its own bounds. Filling that in would spoil a good call.
+            for id in 0..shapes.len() {
+                let default = shapes[id]
+                    .default
+                    .take()
+                    .filter(|default| !default.is_null());
+                let fits = |default: Document| Judge::new(&shapes).fits(id, default.root());
+                shapes[id].default = default.filter(|default| document(default).is_some_and(fits));
+            }
+        }
+        Ok(Self {
+            validator,
+            shapes,
+            defaults,
+            is_derived: derived,
+        })
+    }
+
+    /// Normalises and validates the arguments, then adds the parameters' defaults.
+    pub(crate) fn admit(&self, document: &mut Document, limits: &Limits) -> Result<(), Faults> {
+        let is_valid = self.validator.is_valid(document.root());
+        if (!is_valid || document.has_whole_float) && !self.normalise(document, is_valid) {
+            return Err(Judge::new(&self.shapes).explain(ROOT, document.root(), limits.violations));
+        }
+        for (name, default) in &self.defaults {
+            if document.root().get(name).is_none() {
+                document.insert(name, default);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the document is valid afterwards.
+    fn normalise(&self, document: &mut Document, was_valid: bool) -> bool {
+        let is_null = |slot: &Slot| matches!(slot, Slot::Null);
+        let also = if was_valid {
+            Also::Nothing
+        } else {
+            Also::Nulls
+        };
+        if !document.has_whole_float && !document.slots.iter().any(is_null) {
+            return was_valid;
+        }
+        let edits = edits(&self.shapes, document.root(), also);
+        for &(index, integer) in &edits.integers {
+            document.slots[index] = integer;
+        }
+        if !edits.omissions.is_empty() {
+            document.omit(&edits.omissions);
+        }
+        let is_changed = !edits.integers.is_empty() || !edits.omissions.is_empty();
+        !edits.is_inexact
+            && if is_changed {
+                self.validator.is_valid(document.root())
+            } else {
+                was_valid
+            }
+    }
+
+    /// Admitted arguments as the handler will see them, with the defaults of nested fields too.
+    pub(crate) fn normalised(&self, document: &Document) -> Value {
+        if !self.is_derived {
+            return document.to_value();
+        }
+        let mut defaults = edits(&self.shapes, document.root(), Also::Defaults).defaults;
+        defaults.sort_by_key(|&(object, ..)| object);
+        document.root().to_value_with(&|node, map| {
+            let first = defaults.partition_point(|&(object, ..)| object < node.index());
+            let own = defaults
+                .iter()
+                .skip(first)
+                .take_while(|&&(object, ..)| object == node.index());
+            map.extend(own.map(|&(_, name, default)| (name.to_owned(), default.clone())));
+        })
+    }
+}

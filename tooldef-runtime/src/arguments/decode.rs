@@ -1,0 +1,315 @@
+//! Decodes Rust values from a [`Document`], as serde_json would from its text.
+
+use serde::de::value::{BorrowedStrDeserializer, MapDeserializer};
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess,
+    Unexpected, VariantAccess, Visitor,
+};
+use serde::forward_to_deserialize_any;
+
+use super::document::{Document, Items, Members, Node, Slot};
+use super::explain::Fault;
+use super::mismatch::Mismatch;
+use super::parse::RESERVED_PREFIX;
+
+type Decoded<T> = Result<T, Mismatch>;
+
+impl Document {
+    /// Decodes one argument. An absent one is treated as serde treats a missing field.
+    pub(crate) fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, Fault> {
+        match self.root().get(name) {
+            Some(node) => T::deserialize(node).map_err(|mismatch| mismatch.into_fault(node)),
+            None => T::deserialize(Absent).map_err(|_| Fault::missing(self.root(), name, None)),
+        }
+    }
+}
+
+impl<'a> Deserializer<'a> for Node<'a> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        match *self.slot {
+            Slot::Null => visitor.visit_unit(),
+            Slot::Bool(value) => visitor.visit_bool(value),
+            Slot::Unsigned(value) => visitor.visit_u64(value),
+            Slot::Negative(value) => visitor.visit_i64(value),
+            Slot::Float(value) => visitor.visit_f64(value),
+            Slot::String { .. } => visitor.visit_borrowed_str(self.text()),
+            Slot::Array(_) => {
+                let mut items = self.items();
+                let value = visitor.visit_seq(&mut items)?;
+                all_read(self, items.left).map(|()| value)
+            }
+            Slot::Object(_) => {
+                let mut entries = Entries {
+                    members: self.members(),
+                    value: self,
+                };
+                let value = visitor.visit_map(&mut entries)?;
+                all_read(self, entries.members.0.left).map(|()| value)
+            }
+        }
+    }
+
+    fn deserialize_f32<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        let Slot::Float(wide) = *self.slot else {
+            return self.deserialize_any(visitor);
+        };
+        // Halfway between two `f32`s, rounding a second time may go the wrong way.
+        let is_halfway = wide.to_bits().trailing_zeros() == 28;
+        let exact = is_halfway.then(|| wide.to_string().parse().ok()).flatten();
+        match exact.unwrap_or(wide as f32) {
+            narrow if narrow.is_finite() => visitor.visit_f32(narrow),
+            _ => Err(Mismatch::invalid_value(Unexpected::Float(wide), &"f32")),
+        }
+    }
+
+    fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.slot {
+            Slot::String { .. } => visitor.visit_borrowed_bytes(self.text().as_bytes()),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        match self.slot {
+            Slot::Null => visitor.visit_none(),
+            _ => visitor.visit_some(self),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        if !name.starts_with(RESERVED_PREFIX) {
+            return visitor.visit_newtype_struct(self);
+        }
+        // This is how serde_json's `RawValue` asks for text.
+        let json = serde_json::to_string(&self).map_err(Mismatch::custom)?;
+        visitor.visit_map(MapDeserializer::new([(name, json)].into_iter()))
+    }
+
+    #[inline]
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        match (self.slot, self.members().next()) {
+            (Slot::String { .. }, _) => {
+                visitor.visit_enum(BorrowedStrDeserializer::new(self.text()))
+            }
+            (_, Some((name, content))) if self.len() == 1 => {
+                visitor.visit_enum(Variant { name, content })
+            }
+            _ => Err(Mismatch::unknown_variant("", variants)),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_unit()
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>>
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f64 char str string unit unit_struct
+        seq tuple tuple_struct map struct identifier
+    }
+}
+
+#[inline]
+fn all_read(container: Node<'_>, left: u32) -> Decoded<()> {
+    if left == 0 {
+        return Ok(());
+    }
+    let wanted = format!("of length {}", container.len() - left as usize);
+    Err(Mismatch::invalid_length(container.len(), &wanted.as_str()))
+}
+
+impl<'a> SeqAccess<'a> for Items<'a> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn next_element_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
+        self.next()
+            .map(|item| seed.deserialize(item).map_err(|error| error.at(item)))
+            .transpose()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.left as usize)
+    }
+}
+
+struct Entries<'a> {
+    members: Members<'a>,
+    /// The value of the key that was read last.
+    value: Node<'a>,
+}
+
+impl<'a> MapAccess<'a> for Entries<'a> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn next_key_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
+        let Some((key, value)) = self.members.next() else {
+            return Ok(None);
+        };
+        self.value = value;
+        seed.deserialize(Key(key.text()))
+            .map(Some)
+            .map_err(|error| error.at_key(key))
+    }
+
+    #[inline]
+    fn next_value_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Decoded<T::Value> {
+        seed.deserialize(self.value)
+            .map_err(|error| error.at(self.value))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.members.0.left as usize)
+    }
+}
+
+/// An externally tagged variant with content.
+struct Variant<'a> {
+    name: Node<'a>,
+    content: Node<'a>,
+}
+
+impl<'a> EnumAccess<'a> for Variant<'a> {
+    type Error = Mismatch;
+    type Variant = Node<'a>;
+
+    fn variant_seed<T: DeserializeSeed<'a>>(self, seed: T) -> Decoded<(T::Value, Node<'a>)> {
+        let variant = seed.deserialize(Key(self.name.text()));
+        Ok((
+            variant.map_err(|error| error.at_key(self.name))?,
+            self.content,
+        ))
+    }
+}
+
+impl<'a> VariantAccess<'a> for Node<'a> {
+    type Error = Mismatch;
+
+    fn unit_variant(self) -> Decoded<()> {
+        <()>::deserialize(self).map_err(|error| error.at(self))
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'a>>(self, seed: T) -> Decoded<T::Value> {
+        seed.deserialize(self).map_err(|error| error.at(self))
+    }
+
+    fn tuple_variant<V: Visitor<'a>>(self, _: usize, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_any(visitor)
+            .map_err(|error| error.at(self))
+    }
+
+    fn struct_variant<V: Visitor<'a>>(self, _: &[&str], visitor: V) -> Decoded<V::Value> {
+        self.tuple_variant(0, visitor)
+    }
+}
+
+/// An object's key, which stands for a number or a boolean where a map's key type wants one.
+struct Key<'a>(&'a str);
+
+/// Only the usual spelling is read, so that `"1"` and `"01"` cannot become the same key.
+macro_rules! spelt_keys {
+    ($($method:ident $visit:ident $type:ty,)*) => {$(
+        fn $method<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+            match self.0.parse::<$type>() {
+                Ok(value) if value.to_string() == self.0 => visitor.$visit(value),
+                _ => Err(Mismatch::invalid_type(Unexpected::Str(self.0), &visitor)),
+            }
+        }
+    )*};
+}
+
+impl<'a> Deserializer<'a> for Key<'a> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_borrowed_str(self.0)
+    }
+
+    spelt_keys! {
+        deserialize_bool visit_bool bool,
+        deserialize_i8 visit_i64 i64, deserialize_i16 visit_i64 i64, deserialize_i32 visit_i64 i64,
+        deserialize_u8 visit_u64 u64, deserialize_u16 visit_u64 u64, deserialize_u32 visit_u64 u64,
+        deserialize_i64 visit_i64 i64, deserialize_i128 visit_i128 i128,
+        deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128,
+    }
+
+    fn deserialize_f32<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        self.deserialize_f64(visitor)
+    }
+
+    fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        match self
+            .0
+            .parse()
+            .ok()
+            .as_ref()
+            .and_then(serde_json::Number::as_f64)
+        {
+            Some(value) => visitor.visit_f64(value),
+            None => Err(Mismatch::invalid_type(Unexpected::Str(self.0), &"a number")),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'a>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        visitor.visit_enum(BorrowedStrDeserializer::new(self.0))
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>>
+        char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct
+        identifier ignored_any
+    }
+}
+
+/// An argument that was not sent, which only an `Option` accepts.
+struct Absent;
+
+impl<'a> Deserializer<'a> for Absent {
+    type Error = Mismatch;
+
+    fn deserialize_any<V: Visitor<'a>>(self, _: V) -> Decoded<V::Value> {
+        Err(Mismatch::missing_field(""))
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        visitor.visit_none()
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>>
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}

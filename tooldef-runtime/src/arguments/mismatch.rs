@@ -1,0 +1,139 @@
+//! A value that passed the schema, and that its Rust type still refuses.
+
+use std::fmt;
+
+use serde::de::{Error, Expected, Unexpected};
+
+use super::document::Node;
+use super::explain::{Fault, abridge, one_of};
+
+const ANY_FORM: &str = "in one of the forms that the schema describes";
+
+/// Boxed, to keep the results of a good call small.
+#[derive(Debug)]
+pub(super) struct Mismatch(Box<Detail>);
+
+#[derive(Debug)]
+struct Detail {
+    reason: Reason,
+    /// The index of the innermost node that was being read, and whether it is a key.
+    place: Option<(usize, bool)>,
+}
+
+#[derive(Debug)]
+enum Reason {
+    Expected(String),
+    Missing(&'static str),
+}
+
+impl Mismatch {
+    #[cold]
+    fn new(reason: Reason) -> Self {
+        Self(Box::new(Detail {
+            reason,
+            place: None,
+        }))
+    }
+
+    #[cold]
+    pub fn at(mut self, node: Node<'_>) -> Self {
+        self.0.place.get_or_insert((node.index(), false));
+        self
+    }
+
+    #[cold]
+    pub fn at_key(mut self, key: Node<'_>) -> Self {
+        self.0.place.get_or_insert((key.index(), true));
+        self
+    }
+
+    #[cold]
+    pub fn into_fault(self, argument: Node<'_>) -> Fault {
+        let (index, is_key) = self.0.place.unwrap_or((argument.index(), false));
+        let node = argument.document.node(index);
+        match self.0.reason {
+            Reason::Expected(expected) if is_key => Fault::of_key(node, expected),
+            Reason::Expected(expected) => Fault::of_value(node, expected),
+            Reason::Missing(name) => Fault::missing(node, name, None),
+        }
+    }
+}
+
+/// serde describes what it wants by Rust's names, which mean nothing to a model.
+fn in_json_terms(expected: &str) -> String {
+    macro_rules! ranges {
+        ($name:expr, $($type:ty)*) => {
+            match $name {
+                $(stringify!($type) => Some(format!("from {} to {}", <$type>::MIN, <$type>::MAX)),)*
+                _ => None,
+            }
+        };
+    }
+    let name = expected.trim_start_matches("a nonzero ");
+    if let Some(range) = ranges!(name, i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize) {
+        let zero = if name == expected {
+            ""
+        } else {
+            ", other than 0"
+        };
+        return format!("an integer {range}{zero}");
+    }
+    let names_a_type = ["struct ", "enum ", "variant ", "identifier"];
+    match expected {
+        "f32" => format!("a number from {:e} to {:e}", f32::MIN, f32::MAX),
+        "f64" => "a number".into(),
+        "unit" => "null".into(),
+        "a sequence" => "an array".into(),
+        "a map" => "an object".into(),
+        _ if names_a_type.iter().any(|word| expected.contains(word)) => ANY_FORM.into(),
+        _ => abridge(expected, 200),
+    }
+}
+
+impl Error for Mismatch {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        let message = message.to_string();
+        Self::new(Reason::Expected(
+            if message.starts_with("data did not match any variant") {
+                ANY_FORM.into()
+            } else {
+                format!("valid ({})", abridge(message.trim_end_matches('.'), 200))
+            },
+        ))
+    }
+
+    fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::new(Reason::Expected(in_json_terms(&expected.to_string())))
+    }
+
+    fn invalid_value(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::invalid_type(unexpected, expected)
+    }
+
+    fn invalid_length(_: usize, expected: &dyn Expected) -> Self {
+        Self::invalid_type(Unexpected::Seq, expected)
+    }
+
+    fn unknown_variant(_: &str, variants: &'static [&'static str]) -> Self {
+        Self::new(Reason::Expected(one_of(variants)))
+    }
+
+    fn unknown_field(name: &str, fields: &'static [&'static str]) -> Self {
+        Self::unknown_variant(name, fields)
+    }
+
+    fn missing_field(name: &'static str) -> Self {
+        Self::new(Reason::Missing(name))
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.reason {
+            Reason::Expected(expected) => write!(formatter, "must be {expected}"),
+            Reason::Missing(name) => write!(formatter, "`{name}` is missing"),
+        }
+    }
+}
+
+impl std::error::Error for Mismatch {}

@@ -1,0 +1,25 @@
+//! From a call's argument text to Rust values: parse, normalise, validate, explain, decode.
+//!
+//! The text is parsed once, into a flat [`Document`]. `jsonschema` gives its verdict on that
+//! document in place, and the handler's arguments are decoded from it. Only whole floats, nulls
+//! and refusals need more, and get it from a walk over the schema's [`shape`].
+
+mod compile;
+mod contract;
+mod decode;
+mod describe;
+mod document;
+mod explain;
+mod instance;
+mod judge;
+mod malformed;
+mod mismatch;
+mod normalise;
+mod parse;
+mod reader;
+mod shape;
+
+pub(crate) use contract::Contract;
+pub(crate) use document::Document;
+pub(crate) use explain::{Fault, Faults};
+pub(crate) use parse::{Unreadable, parse};

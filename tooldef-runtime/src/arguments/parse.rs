@@ -1,0 +1,221 @@
+//! Reads arguments into a [`Document`], within the limits.
+
+use std::collections::HashSet;
+use std::{io, mem};
+
+use serde_json::Value;
+
+use super::document::{Document, Slot, Span};
+use super::explain::{Fault, Faults};
+use super::malformed;
+use super::reader::Reader;
+use crate::{Arguments, Limits};
+
+/// serde_json reads an object with such a key as something else, which was never validated.
+pub(super) const RESERVED_PREFIX: &str = "$serde_json::private::";
+
+/// Why arguments could not be read. Each text is a clause without a full stop.
+#[derive(Debug)]
+pub(crate) enum Unreadable {
+    Malformed(String),
+    TooLarge(String),
+    Invalid(Faults),
+}
+
+pub(crate) fn parse(arguments: Arguments, limits: &Limits) -> Result<Document, Unreadable> {
+    let text = match arguments {
+        Arguments::Text(text) => text,
+        Arguments::Value(value) => written(value, limits)?,
+    };
+    if text.len() > limits.argument_bytes {
+        return Err(too_long(limits));
+    }
+    let blank = text.trim_ascii_start().is_empty();
+    let mut document = if blank {
+        Document::default()
+    } else {
+        read(text, limits)?
+    };
+    if let Slot::Null = document.root().slot {
+        document.slots = vec![Slot::Object(Span {
+            len: 0,
+            start: 1,
+            end: 1,
+        })];
+    }
+    Ok(document)
+}
+
+fn too_long(limits: &Limits) -> Unreadable {
+    Unreadable::TooLarge(format!(
+        "they are longer than {} bytes",
+        limits.argument_bytes
+    ))
+}
+
+fn too_deep(limits: &Limits) -> Unreadable {
+    Unreadable::TooLarge(format!(
+        "they are nested more than {} levels deep",
+        limits.depth
+    ))
+}
+
+/// A parsed value takes the same way as text, so that the two can never be treated differently.
+fn written(value: Value, limits: &Limits) -> Result<String, Unreadable> {
+    fn is_within(value: &Value, depth: usize) -> bool {
+        match value {
+            Value::Array(items) => depth > 0 && items.iter().all(|item| is_within(item, depth - 1)),
+            Value::Object(map) => depth > 0 && map.values().all(|item| is_within(item, depth - 1)),
+            _ => true,
+        }
+    }
+    struct Capped(Vec<u8>, usize);
+    impl io::Write for Capped {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.1 = self
+                .1
+                .checked_sub(bytes.len())
+                .ok_or(io::ErrorKind::FileTooLarge)?;
+            self.0.write(bytes)
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    if !is_within(&value, limits.depth) {
+        discard(value);
+        return Err(too_deep(limits));
+    }
+    let mut text = Capped(Vec::with_capacity(128), limits.argument_bytes);
+    serde_json::to_writer(&mut text, &value).map_err(|_| too_long(limits))?;
+    String::from_utf8(text.0).map_err(|error| Unreadable::Malformed(error.to_string()))
+}
+
+/// Drops a value of any depth. `Value`'s own drop recurses.
+pub(crate) fn discard(value: Value) {
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(map) => pending.extend(map.into_values()),
+            _ => {}
+        }
+    }
+}
+
+/// Reads one JSON value of any type.
+pub(super) fn read(text: String, limits: &Limits) -> Result<Document, Unreadable> {
+    let mut reader = Reader::new(&text, limits.depth);
+    let outcome = reader.read();
+    let Reader {
+        slots,
+        unescaped,
+        suspects,
+        has_whole_float,
+        has_huge_float,
+        is_too_deep,
+        ..
+    } = reader;
+    let sent = text.len();
+    let mut document = Document {
+        text,
+        slots,
+        has_whole_float,
+    };
+    document.text.push_str(&unescaped);
+
+    if let Err(error) = outcome {
+        return Err(if is_too_deep {
+            too_deep(limits)
+        } else if error.to_string().starts_with("number out of range") {
+            Unreadable::Invalid(out_of_range(document, sent))
+        } else {
+            Unreadable::Malformed(malformed::cause(&document.text[..sent], &error))
+        });
+    }
+    suspects
+        .into_iter()
+        .try_for_each(|object| check_keys(&document, object))?;
+    if has_huge_float {
+        check_integers(&document, sent, limits).map_err(Unreadable::Invalid)?;
+    }
+    Ok(document)
+}
+
+fn check_keys(document: &Document, object: usize) -> Result<(), Unreadable> {
+    let object = document.node(object);
+    let mut seen = HashSet::new();
+    for (position, (key, _)) in object.members().enumerate() {
+        let name = key.text();
+        let is_repeated = if object.len() <= 16 {
+            object
+                .members()
+                .take(position)
+                .any(|(earlier, _)| earlier.is_text(name))
+        } else {
+            !seen.insert(name)
+        };
+        if is_repeated {
+            return Err(Unreadable::Malformed(format!(
+                "the key {} is repeated",
+                key.pointer()
+            )));
+        }
+        if name.starts_with(RESERVED_PREFIX) {
+            let fault = Fault::of_key(key, "a name that is not reserved".into());
+            return Err(Unreadable::Invalid(fault.into()));
+        }
+    }
+    Ok(())
+}
+
+/// The numbers in JSON text, as written.
+fn literals(text: &str) -> impl Iterator<Item = &str> {
+    let (mut in_string, mut escaped) = (false, false);
+    let ends_literal = move |character: char| {
+        if !mem::take(&mut escaped) {
+            escaped = character == '\\';
+            in_string ^= character == '"';
+        }
+        in_string || !matches!(character, '0'..='9' | '-' | '+' | '.' | 'e' | 'E')
+    };
+    text.split(ends_literal)
+        .filter(|word| word.starts_with(|c: char| c == '-' || c.is_numeric()))
+}
+
+fn numbers(document: &Document) -> impl Iterator<Item = (usize, &Slot)> {
+    document
+        .slots
+        .iter()
+        .enumerate()
+        .filter(|(_, slot)| slot.is_number())
+}
+
+/// serde_json rounds an integer beyond 64 bits to a float. Only the text tells the two apart.
+fn check_integers(document: &Document, sent: usize, limits: &Limits) -> Result<(), Faults> {
+    let mut rounded = numbers(document)
+        .zip(literals(&document.text[..sent]))
+        .filter(|((_, slot), literal)| {
+            matches!(slot, Slot::Float(float) if *float != 0.0)
+                && !literal.contains(['.', 'e', 'E'])
+        })
+        .map(|((index, _), literal)| Fault::of_literal(document.node(index), literal));
+    let first: Vec<Fault> = rounded.by_ref().take(limits.violations.max(1)).collect();
+    if first.is_empty() {
+        Ok(())
+    } else {
+        Err(Faults {
+            first,
+            more: rounded.next().is_some(),
+        })
+    }
+}
+
+/// Reading stopped at a number that not even a float can hold. A null marks its place.
+fn out_of_range(mut document: Document, sent: usize) -> Faults {
+    let index = document.slots.len();
+    document.slots.push(Slot::Null);
+    let literal = literals(&document.text[..sent]).nth(numbers(&document).count());
+    Fault::of_literal(document.node(index), literal.unwrap_or_default()).into()
+}
