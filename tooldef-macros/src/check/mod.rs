@@ -1,0 +1,70 @@
+//! The rules that a definition must keep. To add one, write a function, list it here, and give it a
+//! case in `tests/ui`.
+
+mod bounds;
+mod naming;
+mod options;
+mod signature;
+
+use crate::errors::Errors;
+use crate::model::{Item, Shape, Tool};
+
+type Rule = fn(&Tool, &mut Errors);
+
+/// A tool that breaks one of these cannot be called by generated code.
+const SIGNATURE_RULES: &[Rule] = &[
+    signature::is_safe,
+    signature::is_concrete,
+    signature::shares_self,
+    signature::arguments_have_names,
+    signature::arguments_are_owned_or_shared,
+    signature::lent_parameters_are_shared,
+    signature::borrows_end_with_the_call,
+];
+
+const RULES: &[Rule] = &[
+    naming::tool_name_is_portable,
+    naming::argument_names_are_portable,
+    naming::argument_names_differ,
+    naming::is_described,
+    naming::labels_are_not_blank,
+    options::read_only_changes_nothing,
+    options::inline_is_synchronous,
+    options::inline_has_no_timeout,
+    options::retries_are_safe,
+    options::retry_settings_have_retries,
+    options::concurrency_admits_a_call,
+    options::key_names_arguments,
+    bounds::are_not_empty,
+    bounds::admit_the_default,
+];
+
+pub fn item(item: &Item, errors: &mut Errors) {
+    let tools = match &item.shape {
+        Shape::Function(_, tool) => std::slice::from_ref(&**tool),
+        Shape::Block(block) => &block.tools,
+    };
+    for tool in tools {
+        for rule in RULES.iter().chain(SIGNATURE_RULES) {
+            rule(tool, errors);
+        }
+    }
+    naming::tool_names_differ(tools, errors);
+}
+
+/// Whether code that calls the tool would compile without echoing an error.
+pub fn is_callable(tool: &Tool) -> bool {
+    keeps(tool, SIGNATURE_RULES)
+}
+
+pub fn is_well_named(tool: &Tool) -> bool {
+    keeps(tool, &[naming::tool_name_is_portable])
+}
+
+fn keeps(tool: &Tool, rules: &[Rule]) -> bool {
+    let mut errors = Errors::default();
+    for rule in rules {
+        rule(tool, &mut errors);
+    }
+    errors.is_empty()
+}

@@ -1,0 +1,146 @@
+//! Rules for which options go together.
+
+use syn::Ident;
+use syn::ext::IdentExt;
+
+use crate::errors::{Errors, nearest, quoted};
+use crate::model::{Lent, Options, Role, Tool, key, value};
+
+pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
+    let options = &tool.options;
+    if options.read_only.is_none() {
+        return;
+    }
+    if let Some(destructive) = key(&options.destructive) {
+        errors.at(
+            destructive,
+            "a tool cannot be both `read_only` and `destructive`; remove the one that is not true",
+        );
+    }
+    if let Some(keyed) = key(&options.idempotency_key).or(tool.borrows(Lent::Key)) {
+        errors.at(
+            keyed,
+            "a `read_only` tool has no effect for an `idempotency_key` to guard; remove one of \
+             the two",
+        );
+    }
+}
+
+pub fn inline_is_synchronous(tool: &Tool, errors: &mut Errors) {
+    if let (Some(inline), Some(_)) = (key(&tool.options.inline), tool.signature.asyncness) {
+        errors.at(
+            inline,
+            "`inline` keeps a synchronous function off the blocking pool, and an `async fn` never \
+             goes there; remove `inline`",
+        );
+    }
+}
+
+pub fn inline_has_no_timeout(tool: &Tool, errors: &mut Errors) {
+    let options = &tool.options;
+    if options.inline.is_some()
+        && tool.signature.asyncness.is_none()
+        && let Some(option) = key(&options.timeout).or(key(&options.retry_on_timeout))
+    {
+        errors.at(
+            option,
+            format!(
+                "`{option}` cannot work with `inline`, since nothing can interrupt the calling \
+                 thread; remove one of the two"
+            ),
+        );
+    }
+}
+
+pub fn retries_are_safe(tool: &Tool, errors: &mut Errors) {
+    let options = &tool.options;
+    let Some(option) = key(&options.retries).or(retry_setting(options)) else {
+        return;
+    };
+    if is_safe_to_repeat(tool) {
+        return;
+    }
+    let message = if options.idempotency_key.is_some() {
+        format!(
+            "`{option}` could repeat this tool's effect: `idempotency_key` stops a repeated call, \
+             but not a second attempt within one\ntake `#[idempotency_key] key: &IdempotencyKey` \
+             and forward the key to the service, or remove `{option}`"
+        )
+    } else {
+        format!(
+            "`{option}` could repeat this tool's effect\nif running it twice is safe, mark it \
+             `idempotent` or `read_only`; if not, forward an `#[idempotency_key]` parameter to \
+             the service, or remove `{option}`"
+        )
+    };
+    errors.at(option, message);
+}
+
+pub fn retry_settings_have_retries(tool: &Tool, errors: &mut Errors) {
+    if value(&tool.options.retries) == Some(&0)
+        && is_safe_to_repeat(tool)
+        && let Some(option) = retry_setting(&tool.options)
+    {
+        errors.at(
+            option,
+            format!("`{option}` has no effect with `retries = 0`; remove one of the two"),
+        );
+    }
+}
+
+fn retry_setting(options: &Options) -> Option<&Ident> {
+    key(&options.backoff).or(key(&options.retry_on_timeout))
+}
+
+fn is_safe_to_repeat(tool: &Tool) -> bool {
+    tool.options.read_only.is_some()
+        || tool.options.idempotent.is_some()
+        || tool.borrows(Lent::Key).is_some()
+}
+
+pub fn concurrency_admits_a_call(tool: &Tool, errors: &mut Errors) {
+    if let Some(concurrency) = &tool.options.concurrency
+        && concurrency.value == Some(0)
+    {
+        errors.at(
+            &concurrency.key,
+            "`concurrency = 0` would let no call run; give at least 1, or leave it out for no \
+             limit",
+        );
+    }
+}
+
+pub fn key_names_arguments(tool: &Tool, errors: &mut Errors) {
+    let parts = value(&tool.options.idempotency_key).map_or(&[][..], Vec::as_slice);
+    for (at, part) in parts.iter().enumerate() {
+        let problem = match tool.parameter(part).map(|parameter| &parameter.role) {
+            None => format!(
+                ", which is not a parameter; {}",
+                suggest_argument(tool, part)
+            ),
+            Some(Role::Lent(_, marker)) => {
+                format!(", a `#[{marker}]` parameter; name only arguments that the model sends")
+            }
+            Some(_) if parts[..at].contains(part) => " twice; remove one".to_owned(),
+            Some(_) => continue,
+        };
+        errors.at(part, format!("`idempotency_key` names `{part}`{problem}"));
+    }
+}
+
+fn suggest_argument(tool: &Tool, written: &Ident) -> String {
+    let idents = tool
+        .arguments()
+        .filter_map(|(parameter, _)| parameter.ident());
+    let names: Vec<_> = idents.map(ToString::to_string).collect();
+    match nearest(
+        &written.unraw().to_string(),
+        names.iter().map(String::as_str),
+    ) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if names.is_empty() => {
+            "this tool has no arguments, so write `idempotency_key` alone".to_owned()
+        }
+        None => format!("choose from {}", quoted(&names)),
+    }
+}

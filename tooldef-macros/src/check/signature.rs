@@ -1,0 +1,157 @@
+//! Rules for the shape of the function.
+
+use quote::ToTokens;
+use syn::{GenericParam, Pat, ReceiverKind, Safety};
+
+use crate::errors::Errors;
+use crate::model::{Lent, Role, Tool};
+use crate::syntax::{is_opaque, reference};
+
+pub fn is_safe(tool: &Tool, errors: &mut Errors) {
+    if let Safety::Unsafe(keyword) = &tool.signature.safety {
+        errors.at(
+            keyword,
+            "a tool cannot be `unsafe`, since a model will not keep its contract; check the \
+             arguments in a safe function, and use an `unsafe` block there",
+        );
+    }
+}
+
+pub fn is_concrete(tool: &Tool, errors: &mut Errors) {
+    for generic in &tool.signature.generics.params {
+        let (name, fix) = match generic {
+            GenericParam::Type(generic) => (&generic.ident, "use a concrete type"),
+            GenericParam::Const(generic) => (&generic.ident, "use a concrete type and value"),
+            GenericParam::Lifetime(_) => continue,
+        };
+        errors.at(
+            name,
+            format!(
+                "a tool has one schema, so it cannot be generic over `{name}`; {fix}, or move \
+                 `{name}` to a `#[tool]` impl block"
+            ),
+        );
+    }
+    for parameter in tool
+        .parameters
+        .iter()
+        .filter(|parameter| is_opaque(&parameter.ty))
+    {
+        let fix = match parameter.role {
+            Role::Argument(_) => "such as `String`",
+            Role::Lent(..) => "or `&dyn Trait`",
+        };
+        errors.at(
+            &parameter.ty,
+            format!("a tool's parameter cannot be `impl Trait`; use a concrete type, {fix}"),
+        );
+    }
+}
+
+pub fn shares_self(tool: &Tool, errors: &mut Errors) {
+    let Some(receiver) = tool.signature.receiver() else {
+        return;
+    };
+    let mutability = match &receiver.kind {
+        ReceiverKind::Reference(_, _, mutability) => Some(*mutability),
+        ReceiverKind::Typed(_, ty) => reference(ty).map(|ty| ty.mutability),
+        _ => None,
+    };
+    match mutability {
+        Some(None) => {}
+        Some(Some(_)) => errors.at(
+            receiver,
+            "calls may run at the same time, so a tool takes `&self`; keep what changes in a \
+             `Mutex` or an atomic",
+        ),
+        None => errors.at(
+            receiver,
+            "a tool may be called many times, so it takes `&self`, not `self` by value",
+        ),
+    }
+}
+
+pub fn arguments_have_names(tool: &Tool, errors: &mut Errors) {
+    for (parameter, _) in tool
+        .arguments()
+        .filter(|(parameter, _)| parameter.ident().is_none())
+    {
+        let fix = match parameter.pattern {
+            Pat::Wild(_) => "give it one, or remove it",
+            _ => "give it one, and take it apart in the body",
+        };
+        errors.at(
+            &parameter.pattern,
+            format!("the model sends each argument by name; {fix}"),
+        );
+    }
+}
+
+pub fn arguments_are_owned_or_shared(tool: &Tool, errors: &mut Errors) {
+    for (parameter, _) in tool.arguments() {
+        if reference(&parameter.ty).is_some_and(|ty| ty.mutability.is_some()) {
+            errors.at(
+                &parameter.ty,
+                "an argument cannot be `&mut`, since the model would never see the change; take \
+                 it by value, or mark it `#[state]` and take `&T` with a `Mutex` inside",
+            );
+        }
+    }
+}
+
+pub fn lent_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
+    for parameter in &tool.parameters {
+        let Role::Lent(lent, marker) = &parameter.role else {
+            continue;
+        };
+        let (problem, target) = match reference(&parameter.ty) {
+            None => ("is borrowed, not owned", &parameter.ty),
+            Some(ty) if ty.mutability.is_some() => ("is shared, so it cannot be `&mut`", &*ty.elem),
+            Some(_) => continue,
+        };
+        let fix = match lent {
+            Lent::State if reference(&parameter.ty).is_some() => format!(
+                "`&{}`, and keep what changes in a `Mutex` or an atomic",
+                spell(target)
+            ),
+            Lent::State => format!("`&{}`", spell(target)),
+            Lent::Context => "`&Context`".to_owned(),
+            Lent::Key => "`&IdempotencyKey`".to_owned(),
+        };
+        errors.at(
+            &parameter.ty,
+            format!("`#[{marker}]` {problem}; take {fix}"),
+        );
+    }
+}
+
+pub fn borrows_end_with_the_call(tool: &Tool, errors: &mut Errors) {
+    let references = tool
+        .parameters
+        .iter()
+        .filter_map(|parameter| reference(&parameter.ty));
+    for lifetime in references.filter_map(|ty| ty.lifetime.as_ref()) {
+        if lifetime.ident == "static" {
+            errors.at(
+                lifetime,
+                "a parameter is borrowed only for the call; remove `'static`",
+            );
+        }
+    }
+}
+
+/// A type as people write it: printed tokens have a space round every mark.
+fn spell(ty: &syn::Type) -> String {
+    let spaced = ty.to_token_stream().to_string();
+    let marks = [
+        (" <", "<"),
+        ("< ", "<"),
+        (" >", ">"),
+        (" ,", ","),
+        (" :: ", "::"),
+        ("& ", "&"),
+    ];
+    marks
+        .iter()
+        .fold(spaced, |text, (from, to)| text.replace(from, to))
+}

@@ -1,0 +1,65 @@
+//! One argument's part of the input schema.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Expr, Ident, Type};
+
+use super::spec::{description, optional};
+use super::{at, ends, types};
+use crate::model::{Argument, Parameter, Setting, Slot, Tool, value};
+
+pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
+    let name = parameter.name().map(|name| name.text).unwrap_or_default();
+    let (ty, _) = types::decoded(&parameter.ty, tool);
+    let mut code = quote!(<#ty as __tooldef::Argument>::parameter(#name));
+    if let Some(text) = description(&argument.description, &argument.docs) {
+        code = quote!(__tooldef::describe(#code, #text));
+    }
+    if let Some((option, default)) = given(&argument.default) {
+        code = apply(option, &code, &ty, &[hinted(default, &quote!(#ty))]);
+    }
+    if let Some((option, range)) = given(&argument.range) {
+        let ends = [&range.min, &range.max]
+            .map(|end| value(end).map_or_else(|| quote!(__tooldef::None), bound));
+        code = apply(option, &code, &ty, &ends);
+    }
+    if let Some((option, length)) = given(&argument.length) {
+        let ends = [&length.min, &length.max].map(|end| optional(value(end)));
+        code = apply(option, &code, &ty, &ends);
+    }
+    if let Some((option, pattern)) = given(&argument.pattern) {
+        code = apply(option, &code, &ty, &[quote!(#pattern)]);
+    }
+    code
+}
+
+fn given<T>(slot: &Slot<T>) -> Option<(&Ident, &T)> {
+    let Setting { key, value } = slot.as_ref()?;
+    Some((key, value.as_ref()?))
+}
+
+/// Calls the runtime's function of the option's name. A type that cannot have the option is
+/// reported on that name.
+fn apply(
+    option: &Ident,
+    parameter: &TokenStream,
+    ty: &Type,
+    values: &[TokenStream],
+) -> TokenStream {
+    let span = at(option.span());
+    let function = Ident::new(&option.to_string(), span);
+    quote_spanned!(span=> __tooldef::#function(#parameter, __tooldef::Probe::<#ty>::PROBE.kind(), #(#values),*))
+}
+
+/// A bound is any number, whatever the argument's type, so its hint is the widest integer.
+fn bound(end: &Expr) -> TokenStream {
+    let end = hinted(end, &quote!(()));
+    quote!(__tooldef::bound(#end))
+}
+
+/// A reference to `value`, which takes the type `ty` if it has none of its own.
+fn hinted(value: &Expr, ty: &TokenStream) -> TokenStream {
+    let (first, last) = ends(value);
+    let typed = quote_spanned!(last=> typed());
+    quote_spanned!(first=> __tooldef::Hint::<#ty, _>::on(&(#value)).#typed)
+}

@@ -1,0 +1,65 @@
+//! The rules of `check` again, for values that only the compiler can evaluate.
+
+use proc_macro2::{Literal, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, Generics, Ident};
+
+use super::at;
+use super::spec::description;
+use crate::model::{Bounds, Setting, Tool, value};
+use crate::syntax::{Number, bare_expr, find_word, string};
+
+/// A `const` item cannot see `Self` or the impl block's `generics`, so what uses them is left to
+/// `build()`.
+pub fn checks(tool: &Tool, generics: &Generics) -> TokenStream {
+    let is_hidden = |word: &Ident| {
+        word == "Self"
+            || generics.type_params().any(|generic| generic.ident == *word)
+            || generics
+                .const_params()
+                .any(|generic| generic.ident == *word)
+    };
+    let bounds = tool
+        .arguments()
+        .flat_map(|(_, argument)| [&argument.range, &argument.length]);
+    let checks = bounds
+        .flatten()
+        .filter_map(is_not_empty)
+        .chain(is_described(tool));
+    let checks = checks.filter(|check| find_word(check, &is_hidden).is_none());
+    quote!(#(const _: () = #checks;)*)
+}
+
+fn is_described(tool: &Tool) -> Option<TokenStream> {
+    let option = &tool.options.description;
+    let is_literal = |text: &Expr| string(text).is_some();
+    if value(option).map_or_else(|| tool.docs.iter().all(is_literal), is_literal) {
+        return None;
+    }
+    let text = description(option, &tool.docs)?;
+    let name = &tool.signature.ident;
+    let message = format!("the description of `{name}` is blank; say what the tool does");
+    Some(quote_spanned!(at(name.span())=> __tooldef::require_text(#text, #message)))
+}
+
+fn is_not_empty(option: &Setting<Bounds>) -> Option<TokenStream> {
+    let bounds = option.value.as_ref()?;
+    let (min, max) = (value(&bounds.min)?, value(&bounds.max)?);
+    if Number::of(min).is_some() && Number::of(max).is_some() {
+        return None;
+    }
+    let (min, max) = (as_float(min)?, as_float(max)?);
+    let message = Bounds::empty_message(&option.key);
+    Some(quote_spanned!(at(option.key.span())=> __tooldef::require(!(#min > #max), #message)))
+}
+
+/// A literal or a named constant as an `f64`. Rounding may hide an empty range but never makes one.
+fn as_float(end: &Expr) -> Option<TokenStream> {
+    match (Number::of(end).map(Number::as_float), bare_expr(end)) {
+        (Some(number), _) => number
+            .is_finite()
+            .then(|| Literal::f64_suffixed(number).into_token_stream()),
+        (None, Expr::Path(_)) => Some(quote!((#end as __tooldef::f64))),
+        (None, _) => None,
+    }
+}

@@ -1,0 +1,183 @@
+//! Writes the code. `tests/snapshots` in this crate shows what it looks like.
+//!
+//! It is thin on purpose: a tool's metadata, and a shim that decodes, calls and encodes. All of it
+//! reaches the library through one alias, `__tooldef`, so nothing that the user has in scope
+//! matters. Generated names start with `__` because a constant of the user's would capture even a
+//! hygienic one.
+
+mod argument;
+mod constants;
+mod list;
+mod shim;
+mod spec;
+mod types;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Generics, Ident, Visibility, parse_quote};
+
+pub use self::list::list;
+use crate::check;
+use crate::model::{Block, Item, Lent, Role, Shape, Tool};
+
+pub fn item(item: &Item) -> TokenStream {
+    let Item {
+        tokens,
+        library,
+        shape,
+    } = item;
+    let (beside, impls) = match shape {
+        Shape::Function(vis, tool) => (Some(handle(vis, tool)), function(tool)),
+        Shape::Block(block) => (None, methods(block)),
+    };
+    quote! {
+        #tokens
+        #beside
+        const _: () = {
+            use #library::__private as __tooldef;
+            #impls
+        };
+    }
+}
+
+/// What `tools![...]` names. A braced struct is only a type, so it can share the function's name,
+/// and `use` brings both.
+fn handle(vis: &Visibility, tool: &Tool) -> TokenStream {
+    let name = handle_name(tool);
+    quote! {
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        #vis struct #name {}
+    }
+}
+
+fn handle_name(tool: &Tool) -> Ident {
+    let mut name = tool.signature.ident.clone();
+    name.set_span(Span::call_site().located_at(name.span()));
+    name
+}
+
+fn function(tool: &Tool) -> TokenStream {
+    let handle = handle_name(tool);
+    let name = tool.name().filter(|_| check::is_well_named(tool));
+    let name = name.map(|name| name.text).unwrap_or_default();
+    let constants = constants::checks(tool, &Generics::default());
+    let provides = provides(tool);
+    let allow = allow_deprecated([tool]);
+    let register = check::is_callable(tool).then(|| {
+        let (spec, shim) = (spec::of(tool), shim::function(tool));
+        quote!(#spec.function(__registry, #shim);)
+    });
+    quote! {
+        #constants
+
+        #[automatically_derived]
+        impl __tooldef::Named for #handle {
+            const NAME: &'static __tooldef::str = #name;
+        }
+
+        #[automatically_derived]
+        impl<__S: __tooldef::State #(+ #provides)*> __tooldef::Function<__S> for #handle {
+            #allow
+            fn register(__registry: &mut __tooldef::Registry<__S>) {
+                #register
+            }
+        }
+    }
+}
+
+fn methods(block: &Block) -> TokenStream {
+    let Block {
+        generics,
+        self_ty,
+        tools,
+    } = block;
+    let constants = tools.iter().map(|tool| constants::checks(tool, generics));
+    let provides = tools.iter().flat_map(provides);
+    let allow = allow_deprecated(tools);
+    let register = tools
+        .iter()
+        .filter(|tool| check::is_callable(tool))
+        .map(|tool| {
+            let (spec, shim) = (spec::of(tool), shim::method(tool));
+            quote!(#spec.method(__registry, __this, #shim);)
+        });
+
+    let mut generics = generics.clone();
+    generics.params.push(parse_quote!(__S: __tooldef::State));
+    let (parameters, _, written) = generics.split_for_impl();
+    let written: Vec<_> = written
+        .iter()
+        .flat_map(|clause| &clause.predicates)
+        .collect();
+    let (first, last) = ends(self_ty);
+    let shared = quote_spanned!(last=> __tooldef::Shared);
+    let this = quote_spanned!(first=> Self);
+    quote! {
+        #(#constants)*
+
+        #[automatically_derived]
+        impl #parameters __tooldef::Methods<__S> for #self_ty
+        where
+            #this: #shared,
+            #(__S: #provides,)*
+            #(#written,)*
+        {
+            #allow
+            fn register(__this: &__tooldef::Arc<Self>, __registry: &mut __tooldef::Registry<__S>) {
+                #(#register)*
+            }
+        }
+
+        #[automatically_derived]
+        impl #parameters __tooldef::Tools<__S> for #self_ty
+        where
+            Self: __tooldef::Methods<__S>,
+            #(#written,)*
+        {
+            fn into_registry(self) -> __tooldef::Registry<__S> {
+                __tooldef::Tools::into_registry(__tooldef::Arc::new(self))
+            }
+        }
+    }
+}
+
+/// The bounds that the tool puts on the session's state.
+fn provides(tool: &Tool) -> Vec<TokenStream> {
+    let states = tool
+        .parameters
+        .iter()
+        .filter(|parameter| matches!(parameter.role, Role::Lent(Lent::State, _)));
+    let bounds = states
+        .map(|parameter| types::lent(&parameter.ty, tool))
+        .map(|ty| quote!(__tooldef::Provides<#ty>));
+    if check::is_callable(tool) {
+        bounds.collect()
+    } else {
+        Vec::new()
+    }
+}
+
+/// Registering a deprecated function is not a use to warn of.
+fn allow_deprecated<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> Option<TokenStream> {
+    tools
+        .into_iter()
+        .any(|tool| tool.deprecated)
+        .then(|| quote!(#[allow(deprecated)]))
+}
+
+/// A span whose errors point at the user's token, but which lints still know to be generated.
+fn at(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+/// The spans, as by [`at`], of the first and last token. Code that starts with one and ends with the
+/// other underlines all of `syntax`.
+fn ends(syntax: impl ToTokens) -> (Span, Span) {
+    let mut spans = syntax
+        .into_token_stream()
+        .into_iter()
+        .map(|token| at(token.span()));
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}

@@ -1,0 +1,101 @@
+//! The closure that decodes the arguments, calls the function and encodes its result.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{ReturnType, Type};
+
+use super::types::{self, Passed};
+use super::{at, ends};
+use crate::model::{Lent, Parameter, Role, Tool};
+use crate::syntax::bare_type;
+
+pub fn function(tool: &Tool) -> TokenStream {
+    let name = &tool.signature.ident;
+    let body = body(tool, &quote!(#name), None);
+    quote!(|__call| { #body })
+}
+
+pub fn method(tool: &Tool) -> TokenStream {
+    let name = &tool.signature.ident;
+    let callee = quote!(Self::#name);
+    let signature = &tool.signature;
+    if signature.receiver().is_none() {
+        let body = body(tool, &callee, None);
+        quote!(|_, __call| { #body })
+    } else if signature.asyncness.is_none() {
+        let body = body(tool, &callee, Some(quote!(__this,)));
+        quote!(|__this, __call| { #body })
+    } else {
+        let body = body(tool, &callee, Some(quote!(&__this,)));
+        quote!(|__this, __call| {
+            let __this = __tooldef::Arc::clone(__this);
+            #body
+        })
+    }
+}
+
+fn body(tool: &Tool, callee: &TokenStream, receiver: Option<TokenStream>) -> TokenStream {
+    let locals: Vec<_> = (0..tool.parameters.len())
+        .map(|at| format_ident!("__{at}"))
+        .collect();
+    let (fetched, passed): (Vec<_>, Vec<_>) = std::iter::zip(&tool.parameters, &locals)
+        .map(|(parameter, local)| fetch_and_pass(parameter, local, tool))
+        .unzip();
+    let call = quote!(#callee(#receiver #(#passed),*));
+    let start = if tool.signature.asyncness.is_some() {
+        let finish = finish(&quote!(#call.await), tool);
+        // A future that is not `Send` is reported here.
+        let name = at(tool.signature.ident.span());
+        quote_spanned!(name=> __tooldef::running(async move { #finish }))
+    } else {
+        let finish = finish(&call, tool);
+        quote!(__tooldef::Started::Done({ #finish }))
+    };
+    // One tuple, so that every argument is decoded, and every fault recorded, before any is tested.
+    quote! {
+        let (#(__tooldef::Some(#locals),)* true,) = (#(#fetched,)* __call.proceed(),) else {
+            return __tooldef::Started::Stopped;
+        };
+        #start
+    }
+}
+
+/// An `Option` of the parameter's value, and how to pass that value on from `local`.
+fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenStream, TokenStream) {
+    let Role::Lent(lent, _) = parameter.role else {
+        let name = parameter.name().map(|name| name.text).unwrap_or_default();
+        let (ty, passed) = types::decoded(&parameter.ty, tool);
+        let passed = match passed {
+            Passed::AsItIs => quote!(#local),
+            Passed::Slice => quote!(&#local),
+            Passed::OptionalSlice => quote!(#local.as_deref()),
+        };
+        return (
+            quote!(<#ty as __tooldef::Argument>::decode(__call, #name)),
+            passed,
+        );
+    };
+    let ty = types::lent(&parameter.ty, tool);
+    let fetched = match lent {
+        Lent::State => quote!(__tooldef::state::<__S, #ty>(__call)),
+        Lent::Context => quote!(<#ty as __tooldef::ContextParameter>::of(__call)),
+        Lent::Key => quote!(<#ty as __tooldef::KeyParameter>::of(__call)),
+    };
+    (fetched, quote!(#local))
+}
+
+/// Makes an outcome of what `call` returns. An unfit result or error is reported on the return type.
+fn finish(call: &TokenStream, tool: &Tool) -> TokenStream {
+    let (first, last) = match &tool.signature.output {
+        ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)) => return quote!(#call),
+        ReturnType::Type(_, ty) => ends(ty),
+        ReturnType::Default => ends(&tool.signature.ident),
+    };
+    let output = quote_spanned!(last=> (__output));
+    let finish =
+        quote_spanned!(first=> __tooldef::returned(&__output).finish(__tooldef::identity #output));
+    quote! {
+        let __output = #call;
+        #finish
+    }
+}

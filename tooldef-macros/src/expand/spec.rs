@@ -1,0 +1,120 @@
+//! A tool's metadata: its names, schemas and options.
+
+use std::time::Duration;
+
+use proc_macro2::{Literal, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Expr, Ident, ReturnType, Type};
+
+use super::{argument, types};
+use crate::model::{Lent, Slot, Tool, key, value};
+use crate::syntax::{bare_type, is_opaque};
+
+pub fn of(tool: &Tool) -> TokenStream {
+    let name = tool.name().map(|name| name.text).unwrap_or_default();
+    let title = optional(value(&tool.options.title));
+    let description =
+        description(&tool.options.description, &tool.docs).unwrap_or_else(|| quote!(""));
+    let arguments = tool
+        .arguments()
+        .map(|(parameter, options)| argument::of(parameter, options, tool));
+    let output = output(tool);
+    let options = options(tool);
+    quote! {
+        __tooldef::Spec {
+            name: #name,
+            title: #title,
+            description: #description,
+            arguments: __tooldef::Vec::from([#(#arguments),*]),
+            output: #output,
+            options: __tooldef::Options { #(#options,)* ..__tooldef::Default::default() },
+        }
+    }
+}
+
+/// A constant `&str`: the option if it is given, or else the doc comment.
+pub fn description(option: &Slot<Expr>, docs: &[Expr]) -> Option<TokenStream> {
+    match (value(option), docs) {
+        (Some(text), _) | (None, [text]) => Some(text.to_token_stream()),
+        (None, [first, rest @ ..]) => Some(quote!(::core::concat!(#first #(, "\n", #rest)*))),
+        (None, []) => None,
+    }
+}
+
+pub fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(__tooldef::Some(#value)),
+        None => quote!(__tooldef::None),
+    }
+}
+
+fn output(tool: &Tool) -> TokenStream {
+    let ty = match &tool.signature.output {
+        ReturnType::Default => quote!(()),
+        ReturnType::Type(_, ty) if is_opaque(ty) || matches!(bare_type(ty), Type::Never(_)) => {
+            return quote!(__tooldef::None);
+        }
+        ReturnType::Type(_, ty) => types::inferred(ty, tool).into_token_stream(),
+    };
+    quote!(__tooldef::Returns::<#ty>::PROBE.schema())
+}
+
+/// The fields of the runtime's `Options` that differ from their defaults.
+fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
+    let options = &tool.options;
+    let flag = |option: &Slot<()>| key(option).map(|key| field(key, quote!(true)));
+    let time = |option: &Slot<Duration>| {
+        let nanos = Literal::u128_unsuffixed(value(option)?.as_nanos());
+        Some(field(
+            key(option)?,
+            quote!(__tooldef::Some(__tooldef::Duration::from_nanos(#nanos))),
+        ))
+    };
+    let count = |option: &Slot<u32>| {
+        let count = Literal::u32_unsuffixed(*value(option)?);
+        Some(field(key(option)?, quote!(__tooldef::Some(#count))))
+    };
+    let fields = [
+        flag(&options.read_only),
+        flag(&options.idempotent),
+        flag(&options.destructive),
+        flag(&options.approval),
+        flag(&options.retry_on_timeout),
+        time(&options.timeout),
+        time(&options.backoff),
+        count(&options.retries),
+        count(&options.concurrency),
+        execution(tool).map(|variant| quote!(execution: __tooldef::Execution::#variant)),
+        key_source(tool).map(|source| quote!(key: #source)),
+        tool.borrows(Lent::Key).map(|_| quote!(forwards_key: true)),
+        tool.borrows(Lent::Context)
+            .map(|_| quote!(uses_context: true)),
+    ];
+    fields.into_iter().flatten()
+}
+
+/// The runtime's field has the option's name. It keeps the user's span, so an editor can show it.
+fn field(option: &Ident, value: TokenStream) -> TokenStream {
+    quote!(#option: #value)
+}
+
+fn execution(tool: &Tool) -> Option<TokenStream> {
+    match (tool.signature.asyncness, &tool.options.inline) {
+        (Some(_), _) => None,
+        (None, Some(_)) => Some(quote!(Inline)),
+        (None, None) => Some(quote!(Blocking)),
+    }
+}
+
+fn key_source(tool: &Tool) -> Option<TokenStream> {
+    match value(&tool.options.idempotency_key).map(Vec::as_slice) {
+        None if tool.borrows(Lent::Key).is_none() => None,
+        None | Some([]) => Some(quote!(__tooldef::KeySource::Call)),
+        Some(parts) => {
+            let names = parts
+                .iter()
+                .filter_map(|part| Some(tool.parameter(part)?.name()?.text));
+            Some(quote!(__tooldef::key_arguments(&[#(#names),*])))
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! What `parse` hands to `check` and `expand`. Every node keeps the syntax that it came from, so
+//! that an error can underline the user's own tokens.
+
+use std::time::Duration;
+
+use proc_macro2::TokenStream;
+use syn::ext::IdentExt;
+use syn::{Attribute, Expr, Generics, Ident, LitStr, Pat, Path, Signature, Type, Visibility};
+
+/// An item under `#[tool]`.
+pub struct Item {
+    /// The item as it was written, less the helper attributes.
+    pub tokens: TokenStream,
+    /// The path to the `tooldef` crate.
+    pub library: Path,
+    pub shape: Shape,
+}
+
+pub enum Shape {
+    Function(Visibility, Box<Tool>),
+    Block(Box<Block>),
+}
+
+/// An impl block.
+pub struct Block {
+    pub generics: Generics,
+    pub self_ty: Type,
+    pub tools: Vec<Tool>,
+}
+
+pub struct Tool {
+    pub signature: Signature,
+    /// The doc comment, as the values of its `#[doc]` attributes.
+    pub docs: Vec<Expr>,
+    pub deprecated: bool,
+    pub options: Options,
+    /// Every parameter but `self`.
+    pub parameters: Vec<Parameter>,
+}
+
+/// An option that may have been given.
+pub type Slot<T> = Option<Setting<T>>;
+
+/// An option that was given.
+pub struct Setting<T> {
+    pub key: Ident,
+    /// `None` if it was unreadable. That has been reported, and the option still counts as given.
+    pub value: Option<T>,
+}
+
+/// The option's value, if it was given and could be read.
+pub fn value<T>(slot: &Slot<T>) -> Option<&T> {
+    slot.as_ref()?.value.as_ref()
+}
+
+/// The option's name as it was written, if it was given.
+pub fn key<T>(slot: &Slot<T>) -> Option<&Ident> {
+    slot.as_ref().map(|setting| &setting.key)
+}
+
+/// The contents of `#[tool(...)]`.
+#[derive(Default)]
+pub struct Options {
+    pub name: Slot<LitStr>,
+    pub title: Slot<Expr>,
+    pub description: Slot<Expr>,
+    pub read_only: Slot<()>,
+    pub idempotent: Slot<()>,
+    /// The parameters that make up the key; none if the call does.
+    pub idempotency_key: Slot<Vec<Ident>>,
+    pub retries: Slot<u32>,
+    pub backoff: Slot<Duration>,
+    pub retry_on_timeout: Slot<()>,
+    pub timeout: Slot<Duration>,
+    pub destructive: Slot<()>,
+    pub approval: Slot<()>,
+    pub concurrency: Slot<u32>,
+    pub inline: Slot<()>,
+    pub library: Slot<Path>,
+}
+
+pub struct Parameter {
+    pub pattern: Pat,
+    pub ty: Type,
+    pub role: Role,
+}
+
+pub enum Role {
+    /// The model sends it.
+    Argument(Box<Argument>),
+    /// The dispatcher lends it. The identifier is that of its attribute.
+    Lent(Lent, Ident),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lent {
+    State,
+    Context,
+    Key,
+}
+
+/// A parameter's doc comment and the contents of its `#[arg(...)]`.
+#[derive(Default)]
+pub struct Argument {
+    pub docs: Vec<Expr>,
+    pub description: Slot<Expr>,
+    pub rename: Slot<LitStr>,
+    pub default: Slot<Expr>,
+    pub range: Slot<Bounds>,
+    pub length: Slot<Bounds>,
+    pub pattern: Slot<Expr>,
+}
+
+#[derive(Default)]
+pub struct Bounds {
+    pub min: Slot<Expr>,
+    pub max: Slot<Expr>,
+}
+
+/// The contents of `tools![...]`.
+pub struct List {
+    pub library: Path,
+    /// Each tool, with its `cfg` attributes.
+    pub tools: Vec<(Vec<Attribute>, Path)>,
+}
+
+/// A name as the model sees it, and the token that it came from.
+pub struct Name {
+    pub text: String,
+    pub token: TokenStream,
+    /// Whether an option gave it, and not an identifier.
+    pub explicit: bool,
+}
+
+impl Name {
+    /// `None` if the option that should give the name was unreadable.
+    fn new(option: &Slot<LitStr>, ident: Option<&Ident>) -> Option<Self> {
+        let (text, token) = match option {
+            Some(setting) => setting
+                .value
+                .as_ref()
+                .map(|name| (name.value(), quote::quote!(#name))),
+            None => ident.map(|ident| (ident.unraw().to_string(), quote::quote!(#ident))),
+        }?;
+        let explicit = option.is_some();
+        Some(Self {
+            text,
+            token,
+            explicit,
+        })
+    }
+}
+
+impl Tool {
+    pub fn name(&self) -> Option<Name> {
+        Name::new(&self.options.name, Some(&self.signature.ident))
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = (&Parameter, &Argument)> {
+        self.parameters
+            .iter()
+            .filter_map(|parameter| match &parameter.role {
+                Role::Argument(argument) => Some((parameter, &**argument)),
+                Role::Lent(..) => None,
+            })
+    }
+
+    /// The attribute of the first parameter that borrows `what`.
+    pub fn borrows(&self, what: Lent) -> Option<&Ident> {
+        self.parameters
+            .iter()
+            .find_map(|parameter| match &parameter.role {
+                Role::Lent(lent, marker) if *lent == what => Some(marker),
+                _ => None,
+            })
+    }
+
+    pub fn parameter(&self, name: &Ident) -> Option<&Parameter> {
+        let is_named = |ident: &Ident| ident.unraw() == name.unraw();
+        self.parameters
+            .iter()
+            .find(|parameter| parameter.ident().is_some_and(is_named))
+    }
+}
+
+impl Parameter {
+    pub fn ident(&self) -> Option<&Ident> {
+        match &self.pattern {
+            Pat::Ident(pattern) => Some(&pattern.ident),
+            _ => None,
+        }
+    }
+
+    /// The name under which the model sends it, if it does.
+    pub fn name(&self) -> Option<Name> {
+        match &self.role {
+            Role::Argument(argument) => Name::new(&argument.rename, self.ident()),
+            Role::Lent(..) => None,
+        }
+    }
+}
+
+impl Bounds {
+    /// Said by `check` of literals, and by generated code of constants.
+    pub fn empty_message(option: &Ident) -> String {
+        format!("no value fits this `{option}`, since `min` is above `max`; swap them")
+    }
+}

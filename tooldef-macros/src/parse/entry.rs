@@ -1,0 +1,175 @@
+//! Reads a list of options, such as `read_only, timeout = "2s", range(min = 1)`, by a table.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::parse::discouraged::Speculative;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Expr, Ident, Token};
+
+use crate::errors::{Errors, nearest, quoted};
+use crate::model::{Setting, Slot};
+
+/// The options that a `T` is made of: the name of each, and how it is stored.
+pub type Table<T> = [(&'static str, fn(&mut T, Entry))];
+
+/// One option, on its way to its slot.
+pub struct Entry<'a> {
+    pub key: Ident,
+    pub form: Form,
+    pub errors: &'a mut Errors,
+}
+
+/// What follows an option's name.
+pub enum Form {
+    Flag,
+    Value(Expr),
+    List(TokenStream),
+    /// None of those.
+    Malformed(TokenStream),
+    /// The name was misspelt, which has been reported.
+    Guessed,
+}
+
+impl Entry<'_> {
+    /// Fills `slot` with what `read` makes of the option, unless it has been filled before.
+    pub fn store<T>(mut self, slot: &mut Slot<T>, read: fn(&mut Self) -> syn::Result<T>) {
+        let value = match (&self.form, &slot) {
+            (Form::Guessed, Some(_)) => return,
+            (Form::Guessed, None) => None,
+            (_, Some(_)) => {
+                let message = format!("`{}` is given twice; remove one", self.key);
+                return self.errors.at(&self.key, message);
+            }
+            (_, None) => {
+                let value = read(&mut self);
+                self.errors.keep(value)
+            }
+        };
+        *slot = Some(Setting {
+            key: self.key,
+            value,
+        });
+    }
+
+    /// An error that says what the option "takes", on its value if it has one.
+    pub fn takes(&self, what: impl std::fmt::Display) -> Error {
+        self.error(format!("`{}` takes {what}", self.key))
+    }
+
+    pub fn error(&self, message: String) -> Error {
+        match &self.form {
+            Form::Value(value) => Error::new_spanned(value, message),
+            Form::List(rest) | Form::Malformed(rest) if !rest.is_empty() => {
+                Error::new_spanned(rest, message)
+            }
+            _ => Error::new_spanned(&self.key, message),
+        }
+    }
+
+    pub fn value(&self) -> Option<&Expr> {
+        match &self.form {
+            Form::Value(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// Reads `tokens` into `target`. `owner` is what messages call the list.
+pub fn read<T>(
+    tokens: TokenStream,
+    owner: &str,
+    table: &Table<T>,
+    target: &mut T,
+    errors: &mut Errors,
+) {
+    let names = || table.iter().map(|(name, _)| *name);
+    let find = |wanted: &str| table.iter().find(|(name, _)| *name == wanted);
+    let mut guesses = Vec::new();
+    for entry in errors.keep(entries.parse2(tokens)).unwrap_or_default() {
+        let (key, form) = match entry {
+            Ok(entry) => entry,
+            Err(stray) => {
+                errors.at(
+                    stray,
+                    format!("expected an option of {owner}: {}", quoted(names())),
+                );
+                continue;
+            }
+        };
+        if let Some((_, store)) = find(&key.to_string()) {
+            store(target, Entry { key, form, errors });
+            continue;
+        }
+        let near = nearest(&key.to_string(), names());
+        let hint = near
+            .map(|near| format!("; did you mean `{near}`?"))
+            .unwrap_or_default();
+        let valid = quoted(names());
+        errors.at(
+            &key,
+            format!("{owner} has no option `{key}`{hint}\nits options are {valid}"),
+        );
+        guesses.extend(
+            near.and_then(find)
+                .map(|(name, store)| (Ident::new(name, key.span()), store)),
+        );
+    }
+    // The option that was meant counts as given, so that its absence is not a second error.
+    for (key, store) in guesses {
+        store(
+            target,
+            Entry {
+                key,
+                form: Form::Guessed,
+                errors,
+            },
+        );
+    }
+}
+
+/// Each option, or the tokens that stand where one should.
+fn entries(input: ParseStream) -> syn::Result<Vec<Result<(Ident, Form), TokenStream>>> {
+    let mut entries = Vec::new();
+    while !input.is_empty() {
+        entries.push(if input.peek(Ident::peek_any) {
+            Ok((input.call(Ident::parse_any)?, form(input)?))
+        } else if input.peek(Token![,]) {
+            Err(input.parse::<Token![,]>()?.into_token_stream())
+        } else {
+            Err(until_comma(input)?)
+        });
+    }
+    Ok(entries)
+}
+
+/// Reads from after an option's name to the start of the next.
+fn form(input: ParseStream) -> syn::Result<Form> {
+    let ahead = input.fork();
+    let form = if ahead.parse::<Option<Token![=]>>()?.is_some() {
+        ahead.parse().ok().map(Form::Value)
+    } else if ahead.peek(syn::token::Paren) {
+        ahead
+            .parse::<proc_macro2::Group>()
+            .ok()
+            .map(|list| Form::List(list.stream()))
+    } else {
+        Some(Form::Flag)
+    };
+    match form {
+        Some(form) if until_comma(&ahead)?.is_empty() => {
+            input.advance_to(&ahead);
+            Ok(form)
+        }
+        _ => until_comma(input).map(Form::Malformed),
+    }
+}
+
+/// Takes the tokens before the next comma, and steps over it.
+pub fn until_comma(input: ParseStream) -> syn::Result<TokenStream> {
+    let mut tokens = TokenStream::new();
+    while !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+        tokens.extend([input.parse::<TokenTree>()?]);
+    }
+    Ok(tokens)
+}

@@ -1,0 +1,181 @@
+//! Reads tokens into the model. It reports what cannot be read, and leaves the rules to `check`.
+
+mod cfg;
+mod docs;
+mod entry;
+mod list;
+mod options;
+mod parameter;
+mod source;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Attribute, Meta, Path, parse_quote};
+
+pub use self::list::list;
+use self::source::{Function, Impl, Source};
+use crate::errors::Errors;
+use crate::model::{Block, Item, Options, Shape, Tool, key, value};
+use crate::syntax::find_word;
+
+pub enum Parsed {
+    Item(Item),
+    /// There is nothing to check or expand: these tokens are the whole answer.
+    Verbatim(TokenStream),
+}
+
+pub fn item(options: TokenStream, tokens: TokenStream, errors: &mut Errors) -> Parsed {
+    let Some(mut source) = errors.keep(Source::read(tokens.clone())) else {
+        return Parsed::Verbatim(tokens);
+    };
+    if let Some(alternatives) = cfg::split(&mut source, &options) {
+        return Parsed::Verbatim(alternatives);
+    }
+    let (library, shape) = match &mut source {
+        Source::Function(function) => {
+            let options = options::of_tool(options, errors);
+            (library(&options), free_function(function, options, errors))
+        }
+        Source::Impl(block) => {
+            let options = options::of_block(options, errors);
+            (library(&options), Some(impl_block(block, errors)))
+        }
+    };
+    let tokens = source.into_token_stream();
+    match shape {
+        Some(shape) => Parsed::Item(Item {
+            tokens,
+            library,
+            shape,
+        }),
+        None => Parsed::Verbatim(tokens),
+    }
+}
+
+fn library(options: &Options) -> Path {
+    value(&options.library)
+        .cloned()
+        .unwrap_or_else(|| parse_quote!(::tooldef))
+}
+
+/// `None` if the function turns out to be in an impl block, where nothing can be put beside it.
+fn free_function(function: &mut Function, options: Options, errors: &mut Errors) -> Option<Shape> {
+    let tool = tool(function, options, errors);
+    let receiver = tool.signature.receiver().map(ToTokens::to_token_stream);
+    let self_type = || find_word(&tool.signature, &|word| word == "Self");
+    if let Some(sign) = receiver.or_else(|| self_type().map(ToTokens::into_token_stream)) {
+        errors.at(
+            sign,
+            "this tool is in an impl block, so the block needs `#[tool]` too: write `#[tool] impl \
+             ...`",
+        );
+        return None;
+    }
+    Some(Shape::Function(function.vis.clone(), Box::new(tool)))
+}
+
+fn impl_block(block: &mut Impl, errors: &mut Errors) -> Shape {
+    let mut tools = Vec::new();
+    let mut meant_for_tools = !block.is_complete;
+    for function in block.functions() {
+        let markers: Vec<_> = function
+            .attrs
+            .extract_if(.., |attr| is_marker(attr))
+            .collect();
+        if cfg::is_disabled(&function.attrs) {
+            meant_for_tools = true;
+        } else if let Some(options) = options_of_method(&markers, errors) {
+            tools.push(tool(function, options, errors));
+        } else if parameter::has_helpers(&function.signature) {
+            let name = &function.signature.ident;
+            errors.at(
+                name,
+                format!("`{name}` has a tool's parameters but is not a tool; put `#[tool]` on it"),
+            );
+            parameter::take_all(&mut function.signature, &mut Errors::default());
+            meant_for_tools = true;
+        }
+    }
+    let header = &block.header;
+    if let Some((name, _)) = &header.trait_ {
+        errors.at(
+            name,
+            "`#[tool]` cannot go on a trait's impl; move the tools to a plain `impl` block, and \
+             call the trait from there",
+        );
+    } else if tools.is_empty() && !meant_for_tools {
+        errors.at(
+            &header.self_ty,
+            "this impl block has no tools; put `#[tool]` on each method that the model may call",
+        );
+    }
+    let (generics, self_ty) = (header.generics.clone(), (*header.self_ty).clone());
+    Shape::Block(Box::new(Block {
+        generics,
+        self_ty,
+        tools,
+    }))
+}
+
+/// Whether `attr` is `#[tool]`, by whatever path.
+fn is_marker(attr: &Attribute) -> bool {
+    attr.path()
+        .segments
+        .last()
+        .is_some_and(|segment| segment.ident == "tool")
+}
+
+/// `None` if the method is not a tool.
+fn options_of_method(markers: &[Attribute], errors: &mut Errors) -> Option<Options> {
+    let (marker, repeats) = markers.split_first()?;
+    report_repeats(repeats, errors);
+    let tokens = match &marker.meta {
+        Meta::Path(_) => TokenStream::new(),
+        meta => errors
+            .keep(meta.require_list())
+            .map(|list| list.tokens.clone())
+            .unwrap_or_default(),
+    };
+    let options = options::of_tool(tokens, errors);
+    if let Some(key) = key(&options.library) {
+        errors.at(
+            key,
+            "`crate` applies to the whole impl block; move it to the block's `#[tool]`",
+        );
+    }
+    Some(options)
+}
+
+fn report_repeats(markers: &[Attribute], errors: &mut Errors) {
+    for marker in markers {
+        errors.at(
+            marker,
+            "`#[tool]` is given twice; put all the options in one",
+        );
+    }
+}
+
+fn tool(function: &mut Function, options: Options, errors: &mut Errors) -> Tool {
+    // Only `tool` and `tooldef::tool` are surely ours: another crate's may share the function.
+    let is_ours = |attr: &mut Attribute| {
+        is_marker(attr)
+            && attr
+                .path()
+                .segments
+                .iter()
+                .all(|segment| segment.ident == "tool" || segment.ident == "tooldef")
+    };
+    let repeats: Vec<_> = function.attrs.extract_if(.., is_ours).collect();
+    report_repeats(&repeats, errors);
+    let parameters = parameter::take_all(&mut function.signature, errors);
+    Tool {
+        signature: function.signature.clone(),
+        docs: docs::of(&function.attrs),
+        deprecated: function
+            .attrs
+            .iter()
+            .any(|attr| attr.path().is_ident("deprecated")),
+        options,
+        parameters,
+    }
+}

@@ -1,0 +1,254 @@
+//! The options of `#[tool]` and `#[arg]`, and the kind of value that each takes.
+
+use std::time::Duration;
+
+use proc_macro2::TokenStream;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Ident, Lit, LitStr, Path, Result, Token, parse_quote_spanned};
+
+use super::entry::{self, Entry, Form, Table};
+use crate::duration::{self, Mistake};
+use crate::errors::Errors;
+use crate::model::{Argument, Bounds, Options};
+use crate::syntax::{Number, bare_expr, literal, string};
+
+const TOOL: &Table<Options> = &[
+    ("name", |to, it| it.store(&mut to.name, name)),
+    ("title", |to, it| it.store(&mut to.title, text)),
+    ("description", |to, it| it.store(&mut to.description, text)),
+    ("read_only", |to, it| it.store(&mut to.read_only, flag)),
+    ("idempotent", |to, it| it.store(&mut to.idempotent, flag)),
+    ("idempotency_key", |to, it| {
+        it.store(&mut to.idempotency_key, key_parts)
+    }),
+    ("retries", |to, it| it.store(&mut to.retries, count)),
+    ("backoff", |to, it| it.store(&mut to.backoff, backoff)),
+    ("retry_on_timeout", |to, it| {
+        it.store(&mut to.retry_on_timeout, flag)
+    }),
+    ("timeout", |to, it| it.store(&mut to.timeout, timeout)),
+    ("destructive", |to, it| it.store(&mut to.destructive, flag)),
+    ("approval", |to, it| it.store(&mut to.approval, flag)),
+    ("concurrency", |to, it| it.store(&mut to.concurrency, count)),
+    ("inline", |to, it| it.store(&mut to.inline, flag)),
+    ("crate", |to, it| it.store(&mut to.library, path)),
+];
+
+const BLOCK: &Table<Options> = &[("crate", |to, it| it.store(&mut to.library, path))];
+
+const ARGUMENT: &Table<Argument> = &[
+    ("default", |to, it| it.store(&mut to.default, default)),
+    ("range", |to, it| it.store(&mut to.range, range)),
+    ("length", |to, it| it.store(&mut to.length, length)),
+    ("pattern", |to, it| it.store(&mut to.pattern, text)),
+    ("rename", |to, it| it.store(&mut to.rename, name)),
+    ("description", |to, it| it.store(&mut to.description, text)),
+];
+
+const RANGE: &Table<Bounds> = &[
+    ("min", |to, it| it.store(&mut to.min, number)),
+    ("max", |to, it| it.store(&mut to.max, number)),
+];
+
+const LENGTH: &Table<Bounds> = &[
+    ("min", |to, it| it.store(&mut to.min, size)),
+    ("max", |to, it| it.store(&mut to.max, size)),
+];
+
+pub fn of_tool(tokens: TokenStream, errors: &mut Errors) -> Options {
+    let mut options = Options::default();
+    entry::read(tokens, "`#[tool]`", TOOL, &mut options, errors);
+    options
+}
+
+pub fn of_block(tokens: TokenStream, errors: &mut Errors) -> Options {
+    let mut options = Options::default();
+    entry::read(
+        tokens,
+        "`#[tool]` on an impl block",
+        BLOCK,
+        &mut options,
+        errors,
+    );
+    options
+}
+
+pub fn of_argument(tokens: TokenStream, argument: &mut Argument, errors: &mut Errors) {
+    entry::read(tokens, "`#[arg]`", ARGUMENT, argument, errors);
+}
+
+fn flag(entry: &mut Entry) -> Result<()> {
+    match entry.form {
+        Form::Flag => Ok(()),
+        Form::Malformed(_) => Err(entry.error(format!("expected a comma after `{}`", entry.key))),
+        _ => Err(entry.takes(format!(
+            "no value; write `{}` alone, or leave it out",
+            entry.key
+        ))),
+    }
+}
+
+fn name(entry: &mut Entry) -> Result<LitStr> {
+    match entry.value().and_then(literal) {
+        Some(Lit::Str(name)) => Ok(name.clone()),
+        _ => Err(entry.takes(format!(
+            "a string literal, as in `{} = \"order_id\"`",
+            entry.key
+        ))),
+    }
+}
+
+/// An expression that is not plainly of the wrong kind. The compiler judges all but literals.
+fn constant(entry: &Entry, suits: fn(&Expr) -> bool) -> Option<Expr> {
+    let is_literal = |value| literal(value).is_some() || Number::of(value).is_some();
+    entry
+        .value()
+        .filter(|value| suits(value) || !is_literal(value))
+        .cloned()
+}
+
+fn text(entry: &mut Entry) -> Result<Expr> {
+    constant(entry, |value| string(value).is_some())
+        .ok_or_else(|| entry.takes(format!("a string, as in `{} = \"...\"`", entry.key)))
+}
+
+fn number(entry: &mut Entry) -> Result<Expr> {
+    constant(entry, |value| Number::of(value).is_some())
+        .ok_or_else(|| entry.takes(format!("a number, as in `range({} = 1)`", entry.key)))
+}
+
+fn size(entry: &mut Entry) -> Result<Expr> {
+    constant(entry, |value| {
+        matches!(Number::of(value), Some(Number::Integer(0..)))
+    })
+    .ok_or_else(|| {
+        entry.takes(format!(
+            "a whole number from 0, as in `length({} = 1)`",
+            entry.key
+        ))
+    })
+}
+
+fn count(entry: &mut Entry) -> Result<u32> {
+    let count = match entry.value().and_then(literal) {
+        Some(Lit::Int(count)) => count.base10_parse().ok(),
+        _ => None,
+    };
+    count.ok_or_else(|| {
+        entry.takes(format!(
+            "a whole number below 2^32, as in `{} = 3`",
+            entry.key
+        ))
+    })
+}
+
+fn path(entry: &mut Entry) -> Result<Path> {
+    match entry.value().map(bare_expr) {
+        Some(Expr::Path(value)) if value.qself.is_none() => Ok(value.path.clone()),
+        _ => Err(entry.takes("a path without quotes, as in `crate = my_tooldef`")),
+    }
+}
+
+fn default(entry: &mut Entry) -> Result<Expr> {
+    match &entry.form {
+        Form::Value(value) => Ok(value.clone()),
+        Form::Flag => {
+            Ok(parse_quote_spanned!(entry.key.span()=> ::core::default::Default::default()))
+        }
+        _ => Err(entry.takes("a value, as in `default = 20`")),
+    }
+}
+
+fn key_parts(entry: &mut Entry) -> Result<Vec<Ident>> {
+    let parts = match &entry.form {
+        Form::Flag => return Ok(Vec::new()),
+        Form::List(parts) => Punctuated::<Ident, Token![,]>::parse_terminated
+            .parse2(parts.clone())
+            .ok(),
+        _ => None,
+    };
+    match parts {
+        Some(parts) if !parts.is_empty() => Ok(parts.into_iter().collect()),
+        _ => {
+            Err(entry
+                .takes("the names of parameters, as in `idempotency_key(order)`, or stands alone"))
+        }
+    }
+}
+
+fn range(entry: &mut Entry) -> Result<Bounds> {
+    bounds(entry, RANGE)
+}
+
+fn length(entry: &mut Entry) -> Result<Bounds> {
+    bounds(entry, LENGTH)
+}
+
+fn bounds(entry: &mut Entry, table: &Table<Bounds>) -> Result<Bounds> {
+    let key = &entry.key;
+    match &entry.form {
+        Form::List(ends)
+            if ends
+                .clone()
+                .into_iter()
+                .next()
+                .is_some_and(|first| matches!(first, proc_macro2::TokenTree::Ident(_))) =>
+        {
+            let mut bounds = Bounds::default();
+            entry::read(
+                ends.clone(),
+                &format!("`{key}`"),
+                table,
+                &mut bounds,
+                entry.errors,
+            );
+            Ok(bounds)
+        }
+        _ => Err(entry.takes(format!(
+            "`min`, `max` or both, as in `{key}(min = 1, max = 100)`"
+        ))),
+    }
+}
+
+fn timeout(entry: &mut Entry) -> Result<Duration> {
+    duration(
+        entry,
+        "give a time such as \"30s\", or leave it out for the dispatcher's",
+    )
+}
+
+fn backoff(entry: &mut Entry) -> Result<Duration> {
+    if entry
+        .value()
+        .and_then(string)
+        .is_some_and(|text| text == "none")
+    {
+        return Ok(Duration::ZERO);
+    }
+    duration(entry, "to retry at once, write `backoff = \"none\"`")
+}
+
+fn duration(entry: &Entry, instead_of_zero: &str) -> Result<Duration> {
+    let key = &entry.key;
+    let malformed = || {
+        entry.takes(format!(
+            "a number and a unit (`ms`, `s`, `m` or `h`) in quotes, as in `{key} = \"30s\"`"
+        ))
+    };
+    let text = match entry.value().and_then(literal) {
+        Some(Lit::Str(text)) => text.value(),
+        Some(Lit::Int(number)) if number.suffix().is_empty() => number.base10_digits().to_owned(),
+        _ => return Err(malformed()),
+    };
+    duration::parse(&text).map_err(|mistake| match mistake {
+        Mistake::NoUnit => entry.error(format!(
+            "`{key}` needs a unit: write \"{text}s\" for seconds, or \"{text}ms\" for milliseconds"
+        )),
+        Mistake::Zero => entry.error(format!("`{key}` cannot be zero; {instead_of_zero}")),
+        Mistake::TooLong => entry.error(format!(
+            "`{key}` is too long; the most is a year, \"8760h\""
+        )),
+        Mistake::Malformed => malformed(),
+    })
+}

@@ -1,0 +1,149 @@
+//! Reads what each parameter is for, and takes off the attributes that the compiler would refuse.
+
+use syn::{Attribute, FnArg, Ident, Meta, PatType, Signature};
+
+use super::{docs, options};
+use crate::errors::{Errors, nearest};
+use crate::model::{Argument, Lent, Parameter, Role};
+
+/// The helper attributes, and what each has the dispatcher lend.
+const HELPERS: [(&str, Option<Lent>); 4] = [
+    ("arg", None),
+    ("state", Some(Lent::State)),
+    ("context", Some(Lent::Context)),
+    ("idempotency_key", Some(Lent::Key)),
+];
+
+pub fn has_helpers(signature: &Signature) -> bool {
+    let is_helper = |attr: &Attribute| HELPERS.iter().any(|(name, _)| attr.path().is_ident(name));
+    signature.inputs.iter().any(|input| match input {
+        FnArg::Typed(typed) => typed.attrs.iter().any(is_helper),
+        FnArg::Receiver(_) => false,
+    })
+}
+
+pub fn take_all(signature: &mut Signature, errors: &mut Errors) -> Vec<Parameter> {
+    let mut parameters = Vec::new();
+    for input in &mut signature.inputs {
+        match input {
+            FnArg::Typed(typed) => parameters.push(take(typed, errors)),
+            FnArg::Receiver(receiver) => {
+                for helper in take_helpers(&mut receiver.attrs, errors) {
+                    errors.at(
+                        &helper.meta,
+                        format!("`self` takes no `#[{}]`; remove it", helper.name),
+                    );
+                }
+            }
+        }
+    }
+    parameters
+}
+
+fn take(typed: &mut PatType, errors: &mut Errors) -> Parameter {
+    let docs = docs::of(&typed.attrs);
+    let helpers = take_helpers(&mut typed.attrs, errors);
+    let marker = helpers
+        .iter()
+        .enumerate()
+        .find_map(|(at, helper)| Some((at, helper.lends?)));
+    let role = match marker {
+        Some((at, lent)) => Role::Lent(lent, lone_marker(helpers, at, errors)),
+        None => {
+            let mut argument = Argument {
+                docs,
+                ..Argument::default()
+            };
+            for helper in helpers {
+                match helper.meta {
+                    Meta::List(list) if !list.tokens.is_empty() => {
+                        options::of_argument(list.tokens, &mut argument, errors)
+                    }
+                    meta => errors.at(
+                        meta,
+                        "`#[arg]` takes options, as in `#[arg(default = 20)]`; a parameter is an \
+                         argument without it",
+                    ),
+                }
+            }
+            Role::Argument(Box::new(argument))
+        }
+    };
+    Parameter {
+        pattern: (*typed.pat).clone(),
+        ty: (*typed.ty).clone(),
+        role,
+    }
+}
+
+/// The name of the marker at `at`, which must have no options and no other helper beside it.
+fn lone_marker(mut helpers: Vec<Helper>, at: usize, errors: &mut Errors) -> Ident {
+    let Helper { name, meta, .. } = helpers.remove(at);
+    if !matches!(meta, Meta::Path(_)) {
+        errors.at(
+            meta,
+            format!("`#[{name}]` takes no options; write it alone"),
+        );
+    }
+    for other in helpers {
+        let message = match other.lends {
+            None => format!(
+                "`#[arg]` is for what the model sends, and it never sees a `#[{name}]` parameter; \
+                 remove one of the two"
+            ),
+            Some(_) => {
+                format!("this parameter is already marked `#[{name}]`; remove one of the two")
+            }
+        };
+        errors.at(other.meta, message);
+    }
+    name
+}
+
+struct Helper {
+    /// Spelt correctly, even if it was not written so.
+    name: Ident,
+    lends: Option<Lent>,
+    meta: Meta,
+}
+
+/// Removes the doc comment and the helper attributes, and returns the helpers.
+fn take_helpers(attrs: &mut Vec<Attribute>, errors: &mut Errors) -> Vec<Helper> {
+    let mut helpers = Vec::new();
+    attrs.retain(|attr| {
+        let Some(written) = attr.path().get_ident() else {
+            return true;
+        };
+        if written == "doc" {
+            return false;
+        }
+        if written == "serde" || written == "schemars" {
+            errors.at(
+                written,
+                format!(
+                    "`#[{written}]` has no effect on a parameter; use `#[arg(...)]`, or put it on \
+                     a type of your own"
+                ),
+            );
+            return false;
+        }
+        let near = nearest(&written.to_string(), HELPERS.map(|(name, _)| name));
+        let Some((name, lends)) = HELPERS.into_iter().find(|(name, _)| Some(*name) == near) else {
+            return true;
+        };
+        if written != name {
+            errors.at(
+                written,
+                format!("a parameter has no attribute `#[{written}]`; did you mean `#[{name}]`?"),
+            );
+        }
+        let name = Ident::new(name, written.span());
+        helpers.push(Helper {
+            name,
+            lends,
+            meta: attr.meta.clone(),
+        });
+        false
+    });
+    helpers
+}

@@ -1,0 +1,103 @@
+//! Small questions about syntax, asked by more than one stage.
+
+use std::cmp::Ordering;
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Expr, Lit, Type, TypeReference, UnOp};
+
+/// Looks through parentheses, and the invisible ones that `macro_rules!` puts round a `$ty`.
+pub fn bare_type(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare_type(&group.elem),
+        Type::Paren(paren) => bare_type(&paren.elem),
+        _ => ty,
+    }
+}
+
+/// As [`bare_type`], for an `$expr` or a `$literal`.
+pub fn bare_expr(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Group(group) => bare_expr(&group.expr),
+        Expr::Paren(paren) => bare_expr(&paren.expr),
+        _ => expr,
+    }
+}
+
+pub fn reference(ty: &Type) -> Option<&TypeReference> {
+    match bare_type(ty) {
+        Type::Reference(reference) => Some(reference),
+        _ => None,
+    }
+}
+
+pub fn literal(expr: &Expr) -> Option<&Lit> {
+    match bare_expr(expr) {
+        Expr::Lit(expr) => Some(&expr.lit),
+        _ => None,
+    }
+}
+
+pub fn string(expr: &Expr) -> Option<String> {
+    match literal(expr)? {
+        Lit::Str(text) => Some(text.value()),
+        _ => None,
+    }
+}
+
+/// The value of a numeric literal. Integers stay exact, as a float cannot tell large ones apart.
+#[derive(Clone, Copy)]
+pub enum Number {
+    Integer(i128),
+    Float(f64),
+}
+
+impl Number {
+    pub fn of(expr: &Expr) -> Option<Self> {
+        if let Expr::Unary(unary) = bare_expr(expr)
+            && let UnOp::Neg(_) = unary.op
+        {
+            return Some(match Self::of(&unary.expr)? {
+                Self::Integer(number) => Self::Integer(number.checked_neg()?),
+                Self::Float(number) => Self::Float(-number),
+            });
+        }
+        match literal(expr)? {
+            Lit::Int(number) => number.base10_parse().ok().map(Self::Integer),
+            Lit::Float(number) => number.base10_parse().ok().map(Self::Float),
+            _ => None,
+        }
+    }
+
+    pub fn exceeds(self, other: Self) -> bool {
+        let order = match (self, other) {
+            (Self::Integer(left), Self::Integer(right)) => left.partial_cmp(&right),
+            _ => self.as_float().partial_cmp(&other.as_float()),
+        };
+        order == Some(Ordering::Greater)
+    }
+
+    pub fn as_float(self) -> f64 {
+        match self {
+            Self::Integer(number) => number as f64,
+            Self::Float(number) => number,
+        }
+    }
+}
+
+/// The first identifier or keyword in `syntax`, at any depth, that is `wanted`.
+pub fn find_word(syntax: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> Option<Ident> {
+    fn search(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> Option<Ident> {
+        tokens.into_iter().find_map(|token| match token {
+            TokenTree::Ident(word) if wanted(&word) => Some(word),
+            TokenTree::Group(group) => search(group.stream(), wanted),
+            _ => None,
+        })
+    }
+    search(syntax.into_token_stream(), wanted)
+}
+
+/// Whether `ty` holds an `impl Trait`, and so cannot be written anywhere else.
+pub fn is_opaque(ty: &Type) -> bool {
+    find_word(ty, &|word| word == "impl").is_some()
+}

@@ -1,0 +1,137 @@
+//! Turns what the macros write about a tool into an entry of the registry.
+
+use std::sync::Arc;
+
+use super::output::SchemaOf;
+use crate::declaration::{Declaration, Input, KeySource, Options, register};
+use crate::handler::{Handler, Invocation, Outcome, Started};
+use crate::schema::{Parameter, input_schema, output_schema};
+use crate::{Registry, Tools};
+
+/// The name of a free function's tool, for the check that no list repeats one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `#[tool]` function",
+    label = "`tools![...]` lists functions",
+    note = "add the tools of an impl block with `registry.with(value)`"
+)]
+pub trait Named {
+    /// Empty if the name was refused.
+    const NAME: &'static str;
+}
+
+/// Implemented by the struct that `#[tool]` puts beside a free function.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `#[tool]` function",
+    label = "`tools![...]` lists functions",
+    note = "add the tools of an impl block with `registry.with(value)`"
+)]
+pub trait Function<S> {
+    /// Adds the tool.
+    fn register(registry: &mut Registry<S>);
+}
+
+/// Implemented by the type of a `#[tool]` impl block.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `#[tool]` impl block",
+    note = "put `#[tool]` on the impl block and on each method that is a tool"
+)]
+pub trait Methods<S> {
+    /// Adds each of the block's tools.
+    fn register(this: &Arc<Self>, registry: &mut Registry<S>);
+}
+
+// An application cannot write this impl, since `Arc` is foreign to it.
+impl<S: State, T: Methods<S>> Tools<S> for Arc<T> {
+    fn into_registry(self) -> Registry<S> {
+        let mut registry = Registry::new();
+        T::register(&self, &mut registry);
+        registry
+    }
+}
+
+/// What a session's state must be.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a session's state, because calls share it between threads",
+    note = "it must be `Send + Sync + 'static`: use `Arc` for `Rc`, and `Mutex` or an atomic for `Cell` and `RefCell`"
+)]
+pub trait State: Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Send + Sync + 'static> State for S {}
+
+/// What the type of an impl block must be.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot have tools, because calls share it between threads",
+    note = "it must be `Send + Sync + 'static`: use `Arc` for `Rc`, and `Mutex` or an atomic for `Cell` and `RefCell`"
+)]
+pub trait Shared: Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + 'static> Shared for T {}
+
+/// All of a tool but its code.
+pub struct Spec {
+    /// The name that the model calls.
+    pub name: &'static str,
+    /// The name that people see.
+    pub title: Option<&'static str>,
+    /// The doc comment or `description`, untrimmed.
+    pub description: &'static str,
+    /// The model's arguments, in the order of the signature.
+    pub arguments: Vec<Parameter>,
+    /// Describes the result, if its type can.
+    pub output: Option<SchemaOf>,
+    /// How calls are run.
+    pub options: Options,
+}
+
+// Shims are function pointers, so that nothing here is compiled once per tool.
+impl Spec {
+    /// Registers a free function.
+    pub fn function<S: State>(
+        self,
+        registry: &mut Registry<S>,
+        shim: for<'a> fn(&mut Invocation<'a>) -> Started<'a>,
+    ) {
+        register(registry, self.declaration(Box::new(shim)));
+    }
+
+    /// Registers a function of an impl block.
+    pub fn method<S: State, T: Shared>(
+        self,
+        registry: &mut Registry<S>,
+        this: &Arc<T>,
+        shim: for<'a> fn(&Arc<T>, &mut Invocation<'a>) -> Started<'a>,
+    ) {
+        let this = Arc::clone(this);
+        let handler: Handler = Box::new(move |call| shim(&this, call));
+        register(registry, self.declaration(handler));
+    }
+
+    fn declaration(self, handler: Handler) -> Declaration {
+        Declaration {
+            name: self.name.to_owned(),
+            title: self.title.map(str::to_owned),
+            description: tidy(self.description),
+            input: Input::Derived(input_schema(self.arguments)),
+            output_schema: self.output.map(output_schema),
+            options: self.options,
+            handler,
+        }
+    }
+}
+
+/// A description reads the same whichever line endings its file was checked out with.
+pub(super) fn tidy(description: &str) -> String {
+    description.trim().replace("\r\n", "\n")
+}
+
+/// A key made of the arguments with these wire names.
+pub fn key_arguments(names: &[&str]) -> KeySource {
+    KeySource::Arguments(names.iter().map(|&name| name.to_owned()).collect())
+}
+
+/// Hands an async tool's future to the dispatcher.
+pub fn running<'a>(tool: impl Future<Output = Outcome> + Send + 'a) -> Started<'a> {
+    Started::Running(Box::pin(tool))
+}

@@ -1,0 +1,49 @@
+//! Everything that generated code calls. None of it is public API: it changes with the macros,
+//! which are pinned to the same version.
+//!
+//! The macros see only syntax, so types are judged here. Where the answer depends on which traits
+//! a type has, a probe dereferences to ever more general probes, and method lookup stops at the
+//! first whose impl applies.
+
+mod constants;
+mod constraint;
+mod declare;
+mod kind;
+mod output;
+mod parameter;
+mod smuggled;
+
+pub use std::convert::identity;
+pub use std::default::Default;
+pub use std::option::Option::{self, None, Some};
+pub use std::primitive::{f64, str};
+pub use std::sync::Arc;
+pub use std::time::Duration;
+pub use std::vec::Vec;
+
+pub use self::constants::{Names, require, require_text};
+pub use self::constraint::{Hint, bound, default, length, pattern, range};
+pub use self::declare::{Function, Methods, Named, Shared, Spec, State, key_arguments, running};
+pub use self::kind::Probe;
+pub use self::output::{Returns, returned};
+pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};
+pub use crate::declaration::{Execution, KeySource, Options};
+pub use crate::handler::{Invocation, Started};
+pub use crate::{Provides, Registry, Tools};
+
+/// Makes each probe dereference to the next.
+macro_rules! fall_back {
+    ($first:ident $(=> $rest:ident)+) => { fall_back!(@ $first $($rest)+); };
+    (@ $last:ident) => {};
+    (@ $probe:ident $next:ident $($rest:ident)*) => {
+        impl<T> std::ops::Deref for $probe<T> {
+            type Target = $next<T>;
+
+            fn deref(&self) -> &$next<T> {
+                &$next(std::marker::PhantomData)
+            }
+        }
+        fall_back!(@ $next $($rest)*);
+    };
+}
+use fall_back;

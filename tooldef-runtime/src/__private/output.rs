@@ -1,0 +1,177 @@
+//! Tells a function's value from its error, by the traits of what it returns.
+
+use std::error::Error;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+
+use super::{fall_back, smuggled};
+use crate::ToolError;
+use crate::handler::{Outcome, encode};
+
+/// A type that can be sent to the model.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a tool's result",
+    label = "needs `Serialize`",
+    note = "add `#[derive(serde::Serialize)]` to the type; if it is a future, make the tool an `async fn`"
+)]
+pub trait Output {
+    /// Writes it as JSON.
+    fn encode(&self) -> Outcome;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Output for T {
+    fn encode(&self) -> Outcome {
+        smuggled::refuse_error(self, encode(self)?)
+    }
+}
+
+/// A type that can stand for a failure.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a tool's error",
+    label = "`{Self}` is not an error",
+    note = "return a `ToolError` or a string, or implement `std::error::Error` for `{Self}`",
+    note = "for the model to read its message, also write `impl ExpectedError for {Self} {{}}`"
+)]
+pub trait Failure {
+    /// Keeps it from the model.
+    fn internal(self) -> ToolError;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'e, E: Into<Box<dyn Error + 'e>>> Failure for E {
+    fn internal(self) -> ToolError {
+        // It may not leave this thread, so the host gets its text and that of its sources.
+        let error = self.into();
+        let causes = std::iter::successors(Some(&*error), |&error| error.source());
+        let causes: Vec<_> = causes.map(ToString::to_string).collect();
+        ToolError::internal(causes.join(": "))
+    }
+}
+
+/// A `Result` that serde would write as a value, `Err` and all.
+pub trait Buried {}
+
+impl<T, E> Buried for &Result<T, E> {}
+impl<T, E> Buried for &mut Result<T, E> {}
+impl<T, E> Buried for Box<Result<T, E>> {}
+impl<T, E> Buried for Rc<Result<T, E>> {}
+impl<T, E> Buried for Arc<Result<T, E>> {}
+impl<T, E> Buried for Option<Result<T, E>> {}
+impl<T, E, F> Buried for Result<Result<T, E>, F> {}
+impl<T, E, F> Buried for Result<Option<Result<T, E>>, F> {}
+
+/// Implemented by nothing: it is here for its message.
+#[diagnostic::on_unimplemented(
+    message = "the inner `Err` of `{Self}` would reach the model as a success",
+    label = "a `Result` inside another type",
+    note = "return one `Result`, by value and outermost: use `?` on the inner one, or `transpose` an `Option`"
+)]
+pub trait Outermost {
+    /// Never called.
+    fn outcome(self) -> Outcome;
+}
+
+/// Starts the search for the `finish` that suits a returned value.
+pub fn returned<R>(_: &R) -> Nested<R> {
+    Nested(PhantomData)
+}
+
+pub struct Nested<R>(PhantomData<R>);
+pub struct Converts<R>(PhantomData<R>);
+pub struct Sendable<R>(PhantomData<R>);
+pub struct Fallible<R>(PhantomData<R>);
+pub struct Plain<R>(PhantomData<R>);
+
+fall_back!(Nested => Converts => Sendable => Fallible => Plain);
+
+impl<R: Buried> Nested<R> {
+    pub fn finish(&self, result: R) -> Outcome
+    where
+        R: Outermost,
+    {
+        result.outcome()
+    }
+}
+
+impl<T, E: Into<ToolError>> Converts<Result<T, E>> {
+    pub fn finish(&self, result: Result<T, E>) -> Outcome
+    where
+        T: Output,
+    {
+        result.map_err(E::into)?.encode()
+    }
+}
+
+impl<T, E: Into<Box<dyn Error + Send + Sync>>> Sendable<Result<T, E>> {
+    pub fn finish(&self, result: Result<T, E>) -> Outcome
+    where
+        T: Output,
+    {
+        result.map_err(ToolError::internal)?.encode()
+    }
+}
+
+impl<T, E> Fallible<Result<T, E>> {
+    pub fn finish(&self, result: Result<T, E>) -> Outcome
+    where
+        T: Output,
+        E: Failure,
+    {
+        result.map_err(E::internal)?.encode()
+    }
+}
+
+impl<T> Plain<T> {
+    pub fn finish(&self, value: T) -> Outcome
+    where
+        T: Output,
+    {
+        value.encode()
+    }
+}
+
+pub(super) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+
+/// Starts the search for the `schema` of a return type. Any type has an answer, so that a bad one
+/// is reported by `finish` alone.
+pub struct Returns<R>(PhantomData<R>);
+pub struct UndescribedOk<R>(PhantomData<R>);
+pub struct Described<R>(PhantomData<R>);
+pub struct Undescribed<R>(PhantomData<R>);
+
+fall_back!(Returns => UndescribedOk => Described => Undescribed);
+
+impl<R> Returns<R> {
+    /// The probe for `R`.
+    pub const PROBE: Self = Self(PhantomData);
+}
+
+impl<T: JsonSchema, E> Returns<Result<T, E>> {
+    /// The schema of the `Ok` type.
+    pub fn schema(&self) -> Option<SchemaOf> {
+        Some(SchemaGenerator::subschema_for::<T>)
+    }
+}
+
+impl<T, E> UndescribedOk<Result<T, E>> {
+    pub fn schema(&self) -> Option<SchemaOf> {
+        None
+    }
+}
+
+impl<T: JsonSchema> Described<T> {
+    pub fn schema(&self) -> Option<SchemaOf> {
+        Some(SchemaGenerator::subschema_for::<T>)
+    }
+}
+
+impl<T> Undescribed<T> {
+    pub fn schema(&self) -> Option<SchemaOf> {
+        None
+    }
+}

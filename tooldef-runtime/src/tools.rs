@@ -1,0 +1,17 @@
+//! What can be added to a registry.
+
+use crate::Registry;
+
+/// One or more tools for sessions whose state is `S`: what [`Registry::with`] takes.
+///
+/// It is implemented for a [`Registry`], for a [`DynamicTool`](crate::DynamicTool), and for a type
+/// with a `#[tool]` impl block, by value or in an [`Arc`](std::sync::Arc).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` holds no tools for sessions whose state is `{S}`",
+    label = "expected `tools![...]`, a `DynamicTool`, or a value with a `#[tool]` impl block",
+    note = "list functions as `tools![name]`; for methods, put `#[tool]` on the impl block and on each method"
+)]
+pub trait Tools<S> {
+    /// Returns a registry of these tools alone.
+    fn into_registry(self) -> Registry<S>;
+}
