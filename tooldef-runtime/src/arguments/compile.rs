@@ -235,7 +235,7 @@ impl<'s> Compiler<'s> {
 
         let mut optional = |keyword| schema.get(keyword).map(|part| self.id(part, base));
         shape.additional = optional("additionalProperties");
-        shape.unevaluated = optional("unevaluatedProperties");
+        shape.unevaluated_members = optional("unevaluatedProperties");
         shape.names = optional("propertyNames");
         let count = |keyword, default| {
             schema
@@ -245,10 +245,8 @@ impl<'s> Compiler<'s> {
         };
         shape.contains = optional("contains")
             .map(|id| (id, count("minContains", 1), count("maxContains", u64::MAX)));
-        let stands_alone =
-            shape.parts.len() == 1 && shape.choices.is_empty() && shape.contains.is_none();
-        let unevaluated = optional("unevaluatedItems").filter(|_| stands_alone);
-        shape.items = optional(rest).or(unevaluated).unwrap_or(ANY);
+        shape.unevaluated_items = optional("unevaluatedItems");
+        shape.items = optional(rest);
     }
 }
 

@@ -1,20 +1,18 @@
 //! A tool's compiled schema, and the decision whether arguments meet it.
 
-use jsonschema::{Draft, PatternOptions, ValidationError};
+use jsonschema::Draft;
 use serde_json::Value;
 
 use super::compile::compile;
 use super::document::{Document, Slot};
 use super::explain::Faults;
-use super::instance::{Flat, Validator};
+use super::instance::Validator;
 use super::judge::Judge;
 use super::normalise::{Also, edits};
 use super::parse::read;
+use super::pattern::validator;
 use super::shape::{ROOT, Shape};
 use crate::Limits;
-
-/// The steps that one match may take back, in a pattern with look-around or back-references.
-const BACKTRACK_LIMIT: usize = 20_000;
 
 pub(crate) struct Contract {
     validator: Validator,
@@ -24,32 +22,14 @@ pub(crate) struct Contract {
     is_derived: bool,
 }
 
-/// Compiles a schema without fetching anything, with patterns that run in linear time if it can.
-pub(super) fn validator(
-    schema: &Value,
-    draft: Option<Draft>,
-) -> Result<Validator, ValidationError<'static>> {
-    let mut options = jsonschema::options_for::<Flat>().offline();
-    if let Some(draft) = draft {
-        options = options.with_draft(draft);
-    }
-    options
-        .clone()
-        .with_pattern_options(PatternOptions::regex())
-        .build(schema)
-        .or_else(|_| {
-            let bounded = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT);
-            options.with_pattern_options(bounded).build(schema)
-        })
-}
-
 impl Contract {
     pub(crate) fn compile(schema: &Value, derived: bool) -> Result<Self, String> {
-        let validator =
-            validator(schema, None).map_err(|error| match error.instance_path().as_str() {
+        let validator = validator(schema, Draft::default()).map_err(|error| {
+            match error.instance_path().as_str() {
                 "" => error.to_string(),
                 path => format!("{error} (at {path})"),
-            })?;
+            }
+        })?;
         let mut shapes = compile(schema, validator.draft()).map_err(|error| error.to_string())?;
         let mut defaults = Vec::new();
         if derived {
@@ -82,7 +62,11 @@ impl Contract {
     /// Normalises and validates the arguments, then adds the parameters' defaults.
     pub(crate) fn admit(&self, document: &mut Document, limits: &Limits) -> Result<(), Faults> {
         let is_valid = self.validator.is_valid(document.root());
-        if (!is_valid || document.has_whole_float) && !self.normalise(document, is_valid) {
+        let is_valid =
+            (is_valid && !document.has_whole_float) || self.normalise(document, is_valid);
+        if let Some(fault) = document.undecided_match() {
+            return Err(fault.into());
+        } else if !is_valid {
             return Err(Judge::new(&self.shapes).explain(ROOT, document.root(), limits.violations));
         }
         for (name, default) in &self.defaults {
@@ -95,29 +79,26 @@ impl Contract {
 
     /// Returns whether the document is valid afterwards.
     fn normalise(&self, document: &mut Document, was_valid: bool) -> bool {
-        let is_null = |slot: &Slot| matches!(slot, Slot::Null);
         let also = if was_valid {
             Also::Nothing
         } else {
             Also::Nulls
         };
-        if !document.has_whole_float && !document.slots.iter().any(is_null) {
+        let has_null = || document.slots.iter().any(|slot| matches!(slot, Slot::Null));
+        if document.undecided_match().is_some() || !(document.has_whole_float || has_null()) {
             return was_valid;
         }
         let edits = edits(&self.shapes, document.root(), also);
         for &(index, integer) in &edits.integers {
             document.slots[index] = integer;
         }
-        if !edits.omissions.is_empty() {
+        if !edits.omissions.is_empty() && document.undecided_match().is_none() {
             document.omit(&edits.omissions);
         }
-        let is_changed = !edits.integers.is_empty() || !edits.omissions.is_empty();
+        // Omitting a null can make arguments valid, and in draft 4 so can an integer's spelling.
+        let may_be_mended = !edits.integers.is_empty() || !edits.omissions.is_empty();
         !edits.is_inexact
-            && if is_changed {
-                self.validator.is_valid(document.root())
-            } else {
-                was_valid
-            }
+            && (was_valid || (may_be_mended && self.validator.is_valid(document.root())))
     }
 
     /// Admitted arguments as the handler will see them, with the defaults of nested fields too.

@@ -6,6 +6,8 @@ use super::document::{Node, Slot};
 use super::explain::{Fault, abridge, json, list, one_of};
 use super::shape::{Choice, Id, Rule, Shape, kind, kind_of, parts};
 
+const ANYTHING: &str = "any value";
+
 /// How a value departs from a schema. It is cheap to make, and put into words only if reported.
 pub(super) enum Problem<'a> {
     /// Of the wrong type, or not among the listed values.
@@ -34,10 +36,13 @@ impl Problem<'_> {
             Problem::Unlike(id) => words.any_of(&[id], false),
             Problem::Inexact => "an integer written in full, with no fraction or exponent".into(),
             Problem::Rule(rule) => requirement(rule),
-            Problem::Forbidden(id) => format!("anything but {}", words.any_of(&[id], true)),
+            Problem::Forbidden(id) => match words.any_of(&[id], true) {
+                forbidden if forbidden == ANYTHING => "left out".into(),
+                forbidden => format!("anything but {forbidden}"),
+            },
             Problem::Contains(id, bound, count) => {
                 let item = words.any_of(&[id], true);
-                format!("an array in which at {bound} {count} of the items are {item}")
+                format!("an array with at {bound} {count} of these among its items: {item}")
             }
             Problem::Missing(name, object) => {
                 let property = parts(shapes, object).find_map(|part| part.properties.get(name));
@@ -92,7 +97,7 @@ impl Words<'_> {
             .clone()
             .flat_map(|shape| shape.properties.keys().map(json));
         let patterns = shapes.flat_map(|shape| &shape.patterns);
-        distinct(names.chain(patterns.map(|(rule, _)| format!("any name {}", matching(rule)))))
+        distinct(names.chain(patterns.map(|(rule, _)| format!("one {}", matching(rule)))))
     }
 
     /// What a value may be to fit one of the shapes: `an integer or null`.
@@ -152,6 +157,9 @@ impl Words<'_> {
                     (kinds != kind::ALL && kinds & kind::NULL != 0).then(|| "null".into()),
                 );
             }
+        }
+        if kinds == kind::ALL {
+            return forms.push(ANYTHING.into());
         }
         let number = if kinds & kind::FRACTION == 0 {
             "an integer"

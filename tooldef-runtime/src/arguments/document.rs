@@ -3,6 +3,8 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use super::pattern::Backtracking;
+
 /// From here on, a float stands for more than one integer.
 pub(super) const EXACT_LIMIT: f64 = (1_u64 << 53) as f64;
 
@@ -41,6 +43,7 @@ pub(crate) struct Document {
     pub(super) text: String,
     pub(super) slots: Vec<Slot>,
     pub(super) has_whole_float: bool,
+    pub(super) backtracking: Backtracking,
 }
 
 impl Document {
@@ -130,6 +133,9 @@ pub(super) struct Node<'a> {
     pub slot: &'a Slot,
 }
 
+/// A value in a container, with its key if it has one.
+pub(super) type Child<'a> = (Option<Node<'a>>, Node<'a>);
+
 impl<'a> Node<'a> {
     pub fn index(self) -> usize {
         self.document.slots.element_offset(self.slot).unwrap_or(0)
@@ -193,8 +199,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The values in either kind of container, each with its key if it has one.
-    pub fn children(self) -> impl Iterator<Item = (Option<Self>, Self)> {
+    /// The values in either kind of container.
+    pub fn children(self) -> impl Iterator<Item = Child<'a>> {
         let items = self.items().map(|item| (None, item));
         items.chain(self.members().map(|(key, value)| (Some(key), value)))
     }

@@ -1,6 +1,7 @@
 //! Lets `jsonschema` validate a [`Document`] in place.
 
 use std::borrow::Cow;
+use std::ops::ControlFlow;
 
 use jsonschema::JsonType;
 use jsonschema::json::{self, Json, JsonNumber, NodeIdentity};
@@ -155,6 +156,14 @@ impl<'a> json::Object<'a, Flat> for Node<'a> {
     #[inline]
     fn members(&self) -> NamedMembers<'a> {
         NamedMembers(Node::members(*self))
+    }
+
+    fn try_for_each_name_node<B>(
+        &self,
+        _: &mut Document,
+        f: impl FnMut(Node<'_>) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        Node::members(*self).map(|(key, _)| key).try_for_each(f)
     }
 }
 

@@ -10,7 +10,7 @@ use std::mem;
 use jsonschema::json::Node as _;
 
 use super::describe::Problem;
-use super::document::{EXACT_LIMIT, Node, Slot};
+use super::document::{Child, EXACT_LIMIT, Node, Slot};
 use super::explain::{Fault, Faults};
 use super::shape::{ANY, Choice, Id, Shape, parts};
 
@@ -195,24 +195,28 @@ impl<'a> Judge<'a> {
         Some(())
     }
 
-    /// The members that `unevaluatedProperties` covers, and the shapes that cover the others.
-    pub fn unevaluated(&mut self, id: Id, node: Node<'a>) -> (Vec<(Node<'a>, Node<'a>)>, Vec<Id>) {
+    /// The children that no keyword but `unevaluated…` speaks of, and the shapes that were asked.
+    pub fn unevaluated(&mut self, id: Id, node: Node<'a>) -> (Vec<Child<'a>>, Vec<Id>) {
         let (shapes, mut others) = (self.shapes, Vec::new());
-        let is_open = self.applying(id, node, &mut others).is_none()
-            || others
-                .iter()
-                .any(|&other| other != id && shapes[other].unevaluated.is_some());
-        let is_left = |key| {
-            others
-                .iter()
-                .all(|&other| shapes[other].member(key).next().is_none())
+        let takes_rest = |&other: &Id| other != id && shapes[other].unevaluated(node).is_some();
+        if self.applying(id, node, &mut others).is_none() || others.iter().any(takes_rest) {
+            return (Vec::new(), others);
+        }
+        let mut covers = |shape: &Shape, position, (key, value): Child<'a>| match key {
+            Some(key) => shape.member(key).next().is_some(),
+            None => {
+                shape.item(position).is_some()
+                    || shape
+                        .contains
+                        .is_some_and(|(wanted, ..)| self.fits(wanted, value))
+            }
         };
-        (
-            node.members()
-                .filter(|&(key, _)| !is_open && is_left(key))
-                .collect(),
-            others,
-        )
+        let left = node.children().enumerate().filter(|&(position, child)| {
+            !others
+                .iter()
+                .any(|&other| covers(&shapes[other], position, child))
+        });
+        (left.map(|(_, child)| child).collect(), others)
     }
 
     fn measure(&mut self, id: Id, node: Node<'a>) -> Distance {
@@ -298,6 +302,7 @@ impl<'a> Judge<'a> {
             part.choices
                 .iter()
                 .for_each(|choice| self.check_choice(choice, node));
+            self.check_unevaluated(part_id, node);
         }
     }
 
@@ -326,7 +331,7 @@ impl<'a> Judge<'a> {
 
     fn check_items(&mut self, part: &'a Shape, node: Node<'a>) {
         for (position, item) in node.items().enumerate() {
-            self.check(part.item(position), item);
+            self.check(part.item(position).unwrap_or(ANY), item);
         }
         if let Some((wanted, least, most)) = part.contains {
             let count = node.items().filter(|&item| self.fits(wanted, item)).count() as u64;
@@ -359,14 +364,17 @@ impl<'a> Judge<'a> {
                     .for_each(|member| self.check(member, value));
             }
         }
-        if let Some(rest) = part.unevaluated {
-            let (members, others) = self.unevaluated(part_id, node);
-            for (key, value) in members {
-                if is_closed(shapes, Some(rest)) {
-                    self.fault(key, Problem::Undeclared(&others));
-                } else {
-                    self.check(rest, value);
-                }
+    }
+
+    fn check_unevaluated(&mut self, part: Id, node: Node<'a>) {
+        let Some(rest) = self.shapes[part].unevaluated(node) else {
+            return;
+        };
+        let (children, others) = self.unevaluated(part, node);
+        for (key, value) in children {
+            match key.filter(|_| is_closed(self.shapes, Some(rest))) {
+                Some(key) => self.fault(key, Problem::Undeclared(&others)),
+                None => self.check(rest, value),
             }
         }
     }

@@ -16,6 +16,7 @@ mod malformed;
 mod mismatch;
 mod normalise;
 mod parse;
+mod pattern;
 mod reader;
 mod shape;
 

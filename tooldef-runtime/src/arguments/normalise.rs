@@ -66,8 +66,16 @@ impl<'a, 's: 'a> Walk<'a, 's> {
                 Slot::Object(_) => self.visit_members(id, part, node),
                 _ => {
                     for (position, item) in node.items().enumerate() {
-                        self.visit(shapes[part].item(position), item);
+                        self.visit(shapes[part].item(position).unwrap_or(ANY), item);
                     }
+                }
+            }
+            if let Some(rest) = shapes[part]
+                .unevaluated(node)
+                .filter(|&rest| shapes[rest].kinds != 0)
+            {
+                for (_, value) in self.judge.unevaluated(part, node).0 {
+                    self.visit(rest, value);
                 }
             }
             for choice in &shapes[part].choices {
@@ -101,11 +109,6 @@ impl<'a, 's: 'a> Walk<'a, 's> {
                     .for_each(|member| self.visit(member, value));
             } else if self.also == Also::Nulls && self.judge.is_omission(id, part, key, value) {
                 self.edits.omissions.push(value.index());
-            }
-        }
-        if let Some(rest) = part.unevaluated.filter(|&rest| shapes[rest].kinds != 0) {
-            for (_, value) in self.judge.unevaluated(part_id, node).0 {
-                self.visit(rest, value);
             }
         }
         if self.also == Also::Defaults {

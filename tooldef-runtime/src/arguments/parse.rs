@@ -122,6 +122,7 @@ pub(super) fn read(text: String, limits: &Limits) -> Result<Document, Unreadable
         text,
         slots,
         has_whole_float,
+        ..Document::default()
     };
     document.text.push_str(&unescaped);
 

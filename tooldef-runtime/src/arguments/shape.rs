@@ -9,9 +9,9 @@ use std::sync::OnceLock;
 use jsonschema::Draft;
 use serde_json::{Value, json};
 
-use super::contract::validator;
 use super::document::{Node, Slot, is_whole};
 use super::instance::Validator;
+use super::pattern::validator;
 
 /// An index into the list of a schema's shapes.
 pub(super) type Id = usize;
@@ -54,11 +54,12 @@ pub(super) struct Shape {
     pub required: Vec<String>,
     pub patterns: Vec<(Rule, Id)>,
     pub additional: Option<Id>,
-    pub unevaluated: Option<Id>,
+    pub unevaluated_members: Option<Id>,
     pub names: Option<Id>,
 
     pub prefix: Vec<Id>,
-    pub items: Id,
+    pub items: Option<Id>,
+    pub unevaluated_items: Option<Id>,
     /// What some items must be, and how many of them at least and at most.
     pub contains: Option<(Id, u64, u64)>,
 }
@@ -99,7 +100,7 @@ impl Rule {
     }
 
     pub fn holds(&self, node: Node<'_>) -> bool {
-        let compile = || validator(&json!({ self.keyword: self.operand }), Some(self.draft)).ok();
+        let compile = || validator(&json!({ self.keyword: self.operand }), self.draft).ok();
         self.validator
             .get_or_init(compile)
             .as_ref()
@@ -148,8 +149,17 @@ impl Shape {
             .chain(declared)
     }
 
-    pub fn item(&self, position: usize) -> Id {
-        self.prefix.get(position).copied().unwrap_or(self.items)
+    pub fn item(&self, position: usize) -> Option<Id> {
+        self.prefix.get(position).copied().or(self.items)
+    }
+
+    /// The shape of the children of `container` that no other keyword speaks of.
+    pub fn unevaluated(&self, container: Node<'_>) -> Option<Id> {
+        match container.slot {
+            Slot::Object(_) => self.unevaluated_members,
+            Slot::Array(_) => self.unevaluated_items,
+            _ => None,
+        }
     }
 }
 
