@@ -1,0 +1,1 @@
+//! Nothing is here: this package exists to own the workspace's tests and examples.

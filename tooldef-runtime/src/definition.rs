@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+/// What a model and a host are told about a tool. A clone is cheap.
+///
+/// It serialises as `name`, `description` and `input_schema`, then whichever of `title`,
+/// `output_schema`, `read_only`, `idempotent`, `destructive` and `approval` apply.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolDefinition(pub(crate) Arc<Published>);
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Published {
+    pub(crate) name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) title: Option<String>,
+    pub(crate) description: String,
+    pub(crate) input_schema: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) output_schema: Option<Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) read_only: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) idempotent: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) destructive: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) approval: bool,
+}
+
+impl ToolDefinition {
+    /// The name that the model calls, with any prefix.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// A name for people.
+    pub fn title(&self) -> Option<&str> {
+        self.0.title.as_deref()
+    }
+
+    /// What the tool does.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The JSON Schema that the arguments are validated against.
+    pub fn input_schema(&self) -> &Value {
+        &self.0.input_schema
+    }
+
+    /// The JSON Schema of the result, where its type has one.
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.0.output_schema.as_ref()
+    }
+
+    /// Whether the tool changes nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.0.read_only
+    }
+
+    /// Whether the tool is safe to repeat. A read-only tool is.
+    pub fn is_idempotent(&self) -> bool {
+        self.0.idempotent
+    }
+
+    /// Whether the tool is marked as able to destroy something.
+    pub fn is_destructive(&self) -> bool {
+        self.0.destructive
+    }
+
+    /// Whether every call needs a person's yes.
+    pub fn needs_approval(&self) -> bool {
+        self.0.approval
+    }
+}
+
+impl Serialize for ToolDefinition {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}

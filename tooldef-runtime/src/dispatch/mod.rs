@@ -1,0 +1,114 @@
+//! One way through, a module a stage: resolve → parse → validate → decode → authorise → claim →
+//! run. A stage that refuses ends the call, and every envelope then reaches the observers.
+
+mod approval;
+mod attempt;
+mod authorise;
+mod claim;
+mod decode;
+mod doubt;
+mod job;
+mod lease;
+mod observe;
+mod owner;
+mod parse;
+mod resolve;
+mod run;
+mod validate;
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use crate::dispatcher::Shared;
+use crate::failure::Failure;
+use crate::keys::Key;
+use crate::session::ErasedSession;
+use crate::support::{BoxFuture, catch_async};
+use crate::{Envelope, ToolCall};
+use job::Job;
+use observe::Call;
+
+pub(crate) async fn dispatch(
+    shared: &Arc<Shared>,
+    session: &Arc<ErasedSession>,
+    call: ToolCall,
+) -> Envelope {
+    let tool = shared.resolve(session, &call.name);
+    let observed = Call::begin(shared, session, tool, &call.name, &call.details);
+    if let Some(explanation) = &call.details.unreadable {
+        return observed.refuse(parse::unreadable(explanation));
+    }
+    let Some(tool) = tool else {
+        return observed.refuse(shared.unknown_tool(session, &call.name));
+    };
+
+    let (document, repairs) =
+        validate::admit(&shared.settings, tool, &call.details, call.arguments);
+    let document = match document {
+        Ok(document) => document,
+        Err(failure) => return observed.end(shared.failed(failure), None, repairs),
+    };
+    let job = Job::new(
+        shared,
+        tool,
+        session,
+        &call.details,
+        document,
+        observed.started,
+    );
+    let answer = catch_async(pin!(execute(&job).instrument(observed.span.clone()))).await;
+    // Bodies and hooks are caught where they are called. This is left for a body that panics as
+    // it is dropped, and for a runtime without timers.
+    let envelope = answer.unwrap_or_else(|panic| {
+        let failure = Failure::internal(tool.name(), panic);
+        shared.failed(failure.possible_if(!tool.options.read_only))
+    });
+    observed.end(envelope, Some(&job.document), repairs)
+}
+
+pub(crate) fn refuse(
+    shared: &Shared,
+    session: &ErasedSession,
+    call: &ToolCall,
+    failure: Failure,
+) -> Envelope {
+    let tool = shared.resolve(session, &call.name);
+    Call::begin(shared, session, tool, &call.name, &call.details).refuse(failure)
+}
+
+async fn execute(job: &Job<'_>) -> Envelope {
+    if authorise::applies(job) || Key::applies(&job.tool, &job.details) {
+        let answer = guarded(job).await;
+        return answer.unwrap_or_else(|failure| job.shared.failed(failure));
+    }
+    // Nothing stands between decoding and running, so the first attempt does both.
+    run::run(job).await.into_envelope(job).0
+}
+
+/// Boxed, so that a call with no authoriser, approval or key does not carry their state.
+fn guarded<'a>(job: &'a Job<'_>) -> BoxFuture<'a, Result<Envelope, Failure>> {
+    Box::pin(async move {
+        decode::rehearse(job)?;
+        let arguments = Arc::new(job.tool.contract.normalised(&job.document));
+        authorise::authorise(job, &arguments).await?;
+        if Key::applies(&job.tool, &job.details) {
+            return Ok(claim::run_once(job, &arguments).await);
+        }
+        approval::spend(job).await?;
+        Ok(run::run(job).await.into_envelope(job).0)
+    })
+}
+
+impl Shared {
+    fn failed(&self, failure: Failure) -> Envelope {
+        Envelope::new(Err(failure), &self.settings.limits)
+    }
+}
+
+/// The earlier of two deadlines, where `None` is never.
+fn earliest(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
+    one.into_iter().chain(other).min()
+}

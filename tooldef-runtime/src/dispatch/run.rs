@@ -1,0 +1,153 @@
+//! Makes attempts, one after another, until one settles the call.
+
+use std::future::pending;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::attempt::{Attempt, Detached, attempt};
+use super::job::Interrupt;
+use super::{Job, observe};
+use crate::envelope::Success;
+use crate::failure::Failure;
+use crate::support::{BoxFuture, FOREVER};
+use crate::{Envelope, ErrorKind};
+
+/// With no deadline to say otherwise, a longer `retry_after` is passed to the model, not waited for.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// Where a call stands after its latest attempt.
+pub(super) struct Run {
+    pub(super) outcome: Result<Success, Failure>,
+    attempts: u32,
+    /// The latest attempt's body, if it outlived the wait for it.
+    straggler: Option<Detached>,
+    /// Whether anything before the latest attempt may have had an effect.
+    pub(super) earlier_effect: bool,
+    retryable: bool,
+}
+
+/// A body that is still running although its call has been answered.
+pub(super) struct Straggler {
+    pub(super) body: Detached,
+    earlier_effect: bool,
+}
+
+pub(super) async fn run(job: &Job<'_>) -> Run {
+    let first = attempt(job, 1).await;
+    let run = Run::new(job, first, 1, false);
+    if run.attempts > 0 {
+        job.tool.budget.earn();
+    }
+    match run.retryable {
+        true => retry(job, run).await,
+        false => run,
+    }
+}
+
+fn retry<'a>(job: &'a Job<'_>, mut run: Run) -> BoxFuture<'a, Run> {
+    Box::pin(async move {
+        while run.retryable && run.attempts <= job.tool.retry.retries {
+            // Attempts never overlap: one that timed out gets one more timeout in which to end.
+            if let Some(body) = run.straggler.take() {
+                let late = body.wait(job, job.within(job.timeout())).await;
+                if !run.accept_late(job, late) {
+                    break;
+                }
+            }
+            let Err(failure) = &run.outcome else { break };
+            let Some(pause) = pause(job, failure, run.attempts) else {
+                break;
+            };
+            observe::retrying(job, failure, run.attempts, pause);
+            let (number, effect) = (run.attempts.saturating_add(1), run.may_have_effect());
+            let next = match sleep(job, pause).await {
+                Ok(()) => attempt(job, number).await,
+                Err(failure) => Attempt::Refused(failure),
+            };
+            run = Run::new(job, next, number, effect);
+        }
+        run
+    })
+}
+
+/// How long to wait before the next attempt, unless there is no time or no budget for one.
+fn pause(job: &Job<'_>, failure: &Failure, attempts: u32) -> Option<Duration> {
+    let asked = Duration::from_millis(failure.detail.retry_after_ms.unwrap_or(0));
+    let pause = job.tool.retry.delay(attempts).max(asked).min(FOREVER);
+    let in_time = match job.deadline() {
+        Some(deadline) => Instant::now() + pause < deadline,
+        None => asked <= LONGEST_PAUSE,
+    };
+    (in_time && job.tool.budget.spend()).then_some(pause)
+}
+
+async fn sleep(job: &Job<'_>, pause: Duration) -> Result<(), Failure> {
+    if pause.is_zero() {
+        tokio::task::yield_now().await;
+        return Ok(());
+    }
+    let end = Instant::now() + pause;
+    match job.race(pending::<()>(), || Some(end)).await {
+        Err(Interrupt::Cancelled) => Err(Failure::cancelled(job.name())),
+        _ => Ok(()),
+    }
+}
+
+impl Run {
+    #[inline]
+    fn new(job: &Job<'_>, attempt: Attempt, number: u32, earlier_effect: bool) -> Self {
+        let (outcome, straggler, started) = match attempt {
+            Attempt::Refused(failure) => (Err(failure), None, false),
+            Attempt::Ended(outcome) => (outcome, None, true),
+            Attempt::Interrupted(failure, straggler) => (Err(failure), straggler, true),
+        };
+        let passing = |failure: &Failure| match failure.detail.kind {
+            ErrorKind::Timeout => job.tool.retry.on_timeout,
+            kind => kind == ErrorKind::Unavailable,
+        };
+        Self {
+            retryable: started && outcome.as_ref().is_err_and(passing),
+            attempts: number - u32::from(!started),
+            outcome,
+            straggler,
+            earlier_effect,
+        }
+    }
+
+    /// Takes in what became of an attempt that had timed out, and says whether to try again.
+    fn accept_late(&mut self, job: &Job<'_>, late: Attempt) -> bool {
+        // An unkeyed body was told to stop, so its own error says no more than the timeout does.
+        let stopped = job.keyed.is_none()
+            && matches!(&late, Attempt::Ended(Err(failure)) if failure.detail.kind != ErrorKind::Internal);
+        if !stopped {
+            *self = Self::new(job, late, self.attempts, self.earlier_effect);
+        }
+        self.retryable && self.straggler.is_none()
+    }
+
+    fn may_have_effect(&self) -> bool {
+        self.earlier_effect || self.outcome.as_ref().is_err_and(Failure::is_possible)
+    }
+
+    #[inline]
+    pub(super) fn into_envelope(self, job: &Job<'_>) -> (Envelope, Option<Straggler>) {
+        let earlier_effect = self.earlier_effect;
+        let outcome = (self.outcome).map_err(|failure| failure.possible_if(earlier_effect));
+        let mut envelope = Envelope::new(outcome, &job.settings().limits);
+        envelope.attempts = self.attempts;
+        let straggler = self.straggler.map(|body| Straggler {
+            body,
+            earlier_effect,
+        });
+        (envelope, straggler)
+    }
+}
+
+impl Straggler {
+    /// The envelope that the call would have got, had it waited.
+    pub(super) async fn end(mut self, job: &Job<'_>) -> Envelope {
+        let late = self.body.end(job).await;
+        (Run::new(job, late, 1, self.earlier_effect).into_envelope(job)).0
+    }
+}

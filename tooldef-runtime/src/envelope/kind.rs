@@ -1,0 +1,110 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Why a call failed: the envelope's `detail.kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No such tool is registered, or it is hidden from this session.
+    UnknownTool,
+    /// The arguments do not parse, or were cut off.
+    MalformedArguments,
+    /// The arguments parse, but break the schema.
+    InvalidArguments,
+    /// The call is past a limit.
+    TooLarge,
+    /// An authoriser or a person said no.
+    Denied,
+    /// A person must say yes first.
+    ApprovalRequired,
+    /// The tool reported an expected failure.
+    Failed,
+    /// A transient failure had no retry left, or the store could not be used.
+    Unavailable,
+    /// A panic, or an error that was not written for the model.
+    Internal,
+    /// A timeout or the deadline passed.
+    Timeout,
+    /// The host cancelled the call or its session.
+    Cancelled,
+    /// The idempotency key was used before, with other arguments.
+    Conflict,
+    /// The first call under the key is still running.
+    InProgress,
+    /// The first call under the key never reported.
+    OutcomeUnknown,
+}
+
+impl ErrorKind {
+    /// The kind as the envelope spells it, such as `unknown_tool`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::UnknownTool => "unknown_tool",
+            Self::MalformedArguments => "malformed_arguments",
+            Self::InvalidArguments => "invalid_arguments",
+            Self::TooLarge => "too_large",
+            Self::Denied => "denied",
+            Self::ApprovalRequired => "approval_required",
+            Self::Failed => "failed",
+            Self::Unavailable => "unavailable",
+            Self::Internal => "internal",
+            Self::Timeout => "timeout",
+            Self::Cancelled => "cancelled",
+            Self::Conflict => "conflict",
+            Self::InProgress => "in_progress",
+            Self::OutcomeUnknown => "outcome_unknown",
+        }
+    }
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// Whether a failed call may have changed something: the envelope's `detail.effect`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// No body started, the tool is read-only, or the tool said so.
+    None,
+    /// An attempt, or an earlier call under the same key, may have changed something.
+    Possible,
+}
+
+/// One way in which arguments break their schema.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Violation {
+    path: String,
+    expected: String,
+    received: String,
+}
+
+impl Violation {
+    pub(crate) fn new(path: String, expected: String, received: String) -> Self {
+        Self {
+            path,
+            expected,
+            received,
+        }
+    }
+
+    /// A JSON Pointer to the key at fault, which may be a missing or an undeclared one.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// What the schema wants there, in words.
+    pub fn expected(&self) -> &str {
+        &self.expected
+    }
+
+    /// What came, abridged.
+    pub fn received(&self) -> &str {
+        &self.received
+    }
+}

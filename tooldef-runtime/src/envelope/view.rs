@@ -1,0 +1,130 @@
+//! The part of an envelope that a model is sent.
+
+use serde_json::{Value, json};
+
+use super::wire::to_json;
+use super::{Detail, Envelope, Wire};
+use crate::Media;
+use crate::support::abridge;
+
+/// An envelope within the limits on what a model is sent. [`Envelope::for_model`] makes one.
+#[derive(Clone, Debug)]
+pub struct ModelView<'a> {
+    json: String,
+    media: Vec<&'a Media>,
+    cut: bool,
+}
+
+impl<'a> ModelView<'a> {
+    /// The envelope's JSON. Where something was cut or left out, `detail.note` says so.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// The same JSON, without a copy.
+    pub fn into_json(self) -> String {
+        self.json
+    }
+
+    /// The media to send beside it.
+    pub fn media(&self) -> &[&'a Media] {
+        &self.media
+    }
+
+    /// Whether the result was too long, so that `value` is a string that holds its beginning.
+    pub fn is_cut(&self) -> bool {
+        self.cut
+    }
+}
+
+impl Envelope {
+    /// The JSON to send to a model that takes only text: [`for_model`](Self::for_model) with all
+    /// media left out.
+    pub fn to_model_json(&self) -> String {
+        self.for_model(|_| false).json
+    }
+
+    /// What to send to a model: the result cut to its limit, and the media that the model
+    /// `accepts`, as far as they fit theirs.
+    pub fn for_model(&self, accepts: impl Fn(&Media) -> bool) -> ModelView<'_> {
+        let (media, mut notes) = self.select_media(accepts);
+        let mut cut = false;
+        let json = match &self.outcome {
+            Ok(value) if value.get().len() > self.result_limit => {
+                cut = true;
+                let whole = value.get().len();
+                let note = format!("The result has {whole} bytes; only its beginning is shown.");
+                notes.insert(0, note);
+                noted(self.beginning(value.get()), &notes)
+            }
+            Ok(value) if !notes.is_empty() => noted(value, &notes),
+            Ok(_) => to_json(self),
+            Err(failure) => self.failure_json(&failure.detail),
+        };
+        ModelView { json, media, cut }
+    }
+
+    fn select_media(&self, accepts: impl Fn(&Media) -> bool) -> (Vec<&Media>, Vec<String>) {
+        let (mut selected, mut unsupported, mut too_large) = (Vec::new(), Vec::new(), Vec::new());
+        let mut room = self.media_limit;
+        for media in self.media() {
+            match room.checked_sub(media.data().len()) {
+                _ if !accepts(media) => unsupported.push(media.mime_type()),
+                None => too_large.push(media.mime_type()),
+                Some(left) => {
+                    room = left;
+                    selected.push(media);
+                }
+            }
+        }
+        let mut notes = Vec::new();
+        for (types, reason) in [(unsupported, "unsupported"), (too_large, "too large")] {
+            if !types.is_empty() {
+                let types = types.join(", ");
+                let types = abridge(&types, 200);
+                notes.push(format!("Attachments left out as {reason}: {types}."));
+            }
+        }
+        (selected, notes)
+    }
+
+    /// As much of a result as fits the limit once it is written as a JSON string.
+    fn beginning(&self, json: &str) -> String {
+        // A string is cut as itself, so that it is not escaped twice.
+        let text = serde_json::from_str::<String>(json);
+        let mut room = self.result_limit.saturating_sub("\"\"".len());
+        let fits = |&character: &char| {
+            let written = match character {
+                '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
+                '\0'..='\u{1f}' => 6,
+                _ => character.len_utf8(),
+            };
+            room.checked_sub(written).map(|left| room = left).is_some()
+        };
+        let characters = text.as_deref().unwrap_or(json).chars();
+        characters.take_while(fits).collect()
+    }
+
+    /// The sentence has its own limit, but a list of ten thousand tools has none.
+    fn failure_json(&self, detail: &Detail) -> String {
+        if to_json(detail).len() <= self.result_limit {
+            return to_json(self);
+        }
+        let note = "The details are too long to show.";
+        to_json(&Wire::<(), Value> {
+            ok: false,
+            value: None,
+            error: self.error().map(Into::into),
+            detail: Some(json!({ "kind": detail.kind, "effect": detail.effect, "note": note })),
+        })
+    }
+}
+
+fn noted(value: impl serde::Serialize, notes: &[String]) -> String {
+    to_json(&Wire {
+        ok: true,
+        value: Some(value),
+        error: None,
+        detail: Some(json!({ "note": notes.join(" ") })),
+    })
+}

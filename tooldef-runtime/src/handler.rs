@@ -1,0 +1,82 @@
+//! A tool's body with its types erased: what `#[tool]` and `DynamicTool` both produce.
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::arguments::{Document, Fault};
+use crate::session::ErasedSession;
+use crate::{Context, IdempotencyKey, ToolError};
+
+/// What a body returned, already as JSON text.
+pub type Outcome = Result<Box<RawValue>, ToolError>;
+
+/// Decodes the arguments and, if the invocation may proceed, calls the function.
+pub type Handler = Box<dyn for<'a> Fn(&mut Invocation<'a>) -> Started<'a> + Send + Sync>;
+
+/// What calling a [`Handler`] led to.
+pub enum Started<'a> {
+    /// The function was not called.
+    Stopped,
+    /// A synchronous function returned.
+    Done(Outcome),
+    /// An asynchronous function is ready to be polled.
+    Running(Pin<Box<dyn Future<Output = Outcome> + Send + 'a>>),
+}
+
+/// Serialises a tool's result.
+pub fn encode<T: Serialize + ?Sized>(value: &T) -> Outcome {
+    serde_json::value::to_raw_value(value).map_err(ToolError::internal)
+}
+
+/// Everything that one attempt may borrow.
+pub struct Invocation<'a> {
+    pub(crate) document: &'a Document,
+    pub(crate) session: &'a Arc<ErasedSession>,
+    pub(crate) context: Option<&'a Context>,
+    pub(crate) key: Option<&'a IdempotencyKey>,
+    pub(crate) dry_run: bool,
+    pub(crate) faults: Vec<Fault>,
+    /// Whether the handler was let through to the function, so that an effect is possible.
+    pub(crate) proceeded: Cell<bool>,
+}
+
+impl<'a> Invocation<'a> {
+    /// Decodes one argument, or records why its type refuses it.
+    pub fn argument<T: Deserialize<'a>>(&mut self, name: &str) -> Option<T> {
+        match self.document.argument(name) {
+            Ok(value) => Some(value),
+            Err(fault) => {
+                self.faults.push(fault);
+                None
+            }
+        }
+    }
+
+    /// The session's state.
+    pub fn state<S: 'static>(&self) -> Option<&'a S> {
+        self.session.state.downcast_ref()
+    }
+
+    /// The attempt's context, if the tool declared that it uses one.
+    #[inline]
+    pub fn context(&self) -> Option<&'a Context> {
+        self.context
+    }
+
+    /// The key to forward, if the tool declared that it does.
+    #[inline]
+    pub fn key(&self) -> Option<&'a IdempotencyKey> {
+        self.key
+    }
+
+    /// Whether to call the function. Ask after every argument is decoded.
+    #[inline]
+    pub fn proceed(&self) -> bool {
+        self.proceeded.set(!self.dry_run && self.faults.is_empty());
+        self.proceeded.get()
+    }
+}

@@ -1,0 +1,112 @@
+use futures_util::future::join_all;
+
+use crate::{Dispatcher, Envelope, ErrorKind, Session, ToolCall};
+
+/// Dispatches the calls that a model made in one turn: one envelope each, in call order.
+///
+/// Neighbouring read-only calls overlap. Any other call runs alone, after the calls before it and
+/// before those after it, so a later read sees an earlier write. One failure does not disturb its
+/// neighbours.
+///
+/// ```
+/// use tooldef::{Batch, Dispatcher, Envelope, Session, ToolCall};
+///
+/// async fn answer(dispatcher: &Dispatcher, session: &Session, calls: Vec<ToolCall>) -> Vec<Envelope> {
+///     Batch::new().dispatch(dispatcher, session, calls).await
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Batch {
+    limit: usize,
+    order: Order,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Order {
+    ReadsOverlap,
+    AllOverlap,
+    NoneOverlap,
+}
+
+impl Batch {
+    /// Overlaps reads, and takes up to 128 calls.
+    pub fn new() -> Self {
+        Self {
+            limit: 128,
+            order: Order::ReadsOverlap,
+        }
+    }
+
+    /// Sets the most calls in one batch. Of a longer batch none runs, since a model's plan should
+    /// not be carried out by halves: each call is answered `too_large`.
+    pub fn limit(mut self, calls: usize) -> Self {
+        self.limit = calls;
+        self
+    }
+
+    /// Lets all calls overlap, writes too.
+    pub fn parallel(mut self) -> Self {
+        self.order = Order::AllOverlap;
+        self
+    }
+
+    /// Runs every call alone, reads too.
+    pub fn sequential(mut self) -> Self {
+        self.order = Order::NoneOverlap;
+        self
+    }
+
+    /// Answers every call. The calls run in the caller's task, so dropping the future drops them.
+    pub fn dispatch<S>(
+        self,
+        dispatcher: &Dispatcher<S>,
+        session: &Session<S>,
+        calls: impl IntoIterator<Item = ToolCall>,
+    ) -> impl Future<Output = Vec<Envelope>> {
+        self.answer(dispatcher, session, calls.into_iter().collect())
+    }
+
+    async fn answer<S>(
+        self,
+        dispatcher: &Dispatcher<S>,
+        session: &Session<S>,
+        calls: Vec<ToolCall>,
+    ) -> Vec<Envelope> {
+        if calls.len() > self.limit {
+            let sentence = format!(
+                "None of these {} calls was run. Send at most {} in one turn.",
+                calls.len(),
+                self.limit
+            );
+            let refuse = |call| dispatcher.refuse(session, call, ErrorKind::TooLarge, &sentence);
+            return calls.iter().map(refuse).collect();
+        }
+        let overlaps = |call: &ToolCall| match self.order {
+            Order::AllOverlap => true,
+            Order::NoneOverlap => false,
+            // An unknown name runs nothing, so it need not wait.
+            Order::ReadsOverlap => dispatcher
+                .definition(session, call.name())
+                .is_none_or(|tool| tool.is_read_only()),
+        };
+        let mut envelopes = Vec::with_capacity(calls.len());
+        let mut overlapping = Vec::new();
+        for call in calls {
+            if overlaps(&call) {
+                overlapping.push(dispatcher.dispatch(session, call));
+            } else {
+                envelopes.extend(join_all(std::mem::take(&mut overlapping)).await);
+                envelopes.push(dispatcher.dispatch(session, call).await);
+            }
+        }
+        envelopes.extend(join_all(overlapping).await);
+        envelopes
+    }
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self::new()
+    }
+}
