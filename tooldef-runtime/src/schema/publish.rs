@@ -207,9 +207,9 @@ fn write_choices(branch: &mut Branch) {
                 // Without this, two variants could match at once and serde would drop one's keys.
                 _ if rest == Some(false.into()) => {
                     let own = field_names(std::slice::from_ref(variant));
-                    for name in names.difference(&own).filter(is_private) {
-                        variant.keywords.entry("properties").or_insert(json!({}))[name] =
-                            json!({"not": {}});
+                    let foreign: Vec<_> = names.difference(&own).filter(is_private).collect();
+                    if !foreign.is_empty() {
+                        variant.constrain("propertyNames", &json!({"not": {"enum": foreign}}));
                     }
                 }
                 _ => {}

@@ -39,7 +39,7 @@ impl<'a> Rewriter<'a> {
 
     /// The published form of a schema.
     pub(super) fn rewrite(&mut self, schema: &'a Value) -> Value {
-        // A recursive type that gains a field, such as a tag, may hold the result again.
+        // A recursive type that is spelt out to take a constraint may hold this very schema again.
         if self
             .enclosing
             .iter()

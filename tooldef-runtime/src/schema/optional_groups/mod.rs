@@ -5,20 +5,18 @@
 //! belong together. But serde builds an error before it swallows it, so decoding a few samples with
 //! an error type that keeps a record shows which keys are read only in the company of others.
 
+mod examine;
 mod sample;
 mod trial;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::{Keywords, pointer};
+use examine::{Needs, examine, is_nullable, with};
 use sample::{ANY_KEY, entries, sample};
 pub(super) use trial::Trial;
-use trial::{Swallowed, poison, run};
-
-/// For each key, the keys without which serde would drop it.
-type Needs = BTreeMap<String, Vec<String>>;
 
 /// Builds a whole argument around a value for the place being searched.
 type Surround<'a> = &'a dyn Fn(Value) -> Option<Value>;
@@ -55,17 +53,11 @@ fn record(object: &mut Value, needs: Needs) {
     }
 }
 
-fn is_nullable(schema: &Value) -> bool {
-    let listed = |keyword| schema[keyword].as_array().into_iter().flatten();
-    schema["type"] == "null"
-        || listed("type").any(|kind| kind == "null")
-        || listed("anyOf").any(is_nullable)
-}
-
 struct Search<'a> {
     root: &'a Value,
     trial: Trial,
     followed: BTreeSet<&'a str>,
+    /// With the place of each object.
     found: Vec<(String, Needs)>,
 }
 
@@ -90,10 +82,15 @@ impl Search<'_> {
         let Some(Value::Object(least)) = sample(root, schema) else {
             return;
         };
-        let (needs, whole) = self.examine(schema, least, surround);
-        if !needs.is_empty() {
-            self.found.push((place.to_owned(), needs));
-        }
+        // A flattened map is offered the keys that a spoilt option left, and may refuse them.
+        let has_map = schema["additionalProperties"].is_object();
+        let decode = |object: Keywords| {
+            let (decoded, errors) = trial::run(self.trial, surround(object.into())?);
+            (decoded || has_map).then_some(errors)
+        };
+        let (needs, whole) = examine(root, schema, least, &decode);
+        self.found
+            .extend(needs.map(|needs| (place.to_owned(), needs)));
         let named = entries(schema, "properties")
             .map(|(name, _)| (pointer("/properties", name), name.as_str()));
         let patterned = entries(schema, "patternProperties")
@@ -118,71 +115,4 @@ impl Search<'_> {
             });
         }
     }
-
-    /// Finds the groups among an object's own keys. Also gives a sample with every group whole.
-    fn examine(&self, schema: &Value, least: Keywords, surround: Surround) -> (Needs, Keywords) {
-        let fields = || entries(schema, "properties");
-        let may_be_needed = |(name, field): (&String, &Value)| {
-            !least.contains_key(name) && field.get("default").is_none() && !is_nullable(field)
-        };
-        if !fields().any(may_be_needed) {
-            return (Needs::new(), least);
-        }
-        let decode = |object: &Keywords| run(self.trial, surround(object.clone().into())?);
-
-        // Supply the fields that serde misses, one by one, until it misses none.
-        let (mut stages, mut supplied, mut whole) = (Vec::new(), Vec::new(), least);
-        while let Some(errors) = decode(&whole) {
-            let missed = |name: &str| errors.contains(&Swallowed::Missing(name.to_owned()));
-            let mut next = fields().filter(|(name, _)| missed(name) && !whole.contains_key(*name));
-            let next = next.find_map(|(name, field)| Some((name, sample(self.root, field)?)));
-            stages.push((whole.clone(), errors));
-            let Some((name, value)) = next else { break };
-            whole.insert(name.clone(), value);
-            supplied.push(name);
-        }
-        if supplied.is_empty() {
-            return (Needs::new(), whole);
-        }
-
-        // A key counts if spoiling its value spoils something that was sound.
-        let spoilt = |object: &Keywords, key: &str| decode(&with(object, key, poison()));
-        let counts = |object: &Keywords, key: &str| {
-            decode(object).is_none_or(|sound| {
-                spoilt(object, key).is_none_or(|errors| errors.len() > sound.len())
-            })
-        };
-        // The keys of an option inside an option are first read at a later stage, and the outer
-        // one does without them.
-        let stage = |key: &str| {
-            stages
-                .iter()
-                .position(|(object, errors)| spoilt(object, key).as_ref() != Some(errors))
-        };
-        let supplied: Vec<_> = supplied
-            .into_iter()
-            .map(|name| (name, stage(name)))
-            .collect();
-        let mut needs = Needs::new();
-        for (key, _) in fields().filter(|(key, _)| counts(&whole, key)) {
-            let own_stage = stage(key);
-            for (other, _) in supplied
-                .iter()
-                .filter(|(other, at)| *other != key && *at <= own_stage)
-            {
-                let mut partial = whole.clone();
-                partial.remove(*other);
-                if !counts(&partial, key) {
-                    needs.entry(key.clone()).or_default().push((*other).clone());
-                }
-            }
-        }
-        (needs, whole)
-    }
-}
-
-fn with(object: &Keywords, key: &str, value: Value) -> Keywords {
-    let mut object = object.clone();
-    object.insert(key.to_owned(), value);
-    object
 }

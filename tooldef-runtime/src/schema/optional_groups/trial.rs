@@ -15,8 +15,8 @@ pub(in crate::schema) type Trial = fn(Sample) -> bool;
 
 #[derive(PartialEq)]
 pub(super) enum Swallowed {
-    Missing(String),
-    Other,
+    Missing(&'static str),
+    Other(String),
 }
 
 thread_local! {
@@ -24,19 +24,23 @@ thread_local! {
     static ERRORS: RefCell<Vec<Swallowed>> = const { RefCell::new(Vec::new()) };
 }
 
-const POISON: &str = "\0poison";
+/// Two values that no type accepts, since they are decoded as bytes that are not UTF-8. They are read
+/// before the other members of their object, in this order, and draw different errors.
+pub(super) const POISONS: [&str; 2] = ["\0first poison", "\0second poison"];
 
-/// A value that no type accepts: it is decoded as bytes that are not UTF-8.
-pub(super) fn poison() -> Value {
-    POISON.into()
+fn poison_rank(value: &Value) -> Option<usize> {
+    POISONS.iter().position(|poison| value == poison)
 }
 
-/// The errors swallowed on the way, or `None` if the sample was refused.
-pub(super) fn run(trial: Trial, sample: Value) -> Option<Vec<Swallowed>> {
+/// Whether the sample was decoded, and the errors swallowed on the way.
+pub(super) fn run(trial: Trial, sample: Value) -> (bool, Vec<Swallowed>) {
     // A hand-written `Deserialize` that panics on a sample must not stop the application starting.
-    let decoded = catch_unwind(AssertUnwindSafe(|| trial(Sample(sample))));
-    let errors = ERRORS.take();
-    decoded.unwrap_or(false).then_some(errors)
+    let decoded = catch_unwind(AssertUnwindSafe(|| trial(Sample(sample)))).unwrap_or(false);
+    let mut errors = ERRORS.take();
+    if !decoded {
+        errors.pop();
+    }
+    (decoded, errors)
 }
 
 #[derive(Debug)]
@@ -51,13 +55,22 @@ impl Display for Recorded {
 impl std::error::Error for Recorded {}
 
 impl de::Error for Recorded {
-    fn custom<T: Display>(_: T) -> Self {
-        ERRORS.with_borrow_mut(|errors| errors.push(Swallowed::Other));
+    fn custom<T: Display>(message: T) -> Self {
+        let error = Swallowed::Other(message.to_string());
+        ERRORS.with_borrow_mut(|errors| errors.push(error));
         Self
     }
 
+    fn invalid_type(found: de::Unexpected, _: &dyn de::Expected) -> Self {
+        Self::custom(format_args!("{found:?}"))
+    }
+
+    fn invalid_value(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
     fn missing_field(name: &'static str) -> Self {
-        ERRORS.with_borrow_mut(|errors| errors.push(Swallowed::Missing(name.to_owned())));
+        ERRORS.with_borrow_mut(|errors| errors.push(Swallowed::Missing(name)));
         Self
     }
 }
@@ -75,8 +88,10 @@ impl IntoDeserializer<'_, Recorded> for Sample {
 fn members<'de>(
     object: crate::schema::Keywords,
 ) -> MapDeserializer<'de, impl Iterator<Item = (Sample, Sample)>, Recorded> {
+    let mut members: Vec<_> = object.into_iter().collect();
+    members.sort_by_key(|(_, value)| poison_rank(value).unwrap_or(POISONS.len()));
     MapDeserializer::new(
-        object
+        members
             .into_iter()
             .map(|(key, value)| (Sample(key.into()), Sample(value))),
     )
@@ -95,8 +110,10 @@ impl<'de> Deserializer<'de> for Sample {
     type Error = Recorded;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Recorded> {
+        if let Some(rank) = poison_rank(&self.0) {
+            return visitor.visit_byte_buf(vec![0xff; rank + 1]);
+        }
         match self.0 {
-            Value::String(text) if text == POISON => visitor.visit_bytes(&[0xff]),
             // Borrowed, so that a `&str` field takes it too.
             Value::String(text) if text == ANY_KEY => visitor.visit_borrowed_str(ANY_KEY),
             Value::Array(items) => {
