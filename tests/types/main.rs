@@ -1,0 +1,13 @@
+//! Derived Rust types as arguments and results: the schemas they get, and what those let through.
+
+#[macro_use]
+mod harness;
+#[macro_use]
+mod random;
+
+mod attributes;
+mod catalogue;
+mod mutation;
+mod properties;
+mod published;
+mod refusals;
