@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jsonschema::json::cmp::equal;
 use jsonschema::{Draft, ReferencingError, Registry, Uri};
 use serde_json::{Map, Value};
 
@@ -155,8 +156,16 @@ impl<'s> Compiler<'s> {
                 .map_or(std::slice::from_ref(types), Vec::as_slice);
             shape.kinds &= names.iter().fold(0, |kinds, name| kinds | kind_named(name));
         }
-        let only = schema.get("const").map(|value| vec![value.clone()]);
-        shape.values = only.or_else(|| schema.get("enum")?.as_array().cloned());
+        let listed = schema.get("enum").and_then(Value::as_array);
+        shape.values = match schema.get("const") {
+            Some(only)
+                if listed.is_none_or(|values| values.iter().any(|value| equal(value, only))) =>
+            {
+                Some(vec![only.clone()])
+            }
+            Some(_) => Some(Vec::new()),
+            None => listed.cloned(),
+        };
         if let Some(values) = &shape.values {
             shape.kinds &= values.iter().fold(0, |kinds, value| kinds | kind_of(value));
         }

@@ -94,9 +94,7 @@ impl<'a> Judge<'a> {
                 .properties
                 .get(key.text())
                 .is_some_and(|&property| !self.fits(property, value))
-            && !parts(self.shapes, object)
-                .flat_map(|part| &part.required)
-                .any(|name| key.is_text(name))
+            && !requires(self.shapes, object, key.text())
     }
 
     /// The shape that a choice comes to for this value.
@@ -118,7 +116,7 @@ impl<'a> Judge<'a> {
             .filter(|&id| shapes[id].takes_type_of(node));
         let tagged = typed
             .clone()
-            .filter(|&id| wrong_tag(&shapes[id], node).is_none());
+            .filter(|&id| wrong_tag(shapes, id, node).is_none());
         let viable = tagged
             .clone()
             .filter(|&id| has_right_keys(shapes, id, node));
@@ -141,8 +139,8 @@ impl<'a> Judge<'a> {
         let tag = tags.find(|(name, _)| {
             typed.clone().all(|id| has_tag(id, name))
                 && typed.clone().all(|id| match node.get(name) {
-                    Some(_) => wrong_tag(&shapes[id], node) == Some(name),
-                    None => parts(shapes, id).any(|part| part.required.contains(name)),
+                    Some(_) => wrong_tag(shapes, id, node) == Some(name),
+                    None => requires(shapes, id, name),
                 })
         });
         if let Some((name, _)) = tag.filter(|_| node.as_object().is_some()) {
@@ -154,14 +152,16 @@ impl<'a> Judge<'a> {
                 .filter(|&(key, _)| declares(shapes, id, key))
                 .count();
             (
-                wrong_tag(&shapes[id], node).is_some(),
+                wrong_tag(shapes, id, node).is_some(),
                 Reverse(known),
                 self.measure(id, node),
                 id,
             )
         };
         match typed.map(rank).min() {
-            Some((_, Reverse(known), _, id)) if known > 0 || closest.is_some() => Ok(id),
+            Some((_, Reverse(known), _, id)) if known > 0 || has_required(shapes, id, node) => {
+                Ok(id)
+            }
             _ => Err(Problem::NoBranch(branches)),
         }
     }
@@ -319,7 +319,7 @@ impl<'a> Judge<'a> {
             let shapes = self.shapes;
             let is_viable = |&&id: &&Id| {
                 shapes[id].takes_type_of(node)
-                    && wrong_tag(&shapes[id], node).is_none()
+                    && wrong_tag(shapes, id, node).is_none()
                     && has_right_keys(shapes, id, node)
             };
             let viable = branches.iter().filter(is_viable);
@@ -389,26 +389,33 @@ fn is_closed(shapes: &[Shape], rest: Option<Id>) -> bool {
 }
 
 fn declares(shapes: &[Shape], id: Id, key: Node<'_>) -> bool {
-    parts(shapes, id).any(|part| {
-        part.declared(key).next().is_some() || part.required.iter().any(|name| key.is_text(name))
-    })
+    requires(shapes, id, key.text())
+        || parts(shapes, id).any(|part| part.declared(key).next().is_some())
 }
 
 /// The tag by which `node` says that it is not of this shape.
-fn wrong_tag<'s>(shape: &'s Shape, node: Node<'_>) -> Option<&'s String> {
-    let differs = |sent: Node<'_>, tag| !sent.is_null() && !sent.equals_value(tag);
-    let mut tags = shape.tags.iter();
-    tags.find(|(name, tag)| node.get(name).is_some_and(|sent| differs(sent, tag)))
-        .map(|(name, _)| name)
+fn wrong_tag<'s>(shapes: &'s [Shape], id: Id, node: Node<'_>) -> Option<&'s String> {
+    shapes[id].tags.iter().find_map(|(name, tag)| {
+        let sent = node.get(name)?;
+        let is_omitted = sent.is_null() && !requires(shapes, id, name);
+        (!is_omitted && !sent.equals_value(tag)).then_some(name)
+    })
+}
+
+fn requires(shapes: &[Shape], id: Id, name: &str) -> bool {
+    parts(shapes, id).any(|part| part.required.iter().any(|required| required == name))
+}
+
+fn has_required(shapes: &[Shape], id: Id, node: Node<'_>) -> bool {
+    let mut required = parts(shapes, id).flat_map(|part| &part.required);
+    node.as_object().is_none() || required.all(|name| node.get(name).is_some())
 }
 
 fn has_right_keys(shapes: &[Shape], id: Id, node: Node<'_>) -> bool {
-    node.as_object().is_none()
-        || parts(shapes, id).all(|part| {
-            part.required.iter().all(|name| node.get(name).is_some())
-                && (!is_closed(shapes, part.additional)
-                    || node
-                        .members()
-                        .all(|(key, _)| part.declared(key).next().is_some()))
+    let mut closed = parts(shapes, id).filter(|part| is_closed(shapes, part.additional));
+    has_required(shapes, id, node)
+        && closed.all(|part| {
+            node.members()
+                .all(|(key, _)| part.declared(key).next().is_some())
         })
 }

@@ -50,7 +50,7 @@ fn syntax_fault<'a>(message: &'a str, before: &str, rest: &str) -> &'a str {
     };
     match message {
         "trailing characters" if rest.starts_with("```") => FENCE,
-        "trailing characters" if rest.trim_start_matches([',', ' ', '\n']).starts_with('{') => {
+        "trailing characters" if rest.trim_start_matches(',').trim_start().starts_with('{') => {
             "a second JSON object follows the first; send one object for each call"
         }
         "trailing characters" if rest.starts_with(['}', ']']) => {
