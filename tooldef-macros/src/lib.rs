@@ -18,6 +18,8 @@ mod expand;
 mod model;
 mod parse;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use proc_macro2::TokenStream;
 
@@ -37,10 +39,8 @@ pub fn tool(
 /// Called by `tooldef::tools!`, which puts `$crate;` before the list.
 #[doc(hidden)]
 #[proc_macro]
-pub fn tools(list: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let mut errors = Errors::default();
-    let list = parse::list(list.into(), &mut errors);
-    expand::list(&list, errors).into()
+pub fn tools(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    list(tokens.into()).into()
 }
 
 fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -54,4 +54,10 @@ fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     output.extend(errors.into_tokens());
     output
+}
+
+fn list(tokens: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let list = parse::list(tokens, &mut errors);
+    expand::list(&list, errors)
 }

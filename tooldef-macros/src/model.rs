@@ -5,7 +5,11 @@ use std::time::Duration;
 
 use proc_macro2::TokenStream;
 use syn::ext::IdentExt;
-use syn::{Attribute, Expr, Generics, Ident, LitStr, Pat, Path, Signature, Type, Visibility};
+use syn::{
+    Attribute, Expr, Generics, Ident, LitStr, Pat, Path, ReturnType, Signature, Type, Visibility,
+};
+
+use crate::syntax::bare_type;
 
 /// An item under `#[tool]`.
 pub struct Item {
@@ -154,6 +158,10 @@ impl Name {
 impl Tool {
     pub fn name(&self) -> Option<Name> {
         Name::new(&self.options.name, Some(&self.signature.ident))
+    }
+
+    pub fn never_returns(&self) -> bool {
+        matches!(&self.signature.output, ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)))
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = (&Parameter, &Argument)> {

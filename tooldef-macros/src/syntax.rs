@@ -45,6 +45,15 @@ pub fn string(expr: &Expr) -> Option<String> {
     }
 }
 
+/// The number of items in `[a, b]` or `&[a, b]`.
+pub fn array_length(expr: &Expr) -> Option<usize> {
+    match bare_expr(expr) {
+        Expr::Reference(reference) => array_length(&reference.expr),
+        Expr::Array(array) => Some(array.elems.len()),
+        _ => None,
+    }
+}
+
 /// The value of a numeric literal. Integers stay exact, as a float cannot tell large ones apart.
 #[derive(Clone, Copy)]
 pub enum Number {

@@ -5,7 +5,7 @@ use syn::Expr;
 
 use crate::errors::Errors;
 use crate::model::{Bounds, Slot, Tool, value};
-use crate::syntax::{Number, bare_expr, string};
+use crate::syntax::{Number, array_length, bare_expr, string};
 
 pub fn are_not_empty(tool: &Tool, errors: &mut Errors) {
     let all = tool
@@ -61,11 +61,7 @@ fn breach(number: Option<Number>, bounds: &Slot<Bounds>) -> Option<&'static str>
 
 /// The length of a string or array literal, as JSON Schema counts it.
 fn length(default: &Expr) -> Option<Number> {
-    let length = match bare_expr(default) {
-        Expr::Reference(reference) => return length(&reference.expr),
-        Expr::Array(array) => array.elems.len(),
-        other => string(other)?.chars().count(),
-    };
+    let length = array_length(default).or_else(|| Some(string(default)?.chars().count()))?;
     length.try_into().ok().map(Number::Integer)
 }
 

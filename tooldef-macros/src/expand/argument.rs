@@ -7,6 +7,7 @@ use syn::{Expr, Ident, Type};
 use super::spec::{description, optional};
 use super::{at, ends, types};
 use crate::model::{Argument, Parameter, Setting, Slot, Tool, value};
+use crate::syntax::array_length;
 
 pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
     let name = parameter.name().map(|name| name.text).unwrap_or_default();
@@ -61,5 +62,11 @@ fn bound(end: &Expr) -> TokenStream {
 fn hinted(value: &Expr, ty: &TokenStream) -> TokenStream {
     let (first, last) = ends(value);
     let typed = quote_spanned!(last=> typed());
+    // Nothing could settle the item type of `[]`, and nothing depends on it.
+    let value = if array_length(value) == Some(0) {
+        quote!([(); 0])
+    } else {
+        quote!(#value)
+    };
     quote_spanned!(first=> __tooldef::Hint::<#ty, _>::on(&(#value)).#typed)
 }

@@ -1,4 +1,4 @@
-//! Writes the code. `tests/snapshots` in this crate shows what it looks like.
+//! Writes the code. The `snapshots` folder shows what it looks like.
 //!
 //! It is thin on purpose: a tool's metadata, and a shim that decodes, calls and encodes. All of it
 //! reaches the library through one alias, `__tooldef`, so nothing that the user has in scope
@@ -63,7 +63,7 @@ fn function(tool: &Tool) -> TokenStream {
     let name = name.map(|name| name.text).unwrap_or_default();
     let constants = constants::checks(tool, &Generics::default());
     let provides = provides(tool);
-    let allow = allow_deprecated([tool]);
+    let allow = allowances(std::slice::from_ref(tool));
     let register = check::is_callable(tool).then(|| {
         let (spec, shim) = (spec::of(tool), shim::function(tool));
         quote!(#spec.function(__registry, #shim);)
@@ -94,7 +94,7 @@ fn methods(block: &Block) -> TokenStream {
     } = block;
     let constants = tools.iter().map(|tool| constants::checks(tool, generics));
     let provides = tools.iter().flat_map(provides);
-    let allow = allow_deprecated(tools);
+    let allow = allowances(tools);
     let register = tools
         .iter()
         .filter(|tool| check::is_callable(tool))
@@ -103,6 +103,7 @@ fn methods(block: &Block) -> TokenStream {
             quote!(#spec.method(__registry, __this, #shim);)
         });
 
+    let self_ty = &types::lasting(self_ty, generics);
     let mut generics = generics.clone();
     generics.params.push(parse_quote!(__S: __tooldef::State));
     let (parameters, _, written) = generics.split_for_impl();
@@ -158,12 +159,18 @@ fn provides(tool: &Tool) -> Vec<TokenStream> {
     }
 }
 
-/// Registering a deprecated function is not a use to warn of.
-fn allow_deprecated<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> Option<TokenStream> {
-    tools
-        .into_iter()
+/// Lints that the call in a shim would draw. Each is allowed only where it must be, since a crate
+/// may forbid it.
+fn allowances(tools: &[Tool]) -> TokenStream {
+    let deprecated = tools
+        .iter()
         .any(|tool| tool.deprecated)
-        .then(|| quote!(#[allow(deprecated)]))
+        .then(|| quote!(#[allow(deprecated)]));
+    let unreachable = tools
+        .iter()
+        .any(Tool::never_returns)
+        .then(|| quote!(#[allow(unreachable_code)]));
+    quote!(#deprecated #unreachable)
 }
 
 /// A span whose errors point at the user's token, but which lints still know to be generated.

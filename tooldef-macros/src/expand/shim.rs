@@ -2,12 +2,11 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{ReturnType, Type};
+use syn::ReturnType;
 
 use super::types::{self, Passed};
 use super::{at, ends};
 use crate::model::{Lent, Parameter, Role, Tool};
-use crate::syntax::bare_type;
 
 pub fn function(tool: &Tool) -> TokenStream {
     let name = &tool.signature.ident;
@@ -28,7 +27,7 @@ pub fn method(tool: &Tool) -> TokenStream {
     } else {
         let body = body(tool, &callee, Some(quote!(&__this,)));
         quote!(|__this, __call| {
-            let __this = __tooldef::Arc::clone(__this);
+            let __this = __tooldef::Clone::clone(__this);
             #body
         })
     }
@@ -87,7 +86,7 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
 /// Makes an outcome of what `call` returns. An unfit result or error is reported on the return type.
 fn finish(call: &TokenStream, tool: &Tool) -> TokenStream {
     let (first, last) = match &tool.signature.output {
-        ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)) => return quote!(#call),
+        _ if tool.never_returns() => return quote!(#call),
         ReturnType::Type(_, ty) => ends(ty),
         ReturnType::Default => ends(&tool.signature.ident),
     };

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{Expr, Ident, ReturnType, Type};
+use syn::{Expr, Ident, ReturnType};
 
 use super::{argument, types};
 use crate::model::{Lent, Slot, Tool, key, value};
-use crate::syntax::{bare_type, is_opaque};
+use crate::syntax::is_opaque;
 
 pub fn of(tool: &Tool) -> TokenStream {
     let name = tool.name().map(|name| name.text).unwrap_or_default();
@@ -25,7 +25,7 @@ pub fn of(tool: &Tool) -> TokenStream {
             name: #name,
             title: #title,
             description: #description,
-            arguments: __tooldef::Vec::from([#(#arguments),*]),
+            arguments: __tooldef::From::from([#(#arguments),*]),
             output: #output,
             options: __tooldef::Options { #(#options,)* ..__tooldef::Default::default() },
         }
@@ -51,7 +51,7 @@ pub fn optional(value: Option<impl ToTokens>) -> TokenStream {
 fn output(tool: &Tool) -> TokenStream {
     let ty = match &tool.signature.output {
         ReturnType::Default => quote!(()),
-        ReturnType::Type(_, ty) if is_opaque(ty) || matches!(bare_type(ty), Type::Never(_)) => {
+        ReturnType::Type(_, ty) if is_opaque(ty) || tool.never_returns() => {
             return quote!(__tooldef::None);
         }
         ReturnType::Type(_, ty) => types::inferred(ty, tool).into_token_stream(),

@@ -64,17 +64,22 @@ pub fn inferred(ty: &Type, tool: &Tool) -> Type {
     .apply(ty)
 }
 
-/// The `T` of a lent `&T`. It outlives the call, so any lifetime in it is `'static`.
+/// The `T` of a lent `&T`.
 pub fn lent(ty: &Type, tool: &Tool) -> Type {
     let target = reference(ty).map_or(ty, |ty| bare_type(&ty.elem));
-    Relabel {
-        generics: &tool.signature.generics,
-        to: "'static",
-    }
-    .apply(target)
+    lasting(target, &tool.signature.generics)
 }
 
-/// Replaces the lifetimes that a function declares or elides.
+/// The type of something that outlives every call, so that any lifetime in it is `'static`.
+pub fn lasting(ty: &Type, generics: &Generics) -> Type {
+    Relabel {
+        generics,
+        to: "'static",
+    }
+    .apply(ty)
+}
+
+/// Replaces the lifetimes that are elided, or declared in `generics`.
 struct Relabel<'a> {
     generics: &'a Generics,
     to: &'a str,

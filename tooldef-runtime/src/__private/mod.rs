@@ -13,7 +13,8 @@ mod output;
 mod parameter;
 mod smuggled;
 
-pub use std::convert::identity;
+pub use std::clone::Clone;
+pub use std::convert::{From, identity};
 pub use std::default::Default;
 pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{f64, str};

@@ -1,0 +1,141 @@
+//! Each option reaches the dispatcher. What the dispatcher does with it is tested in depth elsewhere.
+
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+use tooldef::{Context, ErrorKind, IdempotencyKey, ToolCall, ToolError, tool, tools};
+
+use crate::Host;
+
+#[test]
+fn effects_are_published() {
+    /// Read.
+    #[tool(read_only)]
+    fn read() {}
+
+    /// Write.
+    #[tool]
+    fn write() {}
+
+    /// Wipe.
+    #[tool(idempotent, destructive, approval)]
+    fn wipe() {}
+
+    let host = Host::new(tools![read, write, wipe]);
+    let flags = |name| {
+        let tool = host.definition(name);
+        [
+            tool.is_read_only(),
+            tool.is_idempotent(),
+            tool.is_destructive(),
+            tool.needs_approval(),
+        ]
+    };
+    assert_eq!(flags("read"), [true, true, false, false]);
+    assert_eq!(flags("write"), [false; 4]);
+    assert_eq!(flags("wipe"), [false, true, true, true]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn timeouts_and_retries_follow_the_options() {
+    /// Hang.
+    #[tool(
+        read_only,
+        timeout = "1.5m",
+        retry_on_timeout,
+        retries = 3,
+        backoff = "none"
+    )]
+    async fn hang() {
+        std::future::pending().await
+    }
+
+    let start = Instant::now();
+    let envelope = Host::new(tools![hang]).call("hang", json!({})).await;
+    assert_eq!(
+        (envelope.kind(), envelope.attempts()),
+        (Some(ErrorKind::Timeout), 4)
+    );
+    assert_eq!(start.elapsed().as_secs(), 4 * 90);
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrency_makes_calls_queue() {
+    /// Work.
+    #[tool(concurrency = 1)]
+    async fn work() {
+        sleep(Duration::from_secs(1)).await;
+    }
+
+    let (host, start) = (Host::new(tools![work]), Instant::now());
+    tokio::join!(host.value("work", json!({})), host.value("work", json!({})));
+    assert_eq!(start.elapsed().as_secs(), 2);
+}
+
+#[tokio::test]
+async fn only_an_inline_function_runs_on_the_calling_thread() {
+    /// Name the thread.
+    #[tool(inline)]
+    fn here() -> String {
+        format!("{:?}", thread::current().id())
+    }
+
+    /// Name the thread.
+    #[tool]
+    fn there() -> String {
+        here()
+    }
+
+    let host = Host::new(tools![here, there]);
+    assert_eq!(host.value("here", json!({})).await, here());
+    assert_ne!(host.value("there", json!({})).await, here());
+}
+
+#[tokio::test]
+async fn a_key_names_parameters_even_if_they_are_renamed() {
+    /// Refund.
+    #[tool(idempotency_key(order))]
+    async fn refund(#[arg(rename = "order_id")] order: u8) -> u8 {
+        order
+    }
+
+    let host = Host::new(tools![refund]);
+    for (order, is_replay) in [(1, false), (2, false), (1, true)] {
+        let envelope = host.call("refund", json!({"order_id": order})).await;
+        assert_eq!(
+            (envelope.value(), envelope.is_replay()),
+            (Some(&json!(order)), is_replay)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_parameter_makes_a_tool_keyed_and_safe_to_retry() {
+    /// Pay.
+    #[tool]
+    async fn pay(
+        #[idempotency_key] _: &IdempotencyKey,
+        #[context] context: &Context,
+    ) -> Result<u32, ToolError> {
+        match context.attempt() {
+            1 => Err(ToolError::transient("busy")),
+            attempt => Ok(attempt),
+        }
+    }
+
+    let Host {
+        dispatcher,
+        session,
+    } = Host::new(tools![pay]);
+    for is_replay in [false, true] {
+        let envelope = dispatcher
+            .dispatch(&session, ToolCall::new("pay", "{}").with_id("c1"))
+            .await;
+        assert_eq!(
+            (envelope.value(), envelope.is_replay()),
+            (Some(&json!(2)), is_replay)
+        );
+    }
+}
