@@ -23,4 +23,4 @@ mod shape;
 pub(crate) use contract::Contract;
 pub(crate) use document::Document;
 pub(crate) use explain::{Fault, Faults};
-pub(crate) use parse::{Unreadable, parse};
+pub(crate) use parse::{Unreadable, discard, parse};

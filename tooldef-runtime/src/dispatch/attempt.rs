@@ -126,7 +126,13 @@ fn ended(job: &Job<'_>, context: Option<&Context>, outcome: Outcome) -> Attempt 
 }
 
 fn failed(job: &Job<'_>, error: ToolError) -> Failure {
-    let mut failure = Failure::from_tool(job.name(), error);
+    // A body that watches its context may notice a cancellation before the dispatcher does.
+    let mut failure = if job.tool.options.uses_context && job.is_cancelled() {
+        let cancelled = Failure::cancelled(job.name());
+        cancelled.possible_if(!error.0.no_effect).caused_by(error)
+    } else {
+        Failure::from_tool(job.name(), error)
+    };
     if job.tool.options.read_only {
         failure.detail.effect = Effect::None;
     }

@@ -27,6 +27,7 @@ use crate::failure::Failure;
 use crate::keys::Key;
 use crate::session::ErasedSession;
 use crate::support::{BoxFuture, catch_async};
+use crate::tool::Tool;
 use crate::{Envelope, ToolCall};
 use job::Job;
 use observe::Call;
@@ -38,15 +39,15 @@ pub(crate) async fn dispatch(
 ) -> Envelope {
     let tool = shared.resolve(session, &call.name);
     let observed = Call::begin(shared, session, tool, &call.name, &call.details);
-    if let Some(explanation) = &call.details.unreadable {
-        return observed.refuse(parse::unreadable(explanation));
-    }
-    let Some(tool) = tool else {
-        return observed.refuse(shared.unknown_tool(session, &call.name));
+    let tool = match readable(shared, session, tool, &call) {
+        Ok(tool) => tool,
+        Err(failure) => {
+            parse::discard(call.arguments);
+            return observed.refuse(failure);
+        }
     };
 
-    let (document, repairs) =
-        validate::admit(&shared.settings, tool, &call.details, call.arguments);
+    let (document, repairs) = validate::admit(&shared.settings, tool, call.arguments);
     let document = match document {
         Ok(document) => document,
         Err(failure) => return observed.end(shared.failed(failure), None, repairs),
@@ -67,6 +68,22 @@ pub(crate) async fn dispatch(
         shared.failed(failure.possible_if(!tool.options.read_only))
     });
     observed.end(envelope, Some(&job.document), repairs)
+}
+
+/// The tool, unless the call is refused without a look at its arguments.
+#[inline]
+fn readable<'a>(
+    shared: &Shared,
+    session: &ErasedSession,
+    tool: Option<&'a Arc<Tool>>,
+    call: &ToolCall,
+) -> Result<&'a Arc<Tool>, Failure> {
+    match (tool, &call.details.unreadable) {
+        (_, Some(explanation)) => Err(parse::unreadable(explanation)),
+        (None, _) => Err(shared.unknown_tool(session, &call.name)),
+        (Some(tool), _) if call.details.cut_off => Err(parse::cut_off(tool.name())),
+        (Some(tool), _) => Ok(tool),
+    }
 }
 
 pub(crate) fn refuse(

@@ -20,6 +20,13 @@ pub(super) fn parse(
     })
 }
 
+/// Drops arguments that were not parsed, and so may nest too deeply for a plain drop.
+pub(super) fn discard(arguments: Arguments) {
+    if let Arguments::Value(value) = arguments {
+        arguments::discard(value);
+    }
+}
+
 pub(super) fn cut_off(tool: &str) -> Failure {
     let cause = "the reply was cut off before the call was complete. Send it again, shorter";
     malformed(tool, cause)

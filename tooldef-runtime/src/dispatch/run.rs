@@ -117,11 +117,12 @@ impl Run {
 
     /// Takes in what became of an attempt that had timed out, and says whether to try again.
     fn accept_late(&mut self, job: &Job<'_>, late: Attempt) -> bool {
-        // An unkeyed body was told to stop, so its own error says no more than the timeout does.
-        let stopped = job.keyed.is_none()
-            && matches!(&late, Attempt::Ended(Err(failure)) if failure.detail.kind != ErrorKind::Internal);
-        if !stopped {
-            *self = Self::new(job, late, self.attempts, self.earlier_effect);
+        let told_to_stop = job.keyed.is_none();
+        let reference = |failure: &Failure| failure.detail.reference.is_some();
+        match &late {
+            // What such a body returns may be partial. Only an internal error still counts.
+            Attempt::Ended(ended) if told_to_stop && !ended.as_ref().is_err_and(reference) => {}
+            _ => *self = Self::new(job, late, self.attempts, self.earlier_effect),
         }
         self.retryable && self.straggler.is_none()
     }

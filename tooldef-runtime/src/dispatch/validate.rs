@@ -3,7 +3,6 @@
 use super::parse;
 use crate::arguments::Document;
 use crate::builder::Settings;
-use crate::call::Details;
 use crate::failure::Failure;
 use crate::repair::Repairer;
 use crate::support::catch;
@@ -12,19 +11,9 @@ use crate::{Arguments, ErrorKind, Limits, Repair};
 
 type Admitted = (Result<Document, Failure>, Vec<Repair>);
 
-pub(super) fn admit(
-    settings: &Settings,
-    tool: &Tool,
-    details: &Details,
-    arguments: Arguments,
-) -> Admitted {
+pub(super) fn admit(settings: &Settings, tool: &Tool, arguments: Arguments) -> Admitted {
     let limits = &settings.limits;
     match &settings.repairer {
-        _ if details.cut_off => {
-            // Parsed all the same, because that is what takes a hostile value apart safely.
-            let _ = parse::parse(tool.name(), arguments, limits);
-            (Err(parse::cut_off(tool.name())), Vec::new())
-        }
         Some(repairer) => admit_or_repair(repairer, tool, arguments, limits),
         None => (check(tool, arguments, limits), Vec::new()),
     }

@@ -1,0 +1,187 @@
+//! What the dispatcher does when its store fails. `tests/stores` does the same to real databases.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tooldef::store::MemoryStore;
+use tooldef::{Dispatcher, Effect, ErrorKind, ToolCall, tool, tools};
+
+use crate::faulty_store::{FaultyStore, Link};
+use crate::payments::{builder, pay};
+use crate::support::*;
+
+fn faulty() -> (Rig, Arc<FaultyStore>) {
+    let store = FaultyStore::new();
+    (Rig::of(builder().store(store.clone())), store)
+}
+
+fn order(name: &str, then: &str) -> ToolCall {
+    ToolCall::new("named", json!({"order": name, "millis": 0, "then": then}))
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_claim_nothing_runs_and_nothing_is_left_in_doubt() {
+    for link in [
+        Link::Down,
+        Link::Hung,
+        Link::Panicking,
+        Link::Lossy,
+        Link::Slow(ms(15_000)),
+    ] {
+        for tool in ["named", "bare"] {
+            let (rig, store) = faulty();
+            store.set(link);
+            let envelope = rig.send(pay(tool, 0, "succeed").with_id("c1")).await;
+            assert_fails(&envelope, ErrorKind::Unavailable, Effect::None);
+            assert!(envelope.cause().is_some() && !envelope.to_string().contains("hunter2"));
+            assert_eq!(rig.log.count(), 0);
+
+            store.set(Link::Up);
+            pause(100_000).await;
+            assert_eq!(live_tasks(), 0);
+            assert_value(&rig.send(pay(tool, 0, "succeed").with_id("c1")).await, 1);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_that_lands_after_its_caller_left_is_given_back() {
+    let (rig, store) = faulty();
+    store.set(Link::Slow(ms(500)));
+    assert!(
+        tokio::time::timeout(ms(100), rig.send(order("A1", "succeed")))
+            .await
+            .is_err()
+    );
+    pause(2000).await;
+    assert_eq!(rig.log.count(), 0);
+    assert_value(&rig.send(order("A1", "succeed")).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_takeover_that_is_not_used_leaves_the_outcome_unknown() {
+    let (rig, store) = faulty();
+    let call = || rig.send(pay("forwarding", 0, "crash succeed"));
+    call().await;
+    store.set(Link::Slow(ms(500)));
+    assert!(tokio::time::timeout(ms(700), call()).await.is_err());
+    pause(2000).await;
+    assert_eq!(
+        rig.dispatcher.unknown_calls(None, 9).await.unwrap().len(),
+        1
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_that_cannot_be_recorded_is_still_given_and_is_recorded_later() {
+    for link in [Link::Down, Link::Hung] {
+        let (rig, store) = faulty();
+        let first = rig.spawn(pay("named", 500, "succeed"));
+        pause(100).await;
+        store.set(link);
+        assert_value(&first.await.unwrap(), 1);
+        pause(120_000).await;
+        store.set(Link::Up);
+        pause(20_000).await;
+        assert!(rig.send(pay("named", 500, "succeed")).await.is_replay());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_stays_away_leaves_the_outcome_unknown_and_no_task() {
+    let (rig, store) = faulty();
+    rig.spawn(pay("named", 500, "succeed"));
+    pause(100).await;
+    store.set(Link::Down);
+    pause(4_000_000).await;
+    assert_eq!(live_tasks(), 0);
+    store.set(Link::Up);
+    let repeat = rig.send(pay("named", 500, "succeed")).await;
+    assert_fails(&repeat, ErrorKind::OutcomeUnknown, Effect::Possible);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_that_cannot_be_recorded_at_once_is_recorded_later() {
+    for (millis, then) in [(3000, "succeed"), (60_000, "succeed"), (500, "crash")] {
+        let (rig, store) = faulty();
+        let first = rig.spawn(pay("bare", millis, then).with_id("c1"));
+        pause(100).await;
+        store.set(Link::Down);
+        first.await.unwrap();
+        pause(5000).await;
+        store.set(Link::Up);
+        pause(10_000).await;
+        rig.send(pay("bare", millis, then).with_id("c2")).await;
+        assert_eq!(rig.log.count(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_that_leaves_while_the_result_is_written_leaves_a_doubt() {
+    let (rig, store) = faulty();
+    let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
+    pause(100).await;
+    store.set(Link::Slow(ms(200)));
+    pause(500).await;
+    first.abort();
+    pause(1000).await;
+    assert_value(
+        &rig.send(pay("bare", 500, "succeed").with_id("c2")).await,
+        1,
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_while_waiting_for_the_first_call_is_no_proof_of_no_effect() {
+    let (rig, store) = faulty();
+    rig.send(pay("named", 9000, "succeed")).await;
+    let repeat = rig.spawn(pay("named", 9000, "succeed"));
+    pause(100).await;
+    store.set(Link::Down);
+    assert_fails(
+        &repeat.await.unwrap(),
+        ErrorKind::Unavailable,
+        Effect::Possible,
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn approval_fails_closed_without_the_store() {
+    /// Wipe.
+    #[tool(approval)]
+    async fn wipe(#[state] log: &Log) {
+        log.note("wiped");
+    }
+
+    let store = FaultyStore::new();
+    let rig = Rig::of(Dispatcher::builder(tools![wipe]).store(store.clone()));
+    let approved = rig.plain("wipe").await.pending().unwrap().approve();
+    store.set(Link::Down);
+    for call in [approved, ToolCall::new("wipe", "")] {
+        assert_fails(&rig.send(call).await, ErrorKind::Unavailable, Effect::None);
+    }
+    assert_eq!(rig.log.count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_memory_store_refuses_and_evicts_nothing() {
+    let store = Arc::new(MemoryStore::with_capacity(2, 1000));
+    let rig = Rig::of(builder().store(store).retention(ms(1000)));
+    let large = rig.send(order(&"x".repeat(1000), "succeed")).await;
+    assert_fails(&large, ErrorKind::Unavailable, Effect::None);
+    rig.send(order("A1", "crash")).await;
+    rig.send(order("A2", "succeed")).await;
+    let third = rig.send(order("A3", "succeed")).await;
+    assert!(third.cause().unwrap().to_string().contains("full"));
+    assert!(rig.send(order("A2", "succeed")).await.is_replay());
+
+    // Expired records make room again, in records and in bytes.
+    for run in 3..40 {
+        pause(1000).await;
+        assert_value(&rig.send(order(&format!("A{run}"), "succeed")).await, run);
+    }
+    assert_eq!(
+        rig.send(order("A1", "crash")).await.kind(),
+        Some(ErrorKind::OutcomeUnknown)
+    );
+}

@@ -1,0 +1,25 @@
+//! The dispatcher and its policies, through the public API. Time is tokio's paused clock wherever
+//! no real thread is involved.
+
+mod approval;
+mod authorisation;
+mod batches;
+mod blocking;
+mod cancellation;
+mod envelope;
+mod errors;
+mod faulty_store;
+mod formats;
+mod key_faults;
+mod keys;
+mod media;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod payments;
+mod registry;
+mod repeats;
+mod retries;
+mod support;
+mod telemetry;
+mod timeouts;
+mod visibility;
