@@ -1,0 +1,108 @@
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::{Call, Provider};
+use crate::{Envelope, Media};
+
+/// What a model is sent for one call: the envelope within its limits, and the media that the
+/// provider takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub(crate) id: Option<String>,
+    pub(crate) name: String,
+    pub(crate) is_error: bool,
+    pub(crate) json: String,
+    pub(crate) media: Vec<Media>,
+}
+
+impl Answer {
+    /// The answer that `provider` is to write for `call`.
+    pub fn new(provider: &(impl Provider + ?Sized), call: &Call, envelope: &Envelope) -> Self {
+        let mut answer = Self::missing(call);
+        answer.fill(provider, envelope);
+        answer
+    }
+
+    pub(super) fn missing(call: &Call) -> Self {
+        let json = concat!(
+            r#"{"ok":false,"value":null,"error":"No result was recorded for this call.","#,
+            r#""detail":{"kind":"outcome_unknown","effect":"possible"}}"#
+        );
+        Self {
+            id: call.id().map(str::to_owned),
+            name: call.name().to_owned(),
+            is_error: true,
+            json: json.to_owned(),
+            media: Vec::new(),
+        }
+    }
+
+    pub(crate) fn fill(&mut self, provider: &(impl Provider + ?Sized), envelope: &Envelope) {
+        let view = envelope.for_model(|media| provider.accepts(media));
+        self.is_error = !envelope.is_ok();
+        self.media = view.media().iter().copied().cloned().collect();
+        self.json = view.into_json();
+    }
+
+    /// The call's id in the history.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The name that the model called.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the call failed. A failure has no media.
+    pub fn is_error(&self) -> bool {
+        self.is_error
+    }
+
+    /// The envelope's JSON.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// The media to send beside it.
+    pub fn media(&self) -> &[Media] {
+        &self.media
+    }
+}
+
+/// The media type in the one spelling that providers take.
+pub(super) fn media_type(media: &Media) -> String {
+    let essence = media.mime_type().split(';').next().unwrap_or_default();
+    match essence.trim().to_ascii_lowercase() {
+        alias if alias == "image/jpg" => "image/jpeg".to_owned(),
+        essence => essence,
+    }
+}
+
+/// `png`, `jpeg`, `gif` or `webp`: the pictures that nearly every provider takes.
+pub(super) fn image_format(media: &Media) -> Option<&'static str> {
+    let media_type = media_type(media);
+    let format = media_type.strip_prefix("image/")?;
+    let known = ["png", "jpeg", "gif", "webp"];
+    known.into_iter().find(|&known| known == format)
+}
+
+pub(super) fn is_pdf(media: &Media) -> bool {
+    media_type(media) == "application/pdf"
+}
+
+pub(super) fn is_image_or_pdf(media: &Media) -> bool {
+    image_format(media).is_some() || is_pdf(media)
+}
+
+pub(super) fn base64(media: &Media) -> String {
+    STANDARD.encode(media.data())
+}
+
+pub(super) fn data_url(media: &Media) -> String {
+    format!("data:{};base64,{}", media_type(media), base64(media))
+}
+
+pub(super) fn pdf_name(media: &Media) -> &str {
+    media.name().unwrap_or("attachment.pdf")
+}

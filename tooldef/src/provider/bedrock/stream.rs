@@ -1,0 +1,96 @@
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::turn;
+use crate::provider::json::{self, ArgumentsAt, absorb, set, take, text};
+use crate::provider::stop::Reason;
+use crate::provider::{Assembler, ReplyError, Stop, Turn};
+
+const FRAGMENTS: ArgumentsAt =
+    ArgumentsAt::Text(&[&["contentBlockDelta", "delta", "toolUse", "input"]]);
+
+#[derive(Default)]
+pub(super) struct Events {
+    blocks: Vec<Value>,
+    /// The position in `blocks` of the latest block with each index.
+    by_index: HashMap<Option<u64>, usize>,
+    reason: Reason,
+    has_started: bool,
+}
+
+impl Assembler for Events {
+    fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
+        let mut event = json::reply(data.as_bytes(), FRAGMENTS)?;
+        let mut members = event.as_object().into_iter().flatten();
+        if let Some((name, body)) = members.find(|(name, _)| name.ends_with("Exception")) {
+            let error = json!({"code": name, "message": body["message"]});
+            return Err(ReplyError::reported(&error));
+        }
+        if let Some(start) = event.get_mut("contentBlockStart") {
+            let block = take(start, "start");
+            self.start(start["contentBlockIndex"].as_u64(), block);
+        } else if let Some(more) = event.get_mut("contentBlockDelta") {
+            let delta = take(more, "delta");
+            shown.push_str(text(&delta, "text"));
+            self.add(more["contentBlockIndex"].as_u64(), delta)?;
+        } else if let Some(stop) = event.get("messageStop") {
+            self.reason.note(text(stop, "stopReason"));
+        } else if !self.has_started && event.get("messageStart").is_none() {
+            return Err(ReplyError::lacking("an event under its name", &event));
+        }
+        self.has_started = true;
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
+        let is_interrupted = self.reason.stop() == Stop::Interrupted;
+        // Reasoning that never got its signature would be refused.
+        self.blocks.retain(|block| {
+            let reasoning = &block["reasoningContent"]["reasoningText"];
+            let is_unsigned = reasoning.is_object() && reasoning["signature"].is_null();
+            block.as_object().is_some_and(|b| !b.is_empty()) && !(is_interrupted && is_unsigned)
+        });
+        Ok(turn(self.blocks, self.reason))
+    }
+}
+
+impl Events {
+    fn start(&mut self, index: Option<u64>, block: Value) {
+        self.by_index.insert(index, self.blocks.len());
+        self.blocks.push(block);
+    }
+
+    fn add(&mut self, index: Option<u64>, mut delta: Value) -> Result<(), ReplyError> {
+        let more = match delta.as_object().and_then(|delta| delta.keys().next()) {
+            Some(kind) if kind == "text" || kind == "toolUse" => delta,
+            Some(kind) if kind == "reasoningContent" => {
+                let mut reasoning = take(&mut delta, "reasoningContent");
+                if reasoning["redactedContent"].is_null() {
+                    reasoning = json!({"reasoningText": reasoning});
+                }
+                json!({"reasoningContent": reasoning})
+            }
+            Some(kind) if kind == "toolResult" => {
+                let content = take(&mut delta, "toolResult");
+                set(&mut delta, "toolResult", json!({"content": content}));
+                delta
+            }
+            _ => return Ok(()),
+        };
+        let position = self.by_index.get(&index);
+        let block = position.and_then(|&position| self.blocks.get_mut(position));
+        let mut kinds = more.as_object().into_iter().flatten();
+        match block.filter(|block| kinds.all(|(kind, _)| block.get(kind).is_some())) {
+            Some(block) => absorb(block, more),
+            // Dropping the fragment could leave a call with other arguments than the model wrote.
+            None if more.get("toolUse").is_some() => {
+                return Err(ReplyError::unexpected(
+                    "a call's input came before its start",
+                ));
+            }
+            None => self.start(index, more),
+        }
+        Ok(())
+    }
+}

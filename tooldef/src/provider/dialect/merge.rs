@@ -1,0 +1,86 @@
+//! Joins schemas that apply to the same value.
+
+use serde_json::{Value, json};
+
+use super::describe;
+use crate::provider::json::Object;
+
+/// `true` and anything unreadable take every value, and `false` takes none.
+pub(super) fn into_object(schema: Value) -> Object {
+    match schema {
+        Value::Object(schema) => schema,
+        Value::Bool(false) => Object::from_iter([("not".to_owned(), json!({}))]),
+        _ => Object::new(),
+    }
+}
+
+pub(super) fn into_list(value: Option<Value>) -> Vec<Value> {
+    match value {
+        Some(Value::Array(list)) => list,
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn names(list: Option<&Value>) -> impl Iterator<Item = &str> {
+    let names = list.and_then(Value::as_array).into_iter().flatten();
+    names.filter_map(Value::as_str)
+}
+
+pub(super) fn has_type(schema: &Object, name: &str) -> bool {
+    let types = schema.get("type");
+    types.is_some_and(|one| one == name) || names(types).any(|one| one == name)
+}
+
+/// Adds `other` to `schema`, and returns the keywords of `other` that have no place left in it.
+pub(super) fn merge(schema: &mut Object, other: Object) -> Object {
+    let mut left = Object::new();
+    for (key, theirs) in other {
+        let Some(ours) = schema.get_mut(&key) else {
+            schema.insert(key, theirs);
+            continue;
+        };
+        match (key.as_str(), ours, theirs) {
+            (_, ours, theirs) if *ours == theirs => {}
+            ("title" | "default" | "examples" | "$schema" | "$id" | "$comment", ..) => {}
+            ("$defs" | "definitions", ..) => {}
+            ("description", Value::String(ours), Value::String(theirs)) => {
+                *ours = describe::joined(ours, &[theirs]);
+            }
+            ("required", Value::Array(ours), Value::Array(theirs)) => {
+                ours.extend(theirs);
+                ours.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
+                ours.dedup();
+            }
+            ("properties", Value::Object(ours), Value::Object(theirs)) => {
+                for (name, theirs) in theirs {
+                    let ours = ours.entry(name).or_insert_with(|| theirs.clone());
+                    if *ours != theirs {
+                        both(ours, theirs);
+                    }
+                }
+            }
+            ("type", ours, theirs) if covers(ours, &theirs) => *ours = theirs,
+            ("type", ours, theirs) if covers(&theirs, ours) => {}
+            (_, _, theirs) => {
+                left.insert(key, theirs);
+            }
+        }
+    }
+    left
+}
+
+fn both(ours: &mut Value, theirs: Value) {
+    match ours.get_mut("allOf").and_then(Value::as_array_mut) {
+        Some(all) => all.push(theirs),
+        None => {
+            *ours = Object::from_iter([("allOf".into(), vec![ours.take(), theirs].into())]).into()
+        }
+    }
+}
+
+/// Whether the `type` called `wide` takes all that the one called `narrow` does.
+fn covers(wide: &Value, narrow: &Value) -> bool {
+    let has = |name: &str| wide == name || names(Some(wide)).any(|one| one == name);
+    let mut narrow = narrow.as_str().into_iter().chain(names(Some(narrow)));
+    narrow.all(|name| has(name) || name == "integer" && has("number"))
+}

@@ -1,0 +1,120 @@
+//! The root of a schema, which every provider wants as a plain object.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::merge::{has_type, into_list, into_object, names};
+use super::walk::{Rewritten, Walk};
+use super::{Dialect, describe};
+use crate::provider::json::Object;
+
+impl Walk<'_> {
+    /// The tool's schema, and what has to be said about its root in the tool's description.
+    pub(super) fn root(mut self) -> Rewritten<(Value, Vec<String>)> {
+        let mut schema = into_object(self.original.clone());
+        let mut notes = self.flatten(&mut schema, "")?;
+        for keyword in ["anyOf", "oneOf"] {
+            if let Some(branches) = schema.remove(keyword) {
+                let branches = self.open_union(&mut schema, keyword, into_list(Some(branches)))?;
+                notes.extend(describe::keyword(keyword, &branches));
+            }
+        }
+        let is_allowed = |key: &str, _: &Value| !matches!(key, "enum" | "const" | "not");
+        notes.extend(describe::prune(&mut schema, is_allowed));
+        schema.insert("type".into(), "object".into());
+        schema.entry("properties").or_insert_with(|| json!({}));
+        if matches!(self.dialect, Dialect::Loose | Dialect::OpenAi) {
+            let mut schema = Value::Object(schema);
+            if self.dialect == Dialect::OpenAi {
+                give_arrays_items(&mut schema);
+            }
+            return Ok((schema, notes));
+        }
+        notes.extend(self.rewrite(&mut schema, "")?);
+        if self.dialect == Dialect::Ollama {
+            let own = schema.remove("description");
+            notes.splice(..0, own.and_then(|own| own.as_str().map(str::to_owned)));
+        }
+        let definitions = self.definitions()?;
+        if !definitions.is_empty() {
+            schema.insert("$defs".into(), definitions.into());
+        }
+        Ok((schema.into(), notes))
+    }
+
+    /// Offers the properties of every branch at the root, and returns the branches.
+    fn open_union(
+        &mut self,
+        root: &mut Object,
+        keyword: &str,
+        branches: Vec<Value>,
+    ) -> Rewritten<Value> {
+        let mut properties = into_object(root.remove("properties").unwrap_or_default());
+        let mut offered = Object::new();
+        let mut seen = HashSet::new();
+        let mut always: Option<Vec<String>> = None;
+        let mut flat = Vec::new();
+        for (number, branch) in branches.into_iter().enumerate() {
+            let path = format!("/{keyword}/{number}");
+            let mut branch = into_object(branch);
+            let notes = self.flatten(&mut branch, &path)?;
+            describe::append(&mut branch, &notes);
+            let own = branch.get("properties").and_then(Value::as_object);
+            for (name, schema) in own.into_iter().flatten() {
+                if properties.contains_key(name) {
+                    continue;
+                } else if self.dialect.is_strict() {
+                    return Err(self.inexpressible(&format!("/{keyword}"), "a union at the root"));
+                } else if seen.insert((name.clone(), schema.to_string()))
+                    && let Value::Array(forms) = offered.entry(name).or_insert_with(|| json!([]))
+                {
+                    forms.push(schema.clone());
+                }
+            }
+            let required: HashSet<_> = names(branch.get("required")).collect();
+            let own = || names(branch.get("required")).map(str::to_owned).collect();
+            always
+                .get_or_insert_with(own)
+                .retain(|name| required.contains(name.as_str()));
+            flat.push(Value::Object(branch));
+        }
+        for (name, mut forms) in offered {
+            let only = forms
+                .as_array_mut()
+                .filter(|forms| forms.len() == 1)
+                .and_then(Vec::pop);
+            properties.insert(name, only.unwrap_or_else(|| json!({"anyOf": forms})));
+        }
+        root.insert("properties".into(), properties.into());
+        if let Some(always) = always.filter(|always| !always.is_empty()) {
+            super::merge::merge(root, into_object(json!({"required": always})));
+        }
+        Ok(flat.into())
+    }
+}
+
+/// OpenAI refuses an array without `items` even outside strict mode.
+fn give_arrays_items(root: &mut Value) {
+    let mut pending = vec![root];
+    while let Some(value) = pending.pop() {
+        let Value::Object(schema) = value else {
+            continue;
+        };
+        if has_type(schema, "array") {
+            schema.entry("items").or_insert_with(|| json!({}));
+        }
+        for (keyword, value) in schema {
+            match (keyword.as_str(), value) {
+                ("properties" | "$defs" | "definitions", Value::Object(all)) => {
+                    pending.extend(all.values_mut());
+                }
+                ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(all)) => {
+                    pending.extend(all);
+                }
+                ("items" | "additionalProperties", one) => pending.push(one),
+                _ => {}
+            }
+        }
+    }
+}

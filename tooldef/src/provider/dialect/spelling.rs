@@ -1,0 +1,81 @@
+//! Spells keywords in the way that most providers know.
+
+use serde_json::{Value, json};
+
+use super::describe;
+use crate::provider::json::Object;
+
+/// Returns in words what has no other spelling.
+pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(only) = schema.remove("const") {
+        schema.insert("enum".into(), json!([only]));
+    }
+    if let Some(branches) = schema.remove("oneOf") {
+        match schema.contains_key("anyOf") || is_rule(&branches) {
+            true => notes.extend(describe::keyword("oneOf", &branches)),
+            false => drop(schema.insert("anyOf".into(), branches)),
+        }
+    }
+    if schema.get("anyOf").is_some_and(is_rule) {
+        notes.extend(describe::prune(schema, |key, _| key != "anyOf"));
+    }
+    // A tuple as drafts before 2020-12 write it.
+    if schema.get("items").is_some_and(Value::is_array) {
+        let (tuple, rest) = (schema.remove("items"), schema.remove("additionalItems"));
+        schema.extend(tuple.map(|tuple| ("prefixItems".into(), tuple)));
+        schema.extend(rest.map(|rest| ("items".into(), rest)));
+    }
+    if schema.get("items").is_some_and(|items| items == true) {
+        schema.insert("items".into(), json!({}));
+    }
+    if !schema.contains_key("type") {
+        let implied = implied_type(schema);
+        schema.extend(implied.map(|implied| ("type".into(), implied)));
+    }
+    notes
+}
+
+/// Whether a union only constrains a value that is declared beside it, as `required` lists do.
+fn is_rule(branches: &Value) -> bool {
+    let shapes = [
+        "type",
+        "properties",
+        "items",
+        "enum",
+        "const",
+        "$ref",
+        "anyOf",
+        "oneOf",
+        "allOf",
+    ];
+    let is_bare = |branch: &Value| shapes.iter().all(|key| branch.get(key).is_none());
+    branches
+        .as_array()
+        .is_none_or(|all| all.iter().all(is_bare))
+}
+
+fn implied_type(schema: &Object) -> Option<Value> {
+    if schema.contains_key("properties") {
+        return Some("object".into());
+    } else if schema.contains_key("items") || schema.contains_key("prefixItems") {
+        return Some("array".into());
+    }
+    let of = |value: &Value| match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    };
+    let mut types: Vec<_> = schema.get("enum")?.as_array()?.iter().map(of).collect();
+    types.sort_unstable();
+    types.dedup();
+    match types[..] {
+        [] => None,
+        [only] => Some(only.into()),
+        _ => Some(types.into()),
+    }
+}

@@ -1,0 +1,262 @@
+//! The walk over one tool's schema.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::merge::{into_list, into_object, merge};
+use super::references::{self, loosen_cycles, pointer};
+use super::spelling::simplify;
+use super::strict::Tally;
+use super::{Dialect, describe};
+use crate::ToolDefinition;
+use crate::provider::SchemaError;
+use crate::provider::json::Object;
+
+pub(super) type Rewritten<T = ()> = Result<T, SchemaError>;
+
+const DEPTH_LIMIT: usize = 64;
+/// Inlining can make a small schema grow without bound.
+const COPY_LIMIT: usize = 4 << 20;
+
+pub(super) struct Walk<'a> {
+    pub(super) dialect: Dialect,
+    pub(super) original: &'a Value,
+    pub(super) tally: &'a mut Tally,
+    /// How many objects are open around the walk.
+    pub(super) level: usize,
+    tool: &'a str,
+    depth: usize,
+    copied: usize,
+    /// The pointers of the schemas that are being inlined around the walk.
+    inlining: Vec<String>,
+    /// The new name of each schema that is still referred to, and those not yet rewritten.
+    names: HashMap<String, String>,
+    taken: HashSet<String>,
+    unwritten: Vec<(String, String)>,
+    /// The new references that lead back to themselves.
+    recursive: HashSet<String>,
+    is_in_definition: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(dialect: Dialect, tool: &'a ToolDefinition, tally: &'a mut Tally) -> Self {
+        tally.start_tool();
+        Self {
+            dialect,
+            original: tool.input_schema(),
+            tally,
+            level: 0,
+            tool: tool.name(),
+            depth: 0,
+            copied: 0,
+            inlining: vec![String::new()],
+            names: HashMap::new(),
+            taken: HashSet::new(),
+            unwritten: Vec::new(),
+            recursive: HashSet::new(),
+            is_in_definition: false,
+        }
+    }
+
+    pub(super) fn error(&self, path: &str, reason: impl Into<String>) -> SchemaError {
+        SchemaError::new(self.tool, path, reason)
+    }
+
+    pub(super) fn copy(&mut self, schema: &Value, path: &str) -> Rewritten<Object> {
+        self.copied += schema.to_string().len();
+        match self.copied > COPY_LIMIT {
+            true => Err(self.error(path, "written out for this provider, it is over 4 MiB")),
+            false => Ok(into_object(schema.clone())),
+        }
+    }
+
+    /// Rewrites a schema below the root.
+    fn visit(&mut self, slot: &mut Value, path: &str) -> Rewritten {
+        if self.depth >= DEPTH_LIMIT {
+            return Err(self.error(path, "it is nested more than 64 levels deep"));
+        }
+        let outside = self.inlining.len();
+        self.depth += 1;
+        let mut schema = into_object(slot.take());
+        let notes = if self.keep_reference(&mut schema, path)? {
+            describe::prune(&mut schema, |key, value| self.dialect.keeps(key, value))
+        } else {
+            let mut notes = self.flatten(&mut schema, path)?;
+            notes.extend(self.rewrite(&mut schema, path)?);
+            notes
+        };
+        describe::append(&mut schema, &notes);
+        self.depth -= 1;
+        self.inlining.truncate(outside);
+        *slot = schema.into();
+        Ok(())
+    }
+
+    /// Points a bare reference at its place in the new `$defs`, where the dialect has references.
+    fn keep_reference(&mut self, schema: &mut Object, path: &str) -> Rewritten<bool> {
+        let beside = [
+            "$ref",
+            "description",
+            "title",
+            "default",
+            "examples",
+            "deprecated",
+        ];
+        let is_bare = schema.keys().all(|key| beside.contains(&key.as_str()));
+        let reference = schema.get("$ref").and_then(Value::as_str);
+        let target = reference.and_then(|to| references::resolve(self.original, to));
+        let Some((target, _)) = target.filter(|_| is_bare && self.dialect != Dialect::Ollama)
+        else {
+            return Ok(false);
+        };
+        let name = self.name_for(target, path)?;
+        let reference = format!("#/$defs/{name}");
+        schema.remove("title");
+        if self.dialect.is_strict() && schema.len() > 1 {
+            schema.remove("$ref");
+            schema.insert("anyOf".into(), json!([{"$ref": reference}]));
+        } else {
+            schema.insert("$ref".into(), reference.into());
+        }
+        Ok(true)
+    }
+
+    fn name_for(&mut self, target: String, path: &str) -> Rewritten<String> {
+        if let Some(name) = self.names.get(&target) {
+            return Ok(name.clone());
+        }
+        let is_recursive = self.dialect != Dialect::OpenAiStrict
+            && references::is_recursive(self.original, &target);
+        if is_recursive && self.dialect.is_strict() {
+            return Err(self.inexpressible(path, "a recursive type"));
+        }
+        let mut name = references::name(&target);
+        while !self.taken.insert(name.clone()) {
+            name = format!("{name}_{}", self.taken.len());
+        }
+        self.recursive
+            .extend(is_recursive.then(|| format!("#/$defs/{name}")));
+        self.names.insert(target.clone(), name.clone());
+        self.unwritten.push((target, name.clone()));
+        Ok(name)
+    }
+
+    /// Rewrites every schema that is still referred to.
+    pub(super) fn definitions(&mut self) -> Rewritten<Object> {
+        let mut definitions = Object::new();
+        self.is_in_definition = true;
+        while let Some((target, name)) = self.unwritten.pop() {
+            let original = self.original.pointer(&target).unwrap_or(&Value::Null);
+            let mut schema = Value::Object(self.copy(original, &target)?);
+            self.inlining = vec![target.clone()];
+            self.visit(&mut schema, &target)?;
+            definitions.insert(name, schema);
+        }
+        Ok(definitions)
+    }
+
+    /// Merges `$ref` and `allOf` into `schema`, and returns in words what would not merge.
+    pub(super) fn flatten(&mut self, schema: &mut Object, path: &str) -> Rewritten<Vec<String>> {
+        let mut notes = Vec::new();
+        let mut left = Vec::new();
+        let mut inlined = HashSet::new();
+        let mut parts = vec![std::mem::take(schema)];
+        while let Some(mut part) = parts.pop() {
+            let all = into_list(part.remove("allOf"));
+            parts.extend(all.into_iter().rev().map(into_object));
+            if let Some(Value::String(to)) = part.remove("$ref") {
+                match references::resolve(self.original, &to) {
+                    Some((target, _)) if inlined.contains(&target) => {}
+                    Some((target, found)) if !self.inlining.contains(&target) => {
+                        parts.push(self.copy(found, path)?);
+                        inlined.insert(target);
+                    }
+                    Some(_) if self.dialect.is_strict() => {
+                        return Err(self.inexpressible(path, "this recursive type"));
+                    }
+                    Some((_, found)) => {
+                        part.extend(found.get("type").map(|kind| ("type".into(), kind.clone())));
+                        notes.push(recursion_note(found));
+                    }
+                    None if self.dialect.is_strict() => {
+                        return Err(self.inexpressible(path, "a `$ref` that is not a JSON Pointer"));
+                    }
+                    None => notes.push(format!("Must fit the schema `{to}`.")),
+                }
+            }
+            left.extend(Some(merge(schema, part)).filter(|left| !left.is_empty()));
+        }
+        // Only what lies below a reference can recur, and the root's branches are siblings.
+        if self.depth > 0 {
+            self.inlining.extend(inlined);
+        }
+        let is_shape = |key: &String| matches!(key.as_str(), "anyOf" | "oneOf" | "items");
+        if self.dialect.is_strict() && left.iter().flat_map(Object::keys).any(is_shape) {
+            return Err(self.inexpressible(path, "an `allOf` of several unions or lists"));
+        } else if !left.is_empty() {
+            notes.extend(describe::keyword("allOf", &left.into()));
+        }
+        Ok(notes)
+    }
+
+    /// Rewrites one flat schema and all below it, and returns in words what it lost.
+    pub(super) fn rewrite(&mut self, schema: &mut Object, path: &str) -> Rewritten<Vec<String>> {
+        let mut notes = simplify(schema);
+        if self.dialect.is_strict() {
+            self.check_shape(schema, path)?;
+        }
+        let level = self.level;
+        self.level += usize::from(schema.contains_key("properties"));
+        for (keyword, value) in schema.iter_mut() {
+            let path = pointer(path, keyword);
+            match (keyword.as_str(), value) {
+                ("properties", Value::Object(all)) => {
+                    for (name, one) in all {
+                        self.visit(one, &pointer(&path, name))?;
+                    }
+                }
+                ("anyOf" | "prefixItems", Value::Array(all)) => {
+                    for (number, one) in all.iter_mut().enumerate() {
+                        self.visit(one, &format!("{path}/{number}"))?;
+                    }
+                }
+                ("items" | "additionalProperties", one) if one.is_object() => {
+                    self.visit(one, &path)?
+                }
+                _ => {}
+            }
+        }
+        self.level = level;
+        // Beside a tuple, `items` speaks only of what follows it.
+        let loses_tuple = schema.contains_key("prefixItems") && self.dialect != Dialect::Gemini;
+        let dialect = self.dialect;
+        notes.extend(describe::prune(schema, |key, value| match key {
+            "items" => value.is_object() && !loses_tuple,
+            _ => dialect.keeps(key, value),
+        }));
+        if self.dialect.is_strict() {
+            self.close(schema, path)?;
+        } else if self.dialect == Dialect::Gemini && self.is_in_definition {
+            loosen_cycles(schema, &self.recursive);
+        }
+        Ok(notes)
+    }
+}
+
+fn recursion_note(target: &Value) -> String {
+    let keys = target["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(Object::keys);
+    match keys
+        .map(|key| format!("`{key}`"))
+        .collect::<Vec<_>>()
+        .join(", ")
+    {
+        keys if keys.is_empty() => {
+            "Recursive: it takes the same forms as the value around it.".into()
+        }
+        keys => format!("Recursive: an object like the one around it with {keys}."),
+    }
+}

@@ -1,0 +1,159 @@
+use std::error::Error;
+use std::fmt;
+
+use serde_json::Value;
+
+/// A tool that a provider would refuse. It is found before any request is sent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaError {
+    tool: String,
+    path: String,
+    reason: String,
+}
+
+impl SchemaError {
+    /// `path` is a JSON Pointer into the tool's input schema, and `reason` a clause.
+    pub fn new(
+        tool: impl Into<String>,
+        path: impl Into<String>,
+        reason: impl Into<String>,
+    ) -> Self {
+        Self {
+            tool: tool.into(),
+            path: path.into(),
+            reason: reason.into(),
+        }
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// A JSON Pointer into the tool's input schema. It is empty for the schema as a whole.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+}
+
+impl fmt::Display for SchemaError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tool, path, reason } = self;
+        match path.as_str() {
+            "" => write!(f, "tool `{tool}`: {reason}"),
+            _ => write!(f, "tool `{tool}`, at {path}: {reason}"),
+        }
+    }
+}
+
+impl Error for SchemaError {}
+
+/// Why a reply holds no turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReplyErrorKind {
+    /// The provider reported an error.
+    Provider,
+    /// The reply is not JSON, or not UTF-8.
+    NotJson,
+    /// The reply is JSON, but not in this provider's format.
+    Unexpected,
+    /// The reply is past the size limit.
+    TooLarge,
+}
+
+/// A reply that holds no turn.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReplyError {
+    kind: ReplyErrorKind,
+    message: String,
+}
+
+impl ReplyError {
+    /// An error that displays as `message`.
+    pub fn new(kind: ReplyErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ReplyErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn too_large(limit: usize) -> Self {
+        let message = format!("the reply is over the limit of {limit} bytes");
+        Self::new(ReplyErrorKind::TooLarge, message)
+    }
+
+    pub(super) fn not_json(body: &[u8], cause: impl fmt::Display) -> Self {
+        let message = format!("the reply is not JSON ({cause}): {}", first_words(body));
+        Self::new(ReplyErrorKind::NotJson, message)
+    }
+
+    /// `error` is the provider's own account: a string, or an object with a message and a code.
+    pub(super) fn reported(error: &Value) -> Self {
+        let field = |keys: [&str; 3]| keys.into_iter().find_map(|key| error[key].as_str());
+        let said = error.as_str().or(field(["message", "Message", "detail"]));
+        let said = said.map_or_else(|| error.to_string(), str::to_owned);
+        let said = one_line(&said, 1000);
+        let message = match field(["code", "status", "type"]).filter(|&code| code != "error") {
+            Some(code) => format!("the provider reported {}: {said}", one_line(code, 100)),
+            None => format!("the provider reported an error: {said}"),
+        };
+        Self::new(ReplyErrorKind::Provider, message)
+    }
+
+    /// For a reply that lacks `wanted`. Gateways and Bedrock send an error as a bare message.
+    pub(super) fn lacking(wanted: &str, reply: &Value) -> Self {
+        let says = |key| reply[key].is_string();
+        if says("message") || says("Message") || says("detail") {
+            return Self::reported(reply);
+        }
+        let words = first_words(reply.to_string().as_bytes());
+        Self::unexpected(format_args!("it lacks {wanted}: {words}"))
+    }
+
+    pub(super) fn unexpected(cause: impl fmt::Display) -> Self {
+        let message = format!("the reply is not in this provider's format; {cause}");
+        Self::new(ReplyErrorKind::Unexpected, message)
+    }
+}
+
+impl fmt::Display for ReplyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Error for ReplyError {}
+
+/// The beginning of a body, fit for a log.
+pub(crate) fn first_words(body: &[u8]) -> String {
+    let head = body.get(..4096).unwrap_or(body);
+    match one_line(&String::from_utf8_lossy(head), 200) {
+        words if words.is_empty() => "(an empty body)".to_owned(),
+        words => words,
+    }
+}
+
+/// The whole words of `text` that fit in `bytes`. A cut word could be most of an echoed key, which
+/// would no longer be recognised as one.
+fn one_line(text: &str, bytes: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let mut line = String::new();
+    for word in words.filter(|word| !word.is_empty()) {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        let room = bytes.saturating_sub(line.len());
+        if word.len() > room {
+            let in_token = |c: char| c.is_ascii_alphanumeric() || "-_.+/=".contains(c);
+            line.push_str(word[..word.floor_char_boundary(room)].trim_end_matches(in_token));
+            line.push('…');
+            break;
+        }
+        line.push_str(word);
+    }
+    line
+}

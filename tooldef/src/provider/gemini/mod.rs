@@ -1,0 +1,192 @@
+mod stream;
+
+use serde_json::{Value, json};
+
+use super::answer::{base64, is_image_or_pdf, media_type};
+use super::dialect::{Dialect, at_most};
+use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
+use super::stop::Reason;
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use crate::{Media, ToolDefinition};
+
+const ARGUMENTS: ArgumentsAt =
+    ArgumentsAt::Object(&[&["candidates", "content", "parts", "functionCall", "args"]]);
+
+/// Google's `generateContent`. Ask for a stream with `alt=sse`.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Gemini {
+    is_strict: bool,
+    is_text_only: bool,
+}
+
+impl Gemini {
+    /// Without strict mode.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has the provider hold the model to each schema. This is a setting of the
+    /// [request](Provider::request), the mode `VALIDATED`, so the definitions stay the same.
+    pub fn strict(mut self) -> Self {
+        self.is_strict = true;
+        self
+    }
+
+    /// Leaves media out of results, for a model that takes only text there.
+    pub fn text_only(mut self) -> Self {
+        self.is_text_only = true;
+        self
+    }
+}
+
+impl Provider for Gemini {
+    fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
+        at_most(512, tools, "Gemini")?;
+        let declarations = Dialect::Gemini.render(tools, |name, description, schema| {
+            json!({"name": name, "description": description, "parametersJsonSchema": schema})
+        })?;
+        Ok(match tools {
+            [] => declarations,
+            _ => json!([{"functionDeclarations": declarations}]),
+        })
+    }
+
+    fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
+        let mut body = json!({"contents": prompt.messages()});
+        if !prompt.tools().is_empty() {
+            set(&mut body, "tools", self.tools(prompt.tools())?);
+            let validated = json!({"functionCallingConfig": {"mode": "VALIDATED"}});
+            set_some(&mut body, "toolConfig", self.is_strict.then_some(validated));
+        }
+        let system = prompt
+            .system()
+            .map(|text| json!({"parts": [{"text": text}]}));
+        set_some(&mut body, "systemInstruction", system);
+        let mut config = Value::Null;
+        set_some(&mut config, "maxOutputTokens", prompt.max_tokens());
+        set_some(&mut config, "stopSequences", prompt.stop_at.map(|at| [at]));
+        set_some(
+            &mut body,
+            "generationConfig",
+            config.is_object().then_some(config),
+        );
+        Ok(body)
+    }
+
+    fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
+        let mut reply = json::reply(reply, ARGUMENTS)?;
+        match candidate(&mut reply)? {
+            Some((parts, reason)) => Ok(turn(parts, Reason::given(&reason))),
+            None => Err(ReplyError::lacking("a candidate", &reply)),
+        }
+    }
+
+    fn stream(&self) -> Stream {
+        Stream::server_sent(stream::Parts::default())
+    }
+
+    fn write(&self, answers: &[Answer]) -> Vec<Value> {
+        match answers.iter().map(response_part).collect::<Vec<_>>() {
+            parts if parts.is_empty() => Vec::new(),
+            parts => vec![json!({"role": "user", "parts": parts})],
+        }
+    }
+
+    fn accepts(&self, media: &Media) -> bool {
+        let takes = match media_type(media).as_str() {
+            "text/plain" => true,
+            "image/gif" => false,
+            _ => is_image_or_pdf(media),
+        };
+        takes && !self.is_text_only
+    }
+
+    fn user(&self, text: &str) -> Value {
+        json!({"role": "user", "parts": [{"text": text}]})
+    }
+
+    fn assistant(&self, text: &str) -> Value {
+        json!({"role": "model", "parts": [{"text": text}]})
+    }
+}
+
+fn response_part(answer: &Answer) -> Value {
+    let key = if answer.is_error() { "error" } else { "output" };
+    let envelope = json::object(answer.json()).filter(|envelope| survives(envelope, 0));
+    let envelope = envelope.unwrap_or_else(|| answer.json().into());
+    let mut response = json!({"name": answer.name(), "response": {key: envelope}});
+    set_some(&mut response, "id", answer.id());
+    if !answer.media().is_empty() {
+        let part = |m| json!({"inlineData": {"mimeType": media_type(m), "data": base64(m)}});
+        let parts: Value = answer.media().iter().map(part).collect();
+        set(&mut response, "parts", parts);
+    }
+    json!({"functionResponse": response})
+}
+
+/// Whether Gemini would take `value` as it is. It reads `$ref` as a pointer to an attachment, and
+/// holds the rest as a protobuf `Struct`: numbers are doubles, and a level costs three of 100.
+fn survives(value: &Value, depth: usize) -> bool {
+    let inside = |value| depth < 24 && survives(value, depth + 1);
+    match value {
+        Value::Object(members) => !members.contains_key("$ref") && members.values().all(inside),
+        Value::Array(items) => items.iter().all(inside),
+        Value::Number(number) => number.as_f64().is_some_and(|n| n.abs() < 2f64.powi(53)),
+        _ => true,
+    }
+}
+
+/// The parts and the finish reason of the first candidate.
+fn candidate(reply: &mut Value) -> Result<Option<(Vec<Value>, String)>, ReplyError> {
+    let blocked = text(&reply["promptFeedback"], "blockReason");
+    if !blocked.is_empty() {
+        let error = json!({"code": blocked, "message": "the prompt was blocked"});
+        return Err(ReplyError::reported(&error));
+    }
+    let mut candidates = take_list(reply, "candidates")?.into_iter();
+    let Some(mut first) = candidates.find(|one| one["index"].as_u64().unwrap_or(0) == 0) else {
+        return Ok(None);
+    };
+    let parts = take_list(&mut take(&mut first, "content"), "parts")?;
+    let mut calls = parts.iter().map(|part| &part["functionCall"]);
+    if calls.any(|call| call["willContinue"] == true || call["partialArgs"].is_array()) {
+        let cause = "it has calls in pieces; turn `streamFunctionCallArguments` off";
+        return Err(ReplyError::unexpected(cause));
+    }
+    Ok(Some((parts, text(&first, "finishReason").to_owned())))
+}
+
+fn words(part: &Value) -> &str {
+    match part["thought"] == true {
+        true => "",
+        false => text(part, "text"),
+    }
+}
+
+fn turn(mut parts: Vec<Value>, reason: Reason) -> Turn {
+    let mut turn = Turn::builder();
+    // The API refuses an empty part, and a message without parts.
+    parts.retain(|part| part["text"] != "" || part["thoughtSignature"].is_string());
+    for part in &mut parts {
+        turn.text(words(part));
+        if !part["functionCall"].is_object() {
+            continue;
+        }
+        let call = member(part, "functionCall");
+        let (name, arguments) = (text(call, "name"), text(call, "args"));
+        let kept = call.get("args").map(|_| json::object_or_empty(arguments));
+        match text(call, "id") {
+            "" => turn.call_without_id(name, arguments),
+            id => {
+                let id = turn.call(id, name, arguments);
+                set(call, "id", id);
+            }
+        }
+        set_some(call, "args", kept);
+    }
+    if !parts.is_empty() {
+        turn.message(json!({"role": "model", "parts": parts}));
+    }
+    turn.end(reason)
+}

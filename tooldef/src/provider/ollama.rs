@@ -1,0 +1,142 @@
+use serde_json::{Value, json};
+
+use super::answer::{base64, image_format};
+use super::dialect::Dialect;
+use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
+use super::stop::Reason;
+use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use crate::{Media, ToolDefinition};
+
+const ARGUMENTS: ArgumentsAt =
+    ArgumentsAt::Object(&[&["message", "tool_calls", "function", "arguments"]]);
+
+/// Ollama's own `/api/chat`. It has no strict mode, and drops most schema keywords, so nearly
+/// every constraint is put into words.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Ollama {
+    is_text_only: bool,
+}
+
+impl Ollama {
+    /// With pictures in results.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Leaves media out of results, for a model that takes only text.
+    pub fn text_only(mut self) -> Self {
+        self.is_text_only = true;
+        self
+    }
+}
+
+impl Provider for Ollama {
+    fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
+        Dialect::Ollama.render(tools, |name, description, schema| {
+            let function = json!({"name": name, "description": description, "parameters": schema});
+            json!({"type": "function", "function": function})
+        })
+    }
+
+    fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
+        let mut body = prompt.body(self)?;
+        set(&mut body, "messages", prompt.messages_with_system());
+        if let Some(tokens) = prompt.max_tokens() {
+            set(member(&mut body, "options"), "num_predict", tokens);
+        }
+        // `stop_at` is not sent: it would replace the stop words of the model's own template.
+        Ok(body)
+    }
+
+    fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
+        let mut reply = json::reply(reply, ARGUMENTS)?;
+        if !reply["message"].is_object() {
+            return Err(ReplyError::lacking("`message`", &reply));
+        }
+        let reason = match reply["done"] == false {
+            true => Reason::default(),
+            false => Reason::given(text(&reply, "done_reason")),
+        };
+        turn(take(&mut reply, "message"), reason)
+    }
+
+    fn stream(&self) -> Stream {
+        Stream::lines(Chunks::default())
+    }
+
+    fn write(&self, answers: &[Answer]) -> Vec<Value> {
+        let message = |answer: &Answer| {
+            let mut message = json!({
+                "role": "tool",
+                "tool_name": answer.name(),
+                "tool_call_id": answer.id(),
+                "content": answer.json(),
+            });
+            let images: Vec<_> = answer.media().iter().map(base64).collect();
+            set_some(
+                &mut message,
+                "images",
+                Some(images).filter(|all| !all.is_empty()),
+            );
+            message
+        };
+        answers.iter().map(message).collect()
+    }
+
+    fn accepts(&self, media: &Media) -> bool {
+        !self.is_text_only && image_format(media).is_some_and(|format| format != "gif")
+    }
+}
+
+fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
+    let mut turn = Turn::builder();
+    turn.text(text(&message, "content"));
+    let mut calls = take_list(&mut message, "tool_calls")?;
+    for call in &mut calls {
+        let (name, arguments) = (
+            text(&call["function"], "name"),
+            text(&call["function"], "arguments"),
+        );
+        let kept = json::object_or_empty(arguments);
+        let id = turn.call(text(call, "id"), name, arguments);
+        set(call, "id", id);
+        set(member(call, "function"), "arguments", kept);
+    }
+    set(&mut message, "role", "assistant");
+    if !calls.is_empty() {
+        set(&mut message, "tool_calls", calls);
+    }
+    turn.message(message);
+    Ok(turn.end(reason))
+}
+
+/// Each call comes whole, so the chunks only add up.
+#[derive(Default)]
+struct Chunks {
+    message: Value,
+    reason: Reason,
+}
+
+impl Assembler for Chunks {
+    fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
+        let mut chunk = json::reply(data.as_bytes(), ARGUMENTS)?;
+        if chunk["done"] == true {
+            let reason = chunk["done_reason"]
+                .as_str()
+                .filter(|word| !word.is_empty());
+            self.reason.note(reason.unwrap_or("stop"));
+        } else if !chunk["message"].is_object() {
+            return Err(ReplyError::lacking("`message`", &chunk));
+        }
+        if chunk["message"].is_object() {
+            shown.push_str(text(&chunk["message"], "content"));
+            absorb(&mut self.message, take(&mut chunk, "message"));
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
+        turn(self.message, self.reason)
+    }
+}

@@ -1,0 +1,125 @@
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{ARGUMENTS, first_choice, turn, words};
+use crate::provider::json::{self, absorb, member, set, take, take_list, text};
+use crate::provider::stop::Reason;
+use crate::provider::{Assembler, ReplyError, Turn};
+
+#[derive(Default)]
+pub(super) struct Chunks {
+    message: Value,
+    reason: Reason,
+    calls: Vec<Value>,
+    /// Positions in `calls`: of the latest call with each id, with each index, and with both.
+    by_id: HashMap<String, usize>,
+    by_index: HashMap<u64, usize>,
+    by_both: HashMap<(String, Option<u64>), usize>,
+    has_choices: bool,
+}
+
+impl Assembler for Chunks {
+    fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
+        let mut chunk = json::reply(data.as_bytes(), ARGUMENTS)?;
+        self.has_choices |= chunk.get("choices").is_some();
+        if !self.has_choices && chunk["type"] != "ping" {
+            return Err(ReplyError::lacking("`choices`", &chunk));
+        }
+        let mut choice = first_choice(&mut chunk)?;
+        self.reason.note(text(&choice, "finish_reason"));
+        let mut delta = take(&mut choice, "delta");
+        for fragment in take_list(&mut delta, "tool_calls")? {
+            self.add(fragment);
+        }
+        if delta.is_object() {
+            shown.push_str(&words(&delta));
+            self.add_content(take(&mut delta, "content"));
+            absorb(&mut self.message, delta);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
+        set(&mut self.message, "tool_calls", self.calls);
+        turn(self.message, self.reason)
+    }
+}
+
+impl Chunks {
+    /// A server may send reasoning as a list of parts, and then the answer as strings.
+    fn add_content(&mut self, more: Value) {
+        let as_parts = |content: Value| match content {
+            Value::String(text) if text.is_empty() => serde_json::json!([]),
+            Value::String(text) => serde_json::json!([{"type": "text", "text": text}]),
+            other => other,
+        };
+        let content = member(&mut self.message, "content");
+        if content.is_array() || more.is_array() {
+            *content = as_parts(content.take());
+            absorb(content, as_parts(more));
+        } else {
+            absorb(content, more);
+        }
+    }
+
+    fn add(&mut self, mut fragment: Value) {
+        let index = fragment.as_object_mut().and_then(|f| f.remove("index"));
+        let index = index.and_then(|index| index.as_u64());
+        let id = text(&fragment, "id").to_owned();
+        let function = &fragment["function"];
+        let is_blank = text(function, "name").is_empty() && text(function, "arguments").is_empty();
+        let position = match self.continued(&id, index, function) {
+            Some(position) => position,
+            None if id.is_empty() && is_blank => return,
+            None => {
+                self.calls.push(Value::Null);
+                self.calls.len() - 1
+            }
+        };
+        self.by_index.extend(index.map(|index| (index, position)));
+        let Some(call) = self.calls.get_mut(position) else {
+            return;
+        };
+        if !id.is_empty() {
+            set(call, "id", id.as_str());
+            self.by_id.insert(id.clone(), position);
+            self.by_both.insert((id, index), position);
+        }
+        // Some servers repeat the name in every fragment.
+        if function["name"] == call["function"]["name"] {
+            take(member(&mut fragment, "function"), "name");
+        }
+        absorb(call, fragment);
+    }
+
+    /// The call that a fragment belongs to. Ids come before indexes, which servers repeat or omit.
+    fn continued(&self, id: &str, index: Option<u64>, function: &Value) -> Option<usize> {
+        let (name, arguments) = (text(function, "name"), text(function, "arguments"));
+        if let Some(&position) = self.by_id.get(id) {
+            // A known id with a name, under a new index, is another call with a repeated id.
+            let same = self.by_both.get(&(id.to_owned(), index)).copied();
+            return same.or((name.is_empty() || index.is_none()).then_some(position));
+        }
+        let position = match index {
+            Some(index) => *self.by_index.get(&index)?,
+            None => self.calls.len().checked_sub(1)?,
+        };
+        let call = self.calls.get(position)?;
+        let has_id = !text(call, "id").is_empty();
+        let (its_name, so_far) = (
+            &call["function"]["name"],
+            text(&call["function"], "arguments"),
+        );
+        let is_new = if name.is_empty() || its_name.is_null() {
+            has_id && !id.is_empty()
+        } else if !id.is_empty() {
+            true
+        } else if its_name != name {
+            !so_far.is_empty()
+        } else {
+            !has_id && so_far.ends_with('}') && arguments.chars().next().is_none_or(|c| c == '{')
+        };
+        (!is_new).then_some(position)
+    }
+}

@@ -1,0 +1,109 @@
+use serde_json::{Value, json};
+
+use super::json::set;
+use super::{Provider, SchemaError};
+use crate::ToolDefinition;
+
+/// What goes into one request to a model.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Prompt<'a> {
+    messages: &'a [Value],
+    pub(super) tools: &'a [ToolDefinition],
+    system: Option<&'a str>,
+    model: Option<&'a str>,
+    max_tokens: Option<u32>,
+    is_streamed: bool,
+    /// Text at which the model may as well stop. It only saves tokens.
+    pub(super) stop_at: Option<&'static str>,
+}
+
+impl<'a> Prompt<'a> {
+    /// A history, in the provider's own format, and the tools on offer.
+    pub fn new(messages: &'a [Value], tools: &'a [ToolDefinition]) -> Self {
+        Self {
+            messages,
+            tools,
+            system: None,
+            model: None,
+            max_tokens: None,
+            is_streamed: false,
+            stop_at: None,
+        }
+    }
+
+    /// Sets the instructions that stand before the history.
+    pub fn with_system(mut self, text: &'a str) -> Self {
+        self.system = Some(text).filter(|text| !text.is_empty());
+        self
+    }
+
+    /// Names the model. Gemini and Bedrock take its name in the URL instead.
+    pub fn with_model(mut self, model: &'a str) -> Self {
+        self.model = Some(model);
+        self
+    }
+
+    /// Limits the length of the reply. Anthropic requires a limit, and gets 4,096 by default.
+    pub fn with_max_tokens(mut self, tokens: u32) -> Self {
+        self.max_tokens = Some(tokens);
+        self
+    }
+
+    /// Asks for a stream. Gemini and Bedrock are asked by the URL instead.
+    pub fn streamed(mut self) -> Self {
+        self.is_streamed = true;
+        self
+    }
+
+    /// The history.
+    pub fn messages(&self) -> &'a [Value] {
+        self.messages
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &'a [ToolDefinition] {
+        self.tools
+    }
+
+    /// The instructions that stand before the history.
+    pub fn system(&self) -> Option<&'a str> {
+        self.system
+    }
+
+    /// The model's name.
+    pub fn model(&self) -> Option<&'a str> {
+        self.model
+    }
+
+    /// The limit on the length of the reply.
+    pub fn max_tokens(&self) -> Option<u32> {
+        self.max_tokens
+    }
+
+    /// Whether a stream is asked for.
+    pub fn is_streamed(&self) -> bool {
+        self.is_streamed
+    }
+
+    /// The history, for a format in which the instructions are its first message.
+    pub(super) fn messages_with_system(&self) -> Value {
+        let system = self
+            .system
+            .map(|text| json!({"role": "system", "content": text}));
+        let history = self.messages.iter().cloned();
+        system.into_iter().chain(history).collect()
+    }
+
+    /// A body with `model`, `stream` and `tools`. Providers refuse an empty list of tools.
+    pub(super) fn body(&self, provider: &impl Provider) -> Result<Value, SchemaError> {
+        let mut body = json!({"stream": self.is_streamed});
+        if let Some(model) = self.model {
+            set(&mut body, "model", model);
+        }
+        if !self.tools.is_empty() {
+            set(&mut body, "tools", provider.tools(self.tools)?);
+        }
+        Ok(body)
+    }
+}

@@ -1,0 +1,208 @@
+//! Reads one step out of what a model wrote.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::label::{self, Label};
+
+pub(super) enum Step<'a> {
+    /// `None` is an action that cannot be read. The text is worth keeping up to `end`.
+    Actions {
+        actions: Vec<Option<Action<'a>>>,
+        end: usize,
+    },
+    Answer(Cow<'a, str>),
+    Unreadable,
+}
+
+pub(super) struct Action<'a> {
+    pub(super) name: Cow<'a, str>,
+    pub(super) input: &'a str,
+}
+
+/// A label, where it starts, and where the text under it starts.
+#[derive(Clone, Copy)]
+struct Mark {
+    label: Label,
+    start: usize,
+    body: usize,
+}
+
+pub(super) fn step(text: &str) -> Step<'_> {
+    let marks = marks(text);
+    let start_of = |number: usize| marks.get(number).map_or(text.len(), |mark| mark.start);
+    let body = |number: usize| {
+        let mark = marks.get(number)?;
+        Some((mark.label, text.get(mark.body..start_of(number + 1))?))
+    };
+    let (mut actions, mut end) = (Vec::new(), 0);
+    let mut number = 0;
+    while let Some((label, under)) = body(number) {
+        let mark = marks[number];
+        number += 1;
+        let action = match label {
+            Label::Observation | Label::Answer if !actions.is_empty() => break,
+            Label::Thought | Label::Observation => continue,
+            Label::Answer => return answer(&text[..mark.start], &text[mark.body..]),
+            Label::Input => None,
+            Label::Action => {
+                let input = body(number).filter(|(label, _)| *label == Label::Input);
+                number += usize::from(input.is_some());
+                match action(under, input.map(|(_, input)| input)) {
+                    Some(Action { name, .. }) if is_nothing(&name) && input.is_none() => continue,
+                    Some(Action { name, .. }) if name == "None" || name == "N/A" => continue,
+                    Some(Action { name, input }) if name.eq_ignore_ascii_case("final answer") => {
+                        match (actions.is_empty(), serde_json::from_str::<String>(input)) {
+                            (false, _) => break,
+                            (true, Ok(quoted)) => return Step::Answer(quoted.into()),
+                            (true, Err(_)) => return answer("", input),
+                        }
+                    }
+                    action => action,
+                }
+            }
+        };
+        actions.push(action);
+        end = start_of(number);
+    }
+    match actions.is_empty() {
+        true => Step::Unreadable,
+        false => Step::Actions { actions, end },
+    }
+}
+
+fn marks(text: &str) -> Vec<Mark> {
+    let mut marks = Vec::new();
+    let mut end = after_thinking(text);
+    let mut under = Label::Thought;
+    for mut line in text[end..].split_inclusive(['\n', '\r']) {
+        end += line.len();
+        let mut found = label::at_start(line).map(|(label, rest)| (label, 0, rest));
+        // Some models write a whole step on one line.
+        loop {
+            if let Some((label, at, rest)) = found {
+                let (start, body) = (end - line.len() + at, end - rest.len());
+                marks.push(Mark { label, start, body });
+                (under, line) = (label, rest);
+            }
+            let inside = |label| label::inside(line, label).map(|(at, rest)| (label, at, rest));
+            found = match under {
+                Label::Thought if inside(Label::Input).is_some() => inside(Label::Action),
+                Label::Thought => inside(Label::Answer)
+                    .filter(|&(_, at, _)| line[..at].trim_end().ends_with(['.', '!'])),
+                Label::Action => inside(Label::Input),
+                _ => None,
+            };
+            if found.is_none() {
+                break;
+            }
+        }
+    }
+    marks
+}
+
+/// A reasoning model may try out a step inside `<think>`, which its template may have opened.
+fn after_thinking(text: &str) -> usize {
+    let is_open = text.trim_start().starts_with("<think>");
+    let closing = if is_open { "</think>" } else { "\n</think>" };
+    match text.find(closing) {
+        Some(at) if is_open || !text[..at].contains("<think>") => at + closing.len(),
+        _ if is_open => text.len(),
+        _ => 0,
+    }
+}
+
+/// Everything after the label is the answer, but for a fence that was opened before it.
+fn answer<'a>(before: &str, after: &'a str) -> Step<'a> {
+    let mut answer = after.trim();
+    if before.matches("```").count() % 2 == 1 {
+        answer = answer.strip_suffix("```").unwrap_or(answer).trim_end();
+    }
+    match answer {
+        "" => Step::Unreadable,
+        _ => Step::Answer(answer.into()),
+    }
+}
+
+/// The form that some frameworks taught models: one object under `Action`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Blob<'a> {
+    action: String,
+    #[serde(borrow)]
+    action_input: &'a RawValue,
+}
+
+fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
+    let under = unfenced(under);
+    if under.starts_with('{') && input.is_none() {
+        let blob: Blob<'_> = serde_json::from_str(arguments(under)).ok()?;
+        let (name, input) = (blob.action.into(), blob.action_input.get());
+        return Some(Action { name, input });
+    }
+    let line = under.lines().next().unwrap_or_default();
+    let (name, input) = match (input, line.find(['(', '{'])) {
+        (Some(input), _) => (line.trim().trim_end_matches("()"), arguments(input)),
+        // `Action: add({"a": 1})`
+        (None, Some(at)) if !is_nothing(bare(&line[..at])) => {
+            let rest = under[at..].trim_end_matches(|c: char| c.is_whitespace() || c == '`');
+            let enclosed = rest
+                .strip_prefix('(')
+                .and_then(|rest| rest.strip_suffix(')'));
+            (&line[..at], arguments(enclosed.unwrap_or(rest)))
+        }
+        (None, at) => {
+            let name = bare(&line[..at.unwrap_or(line.len())]);
+            // Without its input, an action may have been cut off.
+            (Some(name).filter(|name| is_nothing(name))?, "")
+        }
+    };
+    let name = Some(bare(name)).filter(|name| !name.is_empty())?.into();
+    Some(Action { name, input })
+}
+
+/// A name without its quotes, emphasis and punctuation.
+fn bare(name: &str) -> &str {
+    name.trim_matches(|c: char| c.is_whitespace() || "*`\"'“”‘’[].,".contains(c))
+}
+
+fn is_nothing(text: &str) -> bool {
+    text.eq_ignore_ascii_case("none") || text.eq_ignore_ascii_case("n/a")
+}
+
+/// The text from inside a code fence or span that it starts with.
+fn unfenced(text: &str) -> &str {
+    let text = text.trim();
+    let inside = text.trim_start_matches(['`', '~']);
+    if text.len() - inside.len() < 3 {
+        return inside.trim_start();
+    }
+    let after_language = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+    match after_language.starts_with(|c: char| c.is_whitespace() || c == '{') {
+        true => after_language.trim_start(),
+        false => inside,
+    }
+}
+
+/// The JSON of an input, without markup or the prose on later lines. Text that is not clearly one
+/// value is passed on whole, for the dispatcher to explain.
+fn arguments(input: &str) -> &str {
+    let is_markup = |c: char| c.is_whitespace() || "`~*".contains(c);
+    let text = unfenced(input.trim_start().trim_start_matches('*'));
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    if let Some(Ok(_)) = values.next()
+        && let Some((value, rest)) = text.split_at_checked(values.byte_offset())
+    {
+        let next = rest.trim_start_matches(|c| is_markup(c) || c == '.');
+        let is_apart = next.is_empty() || rest[..rest.len() - next.len()].contains(['\n', '\r']);
+        if is_apart && !unfenced(next.trim_start_matches("json")).starts_with(['{', '}', ',', '"'])
+        {
+            return value;
+        }
+    }
+    let text = text.trim_end_matches(is_markup);
+    if is_nothing(text) { "" } else { text }
+}

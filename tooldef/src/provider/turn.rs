@@ -1,0 +1,184 @@
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
+use serde_json::Value;
+
+use super::Stop;
+use super::stop::Reason;
+use crate::ToolCall;
+
+/// What a model said in one reply.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Turn {
+    text: String,
+    calls: Vec<Call>,
+    messages: Vec<Value>,
+    stop: Stop,
+    stop_reason: Option<String>,
+}
+
+impl Turn {
+    /// Starts a turn, for a [`Provider`](super::Provider) of your own or a scripted model.
+    pub fn builder() -> TurnBuilder {
+        TurnBuilder::default()
+    }
+
+    /// The text for the user, without reasoning.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The calls, in order. Each needs an answer, even if it may not run.
+    pub fn calls(&self) -> &[Call] {
+        &self.calls
+    }
+
+    /// The calls, ready to dispatch. Unless the turn is complete, all are marked as cut off.
+    pub fn tool_calls(&self) -> Vec<ToolCall> {
+        let ready = |call: &Call| match self.stop {
+            Stop::Complete => call.to_tool_call(),
+            _ => call.to_tool_call().cut_off(),
+        };
+        self.calls.iter().map(ready).collect()
+    }
+
+    /// The turn as it goes into the history, signatures and reasoning included.
+    pub fn messages(&self) -> &[Value] {
+        &self.messages
+    }
+
+    /// Why the model stopped.
+    pub fn stop(&self) -> Stop {
+        self.stop
+    }
+
+    /// The provider's own word for why it stopped, such as `max_tokens`.
+    pub fn stop_reason(&self) -> Option<&str> {
+        self.stop_reason.as_deref()
+    }
+}
+
+/// One call of a [`Turn`], as it was on the wire.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    id: Option<String>,
+    id_is_made_up: bool,
+    name: String,
+    arguments: String,
+    unreadable: Option<String>,
+}
+
+impl Call {
+    /// The id that pairs the call with its answer in the history.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// Whether the provider's id was missing or a repeat, so that [`id`](Self::id) is a random one.
+    /// The dispatcher is not given such an id.
+    pub fn id_is_made_up(&self) -> bool {
+        self.id_is_made_up
+    }
+
+    /// The name that the model sent. It is empty where no call could be read.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments as the model wrote them, which may not be JSON.
+    pub fn arguments(&self) -> &str {
+        &self.arguments
+    }
+
+    fn to_tool_call(&self) -> ToolCall {
+        if let Some(explanation) = &self.unreadable {
+            return ToolCall::unreadable(explanation);
+        }
+        let call = ToolCall::new(&self.name, &self.arguments);
+        match self.id().filter(|_| !self.id_is_made_up) {
+            Some(id) => call.with_id(id),
+            None => call,
+        }
+    }
+}
+
+/// Collects the parts of a [`Turn`].
+#[derive(Debug, Default)]
+pub struct TurnBuilder {
+    text: String,
+    calls: Vec<Call>,
+    messages: Vec<Value>,
+    ids: HashSet<String>,
+}
+
+impl TurnBuilder {
+    /// Adds to the text.
+    pub fn text(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    /// Adds a message for the history.
+    pub fn message(&mut self, message: Value) {
+        self.messages.push(message);
+    }
+
+    /// Adds a call, and returns the id to write into the history: `id`, unless that is empty or a
+    /// repeat, and otherwise a random one.
+    pub fn call(&mut self, id: &str, name: &str, arguments: &str) -> String {
+        let is_made_up = id.is_empty() || !self.ids.insert(id.to_owned());
+        let id = if is_made_up { new_id() } else { id.to_owned() };
+        let call = self.push(name, arguments);
+        (call.id, call.id_is_made_up) = (Some(id.clone()), is_made_up);
+        id
+    }
+
+    /// Adds a call in a format that pairs calls and answers by their order.
+    pub fn call_without_id(&mut self, name: &str, arguments: &str) {
+        self.push(name, arguments);
+    }
+
+    /// Adds a stand-in for text in which no call could be read. It is answered
+    /// `malformed_arguments`, with `explanation` for the model.
+    pub fn unreadable(&mut self, explanation: &str) {
+        self.push("", "").unreadable = Some(explanation.to_owned());
+    }
+
+    /// The turn, with the provider's own word for why it stopped, if it has one.
+    pub fn finish(self, stop: Stop, stop_reason: Option<&str>) -> Turn {
+        Turn {
+            text: self.text,
+            calls: self.calls,
+            messages: self.messages,
+            stop,
+            stop_reason: stop_reason.map(str::to_owned),
+        }
+    }
+
+    pub(super) fn end(self, reason: Reason) -> Turn {
+        self.finish(reason.stop(), reason.into_word().as_deref())
+    }
+
+    /// Ends a turn that holds a refusal, which OpenAI reports with an ordinary stop.
+    pub(super) fn end_refused(self, reason: Reason) -> Turn {
+        match reason.stop() {
+            Stop::Complete => self.finish(Stop::Refused, reason.into_word().as_deref()),
+            _ => self.end(reason),
+        }
+    }
+
+    fn push(&mut self, name: &str, arguments: &str) -> &mut Call {
+        self.calls.push_mut(Call {
+            id: None,
+            id_is_made_up: false,
+            name: name.to_owned(),
+            arguments: arguments.to_owned(),
+            unreadable: None,
+        })
+    }
+}
+
+/// Random, since the same reply may come in two turns of one history.
+fn new_id() -> String {
+    let random = || RandomState::new().hash_one(());
+    format!("call_{:016x}{:016x}", random(), random())
+}
