@@ -1,0 +1,49 @@
+//! Gives a server's tools names that every provider takes. MCP allows dots, and 128 characters.
+
+use std::collections::HashMap;
+
+use super::ImportError;
+
+const LONGEST: usize = 64;
+const LONGEST_PREFIX: usize = 32;
+
+fn is_allowed(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_' || character == '-'
+}
+
+pub(super) fn check_prefix(prefix: &str) -> Result<(), ImportError> {
+    let starts_well = prefix.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+    if starts_well && prefix.len() <= LONGEST_PREFIX && prefix.chars().all(is_allowed) {
+        return Ok(());
+    }
+    Err(ImportError::new(format!(
+        "a prefix is up to {LONGEST_PREFIX} ASCII letters, digits, `_` and `-`, \
+         starting with a letter or `_`"
+    )))
+}
+
+/// The local name for each of `remote`. None depends on the order in which they were listed.
+pub(super) fn assign(prefix: &str, remote: &[&str]) -> Vec<String> {
+    let plain = |name: &str| format!("{prefix}_{}", name.replace(|c| !is_allowed(c), "_"));
+    let mut uses = HashMap::<String, usize>::new();
+    for name in remote {
+        *uses.entry(plain(name)).or_default() += 1;
+    }
+    let local = |name: &&str| {
+        let mut local = plain(name);
+        let clashes = uses.get(&local) != Some(&1) && !name.chars().all(is_allowed);
+        if clashes || local.len() > LONGEST {
+            let suffix = format!("_{:08x}", fnv1a(name));
+            local.truncate(LONGEST - suffix.len());
+            local.push_str(&suffix);
+        }
+        local
+    };
+    remote.iter().map(local).collect()
+}
+
+/// Names end up in stored keys and conversations, so the hash is one that will never change.
+fn fnv1a(text: &str) -> u32 {
+    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    text.bytes().fold(0x811c_9dc5, step)
+}

@@ -1,0 +1,217 @@
+//! A server's tools, as tools of ours.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use rmcp::model::{Tool, ToolAnnotations};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::connect::Client;
+use super::error::describe;
+use super::{call, names};
+use crate::{Dispatcher, DynamicTool, Registry, Tools};
+
+/// The tools of a connected server, for [`Dispatcher::builder`] or [`Registry::with`].
+///
+/// As they stand, nothing that the server claims about them is believed: each is marked
+/// destructive, and none is ever retried. [`trust_hints`](Self::trust_hints) and
+/// [`declare`](Self::declare) say otherwise.
+#[must_use = "dropping the tools closes their connection"]
+pub struct Imported {
+    client: Arc<Client>,
+    tools: Vec<RemoteTool>,
+    skipped: Vec<Skipped>,
+}
+
+impl Imported {
+    pub(super) fn new(client: Arc<Client>, prefix: &str, listed: Vec<Value>) -> Self {
+        let mut imported = Self {
+            client,
+            tools: Vec::new(),
+            skipped: Vec::new(),
+        };
+        let (mut readable, mut seen) = (Vec::new(), HashSet::new());
+        for entry in listed {
+            let name = entry["name"].as_str().unwrap_or_default();
+            match Tool::deserialize(&entry) {
+                Err(error) => imported.skip(name, describe(&error)),
+                Ok(tool) if seen.insert(tool.name.clone()) => readable.push(tool),
+                Ok(_) => imported.skip(name, "it is listed twice".into()),
+            }
+        }
+        let remote: Vec<&str> = readable.iter().map(|tool| &*tool.name).collect();
+        let mut taken = HashSet::new();
+        for (local_name, listed) in names::assign(prefix, &remote).into_iter().zip(readable) {
+            let tool = RemoteTool { local_name, listed };
+            // Built alone first, so that one bad schema cannot fail the host's whole dispatcher.
+            match Dispatcher::<()>::builder(tool.declare(&imported.client)).build() {
+                Err(error) => imported.skip(tool.name(), describe(&error)),
+                Ok(_) if taken.insert(tool.local_name.clone()) => imported.tools.push(tool),
+                Ok(_) => imported.skip(tool.name(), "another tool has its local name".into()),
+            }
+        }
+        imported
+    }
+
+    fn skip(&mut self, name: &str, reason: String) {
+        tracing::warn!(target: "tooldef", tool = name, reason, "an MCP tool was not imported");
+        let name = name.to_owned();
+        self.skipped.push(Skipped { name, reason });
+    }
+
+    /// The tools, in the server's order.
+    pub fn tools(&self) -> &[RemoteTool] {
+        &self.tools
+    }
+
+    /// The tools that were listed and cannot be used. Each was also logged as a warning.
+    pub fn skipped(&self) -> &[Skipped] {
+        &self.skipped
+    }
+
+    /// Believes the server about which tools are read-only, idempotent or destructive. The first
+    /// two are then retried after a transient failure.
+    pub fn trust_hints<S: Send + Sync + 'static>(self) -> Registry<S> {
+        self.declare(|remote, mut tool| {
+            if remote.claims_read_only() {
+                return Some(tool.read_only());
+            }
+            if remote.claims_idempotent() {
+                tool = tool.idempotent();
+            }
+            if remote.claims_destructive() {
+                tool = tool.destructive();
+            }
+            Some(tool)
+        })
+    }
+
+    /// Lets the host set each tool's options, starting from none, or leave it out.
+    ///
+    /// ```
+    /// use tooldef::{Registry, mcp::Imported};
+    ///
+    /// fn choose(files: Imported) -> Registry {
+    ///     files.declare(|remote, tool| match remote.name() {
+    ///         "read_file" => Some(tool.read_only()),
+    ///         "write_file" => Some(tool.destructive().approval()),
+    ///         _ => None,
+    ///     })
+    /// }
+    /// ```
+    pub fn declare<S: Send + Sync + 'static>(
+        self,
+        mut options: impl FnMut(&RemoteTool, DynamicTool<S>) -> Option<DynamicTool<S>>,
+    ) -> Registry<S> {
+        (self.tools.iter())
+            .filter_map(|remote| options(remote, remote.declare(&self.client)))
+            .fold(Registry::new(), Registry::with)
+    }
+}
+
+impl<S: Send + Sync + 'static> Tools<S> for Imported {
+    fn into_registry(self) -> Registry<S> {
+        self.declare(|_, tool| Some(tool.destructive()))
+    }
+}
+
+impl fmt::Debug for Imported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Imported")
+            .field("tools", &self.tools)
+            .field("skipped", &self.skipped)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A tool as its server lists it.
+#[derive(Clone)]
+pub struct RemoteTool {
+    local_name: String,
+    listed: Tool,
+}
+
+impl RemoteTool {
+    /// Its name on the server.
+    pub fn name(&self) -> &str {
+        &self.listed.name
+    }
+
+    /// Its name in the registry, which the model calls.
+    pub fn local_name(&self) -> &str {
+        &self.local_name
+    }
+
+    /// Whether the server says that it changes nothing.
+    pub fn claims_read_only(&self) -> bool {
+        self.hint(|hints| hints.read_only_hint) == Some(true)
+    }
+
+    /// Whether the server says that it is safe to repeat, as a read-only tool is.
+    pub fn claims_idempotent(&self) -> bool {
+        self.claims_read_only() || self.hint(|hints| hints.idempotent_hint) == Some(true)
+    }
+
+    /// Whether it may destroy something, which in MCP it may unless the server denies it.
+    pub fn claims_destructive(&self) -> bool {
+        !self.claims_read_only() && self.hint(|hints| hints.destructive_hint) != Some(false)
+    }
+
+    fn hint<'a, T>(&'a self, pick: impl FnOnce(&'a ToolAnnotations) -> Option<T>) -> Option<T> {
+        self.listed.annotations.as_ref().and_then(pick)
+    }
+
+    fn declare<S: Send + Sync + 'static>(&self, client: &Arc<Client>) -> DynamicTool<S> {
+        let listed = &self.listed;
+        let written = |text: &&str| !text.trim().is_empty();
+        let title = (listed.title.as_deref().filter(written))
+            .or_else(|| self.hint(|hints| hints.title.as_deref()).filter(written));
+        let description = match listed.description.as_deref().filter(written).or(title) {
+            Some(description) => description.to_owned(),
+            None => format!("`{}`, which its server does not describe.", listed.name),
+        };
+        let (client, name) = (client.clone(), listed.name.clone());
+        let body = move |arguments, _, context| {
+            call::call(client.clone(), name.clone(), arguments, context)
+        };
+        let schema = Value::Object((*listed.input_schema).clone());
+        let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);
+        if let Some(title) = title {
+            tool = tool.title(title);
+        }
+        if let Some(schema) = &listed.output_schema {
+            tool = tool.output_schema(Value::Object((**schema).clone()));
+        }
+        tool
+    }
+}
+
+impl fmt::Debug for RemoteTool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteTool")
+            .field("name", &self.name())
+            .field("local_name", &self.local_name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A tool that a server listed, and that was not imported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    name: String,
+    reason: String,
+}
+
+impl Skipped {
+    /// Its name on the server, if it has one.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What is wrong with it.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}

@@ -1,0 +1,31 @@
+//! The Model Context Protocol, in both directions: a [`Server`] offers a dispatcher's tools to
+//! desktop assistants and editors, and an [`Import`] brings another server's tools into a registry.
+//!
+//! ```no_run
+//! use tooldef::{Dispatcher, Session, mcp, tool, tools};
+//!
+//! /// Add two integers.
+//! #[tool(read_only)]
+//! fn add(a: i32, b: i32) -> i64 {
+//!     i64::from(a) + i64::from(b)
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let dispatcher = Dispatcher::builder(tools![add]).build()?;
+//!     Ok(mcp::Server::new(dispatcher).serve_stdio(Session::new(())).await?)
+//! }
+//! ```
+
+mod import;
+mod server;
+
+pub use import::{Import, ImportError, Imported, RemoteTool, Skipped};
+pub use server::{Caller, HttpRequest, HttpService, Refusal, ResponseBody, Server};
+
+use rmcp::model::Implementation;
+
+/// What the other side is told about this one, unless the host says otherwise.
+fn this_library() -> Implementation {
+    Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+}

@@ -1,0 +1,110 @@
+//! Reads requests within a limit, and writes responses.
+
+use std::any::Any;
+use std::convert::Infallible;
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::{Buf, BufMut, Bytes};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Response, StatusCode};
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full};
+use rmcp::model::ServerJsonRpcMessage;
+use tokio::time::timeout;
+
+use super::Refusal;
+use crate::mcp::server::message;
+
+/// How long a request's body may pause.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a body that was refused is still read.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub(super) async fn read<B>(body: B, limit: usize) -> Result<Vec<u8>, Refusal>
+where
+    B: Body<Data: Send> + Send + 'static,
+{
+    let mut body = Box::pin(body.map_err(drop));
+    let mut bytes = Vec::new();
+    let mut fits = body.size_hint().lower() <= limit as u64;
+    while fits {
+        let data = match timeout(PATIENCE, body.frame()).await {
+            Ok(None) => return Ok(bytes),
+            Ok(Some(Ok(frame))) => frame.into_data(),
+            Ok(Some(Err(()))) => {
+                return Err(Refusal::new(StatusCode::BAD_REQUEST, "The body broke off."));
+            }
+            Err(_) => {
+                return Err(Refusal::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "The body stalled.",
+                ));
+            }
+        };
+        if let Ok(data) = data {
+            fits = data.remaining() <= limit - bytes.len();
+            bytes.put(data.take(limit - bytes.len()));
+        }
+    }
+    // Most clients write all before they read, and would see only a reset connection.
+    let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
+    tokio::spawn(timeout(LINGER, discard));
+    let reason = message::too_large(limit).message;
+    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, reason))
+}
+
+pub(super) fn json(status: StatusCode, message: &ServerJsonRpcMessage) -> Response<ResponseBody> {
+    let text = serde_json::to_vec(message).unwrap_or_default();
+    let mut response = Response::new(ResponseBody::new(Full::from(text).boxed()));
+    *response.status_mut() = status;
+    let json = HeaderValue::from_static("application/json");
+    response.headers_mut().insert(CONTENT_TYPE, json);
+    response
+}
+
+/// The body of an [`HttpService`](super::HttpService)'s response: JSON, or a stream of events.
+pub struct ResponseBody {
+    inner: BoxBody<Bytes, Infallible>,
+    held: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl ResponseBody {
+    pub(super) fn new(inner: BoxBody<Bytes, Infallible>) -> Self {
+        Self { inner, held: None }
+    }
+
+    /// Keeps `value` until the client has the whole body, or has gone.
+    pub(super) fn hold(&mut self, value: impl Any + Send + Sync) {
+        self.held = Some(Box::new(value));
+    }
+}
+
+impl Body for ResponseBody {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Pin::new(&mut self.inner).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.inner.size_hint()
+    }
+}
+
+impl fmt::Debug for ResponseBody {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseBody").finish_non_exhaustive()
+    }
+}

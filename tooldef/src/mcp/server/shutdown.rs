@@ -1,0 +1,41 @@
+//! Ends a server in steps, so that every request that it took is answered.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::CancellationToken;
+
+/// How long a client has to take the last answers.
+pub(super) const LAST_ANSWERS: Duration = Duration::from_secs(5);
+
+pub(super) struct Shutdown {
+    /// No more input is read, so nobody can be asked anything.
+    pub(super) closing: CancellationToken,
+    /// The parent of every call's token.
+    pub(super) calls: CancellationToken,
+    grace: Duration,
+}
+
+impl Shutdown {
+    pub(super) fn new(requested: &CancellationToken, grace: Duration) -> Self {
+        Self {
+            closing: requested.child_token(),
+            calls: CancellationToken::new(),
+            grace,
+        }
+    }
+
+    /// Waits until the transport is `idle`, cancelling the calls that outlast the grace period.
+    pub(super) async fn drain(&self, idle: impl Future) {
+        self.closing.cancel();
+        let mut idle = std::pin::pin!(idle);
+        if timeout(self.grace, &mut idle).await.is_ok() {
+            return;
+        }
+        self.calls.cancel();
+        if timeout(LAST_ANSWERS, idle).await.is_err() {
+            tracing::warn!(target: "tooldef", "an MCP client did not take its last answers");
+        }
+    }
+}
