@@ -14,7 +14,8 @@ type Rule = fn(&Tool, &mut Errors);
 /// A tool that breaks one of these cannot be called by generated code.
 const SIGNATURE_RULES: &[Rule] = &[
     signature::is_safe,
-    signature::is_concrete,
+    signature::is_not_generic,
+    signature::parameters_are_concrete,
     signature::shares_self,
     signature::arguments_have_names,
     signature::arguments_are_owned_or_shared,

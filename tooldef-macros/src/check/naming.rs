@@ -9,40 +9,46 @@ use crate::syntax::string;
 /// The longest name that every provider takes.
 const LONGEST_NAME: usize = 64;
 
+/// What every provider accepts as one kind of name.
+struct Naming {
+    of: &'static str,
+    marks: &'static str,
+    alphabet: &'static str,
+    option: &'static str,
+}
+
+const TOOL: Naming = Naming {
+    of: "tool",
+    marks: "_-",
+    alphabet: "ASCII letters, digits, `_` and `-`",
+    option: r#"#[tool(name = "...")]"#,
+};
+
+const ARGUMENT: Naming = Naming {
+    of: "argument",
+    marks: "_",
+    alphabet: "ASCII letters, digits and `_`",
+    option: r#"#[arg(rename = "...")]"#,
+};
+
 pub fn tool_name_is_portable(tool: &Tool, errors: &mut Errors) {
     if let Some(name) = tool.name() {
-        is_portable(
-            &name,
-            "tool",
-            &['_', '-'],
-            "#[tool(name = \"...\")]",
-            errors,
-        );
+        is_portable(&name, &TOOL, errors);
     }
 }
 
 pub fn argument_names_are_portable(tool: &Tool, errors: &mut Errors) {
     for name in tool.parameters.iter().filter_map(Parameter::name) {
-        is_portable(
-            &name,
-            "argument",
-            &['_'],
-            "#[arg(rename = \"...\")]",
-            errors,
-        );
+        is_portable(&name, &ARGUMENT, errors);
     }
 }
 
-fn is_portable(name: &Name, kind: &str, marks: &[char], option: &str, errors: &mut Errors) {
+fn is_portable(name: &Name, naming: &Naming, errors: &mut Errors) {
+    let Naming { of, option, .. } = naming;
     let text = &name.text;
-    let fix = if !text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || marks.contains(&c))
-    {
-        format!(
-            "use only ASCII letters, digits, {}",
-            crate::errors::quoted(marks)
-        )
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || naming.marks.contains(c);
+    let fix = if !text.chars().all(is_allowed) {
+        format!("use only {}", naming.alphabet)
     } else if !text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
         "start it with a letter or `_`".to_owned()
     } else if text.len() > LONGEST_NAME {
@@ -60,41 +66,35 @@ fn is_portable(name: &Name, kind: &str, marks: &[char], option: &str, errors: &m
     };
     errors.at(
         &name.token,
-        format!("providers would refuse the {kind} name {text:?}; {fix}{or_rename}"),
+        format!("providers would refuse the {of} name {text:?}; {fix}{or_rename}"),
     );
 }
 
 pub fn tool_names_differ(tools: &[Tool], errors: &mut Errors) {
-    for Name { text, token, .. } in repeats(tools.iter().filter_map(Tool::name)) {
-        errors.at(
-            token,
-            format!(
-                "two tools in this impl block are named `{text}`; rename one with `#[tool(name = \
-                 \"...\")]`"
-            ),
-        );
-    }
+    are_distinct(tools.iter().filter_map(Tool::name), &TOOL, errors);
 }
 
 pub fn argument_names_differ(tool: &Tool, errors: &mut Errors) {
-    for Name { text, token, .. } in repeats(tool.parameters.iter().filter_map(Parameter::name)) {
-        errors.at(
-            token,
-            format!(
-                "two arguments are named `{text}`; give one another name with `#[arg(rename = \
-                 \"...\")]`"
-            ),
-        );
-    }
+    let names = tool.parameters.iter().filter_map(Parameter::name);
+    are_distinct(names, &ARGUMENT, errors);
 }
 
-/// The names that were used before. The compiler itself reports a repeated identifier.
-fn repeats(names: impl Iterator<Item = Name>) -> impl Iterator<Item = Name> {
+fn are_distinct(names: impl Iterator<Item = Name>, naming: &Naming, errors: &mut Errors) {
+    let Naming { of, option, .. } = naming;
     let (mut all, mut identifiers) = (HashSet::new(), HashSet::new());
-    names.filter(move |name| {
-        let is_reported = !name.explicit && !identifiers.insert(name.text.clone());
-        !all.insert(name.text.clone()) && !is_reported
-    })
+    for Name {
+        text,
+        token,
+        explicit,
+    } in names
+    {
+        // The compiler itself reports a repeated identifier.
+        let is_reported = !explicit && !identifiers.insert(text.clone());
+        if !all.insert(text.clone()) && !is_reported {
+            let message = format!("two {of}s are named `{text}`; rename one with `{option}`");
+            errors.at(token, message);
+        }
+    }
 }
 
 pub fn is_described(tool: &Tool, errors: &mut Errors) {

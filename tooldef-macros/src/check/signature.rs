@@ -1,7 +1,8 @@
 //! Rules for the shape of the function.
 
 use quote::ToTokens;
-use syn::{GenericParam, Pat, ReceiverKind, Safety};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Lifetime, Pat, ReceiverKind, Safety, TypeReference};
 
 use crate::errors::Errors;
 use crate::model::{Lent, Role, Tool};
@@ -17,21 +18,22 @@ pub fn is_safe(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-pub fn is_concrete(tool: &Tool, errors: &mut Errors) {
-    for generic in &tool.signature.generics.params {
-        let (name, fix) = match generic {
-            GenericParam::Type(generic) => (&generic.ident, "use a concrete type"),
-            GenericParam::Const(generic) => (&generic.ident, "use a concrete type and value"),
-            GenericParam::Lifetime(_) => continue,
-        };
+pub fn is_not_generic(tool: &Tool, errors: &mut Errors) {
+    let generics = &tool.signature.generics;
+    let types = generics.type_params().map(|generic| &generic.ident);
+    let constants = generics.const_params().map(|generic| &generic.ident);
+    if let Some(name) = types.chain(constants).next() {
         errors.at(
             name,
             format!(
-                "a tool has one schema, so it cannot be generic over `{name}`; {fix}, or move \
-                 `{name}` to a `#[tool]` impl block"
+                "a tool has one schema, so it cannot be generic over `{name}`; use a concrete \
+                 type, or move `{name}` to a `#[tool]` impl block"
             ),
         );
     }
+}
+
+pub fn parameters_are_concrete(tool: &Tool, errors: &mut Errors) {
     for parameter in tool
         .parameters
         .iter()
@@ -77,8 +79,8 @@ pub fn arguments_have_names(tool: &Tool, errors: &mut Errors) {
         .filter(|(parameter, _)| parameter.ident().is_none())
     {
         let fix = match parameter.pattern {
-            Pat::Wild(_) => "give it one, or remove it",
-            _ => "give it one, and take it apart in the body",
+            Pat::Wild(_) => "name this parameter, or remove it",
+            _ => "name this parameter, and take it apart in the body",
         };
         errors.at(
             &parameter.pattern,
@@ -126,17 +128,31 @@ pub fn lent_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn borrows_end_with_the_call(tool: &Tool, errors: &mut Errors) {
-    let references = tool
-        .parameters
-        .iter()
-        .filter_map(|parameter| reference(&parameter.ty));
-    for lifetime in references.filter_map(|ty| ty.lifetime.as_ref()) {
-        if lifetime.ident == "static" {
+    for parameter in &tool.parameters {
+        let mut borrows = Borrows(Vec::new());
+        match parameter.role {
+            Role::Argument(_) => borrows.visit_type_mut(&mut parameter.ty.clone()),
+            // What is lent may itself hold a `&'static`.
+            Role::Lent(..) => borrows
+                .0
+                .extend(reference(&parameter.ty).and_then(|ty| ty.lifetime.clone())),
+        }
+        if let Some(lifetime) = borrows.0.iter().find(|lifetime| lifetime.ident == "static") {
             errors.at(
                 lifetime,
                 "a parameter is borrowed only for the call; remove `'static`",
             );
         }
+    }
+}
+
+/// The lifetime of each reference in a type.
+struct Borrows(Vec<Lifetime>);
+
+impl VisitMut for Borrows {
+    fn visit_type_reference_mut(&mut self, ty: &mut TypeReference) {
+        self.0.extend(ty.lifetime.clone());
+        visit_mut::visit_type_reference_mut(self, ty);
     }
 }
 

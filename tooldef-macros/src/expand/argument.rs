@@ -52,10 +52,10 @@ fn apply(
     quote_spanned!(span=> __tooldef::#function(#parameter, __tooldef::Probe::<#ty>::PROBE.kind(), #(#values),*))
 }
 
-/// A bound is any number, whatever the argument's type, so its hint is the widest integer.
+/// A bound is any number, whatever the argument's type, so it gets no hint but the widest integer.
 fn bound(end: &Expr) -> TokenStream {
-    let end = hinted(end, &quote!(()));
-    quote!(__tooldef::bound(#end))
+    let number = hinted(end, &quote!(()));
+    quote!(__tooldef::bound(#number))
 }
 
 /// A reference to `value`, which takes the type `ty` if it has none of its own.

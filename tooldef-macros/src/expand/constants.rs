@@ -4,8 +4,8 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Generics, Ident};
 
-use super::at;
 use super::spec::description;
+use super::{at, ends};
 use crate::model::{Bounds, Setting, Tool, value};
 use crate::syntax::{Number, bare_expr, find_word, string};
 
@@ -55,11 +55,11 @@ fn is_not_empty(option: &Setting<Bounds>) -> Option<TokenStream> {
 
 /// A literal or a named constant as an `f64`. Rounding may hide an empty range but never makes one.
 fn as_float(end: &Expr) -> Option<TokenStream> {
-    match (Number::of(end).map(Number::as_float), bare_expr(end)) {
-        (Some(number), _) => number
+    if let Some(number) = Number::of(end).map(Number::as_float) {
+        return number
             .is_finite()
-            .then(|| Literal::f64_suffixed(number).into_token_stream()),
-        (None, Expr::Path(_)) => Some(quote!((#end as __tooldef::f64))),
-        (None, _) => None,
+            .then(|| Literal::f64_suffixed(number).into_token_stream());
     }
+    let is_named = matches!(bare_expr(end), Expr::Path(_));
+    is_named.then(|| quote_spanned!(ends(end).0=> (#end as __tooldef::f64)))
 }

@@ -16,11 +16,14 @@ pub fn list(list: &List, errors: Errors) -> TokenStream {
     let slots = 2 * tools.len();
     let names = tools.iter().map(|(attrs, path)| {
         let (first, last) = ends(path);
-        let name = quote_spanned!(last=> (&mut __names, <#path as __tooldef::Named>::NAME));
+        let name = quote_spanned!(last=> (&mut __names, <#path as __tooldef::Listed>::NAME));
         quote_spanned!(first=> #(#attrs)* __tooldef::Names::add #name;)
     });
     let register = tools.iter().map(|(attrs, path)| {
-        quote!(#(#attrs)* <#path as __tooldef::Function<_>>::register(&mut __registry);)
+        let (first, last) = ends(path);
+        let name = quote_spanned!(last=> Tool);
+        let tool = quote_spanned!(first=> <#path as __tooldef::Listed>::#name);
+        quote!(#(#attrs)* <#tool as __tooldef::Function<_>>::register(&mut __registry);)
     });
     quote!({
         #errors

@@ -72,8 +72,9 @@ fn function(tool: &Tool) -> TokenStream {
         #constants
 
         #[automatically_derived]
-        impl __tooldef::Named for #handle {
+        impl __tooldef::Listed for #handle {
             const NAME: &'static __tooldef::str = #name;
+            type Tool = Self;
         }
 
         #[automatically_derived]
@@ -95,12 +96,18 @@ fn methods(block: &Block) -> TokenStream {
     let constants = tools.iter().map(|tool| constants::checks(tool, generics));
     let provides = tools.iter().flat_map(provides);
     let allow = allowances(tools);
+    // A type that cannot be shared is reported here, or for a generic block where it is added.
+    let self_span = ends(self_ty).0;
+    let shared = generics
+        .type_params()
+        .next()
+        .map(|_| quote!(Self: __tooldef::Shared,));
     let register = tools
         .iter()
         .filter(|tool| check::is_callable(tool))
         .map(|tool| {
             let (spec, shim) = (spec::of(tool), shim::method(tool));
-            quote!(#spec.method(__registry, __this, #shim);)
+            quote_spanned!(self_span=> #spec.method(__registry, __this, #shim);)
         });
 
     let self_ty = &types::lasting(self_ty, generics);
@@ -111,16 +118,13 @@ fn methods(block: &Block) -> TokenStream {
         .iter()
         .flat_map(|clause| &clause.predicates)
         .collect();
-    let (first, last) = ends(self_ty);
-    let shared = quote_spanned!(last=> __tooldef::Shared);
-    let this = quote_spanned!(first=> Self);
     quote! {
         #(#constants)*
 
         #[automatically_derived]
         impl #parameters __tooldef::Methods<__S> for #self_ty
         where
-            #this: #shared,
+            #shared
             #(__S: #provides,)*
             #(#written,)*
         {

@@ -66,8 +66,7 @@ fn free_function(function: &mut Function, options: Options, errors: &mut Errors)
     if let Some(sign) = receiver.or_else(|| self_type().map(ToTokens::into_token_stream)) {
         errors.at(
             sign,
-            "this tool is in an impl block, so the block needs `#[tool]` too: write `#[tool] impl \
-             ...`",
+            "this tool is in an impl block; put `#[tool]` on the block too",
         );
         return None;
     }
@@ -103,6 +102,7 @@ fn impl_block(block: &mut Impl, errors: &mut Errors) -> Shape {
             "`#[tool]` cannot go on a trait's impl; move the tools to a plain `impl` block, and \
              call the trait from there",
         );
+        tools.clear();
     } else if tools.is_empty() && !meant_for_tools {
         errors.at(
             &header.self_ty,

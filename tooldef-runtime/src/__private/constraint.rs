@@ -1,8 +1,5 @@
 //! The options of `#[arg]`, each allowed only on the kinds of type that can have it.
 
-use std::marker::PhantomData;
-use std::ops::Deref;
-
 use serde::Serialize;
 use serde_json::Value;
 
@@ -71,34 +68,51 @@ pub fn pattern<T, K: HasPattern<T>>(parameter: Parameter, _: Is<T, K>, pattern: 
     message = "a bound of `range` cannot be a `{Self}`",
     label = "expected a number"
 )]
-pub trait Bound: Serialize {}
+pub trait Number {}
 
 #[diagnostic::do_not_recommend]
-impl<X: Known<Kind: HasRange<X>> + Serialize> Bound for X {}
+impl<X: Known<Kind: HasRange<X>>> Number for X {}
 
 /// One end of a range. What is no JSON number, such as NaN, is left for `build()` to report.
-pub fn bound(value: &impl Bound) -> Option<Value> {
-    Some(json(value).unwrap_or_default())
+pub fn bound(value: &(impl Number + Published)) -> Option<Value> {
+    Some(value.json().unwrap_or_default())
+}
+
+/// A value that can stand in a schema.
+#[diagnostic::on_unimplemented(
+    message = "a `default` is published in the schema, so `{Self}` must be serialisable",
+    label = "needs `Serialize`",
+    note = "add `#[derive(serde::Serialize)]` to the type"
+)]
+pub trait Published {
+    fn json(&self) -> serde_json::Result<Value>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<X: Serialize> Published for X {
+    // By way of text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
+    fn json(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(&serde_json::to_string(self)?)
+    }
 }
 
 /// A value that can be the default of a `T`, which is of kind `K`.
 #[diagnostic::on_unimplemented(
     message = "the `default` of an argument of type `{T}` cannot be a `{Self}`",
-    label = "expected a `{T}`",
-    note = "a default is published in the schema, so it also needs `Serialize`"
+    label = "expected a `{T}`"
 )]
-pub trait DefaultFor<T, K>: Serialize {}
+pub trait DefaultFor<T, K> {}
 
 #[diagnostic::do_not_recommend]
-impl<X: Serialize, T> DefaultFor<T, Unknown> for X {}
+impl<X, T> DefaultFor<T, Unknown> for X {}
 
 #[diagnostic::do_not_recommend]
-impl<X: Serialize + Known<Kind: HasRange<X>>, T> DefaultFor<T, Float> for X {}
+impl<X: Number, T> DefaultFor<T, Float> for X {}
 
 macro_rules! default_of_the_same_kind {
     ($($kind:ident),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<X: Serialize + Known<Kind: Same<$kind>>, T> DefaultFor<T, $kind> for X {}
+        impl<X: Known<Kind: Same<$kind>>, T> DefaultFor<T, $kind> for X {}
     )*};
 }
 
@@ -110,59 +124,9 @@ pub trait Same<K> {}
 impl<K> Same<K> for K {}
 
 /// Applies `default = ...`.
-pub fn default<T, K>(
-    parameter: Parameter,
-    _: Is<T, K>,
-    value: &impl DefaultFor<T, K>,
-) -> Parameter {
-    parameter.default(json(value))
-}
-
-/// Goes through text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
-fn json(value: &impl Serialize) -> serde_json::Result<Value> {
-    serde_json::from_str(&serde_json::to_string(value)?)
-}
-
-/// Settles the type `X` of an expression written for an argument of type `T`, without demanding
-/// one: `Vec::new()` becomes a `T`, while `"en"` stays a `&str` where `T` is `String`.
-pub struct Hint<'x, T, X>(Optional<'x, T, X>);
-pub struct Optional<'x, T, X>(Wide<'x, T, X>);
-pub struct Wide<'x, T, X>(AsWritten<'x, T, X>);
-pub struct AsWritten<'x, T, X>(&'x X, PhantomData<T>);
-
-impl<'x, T, X> Hint<'x, T, X> {
-    /// Starts the search for `typed`.
-    pub fn on(value: &'x X) -> Self {
-        Self(Optional(Wide(AsWritten(value, PhantomData))))
-    }
-}
-
-macro_rules! hint {
-    ($probe:ident => $next:ident, if <$($generic:ident),*> $argument:ty, $value:ty) => {
-        impl<'x, $($generic),*> $probe<'x, $argument, $value> {
-            /// The expression's value.
-            pub fn typed(&self) -> &'x $value {
-                AsWritten::typed(self)
-            }
-        }
-
-        impl<'x, T, X> Deref for $probe<'x, T, X> {
-            type Target = $next<'x, T, X>;
-
-            fn deref(&self) -> &Self::Target {
-                &self.0
-            }
-        }
-    };
-}
-
-hint!(Hint => Optional, if <T> T, T);
-hint!(Optional => Wide, if <T> Option<T>, T);
-// An integer literal would otherwise be an `i32`, and could overflow.
-hint!(Wide => AsWritten, if <T> T, i128);
-
-impl<'x, T, X> AsWritten<'x, T, X> {
-    pub fn typed(&self) -> &'x X {
-        self.0
-    }
+pub fn default<T, K, X>(parameter: Parameter, _: Is<T, K>, value: &X) -> Parameter
+where
+    X: DefaultFor<T, K> + Published,
+{
+    parameter.default(value.json())
 }

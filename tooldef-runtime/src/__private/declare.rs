@@ -8,23 +8,21 @@ use crate::handler::{Handler, Invocation, Outcome, Started};
 use crate::schema::{Parameter, input_schema, output_schema};
 use crate::{Registry, Tools};
 
-/// The name of a free function's tool, for the check that no list repeats one.
+/// What `tools![...]` can list.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a `#[tool]` function",
     label = "`tools![...]` lists functions",
     note = "add the tools of an impl block with `registry.with(value)`"
 )]
-pub trait Named {
-    /// Empty if the name was refused.
+pub trait Listed {
+    /// For the check that no list repeats a name. Empty if the name was refused.
     const NAME: &'static str;
+
+    /// `Self`. A list reaches [`Function`] through it, so that a wrong entry draws one error.
+    type Tool;
 }
 
 /// Implemented by the struct that `#[tool]` puts beside a free function.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a `#[tool]` function",
-    label = "`tools![...]` lists functions",
-    note = "add the tools of an impl block with `registry.with(value)`"
-)]
 pub trait Function<S> {
     /// Adds the tool.
     fn register(registry: &mut Registry<S>);

@@ -8,6 +8,7 @@
 mod constants;
 mod constraint;
 mod declare;
+mod hint;
 mod kind;
 mod output;
 mod parameter;
@@ -23,8 +24,9 @@ pub use std::time::Duration;
 pub use std::vec::Vec;
 
 pub use self::constants::{Names, require, require_text};
-pub use self::constraint::{Hint, bound, default, length, pattern, range};
-pub use self::declare::{Function, Methods, Named, Shared, Spec, State, key_arguments, running};
+pub use self::constraint::{bound, default, length, pattern, range};
+pub use self::declare::{Function, Listed, Methods, Shared, Spec, State, key_arguments, running};
+pub use self::hint::Hint;
 pub use self::kind::Probe;
 pub use self::output::{Returns, returned};
 pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};

@@ -89,48 +89,35 @@ pub struct Plain<R>(PhantomData<R>);
 
 fall_back!(Nested => Converts => Sendable => Fallible => Plain);
 
+// Each `finish` has type parameters of its own, so that an error points at its argument, which the
+// macro spans over the whole return type.
+
 impl<R: Buried> Nested<R> {
-    pub fn finish(&self, result: R) -> Outcome
-    where
-        R: Outermost,
-    {
+    pub fn finish(&self, result: impl Outermost) -> Outcome {
         result.outcome()
     }
 }
 
 impl<T, E: Into<ToolError>> Converts<Result<T, E>> {
-    pub fn finish(&self, result: Result<T, E>) -> Outcome
-    where
-        T: Output,
-    {
+    pub fn finish(&self, result: Result<impl Output, E>) -> Outcome {
         result.map_err(E::into)?.encode()
     }
 }
 
 impl<T, E: Into<Box<dyn Error + Send + Sync>>> Sendable<Result<T, E>> {
-    pub fn finish(&self, result: Result<T, E>) -> Outcome
-    where
-        T: Output,
-    {
+    pub fn finish(&self, result: Result<impl Output, E>) -> Outcome {
         result.map_err(ToolError::internal)?.encode()
     }
 }
 
 impl<T, E> Fallible<Result<T, E>> {
-    pub fn finish(&self, result: Result<T, E>) -> Outcome
-    where
-        T: Output,
-        E: Failure,
-    {
-        result.map_err(E::internal)?.encode()
+    pub fn finish(&self, result: Result<impl Output, impl Failure>) -> Outcome {
+        result.map_err(Failure::internal)?.encode()
     }
 }
 
 impl<T> Plain<T> {
-    pub fn finish(&self, value: T) -> Outcome
-    where
-        T: Output,
-    {
+    pub fn finish(&self, value: impl Output) -> Outcome {
         value.encode()
     }
 }

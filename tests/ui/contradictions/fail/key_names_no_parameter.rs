@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Refund an order.
+#[tool(idempotency_key(ordr))]
+async fn refund(order: String) {}
+
+fn main() {}

@@ -1,0 +1,10 @@
+#![allow(unused)]
+use tooldef::tool;
+
+struct Db;
+
+/// Refund an order.
+#[tool(idempotency_key(db))]
+async fn refund(#[state] db: &Db, order: String) {}
+
+fn main() {}

@@ -1,0 +1,12 @@
+#![allow(unused)]
+use tooldef::{Registry, tool, tools};
+
+/// Ping.
+#[tool]
+fn ping() {}
+
+fn registry() -> Registry<()> {
+    tools![ping()]
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+#![allow(unused)]
+use tooldef::tool;
+
+const HELP: &str = "";
+
+#[tool(description = HELP)]
+fn ping() {}
+
+fn main() {}

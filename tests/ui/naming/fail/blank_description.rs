@@ -1,0 +1,7 @@
+#![allow(unused)]
+use tooldef::tool;
+
+#[tool(description = " ")]
+fn ping() {}
+
+fn main() {}

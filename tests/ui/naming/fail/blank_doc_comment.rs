@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+///
+#[tool]
+fn ping() {}
+
+fn main() {}

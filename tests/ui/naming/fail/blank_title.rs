@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Ping.
+#[tool(title = "")]
+fn ping() {}
+
+fn main() {}

@@ -1,0 +1,7 @@
+#![allow(unused)]
+use tooldef::tool;
+
+#[tool]
+fn ping() {}
+
+fn main() {}

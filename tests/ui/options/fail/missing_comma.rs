@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Ping.
+#[tool(read_only approval)]
+fn ping() {}
+
+fn main() {}

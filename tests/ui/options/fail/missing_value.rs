@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Ping.
+#[tool(name, timeout = )]
+fn ping() {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Ping.
+#[tool(cache = true)]
+fn ping() {}
+
+fn main() {}

@@ -1,0 +1,7 @@
+#![allow(unused)]
+use tooldef::tool;
+
+#[tool]
+pub mod billing {}
+
+fn main() {}

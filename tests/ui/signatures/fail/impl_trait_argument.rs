@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Echo.
+#[tool]
+fn echo(text: impl AsRef<str>) {}
+
+fn main() {}

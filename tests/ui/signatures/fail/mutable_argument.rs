@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Sort.
+#[tool]
+fn sort(values: &mut [u32]) {}
+
+fn main() {}

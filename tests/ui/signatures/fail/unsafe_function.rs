@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Poke.
+#[tool]
+unsafe fn poke(at: u64) {}
+
+fn main() {}

@@ -1,0 +1,12 @@
+#![allow(unused)]
+use tooldef::tool;
+
+struct Secret;
+
+/// Fetch.
+#[tool]
+fn fetch() -> Secret {
+    Secret
+}
+
+fn main() {}
