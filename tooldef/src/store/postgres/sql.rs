@@ -1,14 +1,15 @@
 //! PostgreSQL's statements. Every time is the server's, and durations are in microseconds.
 
-/// Undoes the server defaults that would break the store: a stricter isolation level turns a lost
-/// race into an error, a lazy commit can lose a claim, and a statement whose caller has gone would
-/// wait for a lock for ever.
+/// Undoes the server defaults that would break the store. A stricter isolation level turns a lost
+/// race into an error. A lazy commit can lose a claim. A statement whose caller has gone would wait
+/// for a lock for ever. A plan made while the table is small would go on scanning it as it grows.
 pub const SESSION: &str = "
     SELECT set_config(name, wanted, false) FROM (VALUES
         ('default_transaction_isolation', 'repeatable read', 'read committed'),
         ('default_transaction_isolation', 'serializable', 'read committed'),
         ('synchronous_commit', 'off', 'on'),
-        ('lock_timeout', '0', '30s')
+        ('lock_timeout', '0', '30s'),
+        ('enable_seqscan', 'on', 'off')
     ) AS settings (name, unwanted, wanted) WHERE current_setting(name) = unwanted";
 
 /// Hosts that start together take turns. The number is `tooldef` in ASCII.

@@ -53,9 +53,9 @@ impl Database {
 
 /// Creates the tables if there are none. Only then does it need the write lock.
 fn format_version(connection: &mut Connection) -> rusqlite::Result<Option<i64>> {
-    if !connection.table_exists(None, "tooldef_format")? {
+    if !has_tables(connection)? {
         let creation = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if !creation.table_exists(None, "tooldef_format")? {
+        if !has_tables(&creation)? {
             creation.execute_batch(sql::CREATE)?;
         }
         creation.commit()?;
@@ -64,6 +64,12 @@ fn format_version(connection: &mut Connection) -> rusqlite::Result<Option<i64>> 
     connection
         .query_row(newest, [], |row| row.get(0))
         .optional()
+}
+
+/// `Connection::table_exists` would answer from a copy of the schema that may be out of date.
+fn has_tables(connection: &Connection) -> rusqlite::Result<bool> {
+    let format = "SELECT 1 FROM sqlite_schema WHERE name = 'tooldef_format'";
+    connection.prepare(format)?.exists([])
 }
 
 fn patiently<T>(mut step: impl FnMut() -> rusqlite::Result<T>) -> Result<T, StoreError> {

@@ -1,0 +1,140 @@
+//! A store that goes away, an owner that stalls, and a caller that leaves.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tooldef::{ErrorKind, Resolution};
+
+use super::server::Server;
+use super::site::Site;
+use super::till::{Till, call};
+use crate::shop;
+
+on_both_stores!(
+    a_stalled_owner_still_records_its_result,
+    a_stalled_owner_cannot_overrule_an_operator,
+    a_stalled_owner_cannot_overrule_its_heir,
+    a_dropped_caller_does_not_stop_the_body,
+    a_call_in_doubt_is_known_under_a_new_id,
+);
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sqlite_goes_away_and_comes_back() {
+    goes_away_and_comes_back(&Site::sqlite()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn postgres_crashes_and_comes_back() {
+    let Some(server) = Server::private() else {
+        return;
+    };
+    let site = Site::on(server).await;
+    let mut till = goes_away_and_comes_back(&site).await;
+
+    // A restart between two calls costs no call.
+    for action in ["stop", "start"] {
+        site.server.as_ref().unwrap().control(action);
+    }
+    till.start(call("named", "next")).await.succeed("5").await;
+}
+
+async fn goes_away_and_comes_back(site: &Site) -> Till {
+    let (mut till, mut other) = (Till::open(site).await, Till::open(site).await);
+    till.start(call("named", "before")).await.succeed("1").await;
+    let during = till.start(call("named", "during")).await;
+    let orphan = other.start(call("named", "orphan")).await;
+
+    site.go_away();
+    till.expect_unavailable(call("named", "refused")).await;
+    during.succeed("2").await;
+    till.expect_unavailable(call("named", "during")).await;
+    other.expect_unavailable(call("named", "during")).await;
+
+    site.come_back();
+    other.expect_replay(call("named", "before"), "1").await;
+    other.expect_replay(call("named", "during"), "2").await;
+    till.start(call("named", "refused"))
+        .await
+        .succeed("3")
+        .await;
+    // A claim that was made before the outage still holds.
+    let hasty = call("named", "orphan").with_timeout(Duration::from_millis(10));
+    assert_eq!(till.answer(hasty).await.kind(), Some(ErrorKind::InProgress));
+    orphan.succeed("4").await;
+    till
+}
+
+/// Its lease is never renewed.
+async fn stalling(site: &Site) -> Till {
+    let builder = shop::builder(site.open().await).lease(Duration::from_millis(200));
+    Till::new(builder.lease_ceiling(Duration::from_millis(1)))
+}
+
+async fn a_stalled_owner_still_records_its_result(site: Site) {
+    let stalled = stalling(&site).await.start(call("named", "A1")).await;
+    let mut other = Till::open(&site).await;
+    let repeat = other.answer(call("named", "A1")).await;
+    assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
+
+    stalled.succeed("late").await;
+    other.expect_replay(call("named", "A1"), "late").await;
+    assert!(
+        other
+            .dispatcher
+            .unknown_calls(None, 1)
+            .await
+            .unwrap()
+            .is_empty()
+    );
+}
+
+async fn a_stalled_owner_cannot_overrule_an_operator(site: Site) {
+    let stalled = stalling(&site).await.start(call("named", "A1")).await;
+    let mut other = Till::open(&site).await;
+    let (id, done) = (other.unknown().await, Resolution::Done(json!("found")));
+    other.dispatcher.resolve(&id, done).await.unwrap();
+
+    stalled.succeed("late").await;
+    other.expect_replay(call("named", "A1"), "found").await;
+}
+
+async fn a_stalled_owner_cannot_overrule_its_heir(site: Site) {
+    let stalled = stalling(&site).await.start(call("forwarding", "A1")).await;
+    let mut other = Till::open(&site).await;
+    let heir = other.start(call("forwarding", "A1")).await;
+    assert_eq!(heir.body.forwarded, stalled.body.forwarded);
+
+    stalled.succeed("late").await;
+    assert_eq!(site.count("result IS NULL").await, 1);
+    heir.succeed("heir").await;
+    other.expect_replay(call("forwarding", "A1"), "heir").await;
+}
+
+async fn a_dropped_caller_does_not_stop_the_body(site: Site) {
+    let payment = Till::open(&site).await.start(call("named", "A1")).await;
+    payment.caller.abort();
+    assert!(payment.caller.await.unwrap_err().is_cancelled());
+
+    let mut other = Till::open(&site).await;
+    let hasty = call("named", "A1").with_timeout(Duration::from_millis(10));
+    assert_eq!(
+        other.answer(hasty).await.kind(),
+        Some(ErrorKind::InProgress)
+    );
+    payment.body.end.send(Ok("unheard".to_owned())).unwrap();
+    other.expect_replay(call("named", "A1"), "unheard").await;
+}
+
+async fn a_call_in_doubt_is_known_under_a_new_id(site: Site) {
+    let mut till = Till::open(&site).await;
+    let payment = till.start(call("bare", "A1").with_id("c1")).await;
+    drop(payment.body);
+    assert_eq!(
+        payment.caller.await.unwrap().kind(),
+        Some(ErrorKind::Internal)
+    );
+
+    let mut other = Till::open(&site).await;
+    let repeat = other.answer(call("bare", "A1").with_id("c2")).await;
+    assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
+}

@@ -1,0 +1,48 @@
+//! The SQLite and PostgreSQL stores.
+
+/// Runs each `async fn(Site)` as a test on SQLite and as one on PostgreSQL.
+macro_rules! on_both_stores {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            use crate::durable::site::Site;
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn sqlite() {
+                super::$test(Site::sqlite()).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn postgres() {
+                if let Some(site) = Site::postgres().await {
+                    super::$test(site).await;
+                }
+            }
+        }
+    )+};
+}
+
+mod approval;
+mod child;
+mod faults;
+mod payments;
+mod postgres;
+mod processes;
+mod server;
+mod site;
+mod sqlite;
+mod tables;
+mod till;
+mod tls;
+
+use site::Site;
+
+on_both_stores!(keeps_the_contract, follows_the_table);
+
+async fn keeps_the_contract(site: Site) {
+    let store = site.open().await;
+    tooldef::store::check_contract(store).await.unwrap();
+}
+
+async fn follows_the_table(site: Site) {
+    crate::model::follows_the_table(site.open().await).await;
+}

@@ -1,0 +1,254 @@
+//! What can go wrong with a server and its connections.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::net::TcpListener;
+use tooldef::store::{PostgresStore, Record, Store, check_contract};
+
+use super::server::{Server, connect};
+use super::site::{Site, open, refusal};
+use super::till::{Till, call, eventually};
+use crate::shop::{self, HOUR, soon};
+
+/// The store's connections that meet `condition`.
+fn backends(site: &Site, condition: &str) -> String {
+    let name = &site.name;
+    format!(
+        "FROM pg_stat_activity WHERE application_name = '{name}' AND pid <> pg_backend_pid() AND {condition}"
+    )
+}
+
+async fn until_one_is_blocked(site: &Site) {
+    let blocked = format!("SELECT pid {}", backends(site, "wait_event_type = 'Lock'"));
+    eventually("a wait for a lock", async || {
+        site.column(&blocked).await.pop()
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_insert_sees_a_rival_that_commits_while_it_waits() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let (store, rival) = (site.open().await, connect(&site.address).await);
+    let claim = "INSERT INTO tooldef_records VALUES ('a', 'rival', '', now(), '', NULL)";
+    rival
+        .batch_execute(&format!("BEGIN; {claim}"))
+        .await
+        .unwrap();
+    let commit = async {
+        until_one_is_blocked(&site).await;
+        rival.batch_execute("COMMIT").await.unwrap();
+    };
+    let record = Record::new("a", "ours");
+    let (found, ()) = tokio::join!(store.insert(&record), commit);
+    assert_eq!(found.unwrap().unwrap().owner, "rival");
+}
+
+#[tokio::test]
+async fn a_statement_that_was_given_up_does_not_hold_up_the_next() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let store = PostgresStore::connect(&site.address)
+        .await
+        .unwrap()
+        .with_pool_size(1);
+    store.insert(&Record::new("a", "owner")).await.unwrap();
+    let lock = connect(&site.address).await;
+    (lock
+        .batch_execute("BEGIN; SELECT FROM tooldef_records FOR UPDATE")
+        .await)
+        .unwrap();
+    tokio::select! {
+        renewed = store.renew("a", "owner", HOUR) => panic!("it did not wait: {renewed:?}"),
+        () = until_one_is_blocked(&site) => {}
+    }
+    assert!(soon("a read", store.get("a")).await.unwrap().is_some());
+    let blocked = format!("SELECT pid {}", backends(&site, "wait_event_type = 'Lock'"));
+    assert_eq!(
+        site.column(&blocked).await.len(),
+        1,
+        "the read waited for it to end"
+    );
+}
+
+#[tokio::test]
+async fn a_connection_that_breaks_under_a_claim_costs_no_call() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let (mut till, lock) = (Till::open(&site).await, connect(&site.address).await);
+    lock.batch_execute("BEGIN; LOCK tooldef_records")
+        .await
+        .unwrap();
+    let caller = till.send(call("named", "A1"));
+    until_one_is_blocked(&site).await;
+    let blocked = backends(&site, "wait_event_type = 'Lock'");
+    site.execute(&format!("SELECT pg_terminate_backend(pid) {blocked}"))
+        .await;
+    lock.batch_execute("COMMIT").await.unwrap();
+    till.started(caller).await.succeed("1").await;
+}
+
+#[tokio::test]
+async fn the_pool_stays_within_its_size() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let store = PostgresStore::connect(&site.address)
+        .await
+        .unwrap()
+        .with_pool_size(3);
+    let records: Vec<_> = (0..50)
+        .map(|key| Record::new(key.to_string(), "owner"))
+        .collect();
+    let answers = join_all(records.iter().map(|record| store.insert(record))).await;
+    assert!(answers.into_iter().all(|found| found.unwrap().is_none()));
+    let used = backends(&site, "query LIKE '%tooldef_records%'");
+    assert!((1..=3).contains(&site.column(&format!("SELECT pid {used}")).await.len()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_servers_defaults_do_not_weaken_the_store() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let settings = "%20-cdefault_transaction_isolation%3Dserializable%20-csynchronous_commit%3Doff\
+                    %20-ctimezone%3DPacific/Chatham";
+    let store = open(&format!("{}{settings}", site.address)).await.unwrap();
+    let durable = "CHECK (current_setting('synchronous_commit') = 'on')";
+    site.execute(&format!("ALTER TABLE tooldef_records ADD {durable}"))
+        .await;
+    check_contract(store).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_role_that_cannot_create_tables_can_use_them() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let (name, password) = (&site.name, site.server.as_ref().unwrap().password());
+    site.execute(&format!(
+        "CREATE ROLE {name} LOGIN PASSWORD 'a@b/c?'; GRANT USAGE ON SCHEMA {name} TO {name}"
+    ))
+    .await;
+    let address = (site.address).replace(
+        &format!("tooldef:{password}"),
+        &format!("{name}:a%40b%2Fc%3F"),
+    );
+    assert!(refusal(&address).await.contains("permission denied"));
+
+    site.open().await;
+    site.execute(&format!(
+        "GRANT SELECT ON tooldef_format TO {name};
+         GRANT SELECT, INSERT, UPDATE, DELETE ON tooldef_records TO {name}"
+    ))
+    .await;
+    let store = Arc::new(PostgresStore::connect(&address).await.unwrap());
+    let mut till = Till::new(shop::builder(store));
+    till.start(call("named", "A1")).await.succeed("1").await;
+}
+
+#[tokio::test]
+async fn a_database_that_cannot_hold_every_text_is_refused() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let name = &site.name;
+    site.execute(&format!(
+        "CREATE DATABASE {name} ENCODING LATIN1 TEMPLATE template0"
+    ))
+    .await;
+    let error = refusal(&site.address.replace("/postgres?", &format!("/{name}?"))).await;
+    assert!(
+        error.contains("LATIN1") && error.contains("UTF8"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn the_password_is_never_shown() {
+    let Some(server) = Server::shared() else {
+        return;
+    };
+    let wrong = refusal(&server.url.replace(server.password(), "hunter2")).await;
+    assert!(
+        wrong.contains("authentication failed") && !wrong.contains("hunter2"),
+        "{wrong}"
+    );
+
+    let password = server.password().to_owned();
+    let store = PostgresStore::connect(&Site::on(server).await.address).await;
+    assert!(!format!("{:?}", store.unwrap()).contains(&password));
+}
+
+/// A listener that never answers stands in for the server, so a URL that got through would hang.
+#[tokio::test]
+async fn a_bad_url_is_explained_without_its_password() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let host = listener.local_addr().unwrap();
+    let cases = [
+        (
+            "mysql://app:hunter2@HOST/app",
+            "must start with `postgres://`",
+        ),
+        ("postgres://app:x@hunter2@HOST/app", "`%40`"),
+        ("postgres://app:x/hunter2@HOST/app", "`%2F`"),
+        (
+            "postgres://HOST/app?password=x&hunter2=y",
+            "an option that is unknown",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?colour=red",
+            "unknown option `colour`",
+        ),
+        (
+            "postgres://app:hunter2/app",
+            "invalid value for option `port`",
+        ),
+        ("postgres://app:hunter2@/app", "names no host"),
+        (
+            "postgres://app:hunter2@HOST/app?sslmode=allow",
+            "`sslmode` must be",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?sslmode=verify-ca",
+            "needs `sslrootcert=FILE`",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?sslmode=require&sslrootcert=system",
+            "verify-full",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?sslrootcert=missing.pem",
+            "missing.pem",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?sslrootcert=Cargo.toml",
+            "no PEM certificate",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?sslcert=app.crt",
+            "not supported",
+        ),
+    ];
+    for (url, wanted) in cases {
+        let error = refusal(&url.replace("HOST", &host.to_string())).await;
+        assert!(
+            error.contains(wanted) && !error.contains("hunter2"),
+            "{url}: {error}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_never_answers_is_given_up() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("postgres://app@{}/app", listener.local_addr().unwrap());
+    let error = tokio::time::timeout(Duration::from_secs(15), refusal(&url)).await;
+    assert!(error.unwrap().contains("cannot open the PostgreSQL store"));
+}

@@ -1,0 +1,87 @@
+//! The PostgreSQL server that `.ci/postgres` started.
+
+use std::env;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use tokio_postgres::{Client, NoTls};
+
+pub struct Server {
+    pub url: String,
+    pub folder: PathBuf,
+    /// The script that keeps a private server until its input is closed.
+    keeper: Option<Child>,
+}
+
+impl Server {
+    /// `None` skips the test.
+    pub fn shared() -> Option<Self> {
+        let Ok(url) = env::var("TOOLDEF_TEST_POSTGRES") else {
+            let advice = "there is no PostgreSQL server; run the tests under .ci/postgres";
+            assert!(env::var_os("CI").is_none(), "{advice}");
+            // Not `eprintln!`, which the harness hides for a test that passes.
+            let test = std::thread::current();
+            writeln!(
+                io::stderr(),
+                "SKIPPED {}: {advice}",
+                test.name().unwrap_or("")
+            )
+            .unwrap();
+            return None;
+        };
+        let folder = env::var_os("TOOLDEF_TEST_POSTGRES_DIR").expect("set by .ci/postgres");
+        Some(Self {
+            url,
+            folder: folder.into(),
+            keeper: None,
+        })
+    }
+
+    /// A server for one test, which may stop it or change its settings.
+    pub fn private() -> Option<Self> {
+        Self::shared()?;
+        let report = r#"echo "$TOOLDEF_TEST_POSTGRES $TOOLDEF_TEST_POSTGRES_DIR"; cat"#;
+        let mut keeper = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/postgres"))
+            .args(["sh", "-c", report])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let line = BufReader::new(keeper.stdout.take().unwrap()).lines().next();
+        let line = line.expect("the server did not start").unwrap();
+        let (url, folder) = line.split_once(' ').unwrap();
+        Some(Self {
+            url: url.to_owned(),
+            folder: folder.into(),
+            keeper: Some(keeper),
+        })
+    }
+
+    /// `start`, `stop` or `crash`.
+    pub fn control(&self, action: &str) {
+        assert!(self.keeper.is_some(), "other tests use this server");
+        let status = Command::new(self.folder.join("control"))
+            .arg(action)
+            .status();
+        assert!(status.unwrap().success(), "the server did not {action}");
+    }
+
+    pub fn password(&self) -> &str {
+        self.url.split([':', '@']).nth(2).unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some(keeper) = &mut self.keeper {
+            let _ = keeper.wait();
+        }
+    }
+}
+
+pub async fn connect(url: &str) -> Client {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}

@@ -1,0 +1,122 @@
+//! An empty database for one test: a new file, or a new schema.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use tokio_postgres::SimpleQueryMessage;
+use tooldef::store::{PostgresStore, SqliteStore, Store, StoreError};
+
+use super::server::{Server, connect};
+
+pub struct Site {
+    /// As the payments example takes it.
+    pub address: String,
+    /// Of the schema, and of the application in `pg_stat_activity`.
+    pub name: String,
+    pub server: Option<Server>,
+    folder: TempDir,
+}
+
+pub async fn open(address: &str) -> Result<Arc<dyn Store>, StoreError> {
+    Ok(match address.strip_prefix("sqlite:") {
+        Some(path) => Arc::new(SqliteStore::open(path).await?),
+        None => Arc::new(PostgresStore::connect(address).await?),
+    })
+}
+
+/// Why the store at `address` does not open.
+pub async fn refusal(address: &str) -> String {
+    let error = open(address).await.err();
+    format!(
+        "{0} {0:?}",
+        error.unwrap_or_else(|| panic!("{address} opened"))
+    )
+}
+
+impl Site {
+    pub fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self {
+            address: format!("sqlite:{}", folder.path().join("keys.db").display()),
+            name: format!("test_{}", fastrand::u64(..)),
+            server: None,
+            folder,
+        }
+    }
+
+    pub async fn postgres() -> Option<Self> {
+        Some(Self::on(Server::shared()?).await)
+    }
+
+    pub async fn on(server: Server) -> Self {
+        let mut site = Self::sqlite();
+        let (url, name) = (&server.url, &site.name);
+        site.address = format!("{url}?application_name={name}&options=-csearch_path%3D{name}");
+        site.server = Some(server);
+        site.execute(&format!("CREATE SCHEMA {name}")).await;
+        site
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub async fn open(&self) -> Arc<dyn Store> {
+        open(&self.address).await.unwrap()
+    }
+
+    /// Waits for a busy file, as rusqlite does by default.
+    pub fn sqlite_connection(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.file("keys.db")).unwrap()
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        match self.server {
+            Some(_) => connect(&self.address)
+                .await
+                .batch_execute(sql)
+                .await
+                .unwrap(),
+            None => self.sqlite_connection().execute_batch(sql).unwrap(),
+        }
+    }
+
+    /// The last column of each row, which must be text.
+    pub async fn column(&self, sql: &str) -> Vec<String> {
+        if self.server.is_none() {
+            let db = self.sqlite_connection();
+            let mut query = db.prepare(sql).unwrap();
+            let last = query.column_count() - 1;
+            let rows = query.query_map([], |row| row.get(last)).unwrap();
+            return rows.map(Result::unwrap).collect();
+        }
+        let messages = connect(&self.address).await.simple_query(sql).await;
+        let text = |message: SimpleQueryMessage| match message {
+            SimpleQueryMessage::Row(row) => row.get(row.len() - 1).map(str::to_owned),
+            _ => None,
+        };
+        messages.unwrap().into_iter().filter_map(text).collect()
+    }
+
+    pub async fn count(&self, condition: &str) -> usize {
+        let keys = format!("SELECT key FROM tooldef_records WHERE {condition}");
+        self.column(&keys).await.len()
+    }
+
+    /// The server crashes, or the file vanishes.
+    pub fn go_away(&self) {
+        match &self.server {
+            Some(server) => server.control("crash"),
+            None => fs::rename(self.file("keys.db"), self.file("away")).unwrap(),
+        }
+    }
+
+    pub fn come_back(&self) {
+        match &self.server {
+            Some(server) => server.control("start"),
+            None => fs::rename(self.file("away"), self.file("keys.db")).unwrap(),
+        }
+    }
+}

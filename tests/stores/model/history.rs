@@ -1,0 +1,320 @@
+//! Plays one seed. Leases and retention are long, and a step makes them run out through the store,
+//! so the machine's speed decides only who wins a race.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::mpsc;
+use tooldef::store::{Record, Store};
+use tooldef::{Effect, Envelope, ErrorKind, IdempotencyKey, Resolution, Session, ToolCall};
+
+use super::host::{Host, SeenKey};
+use super::table::{First, Outcome, Repeat, repeat};
+use crate::shop::{self, Body, Desk, soon};
+
+const TOOLS: [&str; 4] = ["named", "bare", "plain", "forwarding"];
+
+struct Call {
+    number: usize,
+    cents: u32,
+    patient: bool,
+    host: Host,
+}
+
+struct Run {
+    call: Call,
+    body: Body,
+    heir: bool,
+}
+
+pub struct History {
+    store: Arc<dyn Store>,
+    scope: String,
+    tool: &'static str,
+    random: fastrand::Rng,
+    key: SeenKey,
+    started: mpsc::UnboundedSender<Body>,
+    bodies: mpsc::UnboundedReceiver<Body>,
+    first: First,
+    /// The arguments that the key was claimed with, and the number of the call that has it.
+    cents: u32,
+    owner: Option<usize>,
+    forwarded: Option<IdempotencyKey>,
+    /// Whether the model was last told that the call may have had an effect.
+    in_doubt: bool,
+    waiting: Vec<Call>,
+    runs: Vec<Run>,
+    /// Bodies that never end, as their processes have died.
+    dead: Vec<Run>,
+    log: Vec<String>,
+    seen: BTreeSet<&'static str>,
+}
+
+impl History {
+    pub fn new(store: Arc<dyn Store>, seed: u64) -> Self {
+        let (started, bodies) = mpsc::unbounded_channel();
+        Self {
+            store,
+            scope: format!("seed {seed}"),
+            tool: TOOLS[seed as usize % TOOLS.len()],
+            random: fastrand::Rng::with_seed(seed),
+            key: SeenKey::default(),
+            started,
+            bodies,
+            first: First::Nothing,
+            cents: 0,
+            owner: None,
+            forwarded: None,
+            in_doubt: false,
+            waiting: Vec::new(),
+            runs: Vec::new(),
+            dead: Vec::new(),
+            log: Vec::new(),
+            seen: BTreeSet::new(),
+        }
+    }
+
+    /// Returns the rules that were reached.
+    pub async fn play(mut self, steps: usize) -> BTreeSet<&'static str> {
+        for step in 0..steps {
+            match if step == 0 { 0 } else { self.random.u8(..12) } {
+                0..=3 => (0..self.random.u8(1..=3)).for_each(|_| self.send()),
+                4..=6 => self.end_a_body().await,
+                7 => self.drop_a_caller().await,
+                8 | 9 => self.let_time_run_out().await,
+                _ => self.operate().await,
+            }
+            self.answer_waiting().await;
+        }
+        while !self.runs.is_empty() {
+            self.end_a_body().await;
+            self.answer_waiting().await;
+        }
+        assert!(self.bodies.is_empty(), "a body ran: {}", self.story());
+        self.seen
+    }
+
+    fn story(&self) -> String {
+        format!("{}, `{}`:\n{}", self.scope, self.tool, self.log.join("\n"))
+    }
+
+    fn reach(&mut self, rule: &'static str, reached: bool) {
+        self.seen.extend(reached.then_some(rule));
+    }
+
+    fn send(&mut self) {
+        let (number, bare) = (self.log.len(), self.tool == "bare");
+        let cents = if bare || self.random.u8(..5) > 0 {
+            5
+        } else {
+            6
+        };
+        let new_id = bare && self.in_doubt && self.random.bool();
+        let patient = !new_id && self.random.u8(..3) > 0;
+        self.reach("new id", new_id);
+        let id = if bare && !new_id { 0 } else { number + 1 };
+        let mut call = ToolCall::new(self.tool, json!({"order": "A1", "cents": cents}));
+        call = call.with_id(format!("call {id}"));
+        if self.tool == "plain" {
+            call = call.with_idempotency_key("the host's key");
+        }
+        if !patient {
+            call = call.with_timeout(Duration::from_millis(5));
+        }
+        let desk = Desk {
+            caller: number,
+            started: self.started.clone(),
+        };
+        let session = Session::new(desk).with_id("chat").with_scope(&self.scope);
+        (self.log).push(format!(
+            "send {number}: id {id}, {cents} cents, patient: {patient}"
+        ));
+        let host = Host::send(self.store.clone(), self.key.clone(), session, call);
+        self.waiting.push(Call {
+            number,
+            cents,
+            patient,
+            host,
+        });
+    }
+
+    fn due(&self, call: &Call) -> Repeat {
+        let forwards = self.tool == "forwarding";
+        repeat(
+            &self.first,
+            call.cents == self.cents,
+            call.patient,
+            forwards,
+        )
+    }
+
+    async fn answer_waiting(&mut self) {
+        if (self.waiting.iter()).any(|call| self.due(call) == Repeat::Runs) {
+            self.admit_one().await;
+        }
+        for mut call in std::mem::take(&mut self.waiting) {
+            let (wanted, replay) = match self.due(&call) {
+                Repeat::Replays(outcome) => (outcome, true),
+                Repeat::Refused(kind) => {
+                    self.reach(kind.as_str(), true);
+                    self.in_doubt = true;
+                    (Outcome::Failure(kind, Effect::Possible), false)
+                }
+                _ => {
+                    self.reach("wait", true);
+                    self.waiting.push(call);
+                    continue;
+                }
+            };
+            self.reach("replay", replay);
+            let envelope = self.expect(&mut call, &wanted).await;
+            let got = (envelope.is_replay(), envelope.attempts());
+            assert_eq!(got, (replay, 0), "{}", self.story());
+            call.host.end().await;
+        }
+    }
+
+    /// Of the calls that may run, one does. The model follows whichever won.
+    async fn admit_one(&mut self) {
+        let what = format!("a body to start: {}", self.story());
+        let body = soon(&what, self.bodies.recv()).await.unwrap();
+        let winner = (self.waiting.iter()).position(|call| call.number == body.caller);
+        let mut call = self.waiting.remove(winner.expect(&what));
+        assert_eq!(self.due(&call), Repeat::Runs, "{}", self.story());
+        let heir = self.first == First::Unknown;
+        self.reach("take-over", heir);
+        assert!(
+            !heir || body.forwarded == self.forwarded,
+            "{}",
+            self.story()
+        );
+        self.forwarded.clone_from(&body.forwarded);
+        (self.first, self.cents, self.owner) = (First::Running, call.cents, Some(call.number));
+        self.log.push(format!("{} runs", call.number));
+        self.in_doubt = !call.patient;
+        if !call.patient {
+            let timeout = Outcome::Failure(ErrorKind::Timeout, Effect::Possible);
+            self.expect(&mut call, &timeout).await;
+        }
+        self.runs.push(Run { call, body, heir });
+    }
+
+    async fn expect(&mut self, call: &mut Call, wanted: &Outcome) -> Envelope {
+        self.log
+            .push(format!("{} must get {wanted:?}", call.number));
+        let story = self.story();
+        let envelope = soon(&story, call.host.caller.take().unwrap())
+            .await
+            .unwrap();
+        assert_eq!(&Outcome::of(&envelope), wanted, "{envelope:?}\n{story}");
+        envelope
+    }
+
+    fn pick_a_run(&mut self) -> Option<usize> {
+        self.random.choice(0..self.runs.len())
+    }
+
+    async fn end_a_body(&mut self) {
+        let Some(index) = self.pick_a_run() else {
+            return;
+        };
+        let Run {
+            mut call,
+            body,
+            heir,
+        } = self.runs.remove(index);
+        let (returned, outcome) = Outcome::random(&mut self.random, heir);
+        self.log.push(format!("{} ends: {outcome:?}", call.number));
+        body.end.send(returned).unwrap();
+        let (owns, heard) = (self.owner == Some(call.number), call.host.caller.is_some());
+        self.reach("superseded owner", !owns);
+        self.reach("late result", owns && !heard);
+        self.reach("return after a stall", owns && self.first == First::Unknown);
+        if heard {
+            self.expect(&mut call, &outcome).await;
+        }
+        call.host.end().await;
+        if owns {
+            self.first = outcome.leaves();
+        }
+        self.in_doubt = owns && heard && self.first == First::Unknown;
+    }
+
+    async fn drop_a_caller(&mut self) {
+        let Some(index) = self.pick_a_run() else {
+            return;
+        };
+        let call = &mut self.runs[index].call;
+        if let Some(caller) = call.host.caller.take() {
+            self.log.push(format!("{} is dropped", call.number));
+            caller.abort();
+            assert!(caller.await.unwrap_err().is_cancelled());
+        }
+    }
+
+    fn key(&self) -> String {
+        self.key.lock().unwrap().clone().unwrap()
+    }
+
+    async fn let_time_run_out(&mut self) {
+        let Some(Record {
+            key, owner, result, ..
+        }) = self.store.get(&self.key()).await.unwrap()
+        else {
+            return assert_eq!(self.first, First::Nothing, "{}", self.story());
+        };
+        if let Some(result) = result {
+            self.log.push("the record expires".to_owned());
+            assert!(matches!(self.first, First::Finished(_)), "{}", self.story());
+            (self
+                .store
+                .finish(&key, &owner, &result, Duration::ZERO)
+                .await)
+                .unwrap();
+            (self.first, self.in_doubt) = (First::Nothing, false);
+            self.reach("expiry", true);
+        } else if self.first == First::Running {
+            let dies = self.random.bool();
+            self.log
+                .push(format!("the lease runs out; its owner died: {dies}"));
+            assert!(
+                self.store
+                    .renew(&key, &owner, Duration::ZERO)
+                    .await
+                    .unwrap()
+            );
+            self.first = First::Unknown;
+            let lost = |run: &mut Run| dies && Some(run.call.number) == self.owner;
+            self.dead.extend(self.runs.extract_if(.., lost));
+        }
+    }
+
+    async fn operate(&mut self) {
+        let operator = shop::builder(self.store.clone()).build().unwrap();
+        let (key, unknown) = (self.key(), self.first == First::Unknown);
+        let calls = operator.unknown_calls(None, usize::MAX).await.unwrap();
+        let ours = calls.iter().filter(|call| call.scope() == self.scope);
+        let listed: Vec<_> = ours.map(|call| call.id()).collect();
+        assert_eq!(
+            listed,
+            Vec::from_iter(unknown.then_some(&key)),
+            "{}",
+            self.story()
+        );
+
+        let found = Outcome::Success("found".to_owned());
+        let (resolution, first) = match self.random.bool() {
+            true => (Resolution::Done(json!("found")), First::Finished(found)),
+            false => (Resolution::NotDone, First::Nothing),
+        };
+        self.log.push(format!("an operator says {resolution:?}"));
+        let resolved = operator.resolve(&key, resolution).await;
+        assert_eq!(resolved.is_ok(), unknown, "{resolved:?}: {}", self.story());
+        if unknown {
+            (self.first, self.owner, self.in_doubt) = (first, None, false);
+            self.reach("resolution", true);
+        }
+    }
+}
