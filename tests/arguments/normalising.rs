@@ -1,6 +1,11 @@
-use serde_json::json;
+use std::sync::{Arc, Mutex};
 
-use crate::{Harness, object, paths, says};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tooldef::{Decision, Dispatcher, Request, tool, tools};
+
+use crate::{Harness, object, paths, says, value};
 
 #[test]
 fn a_whole_float_becomes_an_integer_wherever_one_is_wanted() {
@@ -126,4 +131,51 @@ fn a_branch_that_takes_the_null_keeps_it() {
 fn a_run_time_schemas_defaults_are_not_filled_in() {
     let harness = Harness::echo(json!({ "default": 1 }));
     assert_eq!(harness.call("echo", "{}")["value"], json!({}));
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Page {
+    #[serde(default)]
+    offset: u32,
+    #[serde(default)]
+    #[schemars(length(min = 1))]
+    cursor: String,
+    #[serde(default)]
+    note: Option<String>,
+    #[serde(flatten)]
+    order: Option<Order>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Order {
+    by: String,
+    #[serde(default)]
+    reversed: bool,
+}
+
+/// Return the arguments.
+#[tool(read_only)]
+async fn list(pages: Vec<Page>, #[arg(default = 20)] limit: u32) -> Value {
+    json!([pages, limit])
+}
+
+#[test]
+fn an_authoriser_sees_nested_defaults_and_arguments_that_mean_the_same() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let record = Arc::clone(&seen);
+    let builder = Dispatcher::builder(tools![list]).authorise(move |request: Request<()>| {
+        record.lock().unwrap().push(request.arguments().clone());
+        async { Ok(Decision::Allow) }
+    });
+    let harness = Harness::of(builder.build().unwrap());
+    let first = harness.call(
+        "list",
+        r#"{"pages":[{"offset":null},{"offset":2.0,"by":"a"}]}"#,
+    );
+    let normalised = json!({ "limit": 20, "pages": [{ "offset": 0 }, { "offset": 2, "by": "a" }] });
+    assert_eq!(
+        value(&harness.call("list", &normalised.to_string())),
+        value(&first)
+    );
+    assert_eq!(*seen.lock().unwrap(), [normalised.clone(), normalised]);
 }

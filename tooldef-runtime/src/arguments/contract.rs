@@ -30,25 +30,14 @@ impl Contract {
                 path => format!("{error} (at {path})"),
             }
         })?;
-        let mut shapes = compile(schema, validator.draft()).map_err(|error| error.to_string())?;
+        let shapes = compile(schema, validator.draft()).map_err(|error| error.to_string())?;
         let mut defaults = Vec::new();
-        if derived {
-            let limits = Limits::default();
-            let document = |value: &Value| read(value.to_string(), &limits).ok();
-            for (name, &id) in &shapes[ROOT].properties {
-                if let Some(default) = &shapes[id].default {
-                    let unreadable = || format!("the default of `{name}` is nested too deeply");
-                    defaults.push((name.clone(), document(default).ok_or_else(unreadable)?));
-                }
-            }
-            // A field's default may break its own bounds. Filling that in would spoil a good call.
-            for id in 0..shapes.len() {
-                let default = shapes[id]
-                    .default
-                    .take()
-                    .filter(|default| !default.is_null());
-                let fits = |default: Document| Judge::new(&shapes).fits(id, default.root());
-                shapes[id].default = default.filter(|default| document(default).is_some_and(fits));
+        for (name, &id) in shapes[ROOT].properties.iter().filter(|_| derived) {
+            if let Some(default) = &shapes[id].default {
+                let default = read(default.to_string(), &Limits::default());
+                let unreadable =
+                    |_| format!("the default of `{name}` would be refused as an argument");
+                defaults.push((name.clone(), default.map_err(unreadable)?));
             }
         }
         Ok(Self {
@@ -60,6 +49,7 @@ impl Contract {
     }
 
     /// Normalises and validates the arguments, then adds the parameters' defaults.
+    #[inline]
     pub(crate) fn admit(&self, document: &mut Document, limits: &Limits) -> Result<(), Faults> {
         let is_valid = self.validator.is_valid(document.root());
         let is_valid =

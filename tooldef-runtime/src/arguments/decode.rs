@@ -16,6 +16,7 @@ type Decoded<T> = Result<T, Mismatch>;
 
 impl Document {
     /// Decodes one argument. An absent one is treated as serde treats a missing field.
+    #[inline]
     pub(crate) fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, Fault> {
         match self.root().get(name) {
             Some(node) => T::deserialize(node).map_err(|mismatch| mismatch.into_fault(node)),

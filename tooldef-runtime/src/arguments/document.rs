@@ -153,11 +153,20 @@ impl<'a> Node<'a> {
             .unwrap_or("")
     }
 
+    /// Keys are short, so a loop is quicker than a call of `memcmp`.
     #[inline]
     pub fn is_text(self, text: &str) -> bool {
-        let bytes = self.document.text.as_bytes();
-        matches!(*self.slot, Slot::String { start, end }
-            if bytes.get(start as usize..end as usize) == Some(text.as_bytes()))
+        let Slot::String { start, end } = *self.slot else {
+            return false;
+        };
+        let own = || {
+            self.document
+                .text
+                .as_bytes()
+                .get(start as usize..)
+                .unwrap_or_default()
+        };
+        (end - start) as usize == text.len() && text.bytes().zip(own()).all(|(a, b)| a == *b)
     }
 
     /// The number of items or members.

@@ -100,6 +100,7 @@ impl Fault {
         )
     }
 
+    #[cold]
     pub(super) fn missing(object: Node<'_>, name: &str, expected: Option<String>) -> Self {
         let path = object.pointer() + &segment(name);
         let clause = match &expected {

@@ -49,6 +49,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The first `limit` faults, for a value that is known to be invalid.
+    #[cold]
     pub fn explain(mut self, id: Id, node: Node<'a>, limit: usize) -> Faults {
         let faults = Faults {
             first: Vec::new(),

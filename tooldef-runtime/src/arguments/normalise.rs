@@ -113,10 +113,9 @@ impl<'a, 's: 'a> Walk<'a, 's> {
         }
         if self.also == Also::Defaults {
             for (name, &property) in &part.properties {
-                if let Some(default) = shapes[property]
-                    .default
-                    .as_ref()
-                    .filter(|_| node.get(name).is_none())
+                if let Some(default) = &shapes[property].default
+                    && !default.is_null()
+                    && node.get(name).is_none()
                 {
                     self.edits.defaults.push((node.index(), name, default));
                 }

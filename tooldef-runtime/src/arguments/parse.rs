@@ -5,10 +5,10 @@ use std::{io, mem};
 
 use serde_json::Value;
 
-use super::document::{Document, Slot, Span};
+use super::document::{Document, Slot};
 use super::explain::{Fault, Faults};
 use super::malformed;
-use super::reader::Reader;
+use super::reader::{Notes, Reader};
 use crate::{Arguments, Limits};
 
 /// serde_json reads an object with such a key as something else, which was never validated.
@@ -22,6 +22,7 @@ pub(crate) enum Unreadable {
     Invalid(Faults),
 }
 
+#[inline]
 pub(crate) fn parse(arguments: Arguments, limits: &Limits) -> Result<Document, Unreadable> {
     let text = match arguments {
         Arguments::Text(text) => text,
@@ -30,20 +31,8 @@ pub(crate) fn parse(arguments: Arguments, limits: &Limits) -> Result<Document, U
     if text.len() > limits.argument_bytes {
         return Err(too_long(limits));
     }
-    let blank = text.trim_ascii_start().is_empty();
-    let mut document = if blank {
-        Document::default()
-    } else {
-        read(text, limits)?
-    };
-    if let Slot::Null = document.root().slot {
-        document.slots = vec![Slot::Object(Span {
-            len: 0,
-            start: 1,
-            end: 1,
-        })];
-    }
-    Ok(document)
+    let is_empty = !text.starts_with('{') && matches!(text.trim_ascii(), "" | "null");
+    read(if is_empty { "{}".into() } else { text }, limits)
 }
 
 fn too_long(limits: &Limits) -> Unreadable {
@@ -105,29 +94,38 @@ pub(crate) fn discard(value: Value) {
 }
 
 /// Reads one JSON value of any type.
+#[inline]
 pub(super) fn read(text: String, limits: &Limits) -> Result<Document, Unreadable> {
     let mut reader = Reader::new(&text, limits.depth);
     let outcome = reader.read();
     let Reader {
         slots,
-        unescaped,
-        suspects,
         has_whole_float,
-        has_huge_float,
-        is_too_deep,
+        notes,
         ..
     } = reader;
-    let sent = text.len();
-    let mut document = Document {
+    let document = Document {
         text,
         slots,
         has_whole_float,
         ..Document::default()
     };
-    document.text.push_str(&unescaped);
+    match (outcome, notes) {
+        (Ok(()), None) => Ok(document),
+        (outcome, notes) => review(document, outcome, *notes.unwrap_or_default(), limits),
+    }
+}
 
+fn review(
+    mut document: Document,
+    outcome: serde_json::Result<()>,
+    notes: Notes,
+    limits: &Limits,
+) -> Result<Document, Unreadable> {
+    let sent = document.text.len();
+    document.text.push_str(&notes.unescaped);
     if let Err(error) = outcome {
-        return Err(if is_too_deep {
+        return Err(if notes.is_too_deep {
             too_deep(limits)
         } else if error.to_string().starts_with("number out of range") {
             Unreadable::Invalid(out_of_range(document, sent))
@@ -135,10 +133,10 @@ pub(super) fn read(text: String, limits: &Limits) -> Result<Document, Unreadable
             Unreadable::Malformed(malformed::cause(&document.text[..sent], &error))
         });
     }
-    suspects
-        .into_iter()
-        .try_for_each(|object| check_keys(&document, object))?;
-    if has_huge_float {
+    for object in notes.suspects {
+        check_keys(&document, object)?;
+    }
+    if notes.has_huge_float {
         check_integers(&document, sent, limits).map_err(Unreadable::Invalid)?;
     }
     Ok(document)

@@ -6,16 +6,21 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 
 use super::document::{Slot, Span, is_whole};
 
-#[derive(Default)]
 pub(super) struct Reader<'t> {
     text: &'t str,
+    levels_left: usize,
     pub slots: Vec<Slot>,
+    pub has_whole_float: bool,
+    /// Most calls need none.
+    pub notes: Option<Box<Notes>>,
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
     /// Strings that had escapes. They will follow the text.
     pub unescaped: String,
-    levels_left: usize,
     /// Objects that may hold a repeated or a reserved key.
     pub suspects: Vec<usize>,
-    pub has_whole_float: bool,
     pub has_huge_float: bool,
     pub is_too_deep: bool,
 }
@@ -26,9 +31,10 @@ impl<'t> Reader<'t> {
         let slots = Vec::with_capacity((text.len() / 5 + 4).min(1 << 14));
         Self {
             text,
-            slots,
             levels_left: depth,
-            ..Self::default()
+            slots,
+            has_whole_float: false,
+            notes: None,
         }
     }
 
@@ -37,6 +43,11 @@ impl<'t> Reader<'t> {
         let mut json = serde_json::Deserializer::from_str(self.text);
         self.deserialize(&mut json)?;
         json.end()
+    }
+
+    #[cold]
+    fn notes(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
     }
 
     #[inline]
@@ -48,19 +59,24 @@ impl<'t> Reader<'t> {
     /// Starts a container. Until it is closed it takes in all that follows, so that a place has a
     /// path even when reading stops there.
     #[inline]
-    fn open<E: de::Error>(&mut self, container: fn(Span) -> Slot) -> Result<usize, E> {
-        if self.levels_left == 0 {
-            self.is_too_deep = true;
-            return Err(E::custom("too deep"));
-        }
-        self.levels_left -= 1;
+    fn open(&mut self, container: fn(Span) -> Slot) -> usize {
         let index = self.slots.len();
-        self.push(container(Span {
+        self.slots.push(container(Span {
             len: u32::MAX,
             start: index as u32 + 1,
             end: u32::MAX,
-        }))?;
-        Ok(index)
+        }));
+        index
+    }
+
+    #[inline]
+    fn descend<E: de::Error>(&mut self) -> Result<(), E> {
+        if self.levels_left == 0 {
+            self.notes().is_too_deep = true;
+            return Err(E::custom("too deep"));
+        }
+        self.levels_left -= 1;
+        Ok(())
     }
 
     #[inline]
@@ -81,8 +97,17 @@ impl<'t> Reader<'t> {
 
     /// Keeps a string that had escapes, and tells where it will start.
     fn keep(&mut self, string: &str) -> usize {
-        self.unescaped.push_str(string);
-        self.text.len() + self.unescaped.len() - string.len()
+        let start = self.text.len() + self.notes().unescaped.len();
+        self.notes().unescaped.push_str(string);
+        start
+    }
+
+    #[inline]
+    fn push_string<E>(&mut self, start: usize, string: &str) -> Result<(), E> {
+        self.push(Slot::String {
+            start: start as u32,
+            end: (start + string.len()) as u32,
+        })
     }
 }
 
@@ -110,6 +135,7 @@ impl<'t> Visitor<'t> for &mut Reader<'t> {
         self.push(Slot::Bool(value))
     }
 
+    #[inline]
     fn visit_u64<E>(self, value: u64) -> Result<(), E> {
         self.push(Slot::Unsigned(value))
     }
@@ -118,33 +144,31 @@ impl<'t> Visitor<'t> for &mut Reader<'t> {
         self.push(Slot::Negative(value))
     }
 
+    #[inline]
     fn visit_f64<E>(self, value: f64) -> Result<(), E> {
         if is_whole(value) {
             self.has_whole_float = true;
-            self.has_huge_float |= value.abs() >= i64::MAX as f64;
+            if value.abs() >= i64::MAX as f64 {
+                self.notes().has_huge_float = true;
+            }
         }
         self.push(Slot::Float(value))
     }
 
+    #[inline]
     fn visit_borrowed_str<E>(self, value: &'t str) -> Result<(), E> {
         let start = self.offset(value).unwrap_or_else(|| self.keep(value));
-        self.push(Slot::String {
-            start: start as u32,
-            end: (start + value.len()) as u32,
-        })
+        self.push_string(start, value)
     }
 
     fn visit_str<E>(self, value: &str) -> Result<(), E> {
         let start = self.keep(value);
-        self.push(Slot::String {
-            start: start as u32,
-            end: (start + value.len()) as u32,
-        })
+        self.push_string(start, value)
     }
 
     fn visit_seq<A: SeqAccess<'t>>(self, mut items: A) -> Result<(), A::Error> {
-        let index = self.open(Slot::Array)?;
-        let mut len = 0;
+        let (index, mut len) = (self.open(Slot::Array), 0);
+        self.descend()?;
         while items.next_element_seed(&mut *self)?.is_some() {
             len += 1;
         }
@@ -153,87 +177,80 @@ impl<'t> Visitor<'t> for &mut Reader<'t> {
     }
 
     fn visit_map<A: MapAccess<'t>>(self, mut members: A) -> Result<(), A::Error> {
-        // The first key tells whether this is an object at all, so it takes its slot afterwards.
-        let mut key = members.next_key_seed(KeyReader(self))?;
-        if let Some(Key::Number) = key {
-            let float = members.next_value::<String>()?.parse().ok();
-            return match float.filter(|float: &f64| float.is_finite()) {
-                Some(float) => self.visit_f64(float),
-                None => Err(de::Error::custom("number out of range")),
-            };
-        }
-        let index = self.open(Slot::Object)?;
-        let (mut len, mut marks, mut clashes) = (0, RESERVED_MARK, 0);
-        while let Some(Key::Name { start, end, mark }) = key {
-            self.slots.push(Slot::String { start, end });
+        let (index, mut len) = (self.open(Slot::Object), 0);
+        let (mut marks, mut clashes) = (RESERVED_MARK, 0);
+        while let Some(mark) = members.next_key_seed(KeyReader(self))? {
+            if mark == NUMBER_MARK {
+                self.slots.pop();
+                return self.visit_f64(finite(&members.next_value::<String>()?)?);
+            } else if len == 0 {
+                self.descend()?;
+            }
             clashes |= marks & mark;
             marks |= mark;
             members.next_value_seed(&mut *self)?;
             len += 1;
-            key = members.next_key_seed(KeyReader(self))?;
         }
-        if clashes != 0 {
-            self.suspects.push(index);
+        if len == 0 {
+            self.descend()?;
+        } else if clashes != 0 {
+            self.notes().suspects.push(index);
         }
         self.close(index, len);
         Ok(())
     }
 }
 
-const RESERVED_MARK: u64 = 1 << 63;
-
-enum Key {
-    /// Equal keys have the same one-bit `mark`, so most objects need no comparisons.
-    Name { start: u32, end: u32, mark: u64 },
-    /// With `arbitrary_precision`, serde_json presents a float as a map with a key of its own.
-    Number,
+#[cold]
+fn finite<E: de::Error>(literal: &str) -> Result<f64, E> {
+    let float = literal.parse().ok().filter(|float: &f64| float.is_finite());
+    float.ok_or_else(|| E::custom("number out of range"))
 }
 
+const RESERVED_MARK: u64 = 1 << 63;
+/// With `arbitrary_precision`, serde_json presents a float as a map, with a key that is not in
+/// the text. That is no level of nesting.
+const NUMBER_MARK: u64 = 0;
+
+/// One bit, which equal keys share, so that most objects need no comparison of keys.
+#[inline]
+fn mark(key: &str) -> u64 {
+    match *key.as_bytes() {
+        [b'$', ..] => RESERVED_MARK,
+        [first, .., last] => 1 << ((first as usize + last as usize * 5 + key.len() * 11) % 64),
+        [only] => 1 << (only % 64),
+        [] => 1,
+    }
+}
+
+/// Reads a key, and returns its mark.
 struct KeyReader<'r, 't>(&'r mut Reader<'t>);
 
 impl<'t> DeserializeSeed<'t> for KeyReader<'_, 't> {
-    type Value = Key;
+    type Value = u64;
 
     #[inline]
-    fn deserialize<D: Deserializer<'t>>(self, json: D) -> Result<Key, D::Error> {
+    fn deserialize<D: Deserializer<'t>>(self, json: D) -> Result<u64, D::Error> {
         json.deserialize_str(self)
     }
 }
 
-impl Key {
-    #[inline]
-    fn named(name: &str, start: usize) -> Self {
-        let mark = match name.as_bytes() {
-            [b'$', ..] => RESERVED_MARK,
-            [first, .., last] => {
-                1 << ((*first as usize + *last as usize * 5 + name.len() * 11) % 64)
-            }
-            short => 1 << (short.first().unwrap_or(&0) % 64),
-        };
-        Key::Name {
-            start: start as u32,
-            end: (start + name.len()) as u32,
-            mark,
-        }
-    }
-}
-
 impl<'t> Visitor<'t> for KeyReader<'_, 't> {
-    type Value = Key;
+    type Value = u64;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("a key")
     }
 
     #[inline]
-    fn visit_borrowed_str<E>(self, name: &'t str) -> Result<Key, E> {
-        Ok(self
-            .0
-            .offset(name)
-            .map_or(Key::Number, |start| Key::named(name, start)))
+    fn visit_borrowed_str<E>(self, key: &'t str) -> Result<u64, E> {
+        let Some(start) = self.0.offset(key) else {
+            return Ok(NUMBER_MARK);
+        };
+        self.0.push_string(start, key).map(|()| mark(key))
     }
 
-    fn visit_str<E>(self, name: &str) -> Result<Key, E> {
-        Ok(Key::named(name, self.0.keep(name)))
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<u64, E> {
+        self.0.visit_str(key).map(|()| mark(key))
     }
 }
