@@ -1,0 +1,180 @@
+//! A run that waits for a person, and the form in which it is stored.
+
+use std::error::Error;
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::provider::Answer;
+use crate::{Media, MediaKind, PendingCall};
+
+const VERSION: u32 = 1;
+
+/// A run that waits for approval. Store it as JSON if the answer takes time.
+///
+/// It holds the conversation and the means to approve its calls, so keep it from the model and
+/// from anyone who may not approve.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Unread")]
+pub struct Suspended {
+    /// Up to the turn that waits, without its results.
+    pub(super) history: Vec<Value>,
+    pub(super) rounds: u32,
+    pub(super) slots: Vec<Slot>,
+}
+
+/// One call of the turn that waits.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Slot {
+    pub(super) answer: Answer,
+    pub(super) pending: Option<PendingCall>,
+}
+
+impl Suspended {
+    /// The calls to put before a person, in order.
+    pub fn pending(&self) -> impl Iterator<Item = &PendingCall> {
+        self.slots.iter().filter_map(|slot| slot.pending.as_ref())
+    }
+
+    pub(super) fn check(&self, session_id: &str) -> Result<(), ResumeError> {
+        match self.pending().all(|call| call.session_id() == session_id) {
+            true => Ok(()),
+            false => Err(ResumeError(())),
+        }
+    }
+}
+
+/// A person's word on one pending call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Run it.
+    Approve,
+    /// Do not run it, and give the model this reason.
+    Refuse(String),
+    /// No word yet. The run is suspended again, once the other verdicts have been carried out.
+    Wait,
+}
+
+/// A run was resumed in another session than its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResumeError(());
+
+impl fmt::Display for ResumeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "the run was suspended in another session; resume it under the same `Session::with_id`",
+        )
+    }
+}
+
+impl Error for ResumeError {}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    rounds: u32,
+    history: Vec<Value>,
+    calls: Vec<StoredCall>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCall {
+    id: Option<String>,
+    name: String,
+    is_error: bool,
+    /// As text, so that no number is rounded.
+    envelope: String,
+    media: Vec<StoredMedia>,
+    pending: Option<PendingCall>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMedia {
+    kind: String,
+    name: Option<String>,
+    mime_type: String,
+    base64: String,
+}
+
+impl From<Suspended> for Stored {
+    fn from(suspended: Suspended) -> Self {
+        let media = |media: &Media| StoredMedia {
+            kind: String::from(match media.kind() {
+                MediaKind::Image => "image",
+                MediaKind::Audio => "audio",
+                _ => "file",
+            }),
+            name: media.name().map(str::to_owned),
+            mime_type: media.mime_type().to_owned(),
+            base64: STANDARD.encode(media.data()),
+        };
+        let call = |Slot { answer, pending }| StoredCall {
+            id: answer.id,
+            name: answer.name,
+            is_error: answer.is_error,
+            envelope: answer.json,
+            media: answer.media.iter().map(media).collect(),
+            pending,
+        };
+        Self {
+            version: VERSION,
+            rounds: suspended.rounds,
+            history: suspended.history,
+            calls: suspended.slots.into_iter().map(call).collect(),
+        }
+    }
+}
+
+/// Any JSON, so that a newer format is named as such, whatever else has changed in it.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Unread(Value);
+
+impl TryFrom<Unread> for Suspended {
+    type Error = Box<dyn Error + Send + Sync>;
+
+    fn try_from(Unread(stored): Unread) -> Result<Self, Self::Error> {
+        if let Some(version) = stored["version"]
+            .as_u64()
+            .filter(|&v| v != u64::from(VERSION))
+        {
+            let text = format!(
+                "the suspended run has format {version}, and this tooldef reads format {VERSION}"
+            );
+            return Err(text.into());
+        }
+        let stored = Stored::deserialize(stored)?;
+        let slots = stored.calls.into_iter().map(StoredCall::into_slot);
+        Ok(Self {
+            history: stored.history,
+            rounds: stored.rounds,
+            slots: slots.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl StoredCall {
+    fn into_slot(self) -> Result<Slot, base64::DecodeError> {
+        let media = self.media.into_iter().map(|media| {
+            let data = STANDARD.decode(media.base64)?;
+            Ok(match media.kind.as_str() {
+                "image" => Media::image(media.mime_type, data),
+                "audio" => Media::audio(media.mime_type, data),
+                _ => Media::file(media.name.unwrap_or_default(), media.mime_type, data),
+            })
+        });
+        let answer = Answer {
+            id: self.id,
+            name: self.name,
+            is_error: self.is_error,
+            json: self.envelope,
+            media: media.collect::<Result<_, base64::DecodeError>>()?,
+        };
+        let pending = self.pending;
+        Ok(Slot { answer, pending })
+    }
+}

@@ -1,0 +1,238 @@
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+
+use super::client::Inner;
+use super::error::root_cause;
+use super::retry::Retries;
+use super::{Client, Endpoint, Error, ErrorKind, Service};
+use crate::provider::REPLY_LIMIT;
+
+/// Settings for a [`Client`].
+#[must_use]
+pub struct ClientBuilder {
+    base_url: Option<String>,
+    key: Option<String>,
+    headers: Vec<(String, String)>,
+    settings: Settings,
+}
+
+pub(super) struct Settings {
+    pub(super) service: Box<dyn Service>,
+    pub(super) model: String,
+    pub(super) is_streamed: bool,
+    pub(super) max_tokens: Option<u32>,
+    pub(super) extras: Vec<(String, Value)>,
+    pub(super) timeout: Duration,
+    pub(super) retries: Retries,
+    pub(super) reply_limit: usize,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(service: Box<dyn Service>, model: String) -> Self {
+        let settings = Settings {
+            service,
+            model,
+            is_streamed: false,
+            max_tokens: None,
+            extras: Vec::new(),
+            timeout: Duration::from_secs(300),
+            retries: Retries {
+                count: 2,
+                first: Duration::from_millis(500),
+                longest: Duration::from_secs(60),
+            },
+            reply_limit: REPLY_LIMIT,
+        };
+        Self {
+            base_url: None,
+            key: None,
+            headers: Vec::new(),
+            settings,
+        }
+    }
+
+    /// Sends requests, and the key, to another server, such as `http://127.0.0.1:8080/v1`.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.base_url = Some(url.into());
+        self
+    }
+
+    /// Uses this key instead of the one in the environment. An empty one sends no key.
+    pub fn api_key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    /// Sets a header on every request. Its value is kept as secret as the key.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Asks for streams, so that text is passed on as it arrives.
+    pub fn streamed(mut self) -> Self {
+        self.settings.is_streamed = true;
+        self
+    }
+
+    /// Limits the length of each reply, unless its prompt has a limit.
+    pub fn max_tokens(mut self, tokens: u32) -> Self {
+        self.settings.max_tokens = Some(tokens);
+        self
+    }
+
+    /// Sets a member of every request's body, such as `temperature`. An object is merged into the
+    /// one that is there, and `null` removes the member.
+    pub fn setting(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.settings.extras.push((name.into(), value.into()));
+        self
+    }
+
+    /// Limits each attempt, from connecting to the reply's last byte: five minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = timeout;
+        self
+    }
+
+    /// Sets how often a 429 or a 5xx is retried: twice by default. With 0, nothing is.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.settings.retries.count = retries;
+        self
+    }
+
+    /// Sets the wait before the first retry, which then doubles, and the longest wait: 500 ms and
+    /// 60 s by default. A `Retry-After` beyond the longest wait ends the call at once.
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        (self.settings.retries.first, self.settings.retries.longest) = (first, longest);
+        self
+    }
+
+    /// Lowers the limit on the size of a reply from 64 MiB.
+    pub fn reply_limit(mut self, bytes: usize) -> Self {
+        self.settings.reply_limit = bytes.min(REPLY_LIMIT);
+        self
+    }
+
+    /// Makes the client. It connects to nothing yet.
+    ///
+    /// # Errors
+    ///
+    /// The URL, the key or a header is not valid, or the provider's own server has no key.
+    pub fn build(self) -> Result<Client, Error> {
+        let Settings {
+            service,
+            model,
+            is_streamed,
+            ..
+        } = &self.settings;
+        let endpoint = service.endpoint(model, *is_streamed);
+        let base = Url::parse(self.base_url.as_ref().unwrap_or(&endpoint.base_url)).ok();
+        // The message leaves the URL out, since it may hold a password.
+        let base = base
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| wrong("the base URL must start with http:// or https:// and a host"))?;
+        let url = endpoint.url(base);
+        let key = self.key(&endpoint)?;
+
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let key_header = key.as_ref().map(|key| match &endpoint.key_header {
+            Some(name) => (name.clone(), key.clone()),
+            None => (AUTHORIZATION.to_string(), format!("Bearer {key}")),
+        });
+        for (name, value) in endpoint
+            .headers
+            .iter()
+            .chain(&key_header)
+            .chain(&self.headers)
+        {
+            let name =
+                HeaderName::try_from(name).map_err(|_| wrong("a header's name is not valid"))?;
+            let mut value = HeaderValue::try_from(value).map_err(|_| {
+                wrong(format!(
+                    "the value for the header `{name}` has a control character"
+                ))
+            })?;
+            value.set_sensitive(true);
+            headers
+                .try_insert(name, value)
+                .map_err(|_| wrong("there are too many headers"))?;
+        }
+
+        // A redirect would carry a key in a header of the provider's own to another host.
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("tooldef/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never());
+        if is_loopback(&url) {
+            http = http.no_proxy();
+        }
+        if url.scheme() == "http" && is_loopback(&url) {
+            // Nothing will use TLS, so a machine without root certificates will do.
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build().map_err(|error| wrong(root_cause(error)))?;
+
+        let own_headers = self
+            .headers
+            .iter()
+            .filter_map(|(_, value)| value.split(' ').next_back());
+        let queries = url.query().unwrap_or_default().split('&');
+        let queries = queries.filter_map(|pair| Some(pair.split_once('=')?.1));
+        let others = own_headers.chain(queries).chain(url.password());
+        let secrets = others.filter(|value| value.len() >= 8).map(str::to_owned);
+        let secrets = key
+            .filter(|key| key.len() >= 4)
+            .into_iter()
+            .chain(secrets)
+            .collect();
+        Ok(Client(Arc::new(Inner {
+            http,
+            url,
+            secrets,
+            settings: self.settings,
+        })))
+    }
+
+    fn key(&self, endpoint: &Endpoint) -> Result<Option<String>, Error> {
+        let tidy = |key: &str| Some(key.trim().to_owned()).filter(|key| !key.is_empty());
+        if let Some(key) = &self.key {
+            return Ok(tidy(key));
+        }
+        let mut variables = endpoint.key_variables.iter();
+        match variables.find_map(|name| tidy(&std::env::var(name).ok()?)) {
+            None if endpoint.needs_key && self.base_url.is_none() => {
+                let names = endpoint.key_variables.join(" or ");
+                Err(wrong(format!("there is no API key; set {names}")))
+            }
+            key => Ok(key),
+        }
+    }
+}
+
+fn wrong(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Settings, message)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder")
+            .field("model", &self.settings.model)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,54 @@
+//! Which failures are tried again, and when.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+
+use super::{Error, ErrorKind};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Retries {
+    pub(super) count: u32,
+    pub(super) first: Duration,
+    pub(super) longest: Duration,
+}
+
+impl Retries {
+    /// How long to wait before the next attempt, if there is to be one.
+    pub(super) fn delay(&self, error: &Error, refusals: u32) -> Option<Duration> {
+        let may_pass = match error.status {
+            Some(status) => status == 429 || (500..600).contains(&status),
+            None => error.kind() == ErrorKind::Connection && refusals < 2,
+        };
+        if !may_pass || error.attempts > self.count {
+            return None;
+        } else if let Some(asked) = error.retry_after {
+            // Coming back sooner than asked would only be refused again.
+            return (asked <= self.longest).then_some(asked);
+        }
+        let factor = 2u32.saturating_pow(error.attempts.saturating_sub(1));
+        let half = self.first.saturating_mul(factor).min(self.longest) / 2;
+        Some(half.saturating_add(half / 1000 * fastrand::u32(..=1000)))
+    }
+}
+
+/// `Retry-After` in seconds or as a date, or OpenAI's finer `retry-after-ms`.
+pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name: &str, unit: f64| {
+        let seconds = text(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|count| *count >= 0.0)?
+            * unit;
+        Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+    };
+    let date = || {
+        let date = httpdate::parse_http_date(text(RETRY_AFTER.as_str())?).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    };
+    let seconds = || number(RETRY_AFTER.as_str(), 1.0);
+    number("retry-after-ms", 0.001)
+        .or_else(seconds)
+        .or_else(date)
+}

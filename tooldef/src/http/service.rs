@@ -1,0 +1,169 @@
+//! Where each provider is served, and how it takes a key.
+
+use reqwest::Url;
+
+use crate::provider::{Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses, Provider, React};
+
+/// A provider that the [`Client`](super::Client) can reach.
+pub trait Service: Provider {
+    /// Where to post a request for `model`.
+    fn endpoint(&self, model: &str, is_streamed: bool) -> Endpoint;
+}
+
+/// Where a request is posted, and how its key is found and sent.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Endpoint {
+    pub(super) base_url: String,
+    path: String,
+    /// A first segment that a base URL of the user's own may or may not end with.
+    prefix: Prefix,
+    pub(super) key_variables: Vec<String>,
+    pub(super) key_header: Option<String>,
+    pub(super) needs_key: bool,
+    pub(super) headers: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Prefix {
+    None,
+    /// Added to a bare host only: compatible servers put OpenAI's paths under any path.
+    ForBareHost(&'static str),
+    /// Added unless the base URL ends with it, or with another version.
+    UnlessPresent(&'static str),
+}
+
+impl Endpoint {
+    /// `path`, which may have a query, follows `base_url` or the one that the user sets instead.
+    pub fn new(base_url: impl Into<String>, path: impl Into<String>) -> Self {
+        Self {
+            base_url: base_url.into(),
+            path: path.into(),
+            prefix: Prefix::None,
+            key_variables: Vec::new(),
+            key_header: None,
+            needs_key: false,
+            headers: Vec::new(),
+        }
+    }
+
+    /// Adds an environment variable that may hold the key. The default base URL then needs one.
+    pub fn key_variable(mut self, name: impl Into<String>) -> Self {
+        self.key_variables.push(name.into());
+        self.needs_key = true;
+        self
+    }
+
+    /// Sends the key in this header, and not as a bearer token.
+    pub fn key_header(mut self, name: impl Into<String>) -> Self {
+        self.key_header = Some(name.into());
+        self
+    }
+
+    /// Adds a header to every request.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    fn under(self, prefix: Prefix) -> Self {
+        Self { prefix, ..self }
+    }
+
+    /// The URL to post to. A base URL that already ends with the path is taken as it is.
+    pub(super) fn url(&self, mut base: Url) -> Url {
+        let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
+        let (own, path) = (
+            base.path().trim_end_matches('/'),
+            path.trim_start_matches('/'),
+        );
+        let last = own.rsplit('/').next().unwrap_or_default();
+        let is_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..]);
+        let whole = match self.prefix {
+            _ if own.ends_with(&format!("/{path}")) => own.to_owned(),
+            Prefix::ForBareHost(prefix) if own.is_empty() => format!("/{prefix}/{path}"),
+            Prefix::UnlessPresent(prefix) if last != prefix && !is_version => {
+                format!("{own}/{prefix}/{path}")
+            }
+            _ => format!("{own}/{path}"),
+        };
+        let queries = [base.query().unwrap_or_default(), query].join("&");
+        base.set_path(&whole);
+        base.set_query(Some(queries.trim_matches('&')).filter(|query| !query.is_empty()));
+        base
+    }
+}
+
+fn openai(path: &str) -> Endpoint {
+    Endpoint::new("https://api.openai.com", path)
+        .under(Prefix::ForBareHost("v1"))
+        .key_variable("OPENAI_API_KEY")
+}
+
+impl Service for OpenAiChat {
+    fn endpoint(&self, _: &str, _: bool) -> Endpoint {
+        openai("chat/completions")
+    }
+}
+
+impl Service for OpenAiResponses {
+    fn endpoint(&self, _: &str, _: bool) -> Endpoint {
+        openai("responses")
+    }
+}
+
+impl Service for Anthropic {
+    fn endpoint(&self, _: &str, _: bool) -> Endpoint {
+        Endpoint::new("https://api.anthropic.com", "messages")
+            .under(Prefix::UnlessPresent("v1"))
+            .key_variable("ANTHROPIC_API_KEY")
+            .key_header("x-api-key")
+            .header("anthropic-version", "2023-06-01")
+    }
+}
+
+impl Service for Gemini {
+    fn endpoint(&self, model: &str, is_streamed: bool) -> Endpoint {
+        let (collection, name) = match model.split_once('/') {
+            Some((collection @ ("models" | "tunedModels"), name)) => (collection, name),
+            _ => ("models", model),
+        };
+        let method = match is_streamed {
+            true => "streamGenerateContent?alt=sse",
+            false => "generateContent",
+        };
+        let path = format!("{collection}/{}:{method}", segment(name));
+        Endpoint::new("https://generativelanguage.googleapis.com", path)
+            .under(Prefix::UnlessPresent("v1beta"))
+            .key_variable("GOOGLE_API_KEY")
+            .key_variable("GEMINI_API_KEY")
+            .key_header("x-goog-api-key")
+    }
+}
+
+impl Service for Ollama {
+    fn endpoint(&self, _: &str, _: bool) -> Endpoint {
+        let endpoint = Endpoint::new("http://127.0.0.1:11434", "chat")
+            .under(Prefix::UnlessPresent("api"))
+            .key_variable("OLLAMA_API_KEY");
+        Endpoint {
+            needs_key: false,
+            ..endpoint
+        }
+    }
+}
+
+impl<P: Service + Clone + 'static> Service for React<P> {
+    fn endpoint(&self, model: &str, is_streamed: bool) -> Endpoint {
+        self.carrier.endpoint(model, is_streamed)
+    }
+}
+
+/// `name` as one segment of a path, whatever it holds.
+fn segment(name: &str) -> String {
+    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._@".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    name.bytes().map(escape).collect()
+}
