@@ -9,6 +9,8 @@ use super::explain::{Fault, abridge, one_of};
 
 const ANY_FORM: &str = "in one of the forms that the schema describes";
 
+pub(super) type Decoded<T> = Result<T, Mismatch>;
+
 /// Boxed, to keep the results of a good call small.
 #[derive(Debug)]
 pub(super) struct Mismatch(Box<Detail>);

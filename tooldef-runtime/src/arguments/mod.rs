@@ -4,6 +4,7 @@
 //! document in place, and the handler's arguments are decoded from it. Only whole floats, nulls
 //! and refusals need more, and get it from a walk over the schema's [`shape`].
 
+mod choose;
 mod compile;
 mod contract;
 mod decode;
@@ -12,6 +13,7 @@ mod document;
 mod explain;
 mod instance;
 mod judge;
+mod key;
 mod malformed;
 mod mismatch;
 mod normalise;

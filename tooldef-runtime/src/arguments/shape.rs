@@ -167,6 +167,14 @@ pub(super) fn parts(shapes: &[Shape], id: Id) -> impl Iterator<Item = &Shape> + 
     shapes[id].parts.iter().map(|&part| &shapes[part])
 }
 
+pub(super) fn is_closed(shapes: &[Shape], rest: Option<Id>) -> bool {
+    rest.is_some_and(|rest| shapes[rest].kinds == 0)
+}
+
+pub(super) fn requires(shapes: &[Shape], id: Id, name: &str) -> bool {
+    parts(shapes, id).any(|part| part.required.iter().any(|required| required == name))
+}
+
 pub(super) fn kind_of(value: &Value) -> u8 {
     match value {
         Value::String(_) => kind::STRING,
