@@ -1,7 +1,7 @@
 use bench_peers::Contender;
 use bench_peers::work::{self, Line, Receipt};
 use serde_json::Value;
-use tooldef::{Dispatcher, Session, ToolCall, Tools, tool, tools};
+use tooldef::{Dispatcher, DispatcherBuilder, Session, ToolCall, tool, tools};
 
 /// Add two integers.
 #[tool(read_only)]
@@ -21,17 +21,18 @@ pub async fn place_order(customer: String, lines: Vec<Line>) -> Receipt {
     work::place_order(customer, &lines)
 }
 
-/// A dispatcher with default settings, and one session.
+/// A dispatcher and one session.
+#[derive(Clone)]
 pub struct Tooldef {
     dispatcher: Dispatcher,
     session: Session<()>,
 }
 
 impl Tooldef {
-    /// Serves these tools in place of the usual three.
-    pub fn serving(tools: impl Tools<()>) -> Self {
+    /// Serves another dispatcher's tools in place of the usual three.
+    pub fn serving(builder: DispatcherBuilder) -> Self {
         Self {
-            dispatcher: Dispatcher::builder(tools).build().expect("valid tools"),
+            dispatcher: builder.build().expect("valid tools"),
             session: Session::new(()),
         }
     }
@@ -41,7 +42,7 @@ impl Contender for Tooldef {
     const NAME: &str = "tooldef";
 
     fn new() -> Self {
-        Self::serving(tools![add, hold, place_order])
+        Self::serving(Dispatcher::builder(tools![add, hold, place_order]))
     }
 
     async fn call(&self, tool: &'static str, arguments: &str) -> String {

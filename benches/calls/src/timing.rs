@@ -1,13 +1,14 @@
 //! Timing that holds on a busy machine.
 //!
-//! Workloads take turns in samples shorter than a scheduler's time slice, so whatever slows one
-//! slows its neighbours too, and a median drops the samples that were interrupted.
+//! The clock is the thread's CPU time. Workloads take turns in short samples, so whatever slows
+//! one slows its neighbours too, and a median drops the samples that were disturbed.
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bench_peers::Contender;
 use bench_peers::work::Case;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::{Builder, Runtime};
 
 const SAMPLE: Duration = Duration::from_micros(300);
@@ -19,6 +20,12 @@ pub type Workload<'a> = Box<dyn Fn(u32) -> Duration + 'a>;
 pub fn runtime() -> Runtime {
     let runtime = Builder::new_current_thread().enable_time().build();
     runtime.expect("a runtime")
+}
+
+/// How long this thread has run.
+pub fn cpu_time() -> Duration {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.try_into().expect("a time above zero")
 }
 
 /// Panics unless `answer` holds the right result for `case`.
@@ -42,11 +49,21 @@ pub fn workload<'a, C: Contender>(
 ) -> Workload<'a> {
     let answer = runtime.block_on(contender.call(case.tool, &case.arguments));
     check::<C>(case, &answer);
+    unchecked(runtime, contender, case.tool, &case.arguments)
+}
+
+/// The calls of `tool` through `contender`, whatever it answers.
+pub fn unchecked<'a>(
+    runtime: &'a Runtime,
+    contender: impl Contender,
+    tool: &'static str,
+    arguments: &'a str,
+) -> Workload<'a> {
     Box::new(move |times| {
         runtime.block_on(async {
-            let start = Instant::now();
-            repeat(&contender, case.tool, &case.arguments, times).await;
-            start.elapsed()
+            let start = cpu_time();
+            repeat(&contender, tool, arguments, times).await;
+            cpu_time() - start
         })
     })
 }
@@ -62,6 +79,9 @@ pub struct Cost {
 
 /// Runs each workload once a round.
 pub fn interleave(workloads: &[Workload<'_>], rounds: usize) -> Vec<Cost> {
+    // Until glibc has freed one large block, it may hand memory back to the kernel after every
+    // call. That depends on the heap's layout, and can double a contender's time.
+    drop(black_box(Vec::<u8>::with_capacity(30 << 20)));
     let counts: Vec<u32> = workloads.iter().map(calls_per_sample).collect();
     let mut samples = vec![Vec::with_capacity(rounds); workloads.len()];
     for round in 0..rounds {
@@ -82,7 +102,7 @@ pub fn interleave(workloads: &[Workload<'_>], rounds: usize) -> Vec<Cost> {
 
 fn calls_per_sample(workload: &Workload<'_>) -> u32 {
     let mut count = 1;
-    // One quick run in three shows that the slow ones were interrupted.
+    // One quick run in three shows that the slow ones were disturbed.
     while (0..3).any(|_| workload(count) < SAMPLE) {
         count *= 2;
     }

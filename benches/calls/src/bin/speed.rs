@@ -1,7 +1,7 @@
 //! Prints what a call costs through each contender, as a multiple of bare serde.
 
-use bench_calls::Tooldef;
 use bench_calls::timing::{interleave, runtime, workload};
+use bench_calls::{Tooldef, mark};
 use bench_peers::work::Case;
 use bench_peers::{Contender, Floor, LlmTool, Rig, RigCore, Rmcp};
 
@@ -38,7 +38,7 @@ fn main() {
         for cost in &costs[1..] {
             print!("{:>10.2}", cost.multiple);
         }
-        let missed = costs.last().is_some_and(|own| own.multiple > target);
-        println!("{target:>10.2}{}", if missed { "  missed" } else { "" });
+        let is_met = costs.last().is_some_and(|own| own.multiple <= target);
+        println!("{target:>10.2}{}", mark(is_met));
     }
 }
