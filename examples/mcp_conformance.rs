@@ -85,6 +85,12 @@ async fn test_input_required_result_tampered_state() -> &'static str {
     "Approved."
 }
 
+/// Wait for a person's approval, under the name that other scenarios call.
+#[tool(read_only, approval)]
+async fn test_input_required_result_elicitation() -> &'static str {
+    "Approved."
+}
+
 fn echo(name: &str, description: &str, schema: serde_json::Value) -> DynamicTool {
     let body = async |arguments| Ok::<_, ToolError>(arguments);
     DynamicTool::new(name, description, schema, body).read_only()
@@ -145,6 +151,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         test_error_handling,
         test_tool_with_progress,
         test_input_required_result_tampered_state,
+        test_input_required_result_elicitation,
     ];
     let fixtures = fixtures.with(given_schema()).with(mirrored_argument());
     let interrupted = CancellationToken::new();

@@ -8,7 +8,7 @@ use tooldef::mcp::Server;
 use tooldef::{Decision, Request};
 
 use crate::client::{
-    Dialect, Events, HANDSHAKE, Lines, REVISIONS, STATELESS, Site, Web, failure, text,
+    Dialect, Events, HANDSHAKE, Lines, REVISIONS, STATELESS, Site, Web, failure, notification, text,
 };
 use crate::fixtures::{self, Shop};
 
@@ -207,4 +207,19 @@ async fn a_question_ends_with_its_approval_or_with_the_input() {
         assert!(failure(&message).contains("the client gave no answer"));
         assert_eq!(shop.runs(), 0);
     }
+}
+
+#[tokio::test]
+async fn the_question_is_withdrawn_when_its_call_is_cancelled() {
+    let (mut client, shop) = Lines::shop(HANDSHAKE).await;
+    let call = client.dialect.call("delete", json!({"path": "a"}));
+    let question = client.ask(&call).await;
+    let withdrawn = client
+        .ask(notification("cancelled", json!({"requestId": 1})))
+        .await;
+    assert_eq!(withdrawn["method"], "notifications/cancelled");
+    assert_eq!(withdrawn["params"]["requestId"], question["id"]);
+    client.send(reply(&call, &question, yes())).await;
+    client.close().await;
+    assert_eq!((client.next().await, shop.runs()), (Value::Null, 0));
 }

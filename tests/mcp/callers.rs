@@ -88,7 +88,7 @@ async fn a_connection_belongs_to_the_caller_who_opened_it() {
     assert_eq!(text(&ada.ask(&call).await), "1");
     assert_eq!(
         ada.request(Method::DELETE).send().await.unwrap().status(),
-        202
+        204
     );
     assert_eq!(ada.send(&call).await.status(), 404);
 }

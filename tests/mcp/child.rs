@@ -45,6 +45,19 @@ async fn process() {
     };
     // Ends the line that the test harness has begun.
     println!("\nready");
+    if role == "old" {
+        let mut first = String::new();
+        std::io::stdin().read_line(&mut first).unwrap();
+        if first.contains(r#""initialize""#) {
+            let server = Server::new(Dispatcher::builder(tools![flood]).build().unwrap());
+            let input = first.as_bytes().chain(tokio::io::stdin());
+            server
+                .serve_streams(Session::new(()), input, tokio::io::stdout())
+                .await
+                .unwrap();
+        }
+        return;
+    }
     if role != "mute" {
         let dispatcher = Dispatcher::builder(tools![chatter, die, flood])
             .build()
@@ -99,7 +112,7 @@ async fn what_a_tool_prints_goes_to_standard_error() {
 
 #[tokio::test]
 async fn a_huge_reply_and_a_death_each_give_an_envelope() {
-    let import = Import::command("child", command("server")).reply_bytes(20_000);
+    let import = Import::command("child", || command("server")).reply_bytes(20_000);
     let dispatcher = Dispatcher::builder(import.connect().await.unwrap())
         .build()
         .unwrap();
@@ -131,8 +144,12 @@ async fn a_child_ends_with_its_last_tool_or_an_abandoned_start() {
     // Neither ends by itself when its input does.
     for role in ["stubborn", "mute"] {
         let (listener, _) = listen().await;
-        let mut command = command(role);
-        command.env(LIFELINE, listener.local_addr().unwrap().to_string());
+        let address = listener.local_addr().unwrap().to_string();
+        let command = move || {
+            let mut command = command(role);
+            command.env(LIFELINE, &address);
+            command
+        };
         let connecting = tokio::spawn(Import::command("child", command).connect());
         let (mut lifeline, _) = soon(listener.accept()).await.unwrap();
         if role == "mute" {
@@ -158,16 +175,22 @@ async fn a_child_ends_with_its_last_tool_or_an_abandoned_start() {
 #[tokio::test]
 async fn a_child_that_does_not_serve_is_an_error() {
     let error = async |import: Import| soon(import.connect()).await.unwrap_err().to_string();
-    let mute = Import::command("c", command("mute"));
+    let mute = Import::command("c", || command("mute"));
     assert_eq!(
         error(mute.connect_timeout(std::time::Duration::from_millis(200))).await,
         "cannot import the MCP server `c`: it did not list its tools within 200ms"
     );
-    let missing = error(Import::command("c", Command::new("./no-such-server"))).await;
+    let missing = error(Import::command("c", || Command::new("./no-such-server"))).await;
     assert!(
         missing.contains(r#""./no-such-server" did not start"#),
         "{missing}"
     );
-    let with_header = Import::command("c", command("server")).header("a", "b");
+    let with_header = Import::command("c", || command("server")).header("a", "b");
     assert!(error(with_header).await.contains("takes no headers"));
+}
+
+#[tokio::test]
+async fn a_server_that_ends_unless_it_is_initialised_first_is_imported() {
+    let imported = Import::command("child", || command("old")).connect();
+    assert_eq!(soon(imported).await.unwrap().tools()[0].name(), "flood");
 }

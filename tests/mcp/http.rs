@@ -142,3 +142,27 @@ async fn a_port_that_is_taken_is_an_error() {
         std::io::ErrorKind::AddrInUse
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_stalls_is_answered() {
+    let identify = async |request: HttpRequest| {
+        if request.bearer_token().is_some() {
+            std::future::pending::<()>().await;
+        }
+        Ok(Caller::new("local", fixtures::session(&Arc::default())))
+    };
+    let (listener, _) = listen().await;
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(fixtures::server().serve_listener(listener, identify));
+    for (header, expected) in [
+        ("content-length: 9", b"HTTP/1.1 408"),
+        ("authorization: Bearer slow", b"HTTP/1.1 503"),
+    ] {
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        let head = format!("POST /mcp HTTP/1.1\r\nhost: localhost\r\n{header}\r\n\r\n");
+        stream.write_all(head.as_bytes()).await.unwrap();
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).await.unwrap();
+        assert_eq!(&status, expected);
+    }
+}

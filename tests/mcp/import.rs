@@ -30,6 +30,10 @@ async fn values_media_and_failures_come_across() {
     let shop = build(tools);
     let sum = call(&shop, "shop_add", json!({"a": 17, "b": 25})).await;
     assert_eq!(sum.value(), Some(&json!(42)));
+    for value in [json!(null), json!("null"), json!([1]), json!({"a": 1})] {
+        let echoed = call(&shop, "shop_echo", json!({"value": value})).await;
+        assert_eq!(echoed.value(), Some(&value));
+    }
     let add = shop.definition(&Session::new(()), "shop_add").unwrap();
     assert_eq!(
         (add.title(), add.description()),
@@ -176,4 +180,28 @@ async fn a_tool_that_cannot_be_used_is_skipped_alone() {
         bare.description(),
         "`bare`, which its server does not describe."
     );
+}
+
+#[tokio::test]
+async fn a_schema_of_the_draft_that_the_typescript_sdk_writes_is_enforced() {
+    let schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "object",
+        "properties": {
+            "at": {"type": "array", "items": [{"type": "number"}, {"type": "string"}]},
+            "to": {"$ref": "#/properties/at"},
+        },
+    });
+    let tools = json!([{"name": "move", "inputSchema": schema}]);
+    let import = scripted::import(move |_| json!({"tools": tools}), own_name).await;
+    let imported = import.connect().await.unwrap();
+    assert_eq!(imported.skipped(), []);
+    let far = build(imported);
+    assert!(
+        call(&far, "far_move", json!({"to": [1, "a"]}))
+            .await
+            .is_ok()
+    );
+    let invalid = call(&far, "far_move", json!({"to": [1, 2]})).await;
+    assert_eq!(invalid.violations()[0].path(), "/to/1");
 }

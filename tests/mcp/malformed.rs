@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::client::{Events, HANDSHAKE, Lines, STATELESS, Site, Web, failure, text};
+use crate::client::{Events, HANDSHAKE, Lines, STATELESS, Site, Web, failure, soon, text};
 use crate::fixtures;
 
 /// Arguments for `echo` that the SDK would merge, round, drop or take, and what the answer says.
@@ -184,4 +184,15 @@ async fn both_requests_with_one_id_are_answered() {
     );
     shop.release.notify_one();
     assert_eq!(text(&client.next().await), "1");
+}
+
+#[tokio::test]
+async fn over_http_too_both_requests_with_one_id_are_answered() {
+    let site = Site::start(fixtures::server()).await;
+    let web = Web::open(&site.url, "ada", HANDSHAKE).await;
+    let mut first = Events::new(web.send(&web.dialect.call("wait", json!({}))).await);
+    soon(site.shop.started.notified()).await;
+    assert_eq!(web.call("send", json!({})).await["error"]["code"], -32600);
+    site.shop.release.notify_one();
+    assert_eq!(text(&first.next().await), "1");
 }

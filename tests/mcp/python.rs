@@ -48,7 +48,7 @@ async fn check(import: Import) {
 #[tokio::test]
 #[ignore = "needs the Python SDK"]
 async fn from_a_child_process() {
-    check(Import::command("py", server())).await;
+    check(Import::command("py", server)).await;
 }
 
 #[tokio::test]

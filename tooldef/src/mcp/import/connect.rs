@@ -20,45 +20,51 @@ use rmcp::transport::{
     DynamicTransportError, StreamableHttpClientTransport, TokioChildProcess, Transport,
 };
 
-use super::ImportError;
+use super::{Import, ImportError};
 
 /// Dropping it closes the connection, and stops a child process.
 pub(super) type Client = RunningService<RoleClient, ClientConfig>;
 
 pub(super) enum Source {
-    Command(Box<Command>),
+    Command(Box<dyn Fn() -> Command + Send + Sync>),
     Url(String),
 }
 
-impl Source {
-    pub(super) async fn connect(
-        self,
-        headers: Vec<(String, String)>,
-        reply_bytes: usize,
-    ) -> Result<Client, ImportError> {
-        match self {
-            Self::Url(url) => open(endpoint(&url, headers, reply_bytes)?).await,
-            Self::Command(command) if headers.is_empty() => {
-                open(child(*command, reply_bytes)?).await
+impl Import {
+    /// Asks for the stateless revision first. Many older servers end at once if the first request
+    /// is not `initialize`, so a failure earns a second start that opens with that.
+    pub(super) async fn open(&self) -> Result<Client, ImportError> {
+        let newest = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            legacy_version: None,
+        };
+        match self.start(newest).await? {
+            Ok(client) => Ok(client),
+            Err(_) => (self.start(ClientLifecycleMode::Initialize).await?).map_err(not_opened),
+        }
+    }
+
+    async fn start(&self, lifecycle: ClientLifecycleMode) -> Result<Handshake, ImportError> {
+        let config = ClientConfig::new(ClientCapabilities::default(), crate::mcp::this_library())
+            .with_protocol_version(ProtocolVersion::V_2025_11_25);
+        match &self.source {
+            Source::Url(url) => {
+                let transport = endpoint(url, &self.headers, self.reply_bytes)?;
+                Ok(config.serve_with_lifecycle(transport, lifecycle).await)
             }
-            Self::Command(_) => Err(ImportError::new("a child process takes no headers")),
+            Source::Command(command) if self.headers.is_empty() => {
+                let transport = child(command(), self.reply_bytes)?;
+                Ok(config.serve_with_lifecycle(transport, lifecycle).await)
+            }
+            Source::Command(_) => Err(ImportError::new("a child process takes no headers")),
         }
     }
 }
 
-async fn open(transport: impl Transport<RoleClient> + 'static) -> Result<Client, ImportError> {
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        legacy_version: Some(ProtocolVersion::V_2025_11_25),
-    };
-    let config = ClientConfig::new(ClientCapabilities::default(), crate::mcp::this_library());
-    let client = config.serve_with_lifecycle(transport, lifecycle).await;
-    client.map_err(not_opened)
-}
+type Handshake = Result<Client, ClientInitializeError>;
 
 fn not_opened(error: ClientInitializeError) -> ImportError {
     match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => not_opened(*fallback),
         ClientInitializeError::ConnectionClosed(_) => {
             ImportError::new("it ended before it answered")
         }
@@ -91,7 +97,7 @@ fn child(command: Command, reply_bytes: usize) -> Result<TokioChildProcess, Impo
 
 fn endpoint(
     url: &str,
-    headers: Vec<(String, String)>,
+    headers: &[(String, String)],
     reply_bytes: usize,
 ) -> Result<impl Transport<RoleClient> + 'static, ImportError> {
     if !Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
@@ -126,13 +132,13 @@ fn within_the_origin(attempt: Attempt<'_>) -> reqwest::redirect::Action {
 }
 
 fn header_map(
-    headers: Vec<(String, String)>,
+    headers: &[(String, String)],
 ) -> Result<HashMap<HeaderName, HeaderValue>, ImportError> {
-    let parse = |(name, value): (String, String)| {
+    let parse = |(name, value): &(String, String)| {
         let invalid = || ImportError::new(format!("the header {name:?} is not valid"));
         let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
         value.set_sensitive(true);
         Ok((name.parse().map_err(|_| invalid())?, value))
     };
-    headers.into_iter().map(parse).collect()
+    headers.iter().map(parse).collect()
 }

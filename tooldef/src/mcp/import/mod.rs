@@ -24,7 +24,7 @@ use connect::Source;
 /// use tooldef::{Dispatcher, mcp::Import};
 ///
 /// async fn with_files() -> Result<Dispatcher, Box<dyn std::error::Error>> {
-///     let files = Import::command("files", Command::new("file-server")).connect().await?;
+///     let files = Import::command("files", || Command::new("file-server")).connect().await?;
 ///     Ok(Dispatcher::builder(files).build()?)
 /// }
 /// ```
@@ -40,7 +40,12 @@ pub struct Import {
 impl Import {
     /// From a child process, over its standard input and output. It inherits standard error, and
     /// is stopped when the last of its tools is dropped.
-    pub fn command(prefix: impl Into<String>, command: Command) -> Self {
+    ///
+    /// `command` is called again if the first start fails, as some older servers need.
+    pub fn command(
+        prefix: impl Into<String>,
+        command: impl Fn() -> Command + Send + Sync + 'static,
+    ) -> Self {
         Self::new(prefix.into(), Source::Command(Box::new(command)))
     }
 
@@ -84,20 +89,20 @@ impl Import {
     /// A setting is not valid, the server cannot be reached or does not answer in time, or its list
     /// does not end. One tool that cannot be used is no error: it is [skipped](Imported::skipped).
     pub async fn connect(self) -> Result<Imported, ImportError> {
-        let (prefix, timeout) = (self.prefix.clone(), self.timeout);
+        let timeout = self.timeout;
         let imported = tokio::time::timeout(timeout, self.import()).await;
         let late = || ImportError::new(format!("it did not list its tools within {timeout:?}"));
         let imported = imported.unwrap_or_else(|_| Err(late()));
-        imported.map_err(|error| error.under(prefix))
+        imported.map_err(|error| error.under(self.prefix))
     }
 
-    async fn import(self) -> Result<Imported, ImportError> {
+    async fn import(&self) -> Result<Imported, ImportError> {
         names::check_prefix(&self.prefix)?;
         if self.reply_bytes == 0 {
             return Err(ImportError::new("`reply_bytes` must not be zero"));
         }
         // Boxed, as the SDK's handshake would make every caller's future very large.
-        let client = Box::pin(self.source.connect(self.headers, self.reply_bytes)).await?;
+        let client = Box::pin(self.open()).await?;
         let listed = listing::all(&client, self.reply_bytes).await?;
         Ok(Imported::new(Arc::new(client), &self.prefix, listed))
     }

@@ -6,9 +6,10 @@
 use std::time::SystemTime;
 
 use rmcp::model::{
-    CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitResult, ErrorData, InputRequest,
-    InputRequiredResult, SealOptions,
+    CallToolResponse, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ErrorData,
+    InputRequest, InputRequiredResult, SealOptions, ServerRequest,
 };
+use rmcp::service::PeerRequestOptions;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -19,6 +20,7 @@ use crate::PendingCall;
 
 /// The question's key among a result's input requests.
 const KEY: &str = "approval";
+const NO_ANSWER: &str = "the client gave no answer";
 
 type Answer = Result<CallToolResponse, ErrorData>;
 
@@ -46,14 +48,31 @@ async fn wait_for_answer<S>(
     question: ElicitRequestParams,
 ) -> Answer {
     let (context, closing) = (exchange.context, &exchange.core.shutdown.closing);
+    let request = ServerRequest::ElicitRequest(ElicitRequest::new(question));
+    let options = PeerRequestOptions::no_options();
+    let Ok(mut asked) = context
+        .peer
+        .send_cancellable_request(request, options)
+        .await
+    else {
+        return not_run(pending, NO_ANSWER);
+    };
     let time_left = pending.expires_at().duration_since(SystemTime::now());
-    let time_left = Some(time_left.unwrap_or_default());
-    let asked = (context.peer).create_elicitation_with_timeout(question, time_left);
-    let answer = closing.run_until_cancelled(context.ct.run_until_cancelled(asked));
-    match answer.await.flatten() {
-        Some(Ok(answer)) => settle(exchange, pending, &answer).await,
-        _ => not_run(pending, "the client gave no answer"),
+    tokio::select! {
+        biased;
+        answer = &mut asked.rx => {
+            return match answer {
+                Ok(Ok(ClientResult::ElicitResult(answer))) => settle(exchange, pending, &answer).await,
+                _ => not_run(pending, NO_ANSWER),
+            };
+        }
+        () = context.ct.cancelled() => {}
+        () = closing.cancelled() => {}
+        () = tokio::time::sleep(time_left.unwrap_or_default()) => {}
     }
+    // Takes the question off the person's screen, if the client is still there.
+    let _ = asked.cancel(None).await;
+    not_run(pending, NO_ANSWER)
 }
 
 fn hand_over<S>(

@@ -107,6 +107,10 @@ pub(super) fn too_large(limit: usize) -> ErrorData {
     ErrorData::invalid_request(reason, None)
 }
 
+pub(super) fn id_in_use() -> ErrorData {
+    ErrorData::invalid_request("A request with this id is still running.", None)
+}
+
 /// The answer to a message that cannot be served, of which `head` is the start and `tail` the end.
 pub(super) fn rejection(error: ErrorData, head: &[u8], tail: &[u8]) -> ServerJsonRpcMessage {
     ServerJsonRpcMessage::error(error, Members::of(head, tail).request_id())

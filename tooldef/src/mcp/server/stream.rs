@@ -169,8 +169,7 @@ impl<S: Send + Sync + 'static> Reader<S> {
         if self.open.send_if_modified(|open| open.insert(id.clone())) {
             return Ok(());
         }
-        let reason = "A request with this id is still running.";
-        Err(ErrorData::invalid_request(reason, None))
+        Err(message::id_in_use())
     }
 }
 

@@ -19,8 +19,8 @@ use tokio::time::timeout;
 use super::Refusal;
 use crate::mcp::server::message;
 
-/// How long a request's body may pause.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a request may stall: in its body, or while the host identifies its caller.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a body that was refused is still read.
 const LINGER: Duration = Duration::from_secs(5);
 

@@ -10,16 +10,17 @@ use http::request::Parts;
 use http::{Method, Request, Response, StatusCode, Uri};
 use http_body::Body;
 use http_body_util::Full;
-use rmcp::model::{ClientJsonRpcMessage, Tool};
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, Tool};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::sync::watch;
 
-use super::body::{self, ResponseBody};
+use super::body::{self, PATIENCE, ResponseBody};
 use super::connections::Connections;
 use super::{Caller, HttpRequest, Refusal};
+use crate::mcp::server::Server;
 use crate::mcp::server::handler::{Core, Delivery, Handler};
 use crate::mcp::server::listing::{self, Era};
-use crate::mcp::server::{Server, message};
+use crate::mcp::server::message::{self, Lifted};
 use crate::{CancellationToken, Session};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -133,6 +134,14 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         self.connections.unseal(&mut parts.headers, &session);
         let mut response = match parts.method {
             Method::POST => self.post(parts, &bytes, &session).await?,
+            Method::DELETE => {
+                let mut response = self.forward(parts, Bytes::new(), None).await;
+                // The Python client takes the SDK's 202 for a failure.
+                if response.status() == StatusCode::ACCEPTED {
+                    *response.status_mut() = StatusCode::NO_CONTENT;
+                }
+                response
+            }
             _ => self.forward(parts, Bytes::new(), None).await,
         };
         self.connections.seal(response.headers_mut(), &session);
@@ -141,14 +150,17 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
 
     async fn identify(&self, parts: &Parts) -> Result<Session<S>, Refusal> {
         let caller = async { (self.identify)(HttpRequest(parts.clone())).await };
-        let caller = AssertUnwindSafe(caller)
-            .catch_unwind()
-            .await
-            .map_err(|_| {
-                let reason = "The server failed to identify the caller.";
-                Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, reason)
-            })??;
-        Ok(caller.0)
+        let unknown = |status| {
+            Err(Refusal::new(
+                status,
+                "The server failed to identify the caller.",
+            ))
+        };
+        match tokio::time::timeout(PATIENCE, AssertUnwindSafe(caller).catch_unwind()).await {
+            Ok(Ok(caller)) => Ok(caller?.0),
+            Ok(Err(_panic)) => unknown(StatusCode::INTERNAL_SERVER_ERROR),
+            Err(_elapsed) => unknown(StatusCode::SERVICE_UNAVAILABLE),
+        }
     }
 
     async fn post(
@@ -157,7 +169,7 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         bytes: &[u8],
         session: &Session<S>,
     ) -> Result<Response<ResponseBody>, Refusal> {
-        let lifted = match message::lift(bytes).and_then(|lifted| lifted.parse().map(|_| lifted)) {
+        let lifted = match self.admit(&mut parts, bytes) {
             Ok(lifted) => lifted,
             Err(error) => {
                 let rejection = message::rejection(error, bytes, bytes);
@@ -183,6 +195,16 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
             false => lifted.rest.into_owned().into(),
         };
         Ok(self.forward(parts, body, mirrored).await)
+    }
+
+    fn admit<'a>(&self, parts: &mut Parts, bytes: &'a [u8]) -> Result<Lifted<'a>, ErrorData> {
+        let lifted = message::lift(bytes)?;
+        if let Some(ClientJsonRpcMessage::Request(request)) = lifted.parse()? {
+            let claim = self.connections.claim(&parts.headers, request.id)?;
+            // The SDK drops it with the request, once the handler has returned.
+            parts.extensions.insert(claim);
+        }
+        Ok(lifted)
     }
 
     async fn forward(
