@@ -88,6 +88,8 @@ async fn each_line_gets_one_envelope_before_the_next_is_read() {
 }
 
 on_both_stores!(an_order_stays_text_in_the_store_and_the_ledger);
+#[cfg(target_os = "linux")]
+on_both_stores!(an_operator_resolves_unknown_payments);
 
 async fn an_order_stays_text_in_the_store_and_the_ledger(site: Site) {
     let order =
@@ -103,6 +105,55 @@ async fn an_order_stays_text_in_the_store_and_the_ledger(site: Site) {
     let ledger = fs::read_to_string(site.file("ledger")).unwrap();
     let breaks = ledger.matches(|c: char| c.is_control() || c.is_whitespace() && c != ' ');
     assert_eq!(breaks.collect::<Vec<_>>(), ["\n"]);
+}
+
+#[cfg(target_os = "linux")]
+async fn an_operator_resolves_unknown_payments(site: Site) {
+    // A ledger that takes no write leaves each payment in doubt, more than a page of them.
+    let full = [
+        "payments",
+        "--store",
+        &site.address,
+        "--ledger",
+        "/dev/full",
+    ];
+    let input: String = (0..102).map(|order| pay(&order.to_string(), 5)).collect();
+    let envelopes = Process::start(&full).await.answer(input).await;
+    assert_eq!(
+        envelopes.iter().map(kind).collect::<Vec<_>>(),
+        ["internal"; 102]
+    );
+
+    let run = async |arguments: &[&str]| Process::payments(&site, arguments).await.finish().await;
+    let unknown = run(&["unknown"]).await.unwrap();
+    assert_eq!(unknown.len(), 102);
+    let id = |order: &str| {
+        let call = unknown
+            .iter()
+            .find(|call| call["arguments"]["order"] == order);
+        call.unwrap()["id"].as_str().unwrap()
+    };
+    assert!(
+        run(&["resolve", id("0")])
+            .await
+            .unwrap_err()
+            .contains("--not-done")
+    );
+    run(&["resolve", id("0"), "--done", r#""by cheque""#])
+        .await
+        .unwrap();
+    run(&["resolve", id("1"), "--not-done"]).await.unwrap();
+    let again = run(&["resolve", id("0"), "--not-done"]).await;
+    assert!(again.unwrap_err().contains("no call with this id"));
+
+    let input = ["0", "1", "2"].map(|order| pay(order, 5)).concat();
+    let envelopes = Process::payments(&site, &[]).await.answer(input).await;
+    assert_eq!(
+        envelopes.iter().map(kind).collect::<Vec<_>>(),
+        ["ok", "ok", "outcome_unknown"]
+    );
+    assert_eq!(envelopes[0]["value"], "by cheque");
+    assert_eq!(paid(&site), ["1"]);
 }
 
 #[tokio::test]

@@ -22,12 +22,8 @@ impl Server {
             assert!(env::var_os("CI").is_none(), "{advice}");
             // Not `eprintln!`, which the harness hides for a test that passes.
             let test = std::thread::current();
-            writeln!(
-                io::stderr(),
-                "SKIPPED {}: {advice}",
-                test.name().unwrap_or("")
-            )
-            .unwrap();
+            let notice = format!("SKIPPED {}: {advice}\n", test.name().unwrap_or(""));
+            io::stderr().write_all(notice.as_bytes()).unwrap();
             return None;
         };
         let folder = env::var_os("TOOLDEF_TEST_POSTGRES_DIR").expect("set by .ci/postgres");
