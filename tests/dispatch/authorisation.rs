@@ -51,12 +51,14 @@ async fn hold(_: Request<Log>) -> Result<Decision, ToolError> {
 
 #[tokio::test]
 async fn the_authoriser_sees_the_very_arguments_that_the_body_gets() {
-    let rig = Rig::of(Dispatcher::builder(tools![order]).authorise(async |call: Request<Log>| {
-        let seen = (call.tool().name(), call.call_id(), call.session().id());
-        assert_eq!(seen, ("order", Some("c1"), "session-1"));
-        call.state().note(call.arguments());
-        Ok(Decision::Allow)
-    }));
+    let rig = Rig::of(
+        Dispatcher::builder(tools![order]).authorise(async |call: Request<Log>| {
+            let seen = (call.tool().name(), call.call_id(), call.session().id());
+            assert_eq!(seen, ("order", Some("c1"), "session-1"));
+            call.state().note(call.arguments());
+            Ok(Decision::Allow)
+        }),
+    );
     let call = ToolCall::new("order", r#"{"line":{"qty":2.0},"note":null}"#).with_id("c1");
     assert!(rig.send(call).await.is_ok());
     let expected = json!({"line": {"gift": false, "qty": 2}, "shipping": "standard"});

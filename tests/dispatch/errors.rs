@@ -168,10 +168,12 @@ async fn a_result_that_cannot_be_written_is_not_a_success() {
 
 #[tokio::test]
 async fn a_type_refuses_before_any_authoriser_is_asked() {
-    let rig = Rig::of(Dispatcher::builder(tools![pair]).authorise(async |call: tooldef::Request<Log>| {
-        call.state().note("asked");
-        Ok(Decision::Allow)
-    }));
+    let rig = Rig::of(Dispatcher::builder(tools![pair]).authorise(
+        async |call: tooldef::Request<Log>| {
+            call.state().note("asked");
+            Ok(Decision::Allow)
+        },
+    ));
     let names = rig.dispatcher.definitions(&rig.session)[0].input_schema()["required"].clone();
     let arguments =
         |a: u8, b: u8| json!({names[0].as_str().unwrap(): a, names[1].as_str().unwrap(): b});

@@ -16,6 +16,8 @@ pub enum Link {
     Lossy,
     /// The operation takes effect after this long.
     Slow(Duration),
+    /// The operation takes effect at once, and its answer comes after this long.
+    Late(Duration),
 }
 
 #[derive(Default)]
@@ -45,6 +47,11 @@ impl FaultyStore {
                 Link::Slow(delay) => {
                     tokio::time::sleep(delay).await;
                     return operation().await;
+                }
+                Link::Late(delay) => {
+                    let answer = operation().await;
+                    tokio::time::sleep(delay).await;
+                    return answer;
                 }
                 Link::Down => {}
                 Link::Hung => std::future::pending().await,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use tooldef::store::MemoryStore;
-use tooldef::{Dispatcher, Effect, ErrorKind, ToolCall, tool, tools};
+use tooldef::store::{MemoryStore, Store};
+use tooldef::{Dispatcher, Effect, ErrorKind, Resolution, ToolCall, tool, tools};
 
 use crate::faulty_store::{FaultyStore, Link};
 use crate::payments::{builder, pay};
@@ -183,5 +183,76 @@ async fn a_full_memory_store_refuses_and_evicts_nothing() {
     assert_eq!(
         rig.send(order("A1", "crash")).await.kind(),
         Some(ErrorKind::OutcomeUnknown)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_body_starts_under_a_claim_that_was_lost_on_its_way() {
+    for resolved in [true, false] {
+        let store = FaultyStore::new();
+        let rig = Rig::of(builder().store(store.clone()).lease(ms(1000)));
+        store.set(Link::Late(ms(5000)));
+        let call = rig.spawn(order("A1", "succeed"));
+        pause(2000).await;
+        store.set(Link::Up);
+        if resolved {
+            let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
+            rig.dispatcher
+                .resolve(unknown[0].id(), Resolution::NotDone)
+                .await
+                .unwrap();
+        }
+        assert_eq!(call.await.unwrap().is_ok(), !resolved);
+        assert_eq!(rig.log.count(), usize::from(!resolved));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_further_attempt_starts_once_the_lease_has_lapsed() {
+    let rig = Rig::of(builder().lease_ceiling(ms(100)));
+    let envelope = rig.send(pay("forwarding", 500, "stall succeed")).await;
+    assert_eq!(
+        (envelope.effect(), rig.log.count()),
+        (Some(Effect::Possible), 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_renewal_that_hangs_does_not_cost_the_lease() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()).lease(ms(6000)));
+    rig.send(pay("named", 60_000, "succeed")).await;
+    store.set(Link::Hung);
+    pause(1500).await;
+    store.set(Link::Up);
+    for _ in 0..20 {
+        pause(1000).await;
+        assert!(
+            rig.dispatcher
+                .unknown_calls(None, 9)
+                .await
+                .unwrap()
+                .is_empty()
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn draining_waits_for_a_late_result_to_be_recorded() {
+    let (rig, store) = faulty();
+    rig.dispatcher.drain().await;
+    rig.send(pay("named", 5000, "succeed")).await;
+    store.set(Link::Slow(ms(1000)));
+    rig.dispatcher.drain().await;
+    let key = store.inserted.lock().unwrap()[0].key.clone();
+    assert!(
+        store
+            .inner
+            .get(&key)
+            .await
+            .unwrap()
+            .unwrap()
+            .result
+            .is_some()
     );
 }

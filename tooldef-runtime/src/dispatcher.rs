@@ -3,6 +3,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
 use crate::builder::Settings;
 use crate::failure::Failure;
 use crate::store::StoreError;
@@ -39,8 +41,11 @@ pub struct Dispatcher<S = ()> {
 
 pub(crate) struct Shared {
     pub(crate) sorted: Vec<Arc<Tool>>,
-    pub(crate) by_name: HashMap<Box<str>, Arc<Tool>>,
+    /// A quick hash will do, since a model only looks names up and never adds one.
+    pub(crate) by_name: HashMap<Box<str>, Arc<Tool>, foldhash::fast::RandomState>,
     pub(crate) settings: Settings,
+    /// Every lease holds a receiver.
+    pub(crate) open_leases: watch::Sender<()>,
 }
 
 impl<S: Send + Sync + 'static> Dispatcher<S> {
@@ -57,6 +62,7 @@ impl<S> Dispatcher<S> {
             by_name: sorted.iter().map(named).collect(),
             sorted,
             settings,
+            open_leases: watch::Sender::new(()),
         };
         Self {
             shared: Arc::new(shared),
@@ -102,6 +108,14 @@ impl<S> Dispatcher<S> {
     /// The limits in force.
     pub fn limits(&self) -> Limits {
         self.shared.settings.limits
+    }
+
+    /// Waits until no keyed call is running or has an outcome left to record.
+    ///
+    /// Keyed bodies outlive their callers, and those that a runtime drops as it shuts down end up
+    /// unknown. So stop dispatching, then await this under a timeout of your choice.
+    pub async fn drain(&self) {
+        self.shared.open_leases.closed().await;
     }
 
     /// Up to `limit` keyed calls whose outcome is unknown, from every process that shares the

@@ -29,7 +29,14 @@ pub enum Started<'a> {
 
 /// Serialises a tool's result.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Outcome {
-    serde_json::value::to_raw_value(value).map_err(ToolError::internal)
+    let json = serde_json::to_string(value).map_err(ToolError::internal)?;
+    raw(json)
+}
+
+fn raw(json: String) -> Outcome {
+    // Copying a short text costs an allocator much less than shrinking its buffer.
+    let exact = if json.len() < 128 { json.clone() } else { json };
+    RawValue::from_string(exact).map_err(ToolError::internal)
 }
 
 /// Everything that one attempt may borrow.

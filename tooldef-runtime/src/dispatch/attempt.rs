@@ -17,7 +17,7 @@ use crate::declaration::Execution;
 use crate::envelope::Success;
 use crate::failure::Failure;
 use crate::handler::{Outcome, Started};
-use crate::support::{BoxFuture, catch_async};
+use crate::support::catch_async;
 use crate::{Context, Effect, ErrorKind, ToolError};
 
 pub(super) enum Attempt {
@@ -28,50 +28,55 @@ pub(super) enum Attempt {
     Interrupted(Failure, Option<Detached>),
 }
 
-pub(super) async fn attempt(job: &Job<'_>, number: u32) -> Attempt {
-    let options = &job.tool.options;
-    let detached = match options.execution {
+/// Whether an attempt can start now, in the caller's task, with no permit and no context.
+#[inline]
+pub(super) fn is_plain(job: &Job<'_>) -> bool {
+    let equipped = job.tool.options.uses_context || job.tool.permits.is_some();
+    !equipped && !is_detached(job) && job.may_begin(job.deadline()).is_ok()
+}
+
+#[inline]
+fn is_detached(job: &Job<'_>) -> bool {
+    match job.tool.options.execution {
         Execution::Async => job.keyed.is_some(),
         Execution::Blocking => true,
         Execution::Inline => false,
-    };
+    }
+}
+
+#[inline]
+pub(super) fn plain(job: &Job<'_>) -> impl Future<Output = Attempt> {
+    in_place(job, None, || job.within(job.timeout()))
+}
+
+pub(super) async fn attempt(job: &Job<'_>, number: u32) -> Attempt {
     if let Err(interrupt) = job.may_begin(job.deadline()) {
         return Attempt::Refused(job.interrupted(interrupt, "waiting to start"));
     }
-    if detached || options.uses_context || job.tool.permits.is_some() {
-        return equipped(job, number, detached).await;
+    let deadline = job.within(job.timeout());
+    let permit = match permit(job, deadline).await {
+        Ok(permit) => permit,
+        Err(cause) => return Attempt::Refused(job.interrupted(cause, "waiting for its turn")),
+    };
+    let options = &job.tool.options;
+    let context = options.uses_context.then(|| {
+        let deadline = deadline.filter(|_| options.execution != Execution::Inline);
+        Context::new(
+            Arc::clone(&job.session),
+            job.details.clone(),
+            number,
+            deadline,
+        )
+    });
+    let signal = Signal(context.clone());
+    if is_detached(job) {
+        return (Detached::spawn(job, signal, permit).wait(job, deadline)).await;
     }
-    in_place(job, None, || job.within(job.timeout())).await
-}
-
-/// An attempt that needs a permit, a context or a task. Boxed, so that the others stay small.
-fn equipped<'a>(job: &'a Job<'_>, number: u32, detached: bool) -> BoxFuture<'a, Attempt> {
-    Box::pin(async move {
-        let deadline = job.within(job.timeout());
-        let permit = match permit(job, deadline).await {
-            Ok(permit) => permit,
-            Err(cause) => return Attempt::Refused(job.interrupted(cause, "waiting for its turn")),
-        };
-        let options = &job.tool.options;
-        let context = options.uses_context.then(|| {
-            let deadline = deadline.filter(|_| options.execution != Execution::Inline);
-            Context::new(
-                Arc::clone(&job.session),
-                job.details.clone(),
-                number,
-                deadline,
-            )
-        });
-        let signal = Signal(context.clone());
-        if detached {
-            return (Detached::spawn(job, signal, permit).wait(job, deadline)).await;
-        }
-        let attempt = in_place(job, context.as_ref(), || deadline).await;
-        if matches!(attempt, Attempt::Ended(_)) {
-            signal.disarm();
-        }
-        attempt
-    })
+    let attempt = in_place(job, context.as_ref(), || deadline).await;
+    if matches!(attempt, Attempt::Ended(_)) {
+        signal.disarm();
+    }
+    attempt
 }
 
 async fn permit(

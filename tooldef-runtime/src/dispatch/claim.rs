@@ -72,6 +72,7 @@ impl Claim<'_> {
             }
             Claimed::Held(lease) => {
                 approval::spend(self.job).await?;
+                lease.refresh(self.job).await?;
                 Ok(owner::run(self.job, self.key.clone(), lease).await)
             }
         }

@@ -39,6 +39,8 @@ pub(super) struct Keyed {
     pub(super) forwarded: IdempotencyKey,
     /// Cancelled when the caller stops waiting. No further attempt starts after that.
     pub(super) abandoned: CancellationToken,
+    /// Cancelled when the lease is no longer renewed. No further attempt starts after that either.
+    pub(super) lapsed: CancellationToken,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,11 +129,8 @@ impl<'a> Job<'a> {
     /// Refuses to begin anything new once the call is cancelled or `deadline` has passed.
     #[inline]
     pub(super) fn may_begin(&self, deadline: Option<Instant>) -> Result<(), Interrupt> {
-        if self.is_cancelled()
-            || self
-                .abandoned()
-                .is_some_and(CancellationToken::is_cancelled)
-        {
+        let stopped = |keyed: &Keyed| keyed.abandoned.is_cancelled() || keyed.lapsed.is_cancelled();
+        if self.is_cancelled() || self.keyed.as_deref().is_some_and(stopped) {
             Err(Interrupt::Cancelled)
         } else if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             Err(Interrupt::TimedOut)

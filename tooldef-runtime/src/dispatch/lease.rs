@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::Job;
 use crate::builder::Settings;
@@ -11,17 +13,24 @@ use crate::dispatcher::Shared;
 use crate::failure::Failure;
 use crate::store::{Record, Store, StoreError, StoreFuture};
 
-#[derive(Clone)]
 pub(super) struct Lease {
     shared: Arc<Shared>,
     key: String,
     owner: String,
     /// Whether it was taken over from a call whose outcome is unknown.
     pub(super) inherited: bool,
+    /// When the store was asked for it: the earliest that it can have begun.
+    asked: Instant,
+    /// Keeps `Dispatcher::drain` waiting.
+    _open: watch::Receiver<()>,
 }
 
 /// A lease under which nothing has run. It is given back if it is dropped, whatever went wrong.
-pub(super) struct Unused(Option<Lease>);
+pub(super) struct Unused {
+    lease: Option<Lease>,
+    /// Whether the store said that it is ours. Otherwise it only may be.
+    confirmed: bool,
+}
 
 pub(super) enum Acquired {
     Held(Unused),
@@ -52,14 +61,23 @@ pub(super) async fn acquire(
         key: record.key.clone(),
         owner: record.owner.clone(),
         inherited: previous.is_some(),
+        asked: Instant::now(),
+        _open: job.shared.open_leases.subscribe(),
     };
     let task = async move {
         let shared = lease.shared.clone();
-        let (unused, settings) = (Unused(Some(lease)), &shared.settings);
+        let settings = &shared.settings;
+        let mut unused = Unused {
+            lease: Some(lease),
+            confirmed: false,
+        };
         let patience = settings.store_timeout.saturating_add(settings.lease);
-        let lost = tokio::time::timeout(patience, contend(&*settings.store, &record, previous));
+        let lost = timeout(patience, contend(&*settings.store, &record, previous));
         Ok(match lost.await.map_err(|_| settings.store_timed_out())?? {
-            None => Acquired::Held(unused),
+            None => {
+                unused.confirmed = true;
+                Acquired::Held(unused)
+            }
             Some(lost) => {
                 unused.begin();
                 lost
@@ -88,23 +106,40 @@ async fn contend(
 }
 
 impl Unused {
+    /// Makes sure that a lease which was slow to arrive is still ours, before a body starts on it.
+    pub(super) async fn refresh(&self, job: &Job<'_>) -> Result<(), Failure> {
+        let stale = |lease: &&Lease| lease.asked.elapsed() > lease.period();
+        let Some(lease) = self.lease.as_ref().filter(stale) else {
+            return Ok(());
+        };
+        if job.ask_store(|store| lease.renew(store)).await? {
+            return Ok(());
+        }
+        let cause = StoreError::new("the key was taken over before the body could start");
+        Err(Failure::store(job.name(), cause).possible_if(true))
+    }
+
     /// From here on the record is not given back by itself.
     pub(super) fn begin(mut self) -> Option<Lease> {
-        self.0.take()
+        self.lease.take()
     }
 }
 
 impl Drop for Unused {
     fn drop(&mut self) {
-        if let (Some(lease), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            let settlement = match lease.inherited {
-                true => Settlement::Unknown,
-                false => Settlement::Released,
-            };
-            runtime.spawn(async move {
-                persist(lease.settings().lease, || lease.settle(&settlement)).await;
-            });
-        }
+        let (Some(lease), Ok(runtime)) = (self.lease.take(), Handle::try_current()) else {
+            return;
+        };
+        let settlement = match lease.inherited {
+            true => Settlement::Unknown,
+            false => Settlement::Released,
+        };
+        // In an outage every call has an unconfirmed lease, so those must not pile up.
+        let patience = match self.confirmed {
+            true => lease.settings().lease_ceiling,
+            false => lease.settings().lease,
+        };
+        runtime.spawn(async move { lease.persist(patience, || lease.settle(&settlement)).await });
     }
 }
 
@@ -113,21 +148,33 @@ impl Lease {
         &self.shared.settings
     }
 
+    /// The time between renewals, so that one may be lost.
+    fn period(&self) -> Duration {
+        (self.settings().lease / 3).max(Duration::from_millis(1))
+    }
+
+    fn renew<'a>(&'a self, store: &'a dyn Store) -> StoreFuture<'a, bool> {
+        store.renew(&self.key, &self.owner, self.settings().lease)
+    }
+
     /// Renews the lease until its ceiling, or until another owner has the key.
     pub(super) async fn keep(&self) {
         let settings = self.settings();
         let renewals = async {
+            let mut due = self.asked + self.period();
             loop {
-                sleep(settings.lease / 3).await;
-                let renew = |store| Store::renew(store, &self.key, &self.owner, settings.lease);
-                match settings.ask_store(renew).await {
-                    Ok(true) => {}
-                    Ok(false) => break,
-                    Err(error) => warn("a lease was not renewed", &error),
+                sleep_until(due).await;
+                due = Instant::now() + self.period();
+                let renewed = settings.ask_store(|store| self.renew(store));
+                match timeout_at(due, renewed).await {
+                    Ok(Ok(true)) => {}
+                    Ok(Ok(false)) => break,
+                    Ok(Err(error)) => warn("a lease was not renewed", &error),
+                    Err(late) => warn("a lease was not renewed", &StoreError::new(late)),
                 }
             }
         };
-        let _ = tokio::time::timeout(settings.lease_ceiling, renewals).await;
+        let _ = timeout(settings.lease_ceiling, renewals).await;
     }
 
     /// Whether the record was still ours.
@@ -140,24 +187,20 @@ impl Lease {
         });
         settle.await
     }
-}
 
-/// Repeats a write while the store is away, for about as long as `patience`.
-pub(super) async fn persist<T, F>(patience: Duration, write: impl Fn() -> F) -> Option<T>
-where
-    F: Future<Output = Result<T, StoreError>>,
-{
-    let (end, mut pause) = (Instant::now() + patience, Duration::from_millis(50));
-    loop {
-        match write().await {
-            Ok(output) => return Some(output),
-            Err(error) if end <= Instant::now() => {
-                warn("a record was not written", &error);
-                return None;
+    /// Repeats a write while the store is away, for about as long as `patience`.
+    pub(super) async fn persist<T, F>(&self, patience: Duration, write: impl Fn() -> F)
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        let (end, mut pause) = (Instant::now() + patience, Duration::from_millis(50));
+        while let Err(error) = write().await {
+            if end <= Instant::now() {
+                return warn("a record was not written", &error);
             }
-            Err(_) => sleep(pause).await,
+            sleep(pause).await;
+            pause = (pause * 2).min(self.period()).min(Duration::from_secs(5));
         }
-        pause = (pause * 2).min(Duration::from_secs(5));
     }
 }
 

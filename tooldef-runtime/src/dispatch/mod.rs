@@ -29,6 +29,7 @@ use crate::session::ErasedSession;
 use crate::support::{BoxFuture, catch_async};
 use crate::tool::Tool;
 use crate::{Envelope, ToolCall};
+use attempt::Attempt;
 use job::Job;
 use observe::Call;
 
@@ -60,7 +61,17 @@ pub(crate) async fn dispatch(
         document,
         observed.started,
     );
-    let answer = catch_async(pin!(execute(&job).instrument(observed.span.clone()))).await;
+    let answer = if is_plain(&job) && observed.span.is_disabled() {
+        // The usual call succeeds at its first attempt, and builds no other future.
+        let first = catch_async(pin!(attempt::plain(&job))).await;
+        match first {
+            Ok(Attempt::Ended(Ok(success))) => Ok(run::succeeded(&job, success)),
+            Ok(first) => catch_async(Box::pin(run::unkeyed(&job, first))).await,
+            Err(panic) => Err(panic),
+        }
+    } else {
+        catch_async(execute(&job).instrument(observed.span.clone())).await
+    };
     // Bodies and hooks are caught where they are called. This is left for a body that panics as
     // it is dropped, and for a runtime without timers.
     let envelope = answer.unwrap_or_else(|panic| {
@@ -96,27 +107,37 @@ pub(crate) fn refuse(
     Call::begin(shared, session, tool, &call.name, &call.details).refuse(failure)
 }
 
-async fn execute(job: &Job<'_>) -> Envelope {
-    if authorise::applies(job) || Key::applies(&job.tool, &job.details) {
-        let answer = guarded(job).await;
-        return answer.unwrap_or_else(|failure| job.shared.failed(failure));
-    }
-    // Nothing stands between decoding and running, so the first attempt does both.
-    run::run(job).await.into_envelope(job).0
+#[inline]
+fn is_plain(job: &Job<'_>) -> bool {
+    !is_guarded(job) && attempt::is_plain(job)
 }
 
-/// Boxed, so that a call with no authoriser, approval or key does not carry their state.
-fn guarded<'a>(job: &'a Job<'_>) -> BoxFuture<'a, Result<Envelope, Failure>> {
+#[inline]
+fn is_guarded(job: &Job<'_>) -> bool {
+    authorise::applies(job) || Key::applies(&job.tool, &job.details)
+}
+
+/// Boxed, so that a plain call does not carry the state of the stages that it skips.
+fn execute<'a>(job: &'a Job<'_>) -> BoxFuture<'a, Envelope> {
     Box::pin(async move {
-        decode::rehearse(job)?;
-        let arguments = Arc::new(job.tool.contract.normalised(&job.document));
-        authorise::authorise(job, &arguments).await?;
-        if Key::applies(&job.tool, &job.details) {
-            return Ok(claim::run_once(job, &arguments).await);
+        if is_guarded(job) {
+            let answer = Box::pin(guarded(job)).await;
+            return answer.unwrap_or_else(|failure| job.shared.failed(failure));
         }
-        approval::spend(job).await?;
-        Ok(run::run(job).await.into_envelope(job).0)
+        // Nothing stands between decoding and running, so the first attempt does both.
+        run::unkeyed(job, attempt::attempt(job, 1).await).await
     })
+}
+
+async fn guarded(job: &Job<'_>) -> Result<Envelope, Failure> {
+    decode::rehearse(job)?;
+    let arguments = Arc::new(job.tool.contract.normalised(&job.document));
+    authorise::authorise(job, &arguments).await?;
+    if Key::applies(&job.tool, &job.details) {
+        return Ok(claim::run_once(job, &arguments).await);
+    }
+    approval::spend(job).await?;
+    Ok(run::unkeyed(job, attempt::attempt(job, 1).await).await)
 }
 
 impl Shared {

@@ -9,8 +9,9 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::attempt::attempt;
 use super::job::Keyed;
-use super::lease::{Lease, Settlement, Unused, persist, warn};
+use super::lease::{Lease, Settlement, Unused, warn};
 use super::run::Straggler;
 use super::{Job, doubt, observe, run};
 use crate::failure::Failure;
@@ -23,21 +24,31 @@ struct Owner {
     job: Job<'static>,
     key: Key,
     lease: Lease,
+    keyed: Arc<Keyed>,
 }
 
 pub(super) async fn run(job: &Job<'_>, key: Key, lease: Unused) -> Envelope {
     let abandoned = CancellationToken::new();
     let caller = abandoned.clone().drop_guard();
     let mut detached = job.detach();
-    detached.keyed = Some(Arc::new(Keyed {
+    let keyed = Arc::new(Keyed {
         forwarded: key.forwarded(),
         abandoned,
-    }));
+        lapsed: CancellationToken::new(),
+    });
+    detached.keyed = Some(keyed.clone());
     let (reply, answer) = oneshot::channel();
     let task = async move {
         if let Some(lease) = lease.begin() {
             let job = detached;
-            Owner { job, key, lease }.own(reply).await;
+            Owner {
+                job,
+                key,
+                lease,
+                keyed,
+            }
+            .own(reply)
+            .await;
         }
     };
     tokio::spawn(task.in_current_span());
@@ -51,13 +62,12 @@ pub(super) async fn run(job: &Job<'_>, key: Key, lease: Unused) -> Envelope {
 
 impl Owner {
     async fn own(self, reply: oneshot::Sender<Envelope>) {
-        let ceiling = CancellationToken::new();
         let renewals = async {
             self.lease.keep().await;
-            ceiling.cancel();
+            self.keyed.lapsed.cancel();
             pending().await
         };
-        let (envelope, reply) = first(self.run_to_end(reply, &ceiling), renewals).await;
+        let (envelope, reply) = first(self.run_to_end(reply), renewals).await;
 
         let settlement = match envelope.effect() {
             Some(Effect::None) => Settlement::Released,
@@ -72,11 +82,13 @@ impl Owner {
         let settings = self.job.settings();
         if unheard && matches!(settlement, Settlement::Finished(_)) {
             let raise = || doubt::raise(settings, &self.key, settings.retention);
-            persist(settings.lease, raise).await;
+            self.lease.persist(settings.lease, raise).await;
         }
         if let Err(error) = recorded {
             warn("an outcome is not recorded yet", &error);
-            persist(settings.lease_ceiling, || self.record(&settlement, late)).await;
+            self.lease
+                .persist(settings.lease_ceiling, || self.record(&settlement, late))
+                .await;
         }
     }
 
@@ -84,9 +96,8 @@ impl Owner {
     async fn run_to_end(
         &self,
         reply: oneshot::Sender<Envelope>,
-        ceiling: &CancellationToken,
     ) -> (Envelope, Option<oneshot::Sender<Envelope>>) {
-        let mut run = run::run(&self.job).await;
+        let mut run = run::run(&self.job, attempt(&self.job, 1).await).await;
         run.earlier_effect |= self.lease.inherited;
         let (envelope, straggler) = run.into_envelope(&self.job);
         let Some(straggler) = straggler else {
@@ -98,23 +109,23 @@ impl Owner {
         let _ = reply.send(envelope);
         let keep_trying = async {
             if !raised {
-                persist(settings.lease_ceiling, raise).await;
+                self.lease.persist(settings.lease_ceiling, raise).await;
             }
             pending().await
         };
-        let late = first(self.outwait(straggler, ceiling), keep_trying).await;
+        let late = first(self.outwait(straggler), keep_trying).await;
         observe::ended_late(&self.job, &late);
         if !raised {
             // Its model is still in doubt, whatever the outcome.
-            persist(settings.lease_ceiling, raise).await;
+            self.lease.persist(settings.lease_ceiling, raise).await;
         }
         (late, None)
     }
 
-    async fn outwait(&self, straggler: Straggler, ceiling: &CancellationToken) -> Envelope {
+    async fn outwait(&self, straggler: Straggler) -> Envelope {
         let context = straggler.body.context();
         let stop = async {
-            first(self.job.cancelled(), ceiling.cancelled()).await;
+            first(self.job.cancelled(), self.keyed.lapsed.cancelled()).await;
             if let Some(context) = context {
                 context.cancellation().cancel();
             }

@@ -10,7 +10,7 @@ use super::job::Interrupt;
 use super::{Job, observe};
 use crate::envelope::Success;
 use crate::failure::Failure;
-use crate::support::{BoxFuture, FOREVER};
+use crate::support::FOREVER;
 use crate::{Envelope, ErrorKind};
 
 /// With no deadline to say otherwise, a longer `retry_after` is passed to the model, not waited for.
@@ -33,42 +33,47 @@ pub(super) struct Straggler {
     earlier_effect: bool,
 }
 
-pub(super) async fn run(job: &Job<'_>) -> Run {
-    let first = attempt(job, 1).await;
-    let run = Run::new(job, first, 1, false);
+/// The answer to a call whose first attempt succeeded.
+#[inline]
+pub(super) fn succeeded(job: &Job<'_>, success: Success) -> Envelope {
+    job.tool.budget.earn();
+    let mut envelope = Envelope::new(Ok(success), &job.settings().limits);
+    envelope.attempts = 1;
+    envelope
+}
+
+/// Goes on from the `first` attempt to the answer. Nobody waits for a body that outlives it.
+pub(super) async fn unkeyed(job: &Job<'_>, first: Attempt) -> Envelope {
+    run(job, first).await.into_envelope(job).0
+}
+
+/// Goes on from the `first` attempt.
+pub(super) async fn run(job: &Job<'_>, first: Attempt) -> Run {
+    let mut run = Run::new(job, first, 1, false);
     if run.attempts > 0 {
         job.tool.budget.earn();
     }
-    match run.retryable {
-        true => retry(job, run).await,
-        false => run,
-    }
-}
-
-fn retry<'a>(job: &'a Job<'_>, mut run: Run) -> BoxFuture<'a, Run> {
-    Box::pin(async move {
-        while run.retryable && run.attempts <= job.tool.retry.retries {
-            // Attempts never overlap: one that timed out gets one more timeout in which to end.
-            if let Some(body) = run.straggler.take() {
-                let late = body.wait(job, job.within(job.timeout())).await;
-                if !run.accept_late(job, late) {
-                    break;
-                }
-            }
-            let Err(failure) = &run.outcome else { break };
-            let Some(pause) = pause(job, failure, run.attempts) else {
+    while run.retryable && run.attempts <= job.tool.retry.retries {
+        // Attempts never overlap: one that timed out gets one more timeout in which to end.
+        if let Some(body) = run.straggler.take() {
+            let late = body.wait(job, job.within(job.timeout())).await;
+            if !run.accept_late(job, late) {
                 break;
-            };
-            observe::retrying(job, failure, run.attempts, pause);
-            let (number, effect) = (run.attempts.saturating_add(1), run.may_have_effect());
-            let next = match sleep(job, pause).await {
-                Ok(()) => attempt(job, number).await,
-                Err(failure) => Attempt::Refused(failure),
-            };
-            run = Run::new(job, next, number, effect);
+            }
         }
-        run
-    })
+        let Err(failure) = &run.outcome else { break };
+        let Some(pause) = pause(job, failure, run.attempts) else {
+            break;
+        };
+        observe::retrying(job, failure, run.attempts, pause);
+        let (number, effect) = (run.attempts.saturating_add(1), run.may_have_effect());
+        let next = match sleep(job, pause).await {
+            Ok(()) => attempt(job, number).await,
+            Err(failure) => Attempt::Refused(failure),
+        };
+        run = Run::new(job, next, number, effect);
+    }
+    run
 }
 
 /// How long to wait before the next attempt, unless there is no time or no budget for one.
