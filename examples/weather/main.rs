@@ -44,6 +44,7 @@ enum Command {
 }
 
 #[derive(Args)]
+#[cfg_attr(not(feature = "http"), allow(dead_code))]
 struct Chat {
     /// `react` is carried by OpenAI's Chat Completions.
     #[arg(long)]

@@ -23,6 +23,10 @@ pub enum Stop {
 impl Stop {
     /// Compatible servers borrow each other's words, so one list serves all.
     pub(super) fn of(reason: &str) -> Self {
+        // This runs for every event and item, so it must not cost as much as the word is long.
+        if reason.len() > 64 {
+            return Self::Other;
+        }
         match reason.to_ascii_lowercase().as_str() {
             "" | "stop" | "stop_sequence" | "end_turn" | "completed" | "eos" | "eos_token"
             | "tool_calls" | "tool_call" | "tool_use" | "function_call" => Self::Complete,

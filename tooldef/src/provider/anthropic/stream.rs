@@ -14,14 +14,19 @@ pub(super) struct Blocks {
     /// The position in `blocks` of the latest block with each index.
     by_index: HashMap<u64, usize>,
     reason: Reason,
+    has_started: bool,
 }
 
 impl Assembler for Blocks {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
         let mut event = json::reply(data.as_bytes(), ARGUMENTS)?;
         let index = event["index"].as_u64();
-        match text(&event, "type") {
-            "" => return Err(ReplyError::lacking("an event's `type`", &event)),
+        let kind = text(&event, "type");
+        self.has_started |= kind.starts_with("message_") || kind.starts_with("content_block_");
+        if kind.is_empty() || !(self.has_started || kind == "ping") {
+            return Err(ReplyError::lacking("the `type` of an event", &event));
+        }
+        match kind {
             "message_start" => {
                 let mut message = take(&mut event, "message");
                 for block in take_list(&mut message, "content")? {

@@ -34,6 +34,7 @@ pub(super) fn keyword(keyword: &str, value: &Value) -> Option<String> {
         "deprecated" if value == true => "Deprecated.".to_owned(),
         "enum" => format!("One of {value}."),
         "prefixItems" => format!("The items, in order, must fit {value}."),
+        "items" if value.as_object().is_some_and(Object::is_empty) => return None,
         "items" if value == false => "No further items.".to_owned(),
         "items" => format!("Further items must fit {value}."),
         "propertyNames" => format!("Each key must fit {value}."),

@@ -96,6 +96,10 @@ impl Walk<'_> {
     /// Closes a rewritten object, and counts the schema against the budgets.
     pub(super) fn close(&mut self, schema: &mut Object, path: &str) -> Rewritten {
         self.count_values(schema, path)?;
+        // As Anthropic's own converter does: the values say it all.
+        if self.dialect != Dialect::OpenAiStrict && schema.contains_key("enum") {
+            schema.remove("type");
+        }
         if !has_type(schema, "object") {
             return Ok(());
         }

@@ -15,8 +15,7 @@ const ARGUMENTS: ArgumentsAt = ArgumentsAt::Text(&[
     &["item", "arguments"],
 ]);
 
-/// OpenAI's Responses API. The history is yours, so requests ask the server not to store it, and
-/// for reasoning in the encrypted form that can be sent back.
+/// OpenAI's Responses API. The history is yours, so requests ask the server not to store it.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct OpenAiResponses {
@@ -61,7 +60,6 @@ impl Provider for OpenAiResponses {
         let mut body = prompt.body(self)?;
         set(&mut body, "input", prompt.messages());
         set(&mut body, "store", false);
-        set(&mut body, "include", ["reasoning.encrypted_content"]);
         set_some(&mut body, "instructions", prompt.system());
         set_some(&mut body, "max_output_tokens", prompt.max_tokens());
         Ok(body)

@@ -16,6 +16,7 @@ pub(super) struct Items {
     /// The items as the closing event lists them. Some gateways leave that list empty.
     output: Vec<Value>,
     reason: Reason,
+    has_started: bool,
 }
 
 #[derive(Default)]
@@ -29,9 +30,11 @@ struct Item {
 impl Assembler for Items {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
         let mut event = json::reply(data.as_bytes(), ARGUMENTS)?;
-        let Value::String(kind) = take(&mut event, "type") else {
-            return Err(ReplyError::lacking("an event's `type`", &event));
-        };
+        let kind = text(&event, "type").to_owned();
+        self.has_started |= kind.starts_with("response.");
+        if kind.is_empty() || !(self.has_started || kind == "keepalive") {
+            return Err(ReplyError::lacking("the `type` of an event", &event));
+        }
         match kind.strip_prefix("response.").unwrap_or_default() {
             "output_item.added" => {
                 let item = self.open(&event);

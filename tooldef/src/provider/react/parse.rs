@@ -147,7 +147,7 @@ fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
     let (name, input) = match (input, line.find(['(', '{'])) {
         (Some(input), _) => (line.trim().trim_end_matches("()"), arguments(input)),
         // `Action: add({"a": 1})`
-        (None, Some(at)) if !is_nothing(bare(&line[..at])) => {
+        (None, Some(at)) if is_name(bare(&line[..at])) => {
             let rest = under[at..].trim_end_matches(|c: char| c.is_whitespace() || c == '`');
             let enclosed = rest
                 .strip_prefix('(')
@@ -167,6 +167,11 @@ fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
 /// A name without its quotes, emphasis and punctuation.
 fn bare(name: &str) -> &str {
     name.trim_matches(|c: char| c.is_whitespace() || "*`\"'“”‘’[].,".contains(c))
+}
+
+/// Whether `text` could name a tool, and is not prose that happens to mention some JSON.
+fn is_name(text: &str) -> bool {
+    !is_nothing(text) && !text.contains(char::is_whitespace)
 }
 
 fn is_nothing(text: &str) -> bool {
@@ -197,7 +202,9 @@ fn arguments(input: &str) -> &str {
         && let Some((value, rest)) = text.split_at_checked(values.byte_offset())
     {
         let next = rest.trim_start_matches(|c| is_markup(c) || c == '.');
-        let is_apart = next.is_empty() || rest[..rest.len() - next.len()].contains(['\n', '\r']);
+        let is_apart = next.is_empty()
+            || next.starts_with("Observation:")
+            || rest[..rest.len() - next.len()].contains(['\n', '\r']);
         if is_apart && !unfenced(next.trim_start_matches("json")).starts_with(['{', '}', ',', '"'])
         {
             return value;

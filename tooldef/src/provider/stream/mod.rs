@@ -43,6 +43,7 @@ pub struct Stream {
     assembler: Box<dyn Assembler>,
     /// All that came, until there is an event: a server may answer with something else.
     before_events: Option<Vec<u8>>,
+    is_something_else: bool,
     bytes: usize,
     limit: usize,
     failure: Option<ReplyError>,
@@ -71,6 +72,7 @@ impl Stream {
             framing,
             assembler: Box::new(assembler),
             before_events: Some(Vec::new()),
+            is_something_else: false,
             bytes: 0,
             limit: REPLY_LIMIT,
             failure: None,
@@ -129,6 +131,7 @@ impl Stream {
         if let Some(failure) = self.failure {
             return Err(failure);
         }
+        let is_stream = !self.is_something_else;
         // The last event may lack only its line end. If it lacks more, it is not JSON.
         match self.feed(self.framing.terminator(), &mut String::new()) {
             Err(error) if error.kind() != ReplyErrorKind::NotJson => return Err(error),
@@ -139,7 +142,7 @@ impl Stream {
             Some(body) => match json::reply(&body, ArgumentsAt::Text(&[])) {
                 Ok(reply) => Err(ReplyError::lacking("the events of a stream", &reply)),
                 Err(error) if error.kind() != ReplyErrorKind::NotJson => Err(error),
-                Err(error) if !self.framing.could_begin_with(&body) => Err(error),
+                Err(error) if !is_stream || !self.framing.could_begin_with(&body) => Err(error),
                 Err(_) => Ok(Turn::builder().finish(Stop::Interrupted, None)),
             },
         }
@@ -162,11 +165,24 @@ impl Stream {
     }
 
     fn feed(&mut self, chunk: &[u8], text: &mut String) -> Result<(), ReplyError> {
-        self.framing.split(chunk, &mut |data| {
+        if self.is_something_else {
+            return Ok(());
+        }
+        let fed = self.framing.split(chunk, &mut |data| {
             self.assembler.event(data, text)?;
             self.before_events = None;
             Ok(())
-        })
+        });
+        match fed {
+            // A page, or an error on several lines: `finish` looks at it as a whole.
+            Err(error)
+                if error.kind() == ReplyErrorKind::NotJson && self.before_events.is_some() =>
+            {
+                self.is_something_else = true;
+                Ok(())
+            }
+            fed => fed,
+        }
     }
 }
 
