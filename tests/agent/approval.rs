@@ -1,0 +1,123 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tooldef::agent::{Agent, Ending, Run, Suspended, Verdict};
+use tooldef::store::MemoryStore;
+
+use crate::script::{Script, dispatcher, dispatcher_on, outcomes, session};
+use crate::wire::{Said, WIRES, Wire};
+
+const CALLS: [(&str, &str, &str); 3] = [
+    ("a", "pay", r#"{"to":"x"}"#),
+    ("b", "note", "{}"),
+    ("", "pay", r#"{"to":"y"}"#),
+];
+
+/// The state of a run, after a trip through text.
+fn stored<E: std::fmt::Debug>(run: &Run<E>) -> Suspended {
+    let Ending::Suspended(suspended) = run.ending() else {
+        panic!("{:?}", run.ending());
+    };
+    let read = serde_json::from_str(&serde_json::to_string(suspended).unwrap()).unwrap();
+    assert_eq!(&read, suspended);
+    read
+}
+
+#[tokio::test]
+async fn after_a_restart_only_the_approved_calls_run() {
+    for wire in WIRES {
+        let store = Arc::new(MemoryStore::new());
+        let agent = |said| Agent::new(Script::new(wire, &[said]), dispatcher_on(store.clone()));
+        let before = session();
+        let suspended = stored(&agent(Said::calls(&CALLS)).ask(&before, "Go.").await);
+        assert_eq!(before.state().lines(), ["note"]);
+
+        let (agent, after) = (agent(Said::text("Done.")), session());
+        let run = agent.resume(&after, &suspended, |call| {
+            match call.arguments()["to"] == "y" {
+                true => Verdict::Approve,
+                false => Verdict::Refuse("Not today".into()),
+            }
+        });
+        let run = run.await.unwrap();
+        assert_eq!((run.answer(), run.rounds()), (Some("Done."), 2));
+        assert_eq!(after.state().lines(), ["pay y"]);
+        let history = json!(run.history()).to_string();
+        for kept in ["Not today", "paid", "UE5H", &u128::MAX.to_string()] {
+            assert_eq!(history.matches(kept).count(), 1, "{wire:?}: {history}");
+        }
+        assert!(!history.contains("approval_required"));
+    }
+}
+
+#[tokio::test]
+async fn calls_can_be_decided_one_at_a_time_and_only_once() {
+    let replies = [
+        Said::calls(&CALLS),
+        Said::text("Done."),
+        Said::text("Again?"),
+    ];
+    let (agent, session) = (
+        Agent::new(Script::new(Wire::Chat, &replies), dispatcher()),
+        session(),
+    );
+    let run = agent.ask(&session, "Go.").await;
+    assert_eq!(
+        outcomes(run.history()),
+        ["approval_required", "ok", "approval_required"]
+    );
+    let first = stored(&run);
+
+    let mut verdicts = [Verdict::Approve, Verdict::Wait].into_iter();
+    let run = agent
+        .resume(&session, &first, |_| verdicts.next().unwrap())
+        .await
+        .unwrap();
+    assert_eq!(outcomes(run.history()), ["ok", "ok", "approval_required"]);
+    let second = stored(&run);
+
+    let stranger = session.clone().with_id("other");
+    assert!(
+        agent
+            .resume(&stranger, &second, |_| Verdict::Approve)
+            .await
+            .is_err()
+    );
+    let run = agent
+        .resume(&session, &second, |_| Verdict::Approve)
+        .await
+        .unwrap();
+    assert_eq!(outcomes(run.history()), ["ok"; 3]);
+
+    let run = agent
+        .resume(&session, &first, |_| Verdict::Approve)
+        .await
+        .unwrap();
+    assert_eq!(outcomes(run.history()), ["denied", "ok", "denied"]);
+    assert_eq!(session.state().lines(), ["note", "pay x", "pay y"]);
+}
+
+#[test]
+fn the_stored_format_is_pinned() {
+    let sample = r#"{"version":1,"rounds":1,"history":[{"role":"user","content":"Go."}],"calls":[
+        {"id":"a","name":"note","is_error":false,"envelope":"{\"ok\":true}","pending":null,
+         "media":[{"kind":"image","name":null,"mime_type":"image/png","base64":"UE5H"}]},
+        {"id":null,"name":"pay","is_error":true,"envelope":"{\"ok\":false}","media":[],"pending":
+         {"version":1,"token":"00","binding":"11","session_id":"conversation","tool":"pay","call_id":null,
+          "idempotency_key":null,"arguments":{"to":"x"},"reasons":[],"expires_at_ms":1}}]}"#;
+    let suspended: Suspended = serde_json::from_str(sample).unwrap();
+    assert_eq!(
+        suspended
+            .pending()
+            .map(|call| call.tool())
+            .collect::<Vec<_>>(),
+        ["pay"]
+    );
+    assert_eq!(
+        json!(suspended),
+        serde_json::from_str::<Value>(sample).unwrap()
+    );
+
+    let newer = serde_json::from_str::<Suspended>(r#"{"calls":7,"version":2}"#);
+    assert!(newer.unwrap_err().to_string().contains("has format 2"));
+}

@@ -1,0 +1,7 @@
+//! The loop, with a scripted model.
+
+mod approval;
+mod endings;
+mod script;
+#[path = "../providers/wire.rs"]
+mod wire;

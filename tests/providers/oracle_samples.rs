@@ -1,0 +1,61 @@
+//! Writes the requests that `.ci/oracles/run` checks against the vendors' own SDKs.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Map, json};
+use tooldef::Session;
+use tooldef::provider::Prompt;
+
+use crate::hard_tools::{self, STRICT_EVERYWHERE};
+use crate::support::{definitions, dispatch};
+use crate::wire::{Said, WIRES, Wire};
+
+#[tokio::test]
+async fn whole_requests_are_rendered_for_the_hard_tools() {
+    let calls = [
+        ("a", "get_weather", r#"{"city":"Paris"}"#),
+        ("b", "attach", r#"{"fail":false}"#),
+        ("c", "attach", r#"{"fail":true}"#),
+        ("c", "store", r##"{"value":{"$ref":"#"}}"##),
+        ("", "ping", "{}"),
+    ];
+    let said = Said {
+        text: "One moment.",
+        ..Said::calls(&calls)
+    };
+    let all = hard_tools::dispatcher().definitions(&Session::new(()));
+    let mut samples = Map::new();
+    for wire in WIRES {
+        let provider = wire.provider();
+        let turn = provider.read(wire.whole(said).as_bytes()).unwrap();
+        let mut history = vec![provider.user("Hello.")];
+        history.extend_from_slice(turn.messages());
+        history.extend(provider.results(&turn, &dispatch(&turn).await));
+        history.extend([provider.assistant("Done."), provider.user("Thanks.")]);
+
+        let mut expressible = definitions(&STRICT_EVERYWHERE);
+        if !matches!(wire, Wire::Anthropic | Wire::Bedrock) {
+            expressible.extend(definitions(&["count", "evaluate"]));
+        }
+        let prompt = |tools| {
+            Prompt::new(&history, tools)
+                .with_model("m")
+                .with_system("Be brief.")
+                .with_max_tokens(99)
+        };
+        let requests = json!({
+            "plain": provider.request(prompt(&all)).unwrap(),
+            "strict": wire.strict().request(prompt(&expressible)).unwrap(),
+        });
+        assert!(
+            requests["plain"]
+                .to_string()
+                .contains("Plot a named point.")
+        );
+        samples.insert(format!("{wire:?}"), requests);
+    }
+    if let Some(path) = std::env::var_os("TOOLDEF_ORACLE_SAMPLES") {
+        fs::write(Path::new(&path), json!(samples).to_string()).unwrap();
+    }
+}

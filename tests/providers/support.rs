@@ -1,0 +1,71 @@
+use serde_json::Value;
+use tooldef::provider::{Provider, ReplyError, Turn};
+use tooldef::{Batch, Dispatcher, DynamicTool, Envelope, Session, ToolDefinition, ToolError};
+
+use crate::hard_tools;
+use crate::wire::Wire;
+
+pub fn definitions(names: &[&str]) -> Vec<ToolDefinition> {
+    let mut all = hard_tools::dispatcher().definitions(&Session::new(()));
+    all.retain(|tool| names.contains(&tool.name()));
+    assert_eq!(all.len(), names.len());
+    all
+}
+
+/// A tool that returns its arguments.
+pub fn dynamic(name: &str, schema: Value) -> Dispatcher {
+    let echo = |arguments| async { Ok::<_, ToolError>(arguments) };
+    let tool = DynamicTool::new(name, "Echo.", schema, echo);
+    Dispatcher::builder(tool).build().unwrap()
+}
+
+pub fn given(schema: Value) -> Vec<ToolDefinition> {
+    dynamic("given", schema).definitions(&Session::new(()))
+}
+
+pub async fn dispatch(turn: &Turn) -> Vec<Envelope> {
+    let (dispatcher, session) = (hard_tools::dispatcher(), Session::new(()));
+    Batch::new()
+        .dispatch(&dispatcher, &session, turn.tool_calls())
+        .await
+}
+
+/// The turn, and the text that was passed on along the way.
+pub fn stream<'a>(
+    provider: &dyn Provider,
+    chunks: impl IntoIterator<Item = &'a [u8]>,
+) -> Result<(Turn, String), ReplyError> {
+    let (mut stream, mut text) = (provider.stream(), String::new());
+    for chunk in chunks {
+        text += &stream.push(chunk)?;
+    }
+    Ok((stream.finish()?, text))
+}
+
+pub fn read_events(wire: Wire, events: &[Value]) -> Result<Turn, ReplyError> {
+    let body = wire.framed(events);
+    stream(&*wire.provider(), body.as_bytes().chunks(7)).map(|(turn, _)| turn)
+}
+
+pub fn read(wire: Wire, reply: &Value) -> Result<Turn, ReplyError> {
+    wire.provider().read(reply.to_string().as_bytes())
+}
+
+pub fn names_and_arguments(turn: &Turn) -> Vec<(&str, &str)> {
+    turn.calls()
+        .iter()
+        .map(|call| (call.name(), call.arguments()))
+        .collect()
+}
+
+/// The schema of the first tool in what `wire` rendered.
+pub fn schema(wire: Wire, tools: &Value) -> Value {
+    let pointer = match wire {
+        Wire::Chat | Wire::Ollama => "/0/function/parameters",
+        Wire::Responses => "/0/parameters",
+        Wire::Anthropic => "/0/input_schema",
+        Wire::Gemini => "/0/functionDeclarations/0/parametersJsonSchema",
+        Wire::Bedrock => "/0/toolSpec/inputSchema/json",
+    };
+    tools.pointer(pointer).unwrap().clone()
+}
