@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
 use schemars::JsonSchema;
@@ -77,10 +78,10 @@ fn build_reports_a_name_that_a_block_shares_with_a_list() {
 
 #[tokio::test]
 async fn methods_follow_their_cfg() {
-    struct Greeter<'a>(&'a str);
+    struct Greeter<'a, T>(&'a T);
 
     #[tool]
-    impl Greeter<'_> {
+    impl<T: Display> Greeter<'_, T> {
         /// Greet.
         #[cfg(test)]
         #[tool]
@@ -102,8 +103,8 @@ async fn methods_follow_their_cfg() {
         fn frown(&self) {}
     }
 
-    Greeter("").frown();
-    let host = Host::with_state(Registry::new().with(Greeter("Hello")), "Ada".to_owned());
+    Greeter(&"").frown();
+    let host = Host::with_state(Registry::new().with(Greeter(&"Hello")), "Ada".to_owned());
     assert_eq!(host.names(), ["greet", "wave"]);
     assert_eq!(host.value("greet", json!({})).await, "Hello Ada");
 }

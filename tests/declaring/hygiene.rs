@@ -46,13 +46,9 @@ mod hostile {
 
     #[::tooldef::tool]
     impl Shop {
-        /// These share their names with what the macro implements.
+        /// Shares its name with a function that the macro implements.
         #[tool]
         async fn register(&self) {}
-
-        /// As does this.
-        #[tool]
-        fn into_registry(&self) {}
     }
 
     pub fn host() -> crate::Host<impl ::core::marker::Send + ::core::marker::Sync> {

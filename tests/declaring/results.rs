@@ -191,6 +191,23 @@ async fn a_result_may_borrow_from_the_arguments() {
 }
 
 #[tokio::test]
+async fn an_error_may_borrow_too() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("stuck at {0}")]
+    struct Stuck<'a>(&'a str);
+
+    /// Parse.
+    #[tool]
+    async fn parse(text: &str) -> Result<u8, Stuck<'_>> {
+        Err(Stuck(text))
+    }
+
+    let host = Host::new(tools![parse]);
+    let envelope = host.call("parse", json!({"text": "x"})).await;
+    assert_withheld((None, envelope), "stuck at x");
+}
+
+#[tokio::test]
 async fn a_tool_need_never_return() {
     /// Give up.
     #[tool]

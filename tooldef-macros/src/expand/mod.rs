@@ -14,11 +14,12 @@ mod types;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Generics, Ident, Visibility, parse_quote};
+use syn::{Generics, Ident, Type, Visibility, parse_quote};
 
 pub use self::list::list;
 use crate::check;
 use crate::model::{Block, Item, Lent, Role, Shape, Tool};
+use crate::syntax::find_word;
 
 pub fn item(item: &Item) -> TokenStream {
     let Item {
@@ -96,12 +97,8 @@ fn methods(block: &Block) -> TokenStream {
     let constants = tools.iter().map(|tool| constants::checks(tool, generics));
     let provides = tools.iter().flat_map(provides);
     let allow = allowances(tools);
-    // A type that cannot be shared is reported here, or for a generic block where it is added.
+    // A type that is not generic, and cannot be shared, is reported here.
     let self_span = ends(self_ty).0;
-    let shared = generics
-        .type_params()
-        .next()
-        .map(|_| quote!(Self: __tooldef::Shared,));
     let register = tools
         .iter()
         .filter(|tool| check::is_callable(tool))
@@ -111,6 +108,7 @@ fn methods(block: &Block) -> TokenStream {
         });
 
     let self_ty = &types::lasting(self_ty, generics);
+    let shared = must_be_shared(self_ty, generics);
     let mut generics = generics.clone();
     generics.params.push(parse_quote!(__S: __tooldef::State));
     let (parameters, _, written) = generics.split_for_impl();
@@ -124,7 +122,7 @@ fn methods(block: &Block) -> TokenStream {
         #[automatically_derived]
         impl #parameters __tooldef::Methods<__S> for #self_ty
         where
-            #shared
+            #(#shared: __tooldef::Shared,)*
             #(__S: #provides,)*
             #(#written,)*
         {
@@ -144,6 +142,22 @@ fn methods(block: &Block) -> TokenStream {
                 __tooldef::Tools::into_registry(__tooldef::Arc::new(self))
             }
         }
+    }
+}
+
+/// The types that must be `Send + Sync + 'static` for a generic block to have tools.
+fn must_be_shared(self_ty: &Type, generics: &Generics) -> Vec<TokenStream> {
+    let parameters = generics
+        .type_params()
+        .map(|generic| generic.ident.to_token_stream());
+    let parameters: Vec<_> = parameters.collect();
+    // `Self` asks for no more than is needed. But with that bound on a type that holds a lifetime,
+    // the compiler cannot prove a future `Send`: the bound is "not general enough".
+    let holds_lifetime = find_word(self_ty, &|word| word == "static" || word == "dyn").is_some();
+    if parameters.is_empty() || holds_lifetime {
+        parameters
+    } else {
+        vec![quote!(Self)]
     }
 }
 

@@ -85,14 +85,18 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
 
 /// Makes an outcome of what `call` returns. An unfit result or error is reported on the return type.
 fn finish(call: &TokenStream, tool: &Tool) -> TokenStream {
-    let (first, last) = match &tool.signature.output {
-        _ if tool.never_returns() => return quote!(#call),
-        ReturnType::Type(_, ty) => ends(ty),
-        ReturnType::Default => ends(&tool.signature.ident),
+    if tool.never_returns() {
+        return call.clone();
+    }
+    let ((first, last), ownership) = match &tool.signature.output {
+        ReturnType::Type(_, ty) if types::borrows(ty) => (ends(ty), quote!(Borrowing)),
+        ReturnType::Type(_, ty) => (ends(ty), quote!(Owned)),
+        ReturnType::Default => (ends(&tool.signature.ident), quote!(Owned)),
     };
+    let probe = quote_spanned!(first=> __tooldef::returned(&__output, __tooldef::#ownership));
+    // `identity` only stretches the argument's span from the type's first token to its last.
     let output = quote_spanned!(last=> (__output));
-    let finish =
-        quote_spanned!(first=> __tooldef::returned(&__output).finish(__tooldef::identity #output));
+    let finish = quote_spanned!(first=> #probe.finish(__tooldef::identity #output));
     quote! {
         let __output = #call;
         #finish

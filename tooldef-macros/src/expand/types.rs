@@ -79,6 +79,26 @@ pub fn lasting(ty: &Type, generics: &Generics) -> Type {
     .apply(ty)
 }
 
+/// Whether the type shows a lifetime other than `'static`, named or elided.
+pub fn borrows(ty: &Type) -> bool {
+    struct Search(bool);
+
+    impl VisitMut for Search {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            self.0 |= lifetime.ident != "static";
+        }
+
+        fn visit_type_reference_mut(&mut self, ty: &mut TypeReference) {
+            self.0 |= ty.lifetime.is_none();
+            visit_mut::visit_type_reference_mut(self, ty);
+        }
+    }
+
+    let mut search = Search(false);
+    search.visit_type_mut(&mut ty.clone());
+    search.0
+}
+
 /// Replaces the lifetimes that are elided, or declared in `generics`.
 struct Relabel<'a> {
     generics: &'a Generics,

@@ -98,7 +98,7 @@ impl<X: Serialize> Published for X {
 
 /// A value that can be the default of a `T`, which is of kind `K`.
 #[diagnostic::on_unimplemented(
-    message = "the `default` of an argument of type `{T}` cannot be a `{Self}`",
+    message = "this `default` does not suit an argument of type `{T}`",
     label = "expected a `{T}`"
 )]
 pub trait DefaultFor<T, K> {}

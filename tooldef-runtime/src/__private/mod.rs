@@ -28,7 +28,7 @@ pub use self::constraint::{bound, default, length, pattern, range};
 pub use self::declare::{Function, Listed, Methods, Shared, Spec, State, key_arguments, running};
 pub use self::hint::Hint;
 pub use self::kind::Probe;
-pub use self::output::{Returns, returned};
+pub use self::output::{Borrowing, Owned, Returns, returned};
 pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};
 pub use crate::declaration::{Execution, KeySource, Options};
 pub use crate::handler::{Invocation, Started};

@@ -45,7 +45,7 @@ pub trait Failure {
 #[diagnostic::do_not_recommend]
 impl<'e, E: Into<Box<dyn Error + 'e>>> Failure for E {
     fn internal(self) -> ToolError {
-        // It may not leave this thread, so the host gets its text and that of its sources.
+        // It may be tied to this thread or this call, so the host gets its text and that of its sources.
         let error = self.into();
         let causes = std::iter::successors(Some(&*error), |&error| error.source());
         let causes: Vec<_> = causes.map(ToString::to_string).collect();
@@ -76,8 +76,14 @@ pub trait Outermost {
     fn outcome(self) -> Outcome;
 }
 
+/// The return type shows no borrow, so its error can be handed to the host as it is.
+pub struct Owned;
+
+/// The return type borrows. Its error may too, and no trait can tell, so the host gets its text.
+pub struct Borrowing;
+
 /// Starts the search for the `finish` that suits a returned value.
-pub fn returned<R>(_: &R) -> Nested<R> {
+pub fn returned<R, O>(_: &R, _ownership: O) -> Nested<(R, O)> {
     Nested(PhantomData)
 }
 
@@ -92,25 +98,25 @@ fall_back!(Nested => Converts => Sendable => Fallible => Plain);
 // Each `finish` has type parameters of its own, so that an error points at its argument, which the
 // macro spans over the whole return type.
 
-impl<R: Buried> Nested<R> {
+impl<R: Buried, O> Nested<(R, O)> {
     pub fn finish(&self, result: impl Outermost) -> Outcome {
         result.outcome()
     }
 }
 
-impl<T, E: Into<ToolError>> Converts<Result<T, E>> {
+impl<T, E: Into<ToolError>, O> Converts<(Result<T, E>, O)> {
     pub fn finish(&self, result: Result<impl Output, E>) -> Outcome {
         result.map_err(E::into)?.encode()
     }
 }
 
-impl<T, E: Into<Box<dyn Error + Send + Sync>>> Sendable<Result<T, E>> {
+impl<T, E: Into<Box<dyn Error + Send + Sync>>> Sendable<(Result<T, E>, Owned)> {
     pub fn finish(&self, result: Result<impl Output, E>) -> Outcome {
         result.map_err(ToolError::internal)?.encode()
     }
 }
 
-impl<T, E> Fallible<Result<T, E>> {
+impl<T, E, O> Fallible<(Result<T, E>, O)> {
     pub fn finish(&self, result: Result<impl Output, impl Failure>) -> Outcome {
         result.map_err(Failure::internal)?.encode()
     }
