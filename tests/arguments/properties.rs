@@ -1,6 +1,7 @@
 //! Seeded property tests.
 
 use fastrand::Rng;
+use jsonschema::json::cmp::equal;
 use serde_json::{Map, Value, json};
 use tooldef::ToolCall;
 
@@ -170,12 +171,7 @@ fn the_verdict_is_that_of_jsonschema_on_a_plain_value() {
                     case()
                 );
                 // Only arguments that would be refused otherwise lose a null.
-                assert_eq!(
-                    jsonschema::json::cmp::equal(received, &sent),
-                    oracle.is_valid(&sent),
-                    "{}",
-                    case()
-                );
+                assert_eq!(equal(received, &sent), oracle.is_valid(&sent), "{}", case());
             } else {
                 refused += 1;
                 assert!(!oracle.is_valid(&sent), "{}", case());
@@ -238,7 +234,7 @@ fn any_text_gets_an_envelope_and_only_json_runs() {
             (None, Ok(Value::Null) | Err(_)) => {
                 assert!(["", "null"].contains(&text.trim()), "{text}")
             }
-            (None, Ok(parsed)) => assert_eq!(envelope["value"], parsed),
+            (None, Ok(parsed)) => assert!(equal(&envelope["value"], &parsed), "{text}"),
             (Some("malformed_arguments"), Ok(_)) => {
                 assert!(envelope.to_string().contains("repeated"), "{text}")
             }

@@ -138,7 +138,8 @@ pub(super) type Child<'a> = (Option<Node<'a>>, Node<'a>);
 
 impl<'a> Node<'a> {
     pub fn index(self) -> usize {
-        self.document.slots.element_offset(self.slot).unwrap_or(0)
+        let first = self.document.slots.as_ptr().addr();
+        std::ptr::from_ref(self.slot).addr().wrapping_sub(first) / size_of::<Slot>()
     }
 
     /// The text of a string or key, and nothing for any other value.

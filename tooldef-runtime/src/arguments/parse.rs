@@ -144,10 +144,11 @@ fn review(
 
 fn check_keys(document: &Document, object: usize) -> Result<(), Unreadable> {
     let object = document.node(object);
-    let mut seen = HashSet::new();
+    let is_small = object.len() <= 16;
+    let mut seen = HashSet::with_capacity(if is_small { 0 } else { object.len() });
     for (position, (key, _)) in object.members().enumerate() {
         let name = key.text();
-        let is_repeated = if object.len() <= 16 {
+        let is_repeated = if is_small {
             object
                 .members()
                 .take(position)
