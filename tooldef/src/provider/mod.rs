@@ -39,6 +39,7 @@ mod prompt;
 mod react;
 mod stop;
 mod stream;
+mod switches;
 mod turn;
 
 use serde_json::{Value, json};

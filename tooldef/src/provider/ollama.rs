@@ -4,6 +4,7 @@ use super::answer::{base64, image_format};
 use super::dialect::Dialect;
 use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
 use super::stop::Reason;
+use super::switches::switches;
 use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
 use crate::{Media, ToolDefinition};
 
@@ -18,18 +19,7 @@ pub struct Ollama {
     is_text_only: bool,
 }
 
-impl Ollama {
-    /// With pictures in results.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Leaves media out of results, for a model that takes only text.
-    pub fn text_only(mut self) -> Self {
-        self.is_text_only = true;
-        self
-    }
-}
+switches!(Ollama {});
 
 impl Provider for Ollama {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {

@@ -90,6 +90,16 @@ impl Call {
         &self.arguments
     }
 
+    fn new(name: &str, arguments: &str) -> Self {
+        Self {
+            id: None,
+            id_is_made_up: false,
+            name: name.to_owned(),
+            arguments: arguments.to_owned(),
+            unreadable: None,
+        }
+    }
+
     fn to_tool_call(&self) -> ToolCall {
         if let Some(explanation) = &self.unreadable {
             return ToolCall::unreadable(explanation);
@@ -127,20 +137,26 @@ impl TurnBuilder {
     pub fn call(&mut self, id: &str, name: &str, arguments: &str) -> String {
         let is_made_up = id.is_empty() || !self.ids.insert(id.to_owned());
         let id = if is_made_up { new_id() } else { id.to_owned() };
-        let call = self.push(name, arguments);
-        (call.id, call.id_is_made_up) = (Some(id.clone()), is_made_up);
+        self.calls.push(Call {
+            id: Some(id.clone()),
+            id_is_made_up: is_made_up,
+            ..Call::new(name, arguments)
+        });
         id
     }
 
     /// Adds a call in a format that pairs calls and answers by their order.
     pub fn call_without_id(&mut self, name: &str, arguments: &str) {
-        self.push(name, arguments);
+        self.calls.push(Call::new(name, arguments));
     }
 
     /// Adds a stand-in for text in which no call could be read. It is answered
     /// `malformed_arguments`, with `explanation` for the model.
     pub fn unreadable(&mut self, explanation: &str) {
-        self.push("", "").unreadable = Some(explanation.to_owned());
+        self.calls.push(Call {
+            unreadable: Some(explanation.to_owned()),
+            ..Call::new("", "")
+        });
     }
 
     /// The turn, with the provider's own word for why it stopped, if it has one.
@@ -164,16 +180,6 @@ impl TurnBuilder {
             Stop::Complete => self.finish(Stop::Refused, reason.into_word().as_deref()),
             _ => self.end(reason),
         }
-    }
-
-    fn push(&mut self, name: &str, arguments: &str) -> &mut Call {
-        self.calls.push_mut(Call {
-            id: None,
-            id_is_made_up: false,
-            name: name.to_owned(),
-            arguments: arguments.to_owned(),
-            unreadable: None,
-        })
     }
 }
 

@@ -6,6 +6,7 @@ use super::answer::{base64, is_image_or_pdf, is_pdf, media_type};
 use super::dialect::{Dialect, at_most, check_claude_keys};
 use super::json::{self, ArgumentsAt, set, set_some, take_list, text};
 use super::stop::Reason;
+use super::switches::switches;
 use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
 use crate::{Media, ToolDefinition};
 
@@ -23,25 +24,11 @@ pub struct Anthropic {
     is_text_only: bool,
 }
 
-impl Anthropic {
-    /// Without strict mode.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
+switches!(Anthropic {
     /// Has the provider hold the model to each schema. One request may then have 20 tools, with
     /// 24 optional parameters and 16 unions among them.
-    pub fn strict(mut self) -> Self {
-        self.is_strict = true;
-        self
-    }
-
-    /// Leaves media out of results, for a model that takes only text.
-    pub fn text_only(mut self) -> Self {
-        self.is_text_only = true;
-        self
-    }
-}
+    strict => is_strict,
+});
 
 impl Provider for Anthropic {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {

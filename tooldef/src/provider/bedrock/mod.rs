@@ -6,6 +6,7 @@ use super::answer::{base64, image_format, is_image_or_pdf};
 use super::dialect::Dialect;
 use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
 use super::stop::Reason;
+use super::switches::switches;
 use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
 use crate::{Media, ToolDefinition};
 
@@ -24,30 +25,14 @@ pub struct Bedrock {
     omits_status: bool,
 }
 
-impl Bedrock {
-    /// Without strict mode.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
+switches!(Bedrock {
     /// Has the provider hold the model to each schema.
-    pub fn strict(mut self) -> Self {
-        self.is_strict = true;
-        self
-    }
-
-    /// Leaves media out of results, for a model that takes only text.
-    pub fn text_only(mut self) -> Self {
-        self.is_text_only = true;
-        self
-    }
-
+    strict => is_strict,
     /// Leaves out each result's `status`, which is documented only for Nova and Claude.
-    pub fn without_status(mut self) -> Self {
-        self.omits_status = true;
-        self
-    }
+    without_status => omits_status,
+});
 
+impl Bedrock {
     fn result_block(&self, answer: &Answer) -> Value {
         let media = answer.media().iter().enumerate().map(|(number, media)| {
             let source = json!({"bytes": base64(media)});

@@ -6,6 +6,7 @@ use super::answer::{base64, is_image_or_pdf, media_type};
 use super::dialect::{Dialect, at_most};
 use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
 use super::stop::Reason;
+use super::switches::switches;
 use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
 use crate::{Media, ToolDefinition};
 
@@ -20,25 +21,11 @@ pub struct Gemini {
     is_text_only: bool,
 }
 
-impl Gemini {
-    /// Without strict mode.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
+switches!(Gemini {
     /// Has the provider hold the model to each schema. This is a setting of the
     /// [request](Provider::request), the mode `VALIDATED`, so the definitions stay the same.
-    pub fn strict(mut self) -> Self {
-        self.is_strict = true;
-        self
-    }
-
-    /// Leaves media out of results, for a model that takes only text there.
-    pub fn text_only(mut self) -> Self {
-        self.is_text_only = true;
-        self
-    }
-}
+    strict => is_strict,
+});
 
 impl Provider for Gemini {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {

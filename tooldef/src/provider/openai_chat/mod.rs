@@ -6,6 +6,7 @@ use super::answer::{data_url, is_image_or_pdf, is_pdf, pdf_name};
 use super::dialect::{Dialect, at_most};
 use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
 use super::stop::Reason;
+use super::switches::switches;
 use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
 use crate::{Media, ToolDefinition};
 
@@ -24,24 +25,10 @@ pub struct OpenAiChat {
     is_text_only: bool,
 }
 
-impl OpenAiChat {
-    /// Without strict mode.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
+switches!(OpenAiChat {
     /// Has the provider hold the model to each schema.
-    pub fn strict(mut self) -> Self {
-        self.is_strict = true;
-        self
-    }
-
-    /// Leaves media out of results, for a model that takes only text.
-    pub fn text_only(mut self) -> Self {
-        self.is_text_only = true;
-        self
-    }
-}
+    strict => is_strict,
+});
 
 impl Provider for OpenAiChat {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {

@@ -98,10 +98,11 @@ impl Items {
         let ids = ids(event).map(|id| (id.to_owned(), position));
         self.by_id.extend(ids);
         self.by_index.extend(index.map(|index| (index, position)));
-        self.items.push_mut(Item {
+        self.items.push(Item {
             index,
             ..Item::default()
-        })
+        });
+        &mut self.items[position]
     }
 
     /// The unfinished item that an event is about: by id, else by index, else the latest.
