@@ -1,4 +1,4 @@
-//! Each option reaches the dispatcher. What the dispatcher does with it is tested in depth elsewhere.
+//! Each option reaches the dispatcher. What the dispatcher does with it is tested elsewhere.
 
 use std::thread;
 use std::time::Duration;

@@ -38,13 +38,13 @@ pub fn parse(text: &str) -> Result<Duration, Mistake> {
         None => return Err(Mistake::Malformed),
     };
 
-    let whole: u32 = whole.parse().map_err(|_| Mistake::TooLong)?;
+    let whole: u64 = whole.parse().map_err(|_| Mistake::TooLong)?;
     let digits = fraction.bytes().rev().map(|digit| u128::from(digit - b'0'));
     let part = digits.fold(0, |below, digit| (digit * scale + below) / 10);
-    match Duration::from_nanos_u128(u128::from(whole) * scale + part) {
-        Duration::ZERO => Err(Mistake::Zero),
-        duration if duration > LONGEST => Err(Mistake::TooLong),
-        duration => Ok(duration),
+    match u128::from(whole) * scale + part {
+        0 => Err(Mistake::Zero),
+        nanos if nanos > LONGEST.as_nanos() => Err(Mistake::TooLong),
+        nanos => Ok(Duration::from_nanos_u128(nanos)),
     }
 }
 
@@ -61,6 +61,7 @@ mod tests {
             ("0.25m", 15_000),
             ("2h", 7_200_000),
             ("8760h", 31_536_000_000),
+            ("31536000000ms", 31_536_000_000),
         ] {
             assert_eq!(parse(text), Ok(Duration::from_millis(millis)), "{text}");
         }
@@ -71,7 +72,14 @@ mod tests {
         let cases: [(Mistake, &[&str]); 4] = [
             (Mistake::NoUnit, &["30", "1.5"]),
             (Mistake::Zero, &["0", "0s", "0.0ms", "0.0000001ms"]),
-            (Mistake::TooLong, &["8761h", "99999999999999999999s"]),
+            (
+                Mistake::TooLong,
+                &[
+                    "31536000001ms",
+                    "18446744073709551615h",
+                    "99999999999999999999s",
+                ],
+            ),
             (
                 Mistake::Malformed,
                 &["", "s", "-1s", ".5s", "1.s", "1.2.3s", "1 s", "1m30s", "1é"],

@@ -161,7 +161,10 @@ impl Tool {
     }
 
     pub fn never_returns(&self) -> bool {
-        matches!(&self.signature.output, ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)))
+        match &self.signature.output {
+            ReturnType::Type(_, ty) => matches!(bare_type(ty), Type::Never(_)),
+            ReturnType::Default => false,
+        }
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = (&Parameter, &Argument)> {

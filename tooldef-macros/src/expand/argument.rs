@@ -49,7 +49,8 @@ fn apply(
 ) -> TokenStream {
     let span = at(option.span());
     let function = Ident::new(&option.to_string(), span);
-    quote_spanned!(span=> __tooldef::#function(#parameter, __tooldef::Probe::<#ty>::PROBE.kind(), #(#values),*))
+    let kind = quote_spanned!(span=> __tooldef::Probe::<#ty>::PROBE.kind());
+    quote_spanned!(span=> __tooldef::#function(#parameter, #kind, #(#values),*))
 }
 
 /// A bound is any number, whatever the argument's type, so it gets no hint but the widest integer.

@@ -196,8 +196,8 @@ fn at(span: Span) -> Span {
     Span::call_site().located_at(span)
 }
 
-/// The spans, as by [`at`], of the first and last token. Code that starts with one and ends with the
-/// other underlines all of `syntax`.
+/// The spans, as by [`at`], of the first and last token. Code that starts with one and ends with
+/// the other underlines all of `syntax`.
 fn ends(syntax: impl ToTokens) -> (Span, Span) {
     let mut spans = syntax
         .into_token_stream()

@@ -83,7 +83,7 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
     (fetched, quote!(#local))
 }
 
-/// Makes an outcome of what `call` returns. An unfit result or error is reported on the return type.
+/// Makes an outcome of what `call` returns. An unfit result or error is reported on its type.
 fn finish(call: &TokenStream, tool: &Tool) -> TokenStream {
     if tool.never_returns() {
         return call.clone();
