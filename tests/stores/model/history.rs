@@ -80,7 +80,7 @@ impl History {
     pub async fn play(mut self, steps: usize) -> BTreeSet<&'static str> {
         for step in 0..steps {
             match if step == 0 { 0 } else { self.random.u8(..12) } {
-                0..=3 => (0..self.random.u8(1..=3)).for_each(|_| self.send()),
+                0..=3 => self.send_some(),
                 4..=6 => self.end_a_body().await,
                 7 => self.drop_a_caller().await,
                 8 | 9 => self.let_time_run_out().await,
@@ -104,7 +104,15 @@ impl History {
         self.seen.extend(reached.then_some(rule));
     }
 
-    fn send(&mut self) {
+    /// A hasty call that takes the key may time out before its body starts, and give it back.
+    /// No step shows that moment, so such a call has no rival to see it.
+    fn send_some(&mut self) {
+        let count = self.random.u8(1..=3);
+        let free = repeat(&self.first, true, true, self.tool == "forwarding") == Repeat::Runs;
+        (0..count).for_each(|_| self.send(count == 1 || !free));
+    }
+
+    fn send(&mut self, may_be_hasty: bool) {
         let (number, bare) = (self.log.len(), self.tool == "bare");
         let cents = if bare || self.random.u8(..5) > 0 {
             5
@@ -112,7 +120,7 @@ impl History {
             6
         };
         let new_id = bare && self.in_doubt && self.random.bool();
-        let patient = !new_id && self.random.u8(..3) > 0;
+        let patient = !new_id && (!may_be_hasty || self.random.bool());
         self.reach("new id", new_id);
         let id = if bare && !new_id { 0 } else { number + 1 };
         let mut call = ToolCall::new(self.tool, json!({"order": "A1", "cents": cents}));

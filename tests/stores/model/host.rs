@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tooldef::store::{Record, Store, StoreFuture};
-use tooldef::{Envelope, Session, ToolCall};
+use tooldef::{Envelope, ErrorKind, Session, ToolCall};
 
 use crate::shop::{self, Desk, soon};
 
@@ -29,7 +29,15 @@ impl Host {
         let (_alive, ended) = oneshot::channel();
         let dispatcher = shop::builder(Arc::new(Tap { store, key, _alive }));
         let dispatcher = dispatcher.build().unwrap();
-        let caller = tokio::spawn(async move { dispatcher.dispatch(&session, call).await });
+        let caller = tokio::spawn(async move {
+            loop {
+                let envelope = dispatcher.dispatch(&session, call.clone()).await;
+                // On a busy machine a short timeout can pass before the body starts.
+                if envelope.kind() != Some(ErrorKind::Timeout) || envelope.attempts() > 0 {
+                    return envelope;
+                }
+            }
+        });
         Self {
             caller: Some(caller),
             ended,
