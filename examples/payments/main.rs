@@ -90,16 +90,21 @@ pub(crate) fn run(options: Options) -> ExitCode {
 
 #[tokio::main]
 async fn execute(options: Options) -> Result<()> {
+    let lease = Duration::from_millis(options.lease);
     let dispatcher = Dispatcher::builder(tools![pay])
         .store(open_store(&options.store.unwrap_or_default()).await?)
-        .lease(Duration::from_millis(options.lease))
+        .lease(lease)
         .build()?;
     match options.command {
         None => {
             let path = options.ledger.unwrap_or_default();
             let ledger = Ledger::open(&path).with_context(|| format!("cannot open {path:?}"))?;
             // Keys hold within a scope, so every process names the same one.
-            answer_lines(&dispatcher, &Session::new(ledger).with_scope("shop")).await
+            let session = Session::new(ledger).with_scope("shop");
+            let answered = answer_lines(&dispatcher, &session).await;
+            // If the store was away, a result may still be on its way there.
+            let _ = tokio::time::timeout(lease, dispatcher.drain()).await;
+            answered
         }
         Some(Command::Unknown) => list_unknown(&dispatcher).await,
         Some(Command::Resolve { id, done, .. }) => {
