@@ -155,7 +155,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     ];
     let fixtures = fixtures.with(given_schema()).with(mirrored_argument());
     let interrupted = CancellationToken::new();
-    let server = Server::new(Dispatcher::builder(fixtures).build()?).shutdown(interrupted.clone());
+    let server =
+        Server::new(Dispatcher::builder(fixtures).build()?).shutdown_on(interrupted.clone());
     tokio::spawn(async move {
         if tokio::signal::ctrl_c().await.is_ok() {
             interrupted.cancel();

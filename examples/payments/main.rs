@@ -18,7 +18,7 @@ use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Parser, Subcommand};
 use serde_json::{Value, json};
 use tooldef::store::{PostgresStore, SqliteStore, Store};
-use tooldef::{Dispatcher, ErrorKind, Resolution, Session, ToolCall, tool, tools};
+use tooldef::{Dispatcher, Resolution, Session, ToolCall, tool, tools};
 
 use input::Line;
 use ledger::{Ledger, Payment};
@@ -128,18 +128,13 @@ async fn answer_lines(dispatcher: &Dispatcher<Ledger>, session: &Session<Ledger>
     let longest = 2 * dispatcher.limits().argument_bytes() + 4096;
     let (mut input, mut output) = (io::stdin().lock(), io::stdout());
     while let Some(line) = input::read_line(&mut input, longest)? {
-        let envelope = match line {
-            Line::Call(call) => dispatcher.dispatch(session, call).await,
+        let call = match line {
+            Line::Call(call) => call,
             Line::TooLong => {
-                let sentence = format!("The line is longer than {longest} bytes.");
-                dispatcher.refuse(
-                    session,
-                    &ToolCall::new("", ""),
-                    ErrorKind::TooLarge,
-                    sentence,
-                )
+                ToolCall::new("", "").too_large(format!("The line is longer than {longest} bytes."))
             }
         };
+        let envelope = dispatcher.dispatch(session, call).await;
         if let Some(cause) = envelope.cause() {
             eprintln!("payments: {cause}");
         }

@@ -141,3 +141,18 @@ async fn a_dropped_future_leaks_no_task_and_no_permit() {
         (ms(1000), false)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_is_not_passed_off_as_a_cancellation() {
+    /// Panic when told to stop.
+    #[tool]
+    async fn touchy(#[context] cx: &Context) {
+        cx.cancellation().cancelled().await;
+        panic!("stopped");
+    }
+
+    let envelope = Rig::new(tools![touchy])
+        .send(cancelled_after("touchy", 10))
+        .await;
+    assert_fails(&envelope, ErrorKind::Internal, Effect::Possible);
+}

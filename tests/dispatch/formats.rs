@@ -15,6 +15,7 @@ const NAMED_KEY: &str = "afe11b74580bc890ec5c657553bfb49cc985299f46e00346c23be79
 const HOST_KEY: &str = "08692246dc2d636fe4738aae06ae4cbe73a0a064085edabc38feb6484cad0cc3";
 const CALL_KEY: &str = "82b03be46d74266d1d3ed6079a31889292d1ef3ce73fefba054fd6891bcd2dbc";
 const DOUBT: &str = "2ba6ea98b3ab277daf7febbf0982eea125a8c321cd195f858f8ca9696b2dfa37";
+const SECOND_DOUBT: &str = "da348a543bb9a56dce9fde66dab25e28050b44d98b57a04816a2ed33cbbc4273";
 const FORWARDED: &str = "8051231a1641b7935f9f70f813b73a7f358e69f20be414ef7752db9fc0dc9f28";
 const APPROVAL: &str = "a60e7e11022d9bb1c4486c40367562a85e5235f35b9498378659d17e4aacc7a8";
 
@@ -148,4 +149,24 @@ async fn a_record_that_cannot_be_read_lets_nothing_run() {
         assert!(envelope.cause().unwrap().to_string().contains(cause));
         assert_eq!(rig.log.count(), 0);
     }
+}
+
+#[tokio::test]
+async fn a_stored_doubt_is_found_behind_one_that_has_ended() {
+    let result = r#"{"version":1,"envelope":{"ok":true,"value":7,"error":null,"detail":null}}"#;
+    let (rig, _) = open(&[
+        finished(HOST_KEY, "ab", result),
+        finished(DOUBT, NAMED_KEY, r#"{"version":1,"ended":true}"#),
+        finished(SECOND_DOUBT, HOST_KEY, r#"{"version":1}"#),
+    ])
+    .await;
+    assert_value(&rig.send(call("bare")).await, 7);
+}
+
+#[tokio::test]
+async fn an_unknown_call_of_a_newer_format_is_not_taken_over() {
+    let mut record = Record::new(NAMED_KEY, "ab");
+    (record.fingerprint, record.call) = (FINGERPRINT.into(), r#"{"version":2}"#.into());
+    let envelope = open(&[record]).await.0.send(call("named")).await;
+    assert_fails(&envelope, ErrorKind::Unavailable, Effect::Possible);
 }

@@ -256,3 +256,47 @@ async fn draining_waits_for_a_late_result_to_be_recorded() {
             .is_some()
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_hangs_after_the_claim_does_not_hold_a_call_past_its_deadline() {
+    for (millis, then) in [(500, "succeed"), (500, "crash"), (5000, "succeed")] {
+        let store = FaultyStore::new();
+        let rig = Rig::of(builder().store(store.clone()).deadline(ms(2000)));
+        let first = rig.spawn(pay("bare", millis, then).with_id("c1"));
+        pause(100).await;
+        store.set(Link::Hung);
+        let envelope = first.await.unwrap();
+        assert_eq!(envelope.duration(), ms(2000));
+        assert_eq!(envelope.is_ok(), (millis, then) == (500, "succeed"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repeat_that_waits_up_to_the_deadline_is_in_progress() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()).deadline(ms(800)));
+    store.set(Link::Slow(ms(10)));
+    rig.send(pay("named", 9000, "succeed")).await;
+    let repeat = rig.send(pay("named", 9000, "succeed")).await;
+    assert_fails(&repeat, ErrorKind::InProgress, Effect::Possible);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_that_finds_no_room_holds_back_no_result() {
+    let rig = Rig::of(builder().store(Arc::new(MemoryStore::with_capacity(1, 1000))));
+    let call = |id| rig.send(pay("bare", 1500, "succeed").with_id(id));
+    call("c1").await;
+    assert!(
+        tokio::time::timeout(ms(1000), rig.dispatcher.drain())
+            .await
+            .is_ok()
+    );
+    assert_fails(&call("c2").await, ErrorKind::Unavailable, Effect::Possible);
+    assert_value(&call("c1").await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_is_told_of_a_lapsed_lease_before_its_timeout() {
+    let rig = Rig::of(builder().lease_ceiling(ms(100)));
+    assert_eq!(rig.plain("attentive").await.duration(), ms(100));
+}

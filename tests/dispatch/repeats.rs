@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use serde_json::json;
+use tooldef::store::Store;
 use tooldef::{Effect, Envelope, ErrorKind, Resolution, Session};
 
+use crate::faulty_store::{FaultyStore, Link};
 use crate::payments::{builder, pay};
 use crate::support::*;
 
@@ -92,7 +94,78 @@ async fn a_caller_that_went_away_leaves_its_model_in_doubt() {
             .await
             .is_err()
     );
-    pause(1).await;
     assert_value(&send(&rig, "c2", 500, "succeed").await, 1);
     assert_value(&send(&rig, "c3", 500, "succeed").await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn overlapping_calls_each_keep_their_doubt() {
+    let rig = Rig::of(builder());
+    let call = |id| send(&rig, id, 1500, "succeed");
+    tokio::join!(call("c1"), call("c2"), call("c3"));
+    pause(1000).await;
+    // One of them is delivered again, and the other two are sent under new ids.
+    let mut results = [call("c2").await, call("c4").await, call("c5").await].map(|e| e.to_string());
+    results.sort();
+    assert!(results[0] != results[1] && results[1] != results[2]);
+    assert_eq!(rig.log.count(), 3);
+
+    // A new doubt takes the place of one that has ended.
+    call("c6").await;
+    assert_value(&call("c7").await, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn resolving_one_of_two_overlapping_calls_leaves_the_other_in_doubt() {
+    for resolved in [0, 1] {
+        let rig = Rig::of(builder());
+        let call = |id| send(&rig, id, 500, "crash");
+        tokio::join!(call("c1"), call("c2"));
+        let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
+        let id = unknown[resolved].id();
+        rig.dispatcher
+            .resolve(id, Resolution::NotDone)
+            .await
+            .unwrap();
+        assert_eq!(call("c3").await.kind(), Some(ErrorKind::OutcomeUnknown));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_never_started_does_not_hide_one_that_did() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()));
+    let call = |id| send(&rig, id, 500, "crash");
+    let forgotten = async {
+        call("c1").await;
+        let first = store.inserted.lock().unwrap()[0].clone();
+        assert!(store.inner.remove(&first.key, &first.owner).await.unwrap());
+    };
+    let second = async {
+        pause(100).await;
+        call("c2").await;
+    };
+    tokio::join!(forgotten, second);
+    assert_eq!(call("c3").await.kind(), Some(ErrorKind::OutcomeUnknown));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_reaches_other_processes_and_ends_with_its_result() {
+    let store = FaultyStore::new();
+    let one = Rig::of(builder().store(store.clone()));
+    let other = Rig::of(builder().store(store.clone()));
+    store.set(Link::Slow(ms(10)));
+    send(&one, "c1", 1500, "succeed").await;
+    assert!(send(&other, "c2", 1500, "succeed").await.is_replay());
+
+    send(&one, "c3", 1500, "succeed").await;
+    tokio::time::sleep(WEEK).await;
+    for record in store.inserted.lock().unwrap().clone() {
+        assert!(
+            futures_util::FutureExt::now_or_never(store.inner.get(&record.key))
+                .unwrap()
+                .unwrap()
+                .is_none()
+        );
+    }
 }

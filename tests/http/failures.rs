@@ -136,7 +136,7 @@ async fn an_endless_reply_stops_at_the_limit() {
     let server = Server::start([endless(), endless(), hello()]).await;
     for client in [chat(&server), chat(&server).streamed(), chat(&server)] {
         assert_eq!(
-            ask(client.reply_limit(20)).await.unwrap_err().kind(),
+            ask(client.reply_bytes(20)).await.unwrap_err().kind(),
             ErrorKind::TooLarge
         );
     }

@@ -152,7 +152,7 @@ async fn a_bad_setting_or_a_refusal_is_named() {
 #[tokio::test]
 async fn a_server_that_has_gone_is_unavailable() {
     let token = CancellationToken::new();
-    let site = Site::start(fixtures::server().shutdown(token.clone())).await;
+    let site = Site::start(fixtures::server().shutdown_on(token.clone())).await;
     let import = Import::url("shop", &site.url).header("Authorization", "Bearer ada");
     let shop = build(import.connect().await.unwrap());
     token.cancel();

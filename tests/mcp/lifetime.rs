@@ -68,7 +68,7 @@ async fn a_shutdown_ends_a_stream_whose_input_is_open() {
     for revision in [HANDSHAKE, STATELESS] {
         let token = CancellationToken::new();
         let server = fixtures::server()
-            .shutdown(token.clone())
+            .shutdown_on(token.clone())
             .shutdown_grace(Duration::MAX);
         let session = fixtures::session(&Arc::default());
         let mut client = Lines::open(server, session, Dialect::new(revision)).await;
@@ -84,7 +84,7 @@ async fn a_shutdown_answers_what_is_running_over_http() {
         for grace in [Duration::from_secs(600), Duration::ZERO] {
             let token = CancellationToken::new();
             let server = fixtures::server()
-                .shutdown(token.clone())
+                .shutdown_on(token.clone())
                 .shutdown_grace(grace);
             let site = Site::start(server).await;
             let web = Web::open(&site.url, "ada", revision).await;

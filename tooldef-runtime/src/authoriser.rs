@@ -15,21 +15,33 @@ use crate::{Session, ToolDefinition, ToolError};
 pub enum Decision {
     /// The call may run, if every other authoriser agrees.
     Allow,
-    /// The call may not run. The model reads the reason.
-    Deny(String),
-    /// The call may run once a person approves it. The person reads the reason; the model does not.
-    Hold(String),
+    /// The call may not run.
+    #[non_exhaustive]
+    Deny {
+        /// What the model is told.
+        reason: String,
+    },
+    /// The call may run once a person approves it.
+    #[non_exhaustive]
+    Hold {
+        /// What the person is told. The model is not.
+        reason: String,
+    },
 }
 
 impl Decision {
     /// Denies the call, with a reason for the model.
     pub fn deny(reason: impl Into<String>) -> Self {
-        Self::Deny(reason.into())
+        Self::Deny {
+            reason: reason.into(),
+        }
     }
 
     /// Holds the call, with a reason for the person who is asked.
     pub fn hold(reason: impl Into<String>) -> Self {
-        Self::Hold(reason.into())
+        Self::Hold {
+            reason: reason.into(),
+        }
     }
 }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::Progress;
 use crate::approval::Verdict;
 use crate::support::FOREVER;
+use crate::{ErrorKind, Progress};
 
 /// A call's arguments, as the provider delivered them.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,7 +73,8 @@ impl ToolCall {
     /// Stands for input in which no call could be read. Dispatching it runs nothing, and gives
     /// `malformed_arguments` with `explanation` as the sentence for the model.
     pub fn unreadable(explanation: impl Into<String>) -> Self {
-        Self::new("", "").edit(|call| call.unreadable = Some(explanation.into()))
+        let refusal = (ErrorKind::MalformedArguments, explanation.into());
+        Self::new("", "").edit(|call| call.refusal = Some(refusal))
     }
 
     /// Sets the id that the provider gave this call. An empty id counts as none.
@@ -106,6 +107,12 @@ impl ToolCall {
     /// Marks the call as cut off by the provider. It will not run, even if its text parses.
     pub fn cut_off(self) -> Self {
         self.edit(|call| call.cut_off = true)
+    }
+
+    /// Marks the call as past a limit of the host's own. Dispatching it runs nothing, and gives
+    /// `too_large` with `explanation` as the sentence for the model.
+    pub fn too_large(self, explanation: impl Into<String>) -> Self {
+        self.edit(|call| call.refusal = Some((ErrorKind::TooLarge, explanation.into())))
     }
 
     /// The name that the model sent.
@@ -155,7 +162,7 @@ pub(crate) struct Extras {
     pub(crate) id: Option<String>,
     pub(crate) key: Option<String>,
     pub(crate) cut_off: bool,
-    pub(crate) unreadable: Option<String>,
+    pub(crate) refusal: Option<(ErrorKind, String)>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) cancellation: Option<CancellationToken>,
     pub(crate) progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
@@ -167,7 +174,7 @@ impl Extras {
         id: None,
         key: None,
         cut_off: false,
-        unreadable: None,
+        refusal: None,
         timeout: None,
         cancellation: None,
         progress: None,

@@ -31,9 +31,12 @@ impl Context {
         details: Details,
         number: u32,
         deadline: Option<Instant>,
+        lease_lapsed: Option<&CancellationToken>,
     ) -> Self {
-        // A token has one parent. Where there are two, the dispatcher passes on the session's.
-        let parent = (details.cancellation.as_ref()).or(session.cancellation.as_ref());
+        // A token has one parent. Where there are more, the dispatcher passes on the others'.
+        let parent = lease_lapsed
+            .or(details.cancellation.as_ref())
+            .or(session.cancellation.as_ref());
         let cancellation = parent.map(CancellationToken::child_token);
         Self(Arc::new(Attempt {
             cancellation: cancellation.unwrap_or_default(),
@@ -71,8 +74,9 @@ impl Context {
     /// caller goes away. A keyed body is meant to finish, so only the host cancels it, or the
     /// [ceiling](crate::DispatcherBuilder::lease_ceiling) of its lease.
     pub fn is_cancelled(&self) -> bool {
-        let session = self.0.session.cancellation.as_ref();
-        self.0.cancellation.is_cancelled() || session.is_some_and(CancellationToken::is_cancelled)
+        let hosts = [&self.0.details.cancellation, &self.0.session.cancellation];
+        let mut tokens = hosts.into_iter().flatten().chain([&self.0.cancellation]);
+        tokens.any(CancellationToken::is_cancelled)
     }
 
     /// The same signal as a token, to await or to hand to a library.

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use crate::builder::Settings;
-use crate::failure::Failure;
 use crate::store::StoreError;
 use crate::tool::Tool;
 use crate::{
-    DispatcherBuilder, Envelope, ErrorKind, Limits, Resolution, ResolveError, Session, ToolCall,
+    DispatcherBuilder, Envelope, Limits, Resolution, ResolveError, Session, ToolCall,
     ToolDefinition, Tools, UnknownCall, dispatch, keys,
 };
 
@@ -44,7 +43,8 @@ pub(crate) struct Shared {
     /// A quick hash will do, since a model only looks names up and never adds one.
     pub(crate) by_name: HashMap<Box<str>, Arc<Tool>, foldhash::fast::RandomState>,
     pub(crate) settings: Settings,
-    /// Every lease holds a receiver.
+    pub(crate) unwritten_doubts: dispatch::Unwritten,
+    /// Every lease holds a receiver, and so does a doubt while it is first written.
     pub(crate) open_leases: watch::Sender<()>,
 }
 
@@ -62,6 +62,7 @@ impl<S> Dispatcher<S> {
             by_name: sorted.iter().map(named).collect(),
             sorted,
             settings,
+            unwritten_doubts: dispatch::Unwritten::default(),
             open_leases: watch::Sender::new(()),
         };
         Self {
@@ -80,19 +81,6 @@ impl<S> Dispatcher<S> {
         call: ToolCall,
     ) -> impl Future<Output = Envelope> + Send + use<'a, S> {
         dispatch::dispatch(&self.shared, &session.erased, call)
-    }
-
-    /// Answers a call that the host will not dispatch, so that the model and the observers get an
-    /// envelope all the same. Nothing runs, and the model reads `sentence`.
-    pub fn refuse(
-        &self,
-        session: &Session<S>,
-        call: &ToolCall,
-        kind: ErrorKind,
-        sentence: impl Into<String>,
-    ) -> Envelope {
-        let failure = Failure::new(kind, sentence.into());
-        dispatch::refuse(&self.shared, &session.erased, call, failure)
     }
 
     /// The tools that `session` may see, sorted by name.

@@ -17,7 +17,7 @@ pub type Outcome = Result<Box<RawValue>, ToolError>;
 /// Decodes the arguments and, if the invocation may proceed, calls the function.
 pub type Handler = Box<dyn for<'a> Fn(&mut Invocation<'a>) -> Started<'a> + Send + Sync>;
 
-/// What calling a [`Handler`] led to.
+/// What calling a handler led to.
 pub enum Started<'a> {
     /// The function was not called.
     Stopped,

@@ -1,6 +1,6 @@
 use futures_util::future::join_all;
 
-use crate::{Dispatcher, Envelope, ErrorKind, Session, ToolCall};
+use crate::{Dispatcher, Envelope, Session, ToolCall};
 
 /// Dispatches the calls that a model made in one turn: one envelope each, in call order.
 ///
@@ -19,14 +19,14 @@ use crate::{Dispatcher, Envelope, ErrorKind, Session, ToolCall};
 #[must_use]
 pub struct Batch {
     limit: usize,
-    order: Order,
+    overlap: Overlap,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Order {
-    ReadsOverlap,
-    AllOverlap,
-    NoneOverlap,
+enum Overlap {
+    Reads,
+    All,
+    None,
 }
 
 impl Batch {
@@ -34,7 +34,7 @@ impl Batch {
     pub fn new() -> Self {
         Self {
             limit: 128,
-            order: Order::ReadsOverlap,
+            overlap: Overlap::Reads,
         }
     }
 
@@ -47,13 +47,13 @@ impl Batch {
 
     /// Lets all calls overlap, writes too.
     pub fn parallel(mut self) -> Self {
-        self.order = Order::AllOverlap;
+        self.overlap = Overlap::All;
         self
     }
 
     /// Runs every call alone, reads too.
     pub fn sequential(mut self) -> Self {
-        self.order = Order::NoneOverlap;
+        self.overlap = Overlap::None;
         self
     }
 
@@ -79,14 +79,14 @@ impl Batch {
                 calls.len(),
                 self.limit
             );
-            let refuse = |call| dispatcher.refuse(session, call, ErrorKind::TooLarge, &sentence);
-            return calls.iter().map(refuse).collect();
+            let refuse = |call: ToolCall| dispatcher.dispatch(session, call.too_large(&sentence));
+            return join_all(calls.into_iter().map(refuse)).await;
         }
-        let overlaps = |call: &ToolCall| match self.order {
-            Order::AllOverlap => true,
-            Order::NoneOverlap => false,
+        let overlaps = |call: &ToolCall| match self.overlap {
+            Overlap::All => true,
+            Overlap::None => false,
             // An unknown name runs nothing, so it need not wait.
-            Order::ReadsOverlap => dispatcher
+            Overlap::Reads => dispatcher
                 .definition(session, call.name())
                 .is_none_or(|tool| tool.is_read_only()),
         };

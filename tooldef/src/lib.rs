@@ -1,4 +1,39 @@
-//! Give tools to language models.
+//! Give tools to language models, and keep control of what runs.
+//!
+//! [`#[tool]`](tool) turns a function into a schema, an argument decoder and a [`Registry`] entry.
+//! A [`Dispatcher`] validates, authorises and runs each [`ToolCall`] of a [`Session`], and always
+//! answers with one [`Envelope`].
+//!
+//! ```
+//! use tooldef::{Dispatcher, ErrorKind, Session, ToolCall, tool, tools};
+//!
+//! /// Repeat a word.
+//! #[tool(read_only)]
+//! async fn repeat(word: &str, #[arg(default = 2, range(max = 10))] times: usize) -> String {
+//!     word.repeat(times)
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), tooldef::BuildError> {
+//!     let dispatcher = Dispatcher::builder(tools![repeat]).build()?;
+//!     let call = ToolCall::new("repeat", r#"{"word":"ha","times":1000}"#);
+//!     let envelope = dispatcher.dispatch(&Session::new(()), call).await;
+//!     assert_eq!(envelope.kind(), Some(ErrorKind::InvalidArguments));
+//!     Ok(())
+//! }
+//! ```
+//!
+//! [`provider`] has each model provider's wire format, and [`agent`] a loop over them.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `http` | a ready client for the loop |
+//! | `mcp` | serving and importing tools over the Model Context Protocol |
+//! | `sqlite`, `postgres` | durable [stores](store) for idempotency keys and approvals |
+//! | `metrics` | counts and durations by tool and kind |
+//!
+//! Types of serde, serde_json, schemars 1 and tokio-util 0.7 appear in the API, and with `mcp`
+//! those of tokio, http 1, http-body 1, bytes 1 and tower-service 0.3.
 
 pub mod agent;
 mod batch;

@@ -19,7 +19,7 @@ impl Server {
     pub fn shared() -> Option<Self> {
         let Ok(url) = env::var("TOOLDEF_TEST_POSTGRES") else {
             let advice = "there is no PostgreSQL server; run the tests under .ci/postgres";
-            assert!(env::var_os("CI").is_none(), "{advice}");
+            assert!(env::var_os("TOOLDEF_TEST_NO_SKIP").is_none(), "{advice}");
             // Not `eprintln!`, which the harness hides for a test that passes.
             let test = std::thread::current();
             let notice = format!("SKIPPED {}: {advice}\n", test.name().unwrap_or(""));

@@ -25,7 +25,7 @@ pub(super) async fn request(job: &Job<'_>, arguments: &Value, reasons: Vec<Strin
         Err(failure) => return failure,
     };
     let text = format!(
-        "`{}` has not run: it needs a person's approval. Do not send it again",
+        "This call to `{}` needs a person's approval before it runs. Do not send it again",
         job.name()
     );
     let mut failure = Failure::new(ErrorKind::ApprovalRequired, text);

@@ -17,7 +17,7 @@ use crate::declaration::Execution;
 use crate::envelope::Success;
 use crate::failure::Failure;
 use crate::handler::{Outcome, Started};
-use crate::support::catch_async;
+use crate::support::{Panic, catch_async};
 use crate::{Context, Effect, ErrorKind, ToolError};
 
 pub(super) enum Attempt {
@@ -66,6 +66,7 @@ pub(super) async fn attempt(job: &Job<'_>, number: u32) -> Attempt {
             job.details.clone(),
             number,
             deadline,
+            job.keyed.as_ref().map(|keyed| &keyed.lapsed),
         )
     });
     let signal = Signal(context.clone());
@@ -132,7 +133,12 @@ fn ended(job: &Job<'_>, context: Option<&Context>, outcome: Outcome) -> Attempt 
 
 fn failed(job: &Job<'_>, error: ToolError) -> Failure {
     // A body that watches its context may notice a cancellation before the dispatcher does.
-    let mut failure = if job.tool.options.uses_context && job.is_cancelled() {
+    let panicked = error
+        .0
+        .cause
+        .as_ref()
+        .is_some_and(|cause| cause.is::<Panic>());
+    let mut failure = if job.tool.options.uses_context && job.is_cancelled() && !panicked {
         let cancelled = Failure::cancelled(job.name());
         cancelled.possible_if(!error.0.no_effect).caused_by(error)
     } else {

@@ -42,8 +42,8 @@ pub(super) async fn authorise(job: &Job<'_>, arguments: &Arc<Value>) -> Result<(
         let answer = answer.map_err(interrupted)?;
         match answer.unwrap_or_else(|panic| Err(panic.into())) {
             Ok(Decision::Allow) => {}
-            Ok(Decision::Hold(reason)) => holds.push(reason),
-            Ok(Decision::Deny(reason)) => return Err(denied(job, &reason)),
+            Ok(Decision::Hold { reason }) => holds.push(reason),
+            Ok(Decision::Deny { reason }) => return Err(denied(job, &reason)),
             Err(error) => return Err(undecided(job, error)),
         }
     }

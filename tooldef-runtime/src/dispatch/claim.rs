@@ -27,10 +27,23 @@ struct Claim<'a> {
     job: &'a Job<'a>,
     arguments: &'a Value,
     key: Key,
-    /// The key of an earlier call with these arguments that was left in doubt.
-    doubted: Option<String>,
+    /// The keys of earlier calls with these arguments that were left in doubt.
+    doubted: Vec<String>,
+    /// The keys that turned out to stand for another, on the way to `key`.
+    passed: Vec<String>,
     /// Whether the store has shown an earlier call that may have had an effect.
     earlier_effect: bool,
+    /// Whether a body has started under `key`, and the caller has yet to hear what came of it.
+    untold: bool,
+}
+
+/// A caller that goes away leaves its model in doubt too.
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        if self.untold {
+            doubt::raise(self.job, &self.key, self.job.settings().retention);
+        }
+    }
 }
 
 enum Claimed {
@@ -43,27 +56,30 @@ pub(super) async fn run_once(job: &Job<'_>, arguments: &Value) -> Envelope {
         job,
         arguments,
         key: Key::derive(&job.tool, &job.session, &job.details, arguments),
-        doubted: None,
+        doubted: Vec::new(),
+        passed: Vec::new(),
         earlier_effect: false,
+        untold: false,
     };
     let envelope = match claim.answer().await {
         Ok(envelope) => envelope,
-        Err(failure) => return claim.refuse(failure).await,
+        Err(failure) => claim.refuse(failure).await,
     };
-    let settled = envelope.is_ok() || envelope.kind() == Some(ErrorKind::Failed);
-    if settled && claim.doubted.as_ref() == Some(&claim.key.record) {
-        let cleared = doubt::expire(job.settings(), &claim.key, Duration::ZERO).await;
-        cleared.unwrap_or_else(|error| lease::warn("a doubt was not cleared", &error));
+    if envelope.is_ok() || envelope.kind() == Some(ErrorKind::Failed) {
+        claim.end_doubts().await;
     }
+    claim.untold = false;
     envelope
 }
 
 impl Claim<'_> {
     async fn answer(&mut self) -> Result<Envelope, Failure> {
         self.doubted = doubt::find(self.job, &self.key).await?;
-        if let Some(first) = &self.doubted {
+        if let Some(first) = self.doubted.first() {
             self.earlier_effect = true;
-            doubt::follow(self.job, &self.key, first).await?;
+            if !self.doubted.contains(&self.key.record) {
+                doubt::follow(self.job, &self.key, first).await?;
+            }
         }
         match self.contend().await? {
             Claimed::Replay(mut envelope) => {
@@ -73,7 +89,22 @@ impl Claim<'_> {
             Claimed::Held(lease) => {
                 approval::spend(self.job).await?;
                 lease.refresh(self.job).await?;
+                self.untold = true;
                 Ok(owner::run(self.job, self.key.clone(), lease).await)
+            }
+        }
+    }
+
+    /// The model is about to hear what came of every call that led here.
+    async fn end_doubts(&mut self) {
+        self.untold = true;
+        for record in self.passed.iter().chain([&self.key.record]) {
+            if self.doubted.contains(record) {
+                let key = Key {
+                    record: record.clone(),
+                    ..self.key.clone()
+                };
+                doubt::settle(self.job, &key, false).tried(self.job).await;
             }
         }
     }
@@ -85,9 +116,8 @@ impl Claim<'_> {
             ErrorKind::OutcomeUnknown => FOREVER,
             _ => job.settings().retention,
         };
-        if self.earlier_effect {
-            let raised = doubt::raise(job.settings(), &self.key, keep).await;
-            raised.unwrap_or_else(|error| lease::warn("a doubt was not recorded", &error));
+        if self.untold {
+            doubt::raise(job, &self.key, keep).tried(job).await;
         }
         envelope
     }
@@ -100,28 +130,32 @@ impl Claim<'_> {
             let inherits = previous.is_some();
             let mut record = match lease::acquire(job, self.record()?, previous.take()).await? {
                 Acquired::Held(lease) => {
-                    self.earlier_effect = inherits;
+                    (self.earlier_effect, self.untold) = (inherits, inherits);
                     return Ok(Claimed::Held(lease));
                 }
                 Acquired::Taken(record) => Some(record),
                 Acquired::Changed => None,
             };
             while let Some(first) = record.take() {
-                self.earlier_effect = true;
+                (self.earlier_effect, self.untold) = (true, first.result.is_none());
                 if first.fingerprint != self.key.fingerprint {
                     let text = "was already called under this key, with other arguments";
                     return Err(self.failure(ErrorKind::Conflict, text));
                 } else if let Some(result) = &first.result {
                     match StoredResult::read(result, &job.settings().limits) {
                         Ok(StoredResult::Envelope(stored)) => return Ok(Claimed::Replay(stored)),
-                        Ok(StoredResult::Repeats(key)) => self.key.record = key,
+                        Ok(StoredResult::Repeats(key)) => self
+                            .passed
+                            .push(std::mem::replace(&mut self.key.record, key)),
                         Err(error) => return Err(Failure::store(job.name(), error)),
                     }
                 } else if !first.is_unknown() {
-                    self.wait(poll, deadline).await?;
+                    record = self.look_again(poll, deadline).await?;
                     poll = (poll * 2).min(LONGEST_POLL);
-                    record = job.ask_store(|store| store.get(&self.key.record)).await?;
                 } else if job.tool.options.forwards_key {
+                    // Only a record of a format that we can read.
+                    StoredCall::read(&first.call)
+                        .map_err(|error| Failure::store(job.name(), error))?;
                     previous = Some(first.owner);
                 } else {
                     let text = "was already called like this, and what came of it is unknown. \
@@ -134,15 +168,27 @@ impl Claim<'_> {
         Err(Failure::store(job.name(), cause))
     }
 
-    async fn wait(&self, poll: Duration, deadline: Option<Instant>) -> Result<(), Failure> {
-        if self.job.may_begin(deadline) == Err(Interrupt::TimedOut) {
+    /// The record of a first call that was running, a little later.
+    async fn look_again(
+        &self,
+        poll: Duration,
+        deadline: Option<Instant>,
+    ) -> Result<Option<Record>, Failure> {
+        let job = self.job;
+        let in_progress = || {
             let text = "was already called like this, and that call is still running";
-            return Err(self.failure(ErrorKind::InProgress, text));
+            self.failure(ErrorKind::InProgress, text)
+        };
+        if job.may_begin(deadline) == Err(Interrupt::TimedOut) {
+            return Err(in_progress());
         }
         let wake = earliest(Some(Instant::now() + poll), deadline);
-        match self.job.race(pending::<()>(), || wake).await {
-            Err(Interrupt::Cancelled) => Err(Failure::cancelled(self.job.name())),
-            _ => Ok(()),
+        if job.race(pending::<()>(), || wake).await == Err(Interrupt::Cancelled) {
+            return Err(Failure::cancelled(job.name()));
+        }
+        match job.ask_store(|store| store.get(&self.key.record)).await {
+            Err(failure) if failure.detail.kind == ErrorKind::Timeout => Err(in_progress()),
+            record => record,
         }
     }
 
@@ -157,7 +203,7 @@ impl Claim<'_> {
             idempotency_key: job.details.key.as_ref().map(Cow::from),
             arguments: Cow::Borrowed(self.arguments),
             started_at_ms: unix_millis(SystemTime::now()),
-            doubt: self.key.doubt.as_ref().map(Cow::from),
+            doubt: self.key.doubts.as_ref().map(Cow::from),
         };
         let mut record = Record::new(&self.key.record, random_token());
         record.call = (call.write()).map_err(|error| Failure::store(job.name(), error))?;

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::Job;
 use crate::builder::Settings;
 use crate::dispatcher::Shared;
 use crate::failure::Failure;
+use crate::keys::warn;
 use crate::store::{Record, Store, StoreError, StoreFuture};
 
 pub(super) struct Lease {
@@ -108,7 +109,7 @@ async fn contend(
 impl Unused {
     /// Makes sure that a lease which was slow to arrive is still ours, before a body starts on it.
     pub(super) async fn refresh(&self, job: &Job<'_>) -> Result<(), Failure> {
-        let stale = |lease: &&Lease| lease.asked.elapsed() > lease.period();
+        let stale = |lease: &&Lease| lease.asked.elapsed() > lease.settings().renewal_period();
         let Some(lease) = self.lease.as_ref().filter(stale) else {
             return Ok(());
         };
@@ -139,18 +140,18 @@ impl Drop for Unused {
             true => lease.settings().lease_ceiling,
             false => lease.settings().lease,
         };
-        runtime.spawn(async move { lease.persist(patience, || lease.settle(&settlement)).await });
+        runtime.spawn(async move {
+            lease
+                .settings()
+                .persist(patience, || lease.settle(&settlement))
+                .await
+        });
     }
 }
 
 impl Lease {
     fn settings(&self) -> &Settings {
         &self.shared.settings
-    }
-
-    /// The time between renewals, so that one may be lost.
-    fn period(&self) -> Duration {
-        (self.settings().lease / 3).max(Duration::from_millis(1))
     }
 
     fn renew<'a>(&'a self, store: &'a dyn Store) -> StoreFuture<'a, bool> {
@@ -161,10 +162,10 @@ impl Lease {
     pub(super) async fn keep(&self) {
         let settings = self.settings();
         let renewals = async {
-            let mut due = self.asked + self.period();
+            let mut due = self.asked + settings.renewal_period();
             loop {
                 sleep_until(due).await;
-                due = Instant::now() + self.period();
+                due = Instant::now() + settings.renewal_period();
                 let renewed = settings.ask_store(|store| self.renew(store));
                 match timeout_at(due, renewed).await {
                     Ok(Ok(true)) => {}
@@ -187,23 +188,4 @@ impl Lease {
         });
         settle.await
     }
-
-    /// Repeats a write while the store is away, for about as long as `patience`.
-    pub(super) async fn persist<T, F>(&self, patience: Duration, write: impl Fn() -> F)
-    where
-        F: Future<Output = Result<T, StoreError>>,
-    {
-        let (end, mut pause) = (Instant::now() + patience, Duration::from_millis(50));
-        while let Err(error) = write().await {
-            if end <= Instant::now() {
-                return warn("a record was not written", &error);
-            }
-            sleep(pause).await;
-            pause = (pause * 2).min(self.period()).min(Duration::from_secs(5));
-        }
-    }
-}
-
-pub(super) fn warn(what: &str, error: &StoreError) {
-    tracing::warn!(target: "tooldef", cause = crate::error::chain(error), "{what}");
 }

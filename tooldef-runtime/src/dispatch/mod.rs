@@ -30,6 +30,7 @@ use crate::support::{BoxFuture, catch_async};
 use crate::tool::Tool;
 use crate::{Envelope, ToolCall};
 use attempt::Attempt;
+pub(crate) use doubt::Unwritten;
 use job::Job;
 use observe::Call;
 
@@ -89,22 +90,12 @@ fn readable<'a>(
     tool: Option<&'a Arc<Tool>>,
     call: &ToolCall,
 ) -> Result<&'a Arc<Tool>, Failure> {
-    match (tool, &call.details.unreadable) {
-        (_, Some(explanation)) => Err(parse::unreadable(explanation)),
+    match (tool, &call.details.refusal) {
+        (_, Some((kind, sentence))) => Err(Failure::new(*kind, sentence.clone())),
         (None, _) => Err(shared.unknown_tool(session, &call.name)),
         (Some(tool), _) if call.details.cut_off => Err(parse::cut_off(tool.name())),
         (Some(tool), _) => Ok(tool),
     }
-}
-
-pub(crate) fn refuse(
-    shared: &Shared,
-    session: &ErasedSession,
-    call: &ToolCall,
-    failure: Failure,
-) -> Envelope {
-    let tool = shared.resolve(session, &call.name);
-    Call::begin(shared, session, tool, &call.name, &call.details).refuse(failure)
 }
 
 #[inline]

@@ -134,7 +134,9 @@ impl<'a> Call<'a> {
         if reference.is_some() {
             tracing::error!(target: "tooldef", tool, kind, reference, cause = cause(), "call failed");
         } else if attempts > 0 || envelope.is_replay() {
-            tracing::info!(target: "tooldef", tool, kind, attempts, error, "call failed");
+            // A body's error is behind `cancelled` without being in its sentence.
+            let cause = cause().filter(|_| envelope.kind() == Some(ErrorKind::Cancelled));
+            tracing::info!(target: "tooldef", tool, kind, attempts, error, cause, "call failed");
         } else {
             tracing::warn!(target: "tooldef", tool, kind, error, cause = cause(), "call refused");
         }

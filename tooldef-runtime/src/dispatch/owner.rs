@@ -2,8 +2,8 @@
 //! whether or not the caller is still there.
 
 use std::future::pending;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -11,11 +11,11 @@ use tracing::Instrument;
 
 use super::attempt::attempt;
 use super::job::Keyed;
-use super::lease::{Lease, Settlement, Unused, warn};
+use super::lease::{Lease, Settlement, Unused};
 use super::run::Straggler;
 use super::{Job, doubt, observe, run};
 use crate::failure::Failure;
-use crate::keys::{Key, StoredResult};
+use crate::keys::{Key, StoredResult, warn};
 use crate::store::StoreError;
 use crate::support::{FOREVER, first};
 use crate::{Effect, Envelope};
@@ -67,28 +67,34 @@ impl Owner {
             self.keyed.lapsed.cancel();
             pending().await
         };
-        let (envelope, reply) = first(self.run_to_end(reply), renewals).await;
-
+        let (envelope, caller) = first(self.run_to_end(reply), renewals).await;
         let settlement = match envelope.effect() {
             Some(Effect::None) => Settlement::Released,
             _ if doubt::is_left_by(&envelope) => Settlement::Unknown,
             _ => Settlement::Finished(StoredResult::write_envelope(&envelope)),
         };
-        // Written before the caller hears of it, so that no acknowledged result can be lost. If
-        // the store is away, the caller still gets the truth, and the write is tried again.
-        let late = reply.is_none();
-        let recorded = self.record(&settlement, late).await;
-        let unheard = reply.is_some_and(|reply| reply.send(envelope).is_err());
-        let settings = self.job.settings();
-        if unheard && matches!(settlement, Settlement::Finished(_)) {
-            let raise = || doubt::raise(settings, &self.key, settings.retention);
-            self.lease.persist(settings.lease, raise).await;
+
+        let job = &self.job;
+        let late = caller.is_none();
+        let mut recording = pin!(self.record(&settlement, late));
+        let mut recorded = None;
+        if let Some(caller) = caller {
+            if matches!(settlement, Settlement::Unknown) {
+                doubt::raise(job, &self.key, FOREVER).tried(job).await;
+            }
+            // Written before the caller hears of it, so that no acknowledged result is lost. If the
+            // store is away or the call must end, the caller still gets the truth.
+            recorded = job.race(&mut recording, || job.deadline()).await.ok();
+            let _ = caller.send(envelope);
         }
+        let recorded = match recorded {
+            Some(recorded) => recorded,
+            None => recording.await,
+        };
         if let Err(error) = recorded {
             warn("an outcome is not recorded yet", &error);
-            self.lease
-                .persist(settings.lease_ceiling, || self.record(&settlement, late))
-                .await;
+            let again = || self.record(&settlement, late);
+            (job.settings().persist(job.settings().lease_ceiling, again)).await;
         }
     }
 
@@ -97,59 +103,40 @@ impl Owner {
         &self,
         reply: oneshot::Sender<Envelope>,
     ) -> (Envelope, Option<oneshot::Sender<Envelope>>) {
-        let mut run = run::run(&self.job, attempt(&self.job, 1).await).await;
+        let job = &self.job;
+        let mut run = run::run(job, attempt(job, 1).await).await;
         run.earlier_effect |= self.lease.inherited;
-        let (envelope, straggler) = run.into_envelope(&self.job);
+        let (envelope, straggler) = run.into_envelope(job);
         let Some(straggler) = straggler else {
             return (envelope, Some(reply));
         };
-        let settings = self.job.settings();
-        let raise = || doubt::raise(settings, &self.key, FOREVER);
-        let raised = raise().await.is_ok();
+        doubt::raise(job, &self.key, FOREVER).tried(job).await;
         let _ = reply.send(envelope);
-        let keep_trying = async {
-            if !raised {
-                self.lease.persist(settings.lease_ceiling, raise).await;
-            }
-            pending().await
-        };
-        let late = first(self.outwait(straggler), keep_trying).await;
-        observe::ended_late(&self.job, &late);
-        if !raised {
-            // Its model is still in doubt, whatever the outcome.
-            self.lease.persist(settings.lease_ceiling, raise).await;
-        }
+        let late = self.outwait(straggler).await;
+        observe::ended_late(job, &late);
         (late, None)
     }
 
     async fn outwait(&self, straggler: Straggler) -> Envelope {
         let context = straggler.body.context();
-        let stop = async {
-            first(self.job.cancelled(), self.keyed.lapsed.cancelled()).await;
+        let pass_on_cancellation = async {
+            self.job.cancelled().await;
             if let Some(context) = context {
                 context.cancellation().cancel();
             }
             pending().await
         };
-        first(straggler.end(&self.job), stop).await
+        first(straggler.end(&self.job), pass_on_cancellation).await
     }
 
     /// `late` says that a doubt was raised when the caller was answered.
     async fn record(&self, settlement: &Settlement, late: bool) -> Result<(), StoreError> {
-        let settings = self.job.settings();
-        let keep = match settlement {
-            Settlement::Finished(_) => settings.retention,
-            Settlement::Released => Duration::ZERO,
-            Settlement::Unknown => FOREVER,
-        };
-        if matches!(settlement, Settlement::Unknown) {
-            doubt::raise(settings, &self.key, keep).await?;
-        }
         if !self.lease.settle(settlement).await? {
             let tool = self.job.name();
             tracing::warn!(target: "tooldef", tool, "an outcome came after its key was taken over");
-        } else if late {
-            doubt::expire(settings, &self.key, keep).await?;
+        } else if late && !matches!(settlement, Settlement::Unknown) {
+            let unseen = matches!(settlement, Settlement::Finished(_));
+            doubt::settle(&self.job, &self.key, unseen);
         }
         Ok(())
     }

@@ -32,10 +32,6 @@ pub(super) fn cut_off(tool: &str) -> Failure {
     malformed(tool, cause)
 }
 
-pub(super) fn unreadable(explanation: &str) -> Failure {
-    Failure::new(ErrorKind::MalformedArguments, explanation.to_owned())
-}
-
 fn malformed(tool: &str, cause: &str) -> Failure {
     let text = format!("Malformed arguments for `{tool}`: {cause}");
     Failure::new(ErrorKind::MalformedArguments, text)

@@ -1,9 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::Hasher;
+use super::{Doubt, Hasher};
 use crate::call::Details;
 use crate::declaration::KeySource;
 use crate::session::ErasedSession;
@@ -35,6 +36,12 @@ impl AsRef<str> for IdempotencyKey {
     }
 }
 
+impl Serialize for IdempotencyKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
 impl fmt::Display for IdempotencyKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
@@ -47,7 +54,7 @@ pub(crate) struct Key {
     pub(crate) record: String,
     pub(crate) fingerprint: String,
     /// For a bare key: where a call with these arguments is noted if it is left in doubt.
-    pub(crate) doubt: Option<String>,
+    pub(crate) doubts: Option<String>,
 }
 
 impl Key {
@@ -64,7 +71,7 @@ impl Key {
     ) -> Self {
         let fingerprint = Hasher::new("arguments").json(arguments).finish();
         let within = |scope: &str, purpose| Hasher::new(purpose).text(scope).text(tool.name());
-        let mut doubt = None;
+        let mut doubts = None;
         let record = match (&tool.options.key, &details.key) {
             (KeySource::Arguments(names), _) => {
                 let named = |name: &String| (name.clone(), arguments[name].clone());
@@ -77,15 +84,20 @@ impl Key {
                     let within = within(session.scope(), purpose);
                     within.text(&session.id).text(&fingerprint)
                 };
-                doubt = Some(bare("doubt").finish());
+                doubts = Some(bare("doubt").finish());
                 bare("call key").text(&details.id.clone().unwrap_or_else(random_token))
             }
         };
         Self {
             record: record.finish(),
             fingerprint,
-            doubt,
+            doubts,
         }
+    }
+
+    pub(crate) fn doubt(&self) -> Option<Doubt> {
+        let (row, call) = (self.doubts.clone()?, self.record.clone());
+        Some(Doubt { row, call })
     }
 
     pub(crate) fn forwarded(&self) -> IdempotencyKey {

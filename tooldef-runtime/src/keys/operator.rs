@@ -1,10 +1,10 @@
 use std::error::Error;
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::{IdempotencyKey, Key, StoredCall, StoredResult};
+use super::{Doubt, IdempotencyKey, Key, StoredCall, StoredResult};
 use crate::Envelope;
 use crate::builder::Settings;
 use crate::envelope::Success;
@@ -25,7 +25,7 @@ impl UnknownCall {
         let key = Key {
             record: record.key,
             fingerprint: record.fingerprint,
-            doubt: None,
+            doubts: None,
         };
         Ok(Self {
             call: StoredCall::read(&record.call)?,
@@ -145,9 +145,9 @@ pub(crate) async fn resolve(
     let record = record.filter(Record::is_unknown);
     let record = record.ok_or(ResolveError::NotUnknown)?;
     let doubt = StoredCall::read(&record.call)?.doubt;
-    let (result, keep) = match resolution {
-        Resolution::Done(value) => (Some(success(&value, settings)?), settings.retention),
-        Resolution::NotDone => (None, Duration::ZERO),
+    let result = match resolution {
+        Resolution::Done(value) => Some(success(&value, settings)?),
+        Resolution::NotDone => None,
     };
 
     // A new owner, so that the first one cannot record over the operator's word.
@@ -155,16 +155,16 @@ pub(crate) async fn resolve(
     let taken =
         settings.ask_store(|store| store.take_over(id, &record.owner, &owner, settings.lease));
     let settle = settings.ask_store(|store| match &result {
-        Some(result) => store.finish(id, &owner, result, keep),
+        Some(result) => store.finish(id, &owner, result, settings.retention),
         None => store.remove(id, &owner),
     });
     if !(taken.await? && settle.await?) {
         return Err(ResolveError::NotUnknown);
     }
-    if let Some(doubt) = doubt {
+    if let Some(row) = doubt {
+        let (row, call) = (row.into_owned(), id.to_owned());
         // A doubt that stays is harmless: it leads the next call to this record, or to none.
-        let expire = settings.ask_store(|store| store.finish(&doubt, id, StoredResult::MARK, keep));
-        let _ = expire.await;
+        let _ = Doubt { row, call }.settle(settings, result.is_some()).await;
     }
     Ok(())
 }

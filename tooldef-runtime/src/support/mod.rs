@@ -5,7 +5,7 @@ mod random;
 mod text;
 mod time;
 
-pub(crate) use panic::{catch, catch_async};
+pub(crate) use panic::{Panic, catch, catch_async};
 pub(crate) use random::{random_fraction, random_token};
 pub(crate) use text::{abridge, sentence};
 pub(crate) use time::{FOREVER, first, from_unix_millis, sleep_until, unix_millis};

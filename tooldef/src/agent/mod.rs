@@ -53,21 +53,27 @@ pub trait Model: Send + Sync {
     ) -> impl Future<Output = Result<Turn, Self::Error>> + Send;
 }
 
-impl<M: Model> Model for &M {
-    type Error = M::Error;
+macro_rules! model_behind {
+    ($($pointer:ty),*) => {$(
+        impl<M: Model> Model for $pointer {
+            type Error = M::Error;
 
-    fn provider(&self) -> &dyn Provider {
-        (**self).provider()
-    }
+            fn provider(&self) -> &dyn Provider {
+                (**self).provider()
+            }
 
-    fn ask(
-        &self,
-        prompt: Prompt<'_>,
-        on_text: &mut (dyn FnMut(&str) + Send),
-    ) -> impl Future<Output = Result<Turn, Self::Error>> + Send {
-        (**self).ask(prompt, on_text)
-    }
+            fn ask(
+                &self,
+                prompt: Prompt<'_>,
+                on_text: &mut (dyn FnMut(&str) + Send),
+            ) -> impl Future<Output = Result<Turn, Self::Error>> + Send {
+                (**self).ask(prompt, on_text)
+            }
+        }
+    )*};
 }
+
+model_behind!(&M, Box<M>, Arc<M>);
 
 type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
@@ -171,6 +177,18 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
         let verdicts = suspended.pending().map(decide).collect();
         let rounds = Rounds::new(self, session, suspended.history.clone(), suspended.rounds);
         Ok(rounds.resume(suspended.slots.clone(), verdicts).await)
+    }
+}
+
+impl<M: Clone, S> Clone for Agent<M, S> {
+    fn clone(&self) -> Self {
+        Self {
+            model: self.model.clone(),
+            dispatcher: self.dispatcher.clone(),
+            system: self.system.clone(),
+            listener: self.listener.clone(),
+            ..*self
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Settings {
     pub(super) extras: Vec<(String, Value)>,
     pub(super) timeout: Duration,
     pub(super) retries: Retries,
-    pub(super) reply_limit: usize,
+    pub(super) reply_bytes: usize,
 }
 
 impl ClientBuilder {
@@ -47,7 +47,7 @@ impl ClientBuilder {
                 first: Duration::from_millis(500),
                 longest: Duration::from_secs(60),
             },
-            reply_limit: REPLY_LIMIT,
+            reply_bytes: REPLY_LIMIT,
         };
         Self {
             base_url: None,
@@ -114,8 +114,8 @@ impl ClientBuilder {
     }
 
     /// Lowers the limit on the size of a reply from 64 MiB.
-    pub fn reply_limit(mut self, bytes: usize) -> Self {
-        self.settings.reply_limit = bytes.min(REPLY_LIMIT);
+    pub fn reply_bytes(mut self, bytes: usize) -> Self {
+        self.settings.reply_bytes = bytes.min(REPLY_LIMIT);
         self
     }
 

@@ -113,22 +113,22 @@ impl Inner {
     async fn read(&self, response: &mut Response, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
         let Settings {
             service,
-            reply_limit,
+            reply_bytes,
             ..
         } = &self.settings;
-        let too_large = || Err(ReplyError::too_large(*reply_limit).into());
-        if response.content_length() > u64::try_from(*reply_limit).ok() {
+        let too_large = || Err(ReplyError::too_large(*reply_bytes).into());
+        if response.content_length() > u64::try_from(*reply_bytes).ok() {
             return too_large();
         }
         let turn = if self.settings.is_streamed {
-            let mut stream = service.stream().with_limit(*reply_limit);
+            let mut stream = service.stream().with_limit(*reply_bytes);
             while let Some(chunk) = response.chunk().await.map_err(|error| self.broke(error))? {
                 on_text(&stream.push(&chunk)?);
             }
             stream.finish()?
         } else {
-            match self.collect(response, *reply_limit).await? {
-                body if body.len() > *reply_limit => return too_large(),
+            match self.collect(response, *reply_bytes).await? {
+                body if body.len() > *reply_bytes => return too_large(),
                 body => service.read(&body)?,
             }
         };

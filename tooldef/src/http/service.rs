@@ -10,6 +10,12 @@ pub trait Service: Provider {
     fn endpoint(&self, model: &str, is_streamed: bool) -> Endpoint;
 }
 
+impl<P: Service + ?Sized> Service for Box<P> {
+    fn endpoint(&self, model: &str, is_streamed: bool) -> Endpoint {
+        (**self).endpoint(model, is_streamed)
+    }
+}
+
 /// Where a request is posted, and how its key is found and sent.
 #[derive(Clone, Debug)]
 #[must_use]

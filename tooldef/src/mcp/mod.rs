@@ -20,6 +20,8 @@
 mod import;
 mod server;
 
+#[doc(no_inline)]
+pub use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 pub use import::{Import, ImportError, Imported, RemoteTool, Skipped};
 pub use server::{Caller, HttpRequest, HttpService, Refusal, ResponseBody, Server};
 

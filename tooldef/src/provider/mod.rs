@@ -35,6 +35,7 @@ mod ollama;
 mod openai_chat;
 mod openai_responses;
 mod plain_text;
+mod pointers;
 mod prompt;
 mod react;
 mod stop;

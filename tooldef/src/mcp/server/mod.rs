@@ -91,7 +91,7 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     /// Stops the server when `token` is cancelled: it takes no more requests, and answers those
     /// that it has.
-    pub fn shutdown(mut self, token: CancellationToken) -> Self {
+    pub fn shutdown_on(mut self, token: CancellationToken) -> Self {
         self.shutdown = token;
         self
     }
@@ -130,7 +130,7 @@ impl<S: Send + Sync + 'static> Server<S> {
         stream::serve(self, session, input, output).await
     }
 
-    /// Serves Streamable HTTP at `http://127.0.0.1:{port}/mcp`, until [shutdown](Self::shutdown).
+    /// Serves Streamable HTTP at `http://127.0.0.1:{port}/mcp`, until [shutdown](Self::shutdown_on).
     /// `identify` says who sent each request, or refuses it.
     ///
     /// ```no_run
