@@ -15,5 +15,5 @@ for target in "$@"; do
     mkdir -p "corpus/$target"
     cargo fuzz run --sanitizer none --codegen-units 16 "$target" "corpus/$target" "seeds/$target" \
         -- -dict="dictionaries/$target.dict" -max_total_time="$seconds" -max_len=4096 \
-        -timeout=60 -print_final_stats=1
+        -len_control=0 -timeout=60 -print_final_stats=1
 done
