@@ -1,6 +1,7 @@
 //! The wire formats: definitions, replies, streams and results.
 
 mod definitions;
+mod fuzz_findings;
 mod hard_tools;
 mod oracle_samples;
 mod react;

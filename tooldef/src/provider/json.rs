@@ -219,6 +219,10 @@ impl<'de> Visitor<'de> for Reader {
                 let digits = members.next_value::<String>()?;
                 return digits.parse().map(Value::Number).map_err(Error::custom);
             }
+            // serde_json would read such an object as something else when a history is loaded.
+            if key.starts_with("$serde_json::private::") {
+                return Err(Error::custom("a key is reserved"));
+            }
             let value = members.next_value_seed(self.inside(Some(&key)))?;
             object.insert(key, value);
         }
