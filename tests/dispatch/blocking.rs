@@ -106,22 +106,36 @@ async fn dropping_the_caller_cancels_the_body() {
     until(|| rig.log.entries() == ["true"]).await;
 }
 
-#[test]
-fn a_body_that_timed_out_in_the_queue_never_starts() {
+/// Runs `give_up` while its call can only queue, then checks that the body never starts.
+fn with_the_only_thread_busy(give_up: impl AsyncFnOnce(&Rig)) {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().max_blocking_threads(1).build();
     runtime.unwrap().block_on(async {
         let rig = Rig::new(tools![stubborn]);
         let log = rig.log.clone();
         tokio::task::spawn_blocking(move || block_until(|| released(&log)));
-        let call = ToolCall::new("stubborn", "").with_timeout(ms(20));
-        assert_fails(
-            &rig.send(call.clone()).await,
-            ErrorKind::Timeout,
-            Effect::None,
-        );
+        give_up(&rig).await;
         rig.log.note("release");
         tokio::task::spawn_blocking(|| ()).await.unwrap();
         assert_eq!(rig.log.entries(), ["release"]);
+    });
+}
+
+#[test]
+fn a_body_that_timed_out_in_the_queue_never_starts() {
+    with_the_only_thread_busy(async |rig| {
+        let call = ToolCall::new("stubborn", "").with_timeout(ms(20));
+        assert_fails(&rig.send(call).await, ErrorKind::Timeout, Effect::None);
+    });
+}
+
+#[test]
+fn a_queued_body_whose_caller_left_never_starts() {
+    with_the_only_thread_busy(async |rig| {
+        assert!(
+            tokio::time::timeout(ms(20), rig.plain("stubborn"))
+                .await
+                .is_err()
+        );
     });
 }

@@ -143,6 +143,20 @@ async fn a_dropped_future_leaks_no_task_and_no_permit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_keyed_call_stops_waiting_for_its_turn_when_its_caller_leaves() {
+    let rig = Rig::new(tools![work]);
+    rig.spawn(ToolCall::new("work", ""));
+    pause(1).await;
+    let keyed = rig.send(ToolCall::new("work", "").with_idempotency_key("k"));
+    assert!(tokio::time::timeout(ms(10), keyed).await.is_err());
+    assert!(
+        tokio::time::timeout(ms(10), rig.dispatcher.drain())
+            .await
+            .is_ok()
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_panic_is_not_passed_off_as_a_cancellation() {
     /// Panic when told to stop.
     #[tool]

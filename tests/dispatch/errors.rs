@@ -4,7 +4,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tooldef::{Decision, Dispatcher, Effect, ErrorKind, ExpectedError, ToolError, tool, tools};
+use tooldef::{
+    Decision, Dispatcher, Effect, ErrorKind, ExpectedError, Limits, ToolError, tool, tools,
+};
 
 use crate::support::*;
 
@@ -82,7 +84,8 @@ impl TryFrom<u8> for Even {
 
 /// Take even numbers.
 #[tool(idempotency_key)]
-async fn pair(#[state] log: &Log, _a: Even, _b: Even) {
+async fn pair(#[state] log: &Log, a: Even, b: Even) {
+    let (Even, Even) = (a, b);
     log.note("ran");
 }
 
@@ -174,9 +177,7 @@ async fn a_type_refuses_before_any_authoriser_is_asked() {
             Ok(Decision::Allow)
         },
     ));
-    let names = rig.dispatcher.definitions(&rig.session)[0].input_schema()["required"].clone();
-    let arguments =
-        |a: u8, b: u8| json!({names[0].as_str().unwrap(): a, names[1].as_str().unwrap(): b});
+    let arguments = |a: u8, b: u8| json!({"a": a, "b": b});
 
     let envelope = rig.call("pair", arguments(1, 3)).await;
     assert_fails(&envelope, ErrorKind::InvalidArguments, Effect::None);
@@ -204,4 +205,15 @@ fn a_runtime_without_timers_gets_an_envelope_too() {
     let envelope = runtime.block_on(Rig::new(tools![nap]).plain("nap"));
     assert_fails(&envelope, ErrorKind::Internal, Effect::None);
     assert!(envelope.cause().unwrap().to_string().contains("timers"));
+}
+
+#[tokio::test]
+async fn the_refusals_of_types_obey_the_limit_on_violations() {
+    for (limit, has_more) in [(1, true), (2, false)] {
+        let limits = Limits::default().with_violations(limit);
+        let rig = Rig::of(Dispatcher::builder(tools![pair]).limits(limits));
+        let envelope = rig.call("pair", json!({"a": 1, "b": 3})).await;
+        assert_eq!(envelope.violations().len(), limit);
+        assert_eq!(envelope.error().unwrap().contains("and more"), has_more);
+    }
 }

@@ -170,3 +170,17 @@ async fn an_unknown_call_of_a_newer_format_is_not_taken_over() {
     let envelope = open(&[record]).await.0.send(call("named")).await;
     assert_fails(&envelope, ErrorKind::Unavailable, Effect::Possible);
 }
+
+#[tokio::test]
+async fn a_doubt_about_a_call_that_was_itself_a_repeat_ends_too() {
+    let result = r#"{"version":1,"envelope":{"ok":true,"value":7,"error":null,"detail":null}}"#;
+    let repeats = format!(r#"{{"version":1,"repeats":"{HOST_KEY}"}}"#);
+    let (rig, _) = open(&[
+        finished(HOST_KEY, "ab", result),
+        finished(NAMED_KEY, "ab", &repeats),
+        finished(DOUBT, NAMED_KEY, r#"{"version":1}"#),
+    ])
+    .await;
+    assert_value(&rig.send(call("bare")).await, 7);
+    assert_value(&rig.send(call("bare").with_id("c2")).await, 1);
+}

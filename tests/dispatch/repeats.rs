@@ -158,7 +158,7 @@ async fn a_doubt_reaches_other_processes_and_ends_with_its_result() {
     send(&one, "c1", 1500, "succeed").await;
     assert!(send(&other, "c2", 1500, "succeed").await.is_replay());
 
-    send(&one, "c3", 1500, "succeed").await;
+    assert!(!send(&one, "c3", 1500, "succeed").await.is_replay());
     tokio::time::sleep(WEEK).await;
     for record in store.inserted.lock().unwrap().clone() {
         assert!(
@@ -168,4 +168,28 @@ async fn a_doubt_reaches_other_processes_and_ends_with_its_result() {
                 .is_none()
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_redelivery_after_a_process_died_raises_a_lasting_doubt() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()));
+    send(&rig, "c1", 0, "crash").await;
+    // A process that dies records no doubt.
+    let doubt = store.inserted.lock().unwrap()[1].clone();
+    assert!(store.inner.remove(&doubt.key, &doubt.owner).await.unwrap());
+    for id in ["c1", "c2"] {
+        let repeat = send(&rig, id, 0, "crash").await;
+        assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
+        tokio::time::sleep(WEEK).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_crash_keeps_the_doubt() {
+    let rig = Rig::of(builder());
+    send(&rig, "c1", 1500, "crash").await;
+    tokio::time::sleep(WEEK).await;
+    let repeat = send(&rig, "c2", 1500, "crash").await;
+    assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
 }

@@ -31,7 +31,7 @@ pub(super) struct Job<'a> {
     pub(super) details: Details,
     pub(super) document: Arc<Document>,
     pub(super) keyed: Option<Arc<Keyed>>,
-    started: Instant,
+    pub(super) started: Instant,
 }
 
 /// What a job has once it holds the claim on its key.
@@ -55,7 +55,7 @@ impl<'a> Job<'a> {
         shared: &'a Arc<Shared>,
         tool: &'a Arc<Tool>,
         session: &'a Arc<ErasedSession>,
-        details: &Details,
+        details: Details,
         document: Document,
         started: Instant,
     ) -> Self {
@@ -63,7 +63,7 @@ impl<'a> Job<'a> {
             shared: Cow::Borrowed(shared),
             tool: Cow::Borrowed(tool),
             session: Cow::Borrowed(session),
-            details: details.clone(),
+            details,
             document: Arc::new(document),
             keyed: None,
             started,

@@ -23,58 +23,40 @@ use crate::{Envelope, ErrorKind, Observation, Repair};
 const OTHER: &str = "_OTHER";
 const LONGEST_FIELD: usize = 128;
 
-pub(super) struct Call<'a> {
-    shared: &'a Shared,
-    session: &'a ErasedSession,
-    tool: Option<&'a Arc<Tool>>,
-    name: &'a str,
-    call_id: Option<&'a str>,
-    pub(super) started: Instant,
-    pub(super) span: Span,
+#[inline]
+pub(super) fn span(session: &ErasedSession, tool: Option<&Arc<Tool>>, details: &Details) -> Span {
+    let call_id = details.id.as_deref();
+    let label = || tool.map_or(OTHER, |tool| tool.name());
+    tracing::info_span!(
+        target: "tooldef",
+        "execute_tool",
+        otel.name = format!("execute_tool {}", label()),
+        otel.kind = "internal",
+        otel.status_code = Empty,
+        gen_ai.operation.name = "execute_tool",
+        gen_ai.tool.name = label(),
+        "gen_ai.tool.type" = "function",
+        gen_ai.tool.description = tool.map(|tool| tool.definition.description()),
+        gen_ai.tool.call.id = call_id.map(|id| abridge(id, LONGEST_FIELD)).as_deref(),
+        gen_ai.conversation.id = session.id,
+        gen_ai.tool.call.arguments = Empty,
+        gen_ai.tool.call.result = Empty,
+        "error.type" = Empty,
+    )
 }
 
-impl<'a> Call<'a> {
-    #[inline]
-    pub(super) fn begin(
-        shared: &'a Shared,
-        session: &'a ErasedSession,
-        tool: Option<&'a Arc<Tool>>,
-        name: &'a str,
-        details: &'a Details,
-    ) -> Self {
-        let call_id = details.id.as_deref();
-        let label = || tool.map_or(OTHER, |tool| tool.name());
-        let span = tracing::info_span!(
-            target: "tooldef",
-            "execute_tool",
-            otel.name = format!("execute_tool {}", label()),
-            otel.kind = "internal",
-            otel.status_code = Empty,
-            gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = label(),
-            "gen_ai.tool.type" = "function",
-            gen_ai.tool.description = tool.map(|tool| tool.definition.description()),
-            gen_ai.tool.call.id = call_id.map(|id| abridge(id, LONGEST_FIELD)).as_deref(),
-            gen_ai.conversation.id = session.id,
-            gen_ai.tool.call.arguments = Empty,
-            gen_ai.tool.call.result = Empty,
-            "error.type" = Empty,
-        );
-        Self {
-            shared,
-            session,
-            tool,
-            name,
-            call_id,
-            started: Instant::now(),
-            span,
-        }
-    }
+/// A call that is about to be answered.
+pub(super) struct Call<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) session: &'a ErasedSession,
+    pub(super) tool: Option<&'a Arc<Tool>>,
+    pub(super) name: &'a str,
+    pub(super) details: &'a Details,
+    pub(super) started: Instant,
+    pub(super) span: &'a Span,
+}
 
-    pub(super) fn refuse(&self, failure: Failure) -> Envelope {
-        self.end(self.shared.failed(failure), None, Vec::new())
-    }
-
+impl Call<'_> {
     #[inline]
     pub(super) fn end(
         &self,
@@ -98,7 +80,7 @@ impl<'a> Call<'a> {
         let observation = Observation {
             session: self.session,
             name: self.name,
-            call_id: self.call_id,
+            call_id: self.details.id.as_deref(),
             tool: self.tool.map(|tool| &tool.definition),
             document,
             envelope,
