@@ -17,6 +17,7 @@ mod media;
 mod metrics;
 mod payments;
 mod registry;
+mod repair;
 mod repeats;
 mod retries;
 mod support;

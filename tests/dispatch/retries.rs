@@ -187,3 +187,18 @@ async fn a_long_calm_saves_up_no_more_than_the_reserve() {
     join_all((0..100).map(|_| run(&rig, "safe", &[]))).await;
     assert_eq!(run(&rig, "safe", &["busy"; 50]).await.attempts(), 4);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_never_started_earns_no_retry() {
+    let rig = rig(RetryPolicy::immediate(9).budget(0.5, 0));
+    let token = tooldef::CancellationToken::new();
+    token.cancel();
+    run(
+        &rig.with(|session| session.with_cancellation(token)),
+        "safe",
+        &[],
+    )
+    .await;
+    assert_eq!(run(&rig, "safe", &["busy"]).await.attempts(), 1);
+    assert_eq!(run(&rig, "safe", &["busy"]).await.attempts(), 2);
+}

@@ -287,3 +287,18 @@ fn another_format_or_a_page_is_an_error() {
         }
     }
 }
+
+#[test]
+fn a_provider_chosen_at_run_time_keeps_its_own_methods() {
+    fn greeting(provider: impl tooldef::provider::Provider) -> serde_json::Value {
+        provider.user("Hi")
+    }
+
+    let gemini = tooldef::provider::Gemini::new;
+    let boxed: Box<dyn tooldef::provider::Provider> = Box::new(gemini());
+    assert_eq!(greeting(boxed), greeting(gemini()));
+    assert_eq!(
+        greeting(std::sync::Arc::new(gemini()))["parts"][0]["text"],
+        "Hi"
+    );
+}

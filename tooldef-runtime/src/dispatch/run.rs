@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::attempt::{Attempt, Detached, attempt};
-use super::job::Interrupt;
 use super::{Job, observe};
 use crate::envelope::Success;
 use crate::failure::Failure;
@@ -67,11 +66,8 @@ pub(super) async fn run(job: &Job<'_>, first: Attempt) -> Run {
         };
         observe::retrying(job, failure, run.attempts, pause);
         let (number, effect) = (run.attempts.saturating_add(1), run.may_have_effect());
-        let next = match sleep(job, pause).await {
-            Ok(()) => attempt(job, number).await,
-            Err(failure) => Attempt::Refused(failure),
-        };
-        run = Run::new(job, next, number, effect);
+        sleep(job, pause).await;
+        run = Run::new(job, attempt(job, number).await, number, effect);
     }
     run
 }
@@ -87,16 +83,13 @@ fn pause(job: &Job<'_>, failure: &Failure, attempts: u32) -> Option<Duration> {
     (in_time && job.tool.budget.spend()).then_some(pause)
 }
 
-async fn sleep(job: &Job<'_>, pause: Duration) -> Result<(), Failure> {
+/// A cancellation ends it early, and the next attempt then refuses to start.
+async fn sleep(job: &Job<'_>, pause: Duration) {
     if pause.is_zero() {
-        tokio::task::yield_now().await;
-        return Ok(());
+        return tokio::task::yield_now().await;
     }
     let end = Instant::now() + pause;
-    match job.race(pending::<()>(), || Some(end)).await {
-        Err(Interrupt::Cancelled) => Err(Failure::cancelled(job.name())),
-        _ => Ok(()),
-    }
+    let _ = job.race(pending::<()>(), || Some(end)).await;
 }
 
 impl Run {

@@ -111,6 +111,8 @@ impl Imported {
     }
 }
 
+// Keeps the compiler's list of implementors the same with and without this feature.
+#[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static> Tools<S> for Imported {
     fn into_registry(self) -> Registry<S> {
         self.declare(|_, tool| Some(tool.destructive()))
