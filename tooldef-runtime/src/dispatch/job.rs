@@ -159,14 +159,19 @@ impl<'a> Job<'a> {
 
     /// Unconstrained, or a busy body would use up the task's budget and the timer never fire.
     fn alarm(&self, deadline: Option<Instant>) -> BoxFuture<'_, Interrupt> {
+        let tokens = [&self.details.cancellation, &self.session.cancellation];
+        let only_a_timer = self.keyed.is_none() && tokens.iter().all(|token| token.is_none());
+        // Most waiting calls hold this one, so it is kept small.
+        if let Some(deadline) = deadline.filter(|_| only_a_timer) {
+            return Box::pin(tokio::task::unconstrained(async move {
+                tokio::time::sleep_until(deadline).await;
+                Interrupt::TimedOut
+            }));
+        }
         let timed_out = async move {
             sleep_until(deadline).await;
             Interrupt::TimedOut
         };
-        let tokens = [&self.details.cancellation, &self.session.cancellation];
-        if self.keyed.is_none() && tokens.iter().all(|token| token.is_none()) {
-            return Box::pin(tokio::task::unconstrained(timed_out));
-        }
         let cancelled = async {
             first(self.cancelled(), cancelled(self.abandoned())).await;
             Interrupt::Cancelled
