@@ -39,6 +39,7 @@ async fn the_json_has_the_same_four_keys() {
     let success = rig.call("echo", json!({"value": 42})).await;
     let json = r#"{"ok":true,"value":42,"error":null,"detail":null}"#;
     assert_eq!(serde_json::to_string(&success).unwrap(), json);
+    assert_eq!(success.to_string(), json);
     assert_eq!(success.to_model_json(), json);
 
     let failure = rig.call("count", json!({"limit": "50"})).await;

@@ -5,14 +5,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::arguments::{Document, Fault};
+use crate::envelope::Encoded;
 use crate::session::ErasedSession;
 use crate::{Context, IdempotencyKey, ToolError};
 
 /// What a body returned, already as JSON text.
-pub type Outcome = Result<Box<RawValue>, ToolError>;
+pub type Outcome = Result<Encoded, ToolError>;
 
 /// Decodes the arguments and, if the invocation may proceed, calls the function.
 pub type Handler = Box<dyn for<'a> Fn(&mut Invocation<'a>) -> Started<'a> + Send + Sync>;
@@ -29,14 +29,7 @@ pub enum Started<'a> {
 
 /// Serialises a tool's result.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Outcome {
-    let json = serde_json::to_string(value).map_err(ToolError::internal)?;
-    raw(json)
-}
-
-fn raw(json: String) -> Outcome {
-    // Copying a short text costs an allocator much less than shrinking its buffer.
-    let exact = if json.len() < 128 { json.clone() } else { json };
-    RawValue::from_string(exact).map_err(ToolError::internal)
+    Encoded::new(value).map_err(ToolError::internal)
 }
 
 /// Everything that one attempt may borrow.

@@ -48,7 +48,7 @@ impl Contender for Tooldef {
     async fn call(&self, tool: &'static str, arguments: &str) -> String {
         let call = ToolCall::new(tool, arguments);
         let envelope = self.dispatcher.dispatch(&self.session, call).await;
-        serde_json::to_string(&envelope).expect("envelopes serialise")
+        envelope.to_model_json()
     }
 
     fn result(mut answer: Value) -> Value {

@@ -4,21 +4,21 @@
 use std::fmt::Error as NotAnError;
 
 use serde::ser::{Impossible, Serialize, Serializer};
-use serde_json::value::RawValue;
 
 use crate::ToolError;
+use crate::envelope::Encoded;
 use crate::handler::Outcome;
 
 /// Passes on `json`, the encoding of `value`, unless `value` is an `Err`.
-pub(super) fn refuse_error<T: Serialize>(value: &T, json: Box<RawValue>) -> Outcome {
+pub(super) fn refuse_error<T: Serialize>(value: &T, json: Encoded) -> Outcome {
     // The text alone cannot tell: a map or an enum of the user's may have the same key.
-    if json.get().starts_with(r#"{"Err":"#) && value.serialize(FindError).is_ok() {
-        return Err(refusal(&json));
+    if json.as_str().starts_with(r#"{"Err":"#) && value.serialize(FindError).is_ok() {
+        return Err(refusal(json.as_str()));
     }
     Ok(json)
 }
 
-fn refusal(json: &RawValue) -> ToolError {
+fn refusal(json: &str) -> ToolError {
     ToolError::internal(format!(
         "the tool returned {json} as a value; declare its return type as a `Result`"
     ))

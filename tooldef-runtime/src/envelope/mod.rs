@@ -1,5 +1,6 @@
 //! The one answer to every call.
 
+mod encoded;
 mod kind;
 mod view;
 mod wire;
@@ -9,8 +10,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
+pub(crate) use encoded::Encoded;
 pub use kind::{Effect, ErrorKind, Violation};
 pub use view::ModelView;
 pub(crate) use wire::{Detail, Wire};
@@ -30,7 +31,7 @@ use crate::{Limits, Media, PendingCall, Repair};
 /// are the host's side, and are never serialised.
 #[derive(Clone, Debug)]
 pub struct Envelope {
-    outcome: Result<Box<RawValue>, Failure>,
+    outcome: Result<Encoded, Failure>,
     parsed: OnceLock<Box<Value>>,
     pub(crate) attempts: u32,
     pub(crate) replay: bool,
@@ -49,7 +50,7 @@ struct Extras {
 
 /// What a body that succeeded gave back.
 pub(crate) struct Success {
-    pub(crate) value: Box<RawValue>,
+    pub(crate) value: Encoded,
     pub(crate) media: Vec<Media>,
 }
 
@@ -69,7 +70,7 @@ impl Envelope {
     }
 
     #[inline]
-    fn as_written(outcome: Result<Box<RawValue>, Failure>, limits: &Limits) -> Self {
+    fn as_written(outcome: Result<Encoded, Failure>, limits: &Limits) -> Self {
         Self {
             outcome,
             parsed: OnceLock::new(),
@@ -101,7 +102,7 @@ impl Envelope {
 
     /// A success's whole result, as the JSON text that the tool's type wrote.
     pub fn value_json(&self) -> Option<&str> {
-        self.outcome.as_deref().ok().map(RawValue::get)
+        self.outcome.as_ref().ok().map(Encoded::as_str)
     }
 
     /// A success's whole result, parsed on first use. One that nests deeper than serde_json reads

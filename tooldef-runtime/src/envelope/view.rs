@@ -41,6 +41,10 @@ impl Envelope {
     /// The JSON to send to a model that takes only text: [`for_model`](Self::for_model) with all
     /// media left out.
     pub fn to_model_json(&self) -> String {
+        let fits = |value: &str| value.len() <= self.result_limit;
+        if self.value_json().is_some_and(fits) && self.media().is_empty() {
+            return self.json();
+        }
         self.for_model(|_| false).json
     }
 
@@ -50,15 +54,15 @@ impl Envelope {
         let (media, mut notes) = self.select_media(accepts);
         let mut cut = false;
         let json = match &self.outcome {
-            Ok(value) if value.get().len() > self.result_limit => {
+            Ok(value) if value.as_str().len() > self.result_limit => {
                 cut = true;
-                let whole = value.get().len();
+                let whole = value.as_str().len();
                 let note = format!("The result has {whole} bytes; only its beginning is shown.");
                 notes.insert(0, note);
-                noted(self.beginning(value.get()), &notes)
+                noted(self.beginning(value.as_str()), &notes)
             }
             Ok(value) if !notes.is_empty() => noted(value, &notes),
-            Ok(_) => to_json(self),
+            Ok(_) => self.json(),
             Err(failure) => self.failure_json(&failure.detail),
         };
         ModelView { json, media, cut }
@@ -108,7 +112,7 @@ impl Envelope {
     /// The sentence has its own limit, but a list of ten thousand tools has none.
     fn failure_json(&self, detail: &Detail) -> String {
         if to_json(detail).len() <= self.result_limit {
-            return to_json(self);
+            return self.json();
         }
         let note = "The details are too long to show.";
         to_json(&Wire::<(), Value> {

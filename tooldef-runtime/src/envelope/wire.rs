@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Effect, Envelope, ErrorKind, Violation};
+use super::{Effect, Encoded, Envelope, ErrorKind, Violation};
 use crate::Limits;
 use crate::failure::Failure;
 
@@ -48,12 +48,25 @@ impl Detail {
 }
 
 impl Envelope {
+    /// The whole envelope as JSON.
     #[inline]
-    pub(crate) fn to_wire(&self) -> Wire<'_, &RawValue> {
+    pub(super) fn json(&self) -> String {
+        match self.value_json() {
+            Some(value) => [
+                r#"{"ok":true,"value":"#,
+                value,
+                r#","error":null,"detail":null}"#,
+            ]
+            .concat(),
+            None => to_json(self),
+        }
+    }
+
+    fn to_wire(&self) -> Wire<'_, &Encoded> {
         let failure = self.failure();
         Wire {
             ok: failure.is_none(),
-            value: self.outcome.as_deref().ok(),
+            value: self.outcome.as_ref().ok(),
             error: failure.map(|failure| Cow::from(&failure.sentence)),
             detail: failure.map(|failure| Cow::Borrowed(&failure.detail)),
         }
@@ -64,7 +77,7 @@ impl Envelope {
         limits: &Limits,
     ) -> Result<Self, &'static str> {
         let outcome = match (wire.ok, wire.value, wire.error, wire.detail) {
-            (true, value, None, _) => Ok(value.unwrap_or_default()),
+            (true, value, None, _) => Ok(value.unwrap_or_default().into()),
             (false, None, Some(error), Some(detail)) => {
                 Err(Failure::from_parts(error.into_owned(), detail.into_owned()))
             }
@@ -100,7 +113,7 @@ impl<'de> Deserialize<'de> for Envelope {
 
 impl fmt::Display for Envelope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&to_json(self))
+        f.write_str(&self.json())
     }
 }
 

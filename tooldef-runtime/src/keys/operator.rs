@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Doubt, IdempotencyKey, Key, StoredCall, StoredResult};
 use crate::Envelope;
 use crate::builder::Settings;
-use crate::envelope::Success;
+use crate::envelope::{Encoded, Success};
 use crate::store::{Record, StoreError};
 use crate::support::{from_unix_millis, random_token};
 
@@ -171,7 +171,7 @@ pub(crate) async fn resolve(
 
 fn success(value: &Value, settings: &Settings) -> Result<String, StoreError> {
     let success = Success {
-        value: serde_json::value::to_raw_value(value).map_err(StoreError::new)?,
+        value: Encoded::new(value).map_err(StoreError::new)?,
         media: Vec::new(),
     };
     let envelope = Envelope::new(Ok(success), &settings.limits);
