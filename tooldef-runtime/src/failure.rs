@@ -4,11 +4,11 @@ use std::error::Error;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::arguments::Faults;
 use crate::envelope::Detail;
 use crate::store::StoreError;
 use crate::support::{BoxError, abridge, random_token, sentence};
 use crate::{Effect, ErrorKind, Limits, PendingCall, ToolError};
+use tooldef_schema::Violations;
 
 const WARNING: &str = " It may have had an effect, so check before calling again.";
 
@@ -40,9 +40,14 @@ impl Failure {
         }))
     }
 
-    pub(crate) fn invalid(tool: &str, faults: Faults) -> Self {
+    pub(crate) fn invalid(tool: &str, faults: Violations) -> Self {
         let (clauses, violations): (Vec<_>, _) = (faults.first.into_iter())
-            .map(|fault| (fault.clause, fault.violation))
+            .map(|fault| {
+                (
+                    fault.clause,
+                    crate::Violation::new(fault.path, fault.expected, fault.received),
+                )
+            })
             .unzip();
         let more = if faults.more { "; and more" } else { "" };
         let clauses = clauses.join("; ");

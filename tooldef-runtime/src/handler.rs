@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::arguments::{Document, Fault};
 use crate::envelope::Encoded;
 use crate::session::ErasedSession;
 use crate::{Context, IdempotencyKey, ToolError};
+use tooldef_schema::{Document, Violation};
 
 /// What a body returned, already as JSON text.
 pub type Outcome = Result<Encoded, ToolError>;
@@ -39,7 +39,7 @@ pub struct Invocation<'a> {
     pub(crate) context: Option<&'a Context>,
     pub(crate) key: Option<&'a IdempotencyKey>,
     pub(crate) dry_run: bool,
-    pub(crate) faults: Vec<Fault>,
+    pub(crate) faults: Vec<Violation>,
     /// Whether the handler was let through to the function, so that an effect is possible.
     pub(crate) proceeded: Cell<bool>,
 }

@@ -1,10 +1,7 @@
 //! The registry and dispatcher behind [`tooldef`](https://docs.rs/tooldef). Depend on that crate:
 //! it re-exports everything here, and this crate's own paths are not stable.
 
-#[doc(hidden)]
-pub mod __private;
 mod approval;
-mod arguments;
 mod authoriser;
 mod builder;
 mod call;
@@ -26,7 +23,6 @@ mod provides;
 mod registry;
 mod repair;
 mod retry;
-mod schema;
 mod session;
 pub mod store;
 mod support;
@@ -54,3 +50,12 @@ pub use retry::RetryPolicy;
 pub use session::Session;
 pub use tokio_util::sync::CancellationToken;
 pub use tools::Tools;
+
+/// What `tooldef`'s support for generated code builds on. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::declaration::{Declaration, Execution, Input, KeySource, Options, register};
+    pub use crate::envelope::Encoded;
+    pub use crate::handler::{Handler, Invocation, Outcome, Started, encode};
+    pub use crate::tools::{Methods, State};
+}

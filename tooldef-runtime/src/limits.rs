@@ -74,6 +74,15 @@ impl Limits {
         self.depth
     }
 
+    #[inline]
+    pub(crate) fn input(&self) -> tooldef_schema::Limits {
+        tooldef_schema::Limits {
+            argument_bytes: self.argument_bytes,
+            depth: self.depth,
+            violations: self.violations,
+        }
+    }
+
     pub(crate) fn fault(&self) -> Option<&'static str> {
         if self.argument_bytes > 1 << 30 {
             // Parsed arguments are indexed by `u32`.

@@ -2,9 +2,9 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::arguments::Document;
 use crate::session::ErasedSession;
 use crate::{Envelope, ToolDefinition};
+use tooldef_schema::Document;
 
 pub(crate) type Observer = Box<dyn Fn(&Observation<'_>) + Send + Sync>;
 

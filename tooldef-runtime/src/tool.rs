@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use crate::arguments::Contract;
 use crate::authoriser::Authoriser;
 use crate::builder::Settings;
 use crate::declaration::{Input, KeySource, Options};
@@ -16,10 +15,11 @@ use crate::registry::Entry;
 use crate::retry::Budget;
 use crate::support::FOREVER;
 use crate::{RetryPolicy, ToolDefinition};
+use tooldef_schema::CompiledSchema;
 
 pub(crate) struct Tool {
     pub(crate) definition: ToolDefinition,
-    pub(crate) contract: Contract,
+    pub(crate) contract: CompiledSchema,
     pub(crate) handler: Handler,
     pub(crate) options: Options,
     pub(crate) authorisers: Vec<Authoriser>,
@@ -45,7 +45,7 @@ impl Tool {
             Input::Derived(schema) => (schema?, true),
         };
         check_root(&input_schema, &options.key)?;
-        let contract = Contract::compile(&input_schema, derived)
+        let contract = CompiledSchema::compile(&input_schema, derived)
             .map_err(|fault| format!("its schema does not compile: {fault}"))?;
         let retry = settings.retry.for_tool(&options);
         let permits = |calls: usize| Arc::new(Semaphore::new(calls.min(Semaphore::MAX_PERMITS)));

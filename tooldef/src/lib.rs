@@ -35,6 +35,8 @@
 //! Types of serde, serde_json, schemars 1 and tokio-util 0.7 appear in the API, and with `mcp`
 //! those of tokio, http 1, http-body 1, bytes 1 and tower-service 0.3.
 
+#[doc(hidden)]
+pub mod __private;
 pub mod agent;
 mod batch;
 #[cfg(feature = "http")]
@@ -52,8 +54,6 @@ pub use batch::Batch;
 #[doc(hidden)]
 pub use macros::__tools;
 pub use macros::tool;
-#[doc(hidden)]
-pub use tooldef_runtime::__private;
 pub use tooldef_runtime::{
     Arguments, BuildError, CancellationToken, Context, Decision, Dispatcher, DispatcherBuilder,
     DynamicTool, Effect, Envelope, ErrorKind, ExpectedError, IdempotencyKey, Limits, Media,

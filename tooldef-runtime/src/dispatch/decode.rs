@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use super::Job;
 use crate::Context;
-use crate::arguments::Faults;
 use crate::failure::Failure;
 use crate::handler::{Invocation, Started};
 use crate::support::catch;
+use tooldef_schema::Violations;
 
 /// Decodes without calling the function, so that a type's own refusal comes before any
 /// authoriser is asked or key is taken.
@@ -45,7 +45,7 @@ fn invoke<'a>(
             let (mut first, most) = (invocation.faults, job.settings().limits.violations);
             let more = first.len() > most;
             first.truncate(most);
-            Err(Failure::invalid(job.name(), Faults { first, more }))
+            Err(Failure::invalid(job.name(), Violations { first, more }))
         }
         Err(panic) if invocation.proceeded.get() => Ok(Started::Done(Err(panic.into()))),
         Err(panic) => Err(Failure::internal(job.name(), panic)),

@@ -11,7 +11,6 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::earliest;
-use crate::arguments::Document;
 use crate::builder::Settings;
 use crate::call::Details;
 use crate::dispatcher::Shared;
@@ -21,6 +20,7 @@ use crate::store::{Store, StoreFuture};
 use crate::support::{BoxFuture, first, sleep_until};
 use crate::tool::Tool;
 use crate::{ErrorKind, IdempotencyKey};
+use tooldef_schema::Document;
 
 /// It borrows what calls share, so that threads do not contend for reference counts, until a
 /// stage [detaches](Self::detach) it to move it to another task.

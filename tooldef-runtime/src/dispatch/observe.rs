@@ -9,7 +9,6 @@ use tracing::Span;
 use tracing::field::Empty;
 
 use super::Job;
-use crate::arguments::Document;
 use crate::call::Details;
 use crate::dispatcher::Shared;
 use crate::error::chain;
@@ -18,6 +17,7 @@ use crate::session::ErasedSession;
 use crate::support::{abridge, catch};
 use crate::tool::Tool;
 use crate::{Envelope, ErrorKind, Observation, Repair};
+use tooldef_schema::Document;
 
 /// Stands for every name that a model made up. OpenTelemetry uses it for unknown values.
 const OTHER: &str = "_OTHER";

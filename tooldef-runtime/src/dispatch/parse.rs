@@ -1,8 +1,8 @@
 //! Reads the arguments as exactly one JSON value, within the limits.
 
-use crate::arguments::{self, Document, Unreadable};
 use crate::failure::Failure;
 use crate::{Arguments, ErrorKind, Limits};
+use tooldef_schema::{Document, ParseError};
 
 #[inline]
 pub(super) fn parse(
@@ -10,20 +10,24 @@ pub(super) fn parse(
     arguments: Arguments,
     limits: &Limits,
 ) -> Result<Document, Failure> {
-    arguments::parse(arguments, limits).map_err(|unreadable| match unreadable {
-        Unreadable::Malformed(cause) => malformed(tool, &cause),
-        Unreadable::TooLarge(cause) => {
+    let parsed = match arguments {
+        Arguments::Text(text) => tooldef_schema::parse_text(text, &limits.input()),
+        Arguments::Value(value) => tooldef_schema::parse_value(value, &limits.input()),
+    };
+    parsed.map_err(|unreadable| match unreadable {
+        ParseError::Malformed(cause) => malformed(tool, &cause),
+        ParseError::TooLarge(cause) => {
             let text = format!("The arguments for `{tool}` are too large: {cause}");
             Failure::new(ErrorKind::TooLarge, text)
         }
-        Unreadable::Invalid(faults) => Failure::invalid(tool, faults),
+        ParseError::Invalid(faults) => Failure::invalid(tool, faults),
     })
 }
 
 /// Drops arguments that were not parsed, and so may nest too deeply for a plain drop.
 pub(super) fn discard(arguments: Arguments) {
     if let Arguments::Value(value) = arguments {
-        arguments::discard(value);
+        tooldef_schema::discard(value);
     }
 }
 

@@ -1,13 +1,13 @@
 //! Holds the parsed arguments against the tool's schema, and lets a repairer try after a refusal.
 
 use super::parse;
-use crate::arguments::Document;
 use crate::builder::Settings;
 use crate::failure::Failure;
 use crate::repair::Repairer;
 use crate::support::catch;
 use crate::tool::Tool;
 use crate::{Arguments, ErrorKind, Limits, Repair};
+use tooldef_schema::Document;
 
 type Admitted = (Result<Document, Failure>, Vec<Repair>);
 
@@ -26,7 +26,7 @@ fn check(tool: &Tool, arguments: Arguments, limits: &Limits) -> Result<Document,
 
 #[inline]
 fn validate(tool: &Tool, mut document: Document, limits: &Limits) -> Result<Document, Failure> {
-    match catch(|| tool.contract.admit(&mut document, limits)) {
+    match catch(|| tool.contract.validate(&mut document, &limits.input())) {
         Ok(Ok(())) => Ok(document),
         Ok(Err(faults)) => Err(Failure::invalid(tool.name(), faults)),
         Err(panic) => Err(Failure::internal(tool.name(), panic)),

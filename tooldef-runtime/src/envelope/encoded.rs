@@ -14,8 +14,9 @@ impl Encoded {
         serde_json::to_string(value).map(Self)
     }
 
+    /// The JSON text.
     #[inline]
-    pub(crate) fn as_str(&self) -> &str {
+    pub fn as_str(&self) -> &str {
         &self.0
     }
 }

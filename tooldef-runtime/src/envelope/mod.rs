@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub(crate) use encoded::Encoded;
+pub use encoded::Encoded;
 pub use kind::{Effect, ErrorKind, Violation};
 pub use view::ModelView;
 pub(crate) use wire::{Detail, Wire};

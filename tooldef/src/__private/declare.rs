@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::output::SchemaOf;
-use crate::declaration::{Declaration, Input, KeySource, Options, register};
-use crate::handler::{Handler, Invocation, Outcome, Started};
-use crate::schema::{Parameter, input_schema, output_schema};
-use crate::{Registry, Tools};
+use crate::Registry;
+use tooldef_runtime::__private::{Declaration, Input, KeySource, Options, State, register};
+use tooldef_runtime::__private::{Handler, Invocation, Outcome, Started};
+use tooldef_schema::{Parameter, input_schema, output_schema};
 
 /// What `tools![...]` can list.
 #[diagnostic::on_unimplemented(
@@ -27,35 +27,6 @@ pub trait Function<S> {
     /// Adds the tool.
     fn register(registry: &mut Registry<S>);
 }
-
-/// Implemented by the type of a `#[tool]` impl block.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` has no `#[tool]` impl block",
-    note = "put `#[tool]` on the impl block and on each method that is a tool"
-)]
-pub trait Methods<S> {
-    /// Adds each of the block's tools.
-    fn register(this: &Arc<Self>, registry: &mut Registry<S>);
-}
-
-// An application cannot write this impl, since `Arc` is foreign to it.
-impl<S: State, T: Methods<S>> Tools<S> for Arc<T> {
-    fn into_registry(self) -> Registry<S> {
-        let mut registry = Registry::new();
-        T::register(&self, &mut registry);
-        registry
-    }
-}
-
-/// What a session's state must be.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a session's state, because calls share it between threads",
-    note = "it must be `Send + Sync + 'static`: use `Arc` for `Rc`, and `Mutex` or an atomic for `Cell` and `RefCell`"
-)]
-pub trait State: Send + Sync + 'static {}
-
-#[diagnostic::do_not_recommend]
-impl<S: Send + Sync + 'static> State for S {}
 
 /// What the type of an impl block must be.
 #[diagnostic::on_unimplemented(

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::sample::{entries, sample};
 use super::trial::{POISONS, Swallowed};
-use crate::schema::Keywords;
+use crate::derive::Keywords;
 
 /// For each key, the keys without which serde would drop it.
 pub(super) type Needs = BTreeMap<String, Vec<String>>;

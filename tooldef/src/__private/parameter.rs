@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::declare::tidy;
-use crate::handler::Invocation;
-use crate::schema::Parameter;
 use crate::{Context, IdempotencyKey, Provides};
+use tooldef_runtime::__private::Invocation;
+use tooldef_schema::Parameter;
 
 /// A type that the model can send.
 #[diagnostic::on_unimplemented(

@@ -8,7 +8,7 @@ use serde::de::{
 use serde::forward_to_deserialize_any;
 
 use super::document::{Document, Items, Members, Node, Slot};
-use super::explain::Fault;
+use super::explain::Violation;
 use super::key::Key;
 use super::mismatch::{Decoded, Mismatch};
 use super::parse::RESERVED_PREFIX;
@@ -16,10 +16,10 @@ use super::parse::RESERVED_PREFIX;
 impl Document {
     /// Decodes one argument. An absent one is treated as serde treats a missing field.
     #[inline]
-    pub(crate) fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, Fault> {
+    pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, Violation> {
         match self.root().get(name) {
             Some(node) => T::deserialize(node).map_err(|mismatch| mismatch.into_fault(node)),
-            None => T::deserialize(Absent).map_err(|_| Fault::missing(self.root(), name, None)),
+            None => T::deserialize(Absent).map_err(|_| Violation::missing(self.root(), name, None)),
         }
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::kind::{Boolean, Collection, Float, Integer, Is, Known, Text, Unknown};
-use crate::schema::Parameter;
+use tooldef_schema::Parameter;
 
 #[diagnostic::on_unimplemented(
     message = "`range` cannot bound an argument of type `{T}`",

@@ -38,7 +38,7 @@ pub(super) struct Span {
 
 /// The arguments of one call.
 #[derive(Debug, Default)]
-pub(crate) struct Document {
+pub struct Document {
     /// The text as sent, followed by the decoded form of the strings that had escapes.
     pub(super) text: String,
     pub(super) slots: Vec<Slot>,
@@ -61,7 +61,8 @@ impl Document {
         }
     }
 
-    pub(crate) fn to_value(&self) -> Value {
+    /// A copy of the arguments.
+    pub fn to_value(&self) -> Value {
         self.root().to_value()
     }
 

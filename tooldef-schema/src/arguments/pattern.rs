@@ -11,7 +11,7 @@ use jsonschema::{Draft, Keyword, PatternOptions, ValidationError};
 use serde_json::{Value, json};
 
 use super::document::{Document, Node};
-use super::explain::Fault;
+use super::explain::Violation;
 use super::instance::{Flat, Validator};
 
 const STRING_BYTES: usize = 16 * 1024;
@@ -28,10 +28,13 @@ pub(super) struct Backtracking {
 
 impl Document {
     #[inline]
-    pub(super) fn undecided_match(&self) -> Option<Fault> {
+    pub(super) fn undecided_match(&self) -> Option<Violation> {
         let index = self.backtracking.undecided.load(Relaxed).checked_sub(1)?;
         let expected = "shorter, so that it can be checked against its pattern";
-        Some(Fault::of_value(self.node(index as usize), expected.into()))
+        Some(Violation::of_value(
+            self.node(index as usize),
+            expected.into(),
+        ))
     }
 }
 

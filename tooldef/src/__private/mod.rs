@@ -25,14 +25,14 @@ pub use std::vec::Vec;
 
 pub use self::constants::{Names, require, require_text};
 pub use self::constraint::{bound, default, length, pattern, range};
-pub use self::declare::{Function, Listed, Methods, Shared, Spec, State, key_arguments, running};
+pub use self::declare::{Function, Listed, Shared, Spec, key_arguments, running};
 pub use self::hint::Hint;
 pub use self::kind::Probe;
 pub use self::output::{Borrowing, Owned, Returns, returned};
 pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};
-pub use crate::declaration::{Execution, KeySource, Options};
-pub use crate::handler::{Invocation, Started};
 pub use crate::{Provides, Registry, Tools};
+pub use tooldef_runtime::__private::{Execution, KeySource, Options};
+pub use tooldef_runtime::__private::{Invocation, Methods, Started, State};
 
 /// Makes each probe dereference to the next.
 macro_rules! fall_back {

@@ -1,31 +1,37 @@
-//! Faults as the model reads them: which field, what was expected, and what came.
+//! Violations as the model reads them: which field, what was expected, and what came.
 
 use serde::Serialize;
 
 use super::document::{Node, Slot};
-use crate::Violation;
 
 const VALUE_BYTES: usize = 80;
 const KEY_BYTES: usize = 128;
 const LIST_BYTES: usize = 1024;
 
+/// One way in which arguments break their schema.
 #[derive(Debug)]
-pub(crate) struct Fault {
-    pub violation: Violation,
+pub struct Violation {
+    /// A JSON Pointer to the key at fault.
+    pub path: String,
+    /// What the schema wants there, in words.
+    pub expected: String,
+    /// What came, abridged.
+    pub received: String,
     /// The violation in words, without a full stop.
     pub clause: String,
 }
 
+/// Why arguments were refused.
 #[derive(Debug)]
-pub(crate) struct Faults {
+pub struct Violations {
     /// Never empty.
-    pub first: Vec<Fault>,
+    pub first: Vec<Violation>,
     /// Whether there are faults beyond the limit.
     pub more: bool,
 }
 
-impl From<Fault> for Faults {
-    fn from(fault: Fault) -> Self {
+impl From<Violation> for Violations {
+    fn from(fault: Violation) -> Self {
         Self {
             first: vec![fault],
             more: false,
@@ -33,10 +39,12 @@ impl From<Fault> for Faults {
     }
 }
 
-impl Fault {
+impl Violation {
     fn new(path: String, expected: String, received: String, clause: String) -> Self {
         Self {
-            violation: Violation::new(path, expected, received),
+            path,
+            expected,
+            received,
             clause,
         }
     }

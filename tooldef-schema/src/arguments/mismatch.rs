@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Error, Expected, Unexpected};
 
 use super::document::Node;
-use super::explain::{Fault, abridge, one_of};
+use super::explain::{Violation, abridge, one_of};
 
 const ANY_FORM: &str = "in one of the forms that the schema describes";
 
@@ -50,13 +50,13 @@ impl Mismatch {
     }
 
     #[cold]
-    pub fn into_fault(self, argument: Node<'_>) -> Fault {
+    pub fn into_fault(self, argument: Node<'_>) -> Violation {
         let (index, is_key) = self.0.place.unwrap_or((argument.index(), false));
         let node = argument.document.node(index);
         match self.0.reason {
-            Reason::Expected(expected) if is_key => Fault::of_key(node, expected),
-            Reason::Expected(expected) => Fault::of_value(node, expected),
-            Reason::Missing(name) => Fault::missing(node, name, None),
+            Reason::Expected(expected) if is_key => Violation::of_key(node, expected),
+            Reason::Expected(expected) => Violation::of_value(node, expected),
+            Reason::Missing(name) => Violation::missing(node, name, None),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::document::{Node, Slot};
-use super::explain::{Fault, abridge, json, list, one_of};
+use super::explain::{Violation, abridge, json, list, one_of};
 use super::shape::{Choice, Id, Rule, Shape, kind, kind_of, parts};
 
 const ANYTHING: &str = "any value";
@@ -30,7 +30,7 @@ pub(super) enum Problem<'a> {
 }
 
 impl Problem<'_> {
-    pub fn describe(self, shapes: &[Shape], node: Node<'_>) -> Fault {
+    pub fn describe(self, shapes: &[Shape], node: Node<'_>) -> Violation {
         let words = Words(shapes);
         let expected = match self {
             Problem::Unlike(id) => words.any_of(&[id], false),
@@ -47,16 +47,16 @@ impl Problem<'_> {
             Problem::Missing(name, object) => {
                 let property = parts(shapes, object).find_map(|part| part.properties.get(name));
                 let typed = property.filter(|&&id| shapes[id].kinds != kind::ALL);
-                return Fault::missing(node, name, typed.map(|&id| words.any_of(&[id], false)));
+                return Violation::missing(node, name, typed.map(|&id| words.any_of(&[id], false)));
             }
-            Problem::Undeclared(ids) => return Fault::undeclared(node, &words.names(ids)),
-            Problem::Name(id) => return Fault::of_key(node, words.any_of(&[id], true)),
+            Problem::Undeclared(ids) => return Violation::undeclared(node, &words.names(ids)),
+            Problem::Name(id) => return Violation::of_key(node, words.any_of(&[id], true)),
             Problem::Tag(name, branches) => {
                 let tags = branches.iter().flat_map(|&id| &shapes[id].tags);
                 let values: Vec<_> = tags.filter(|tag| tag.0 == name).map(|tag| &tag.1).collect();
                 return match node.get(name) {
-                    Some(tag) => Fault::of_value(tag, one_of(&values)),
-                    None => Fault::missing(node, name, Some(one_of(&values))),
+                    Some(tag) => Violation::of_value(tag, one_of(&values)),
+                    None => Violation::missing(node, name, Some(one_of(&values))),
                 };
             }
             Problem::NoBranch(branches) => {
@@ -72,7 +72,7 @@ impl Problem<'_> {
                             && !names.is_empty()
                             && objects.iter().all(is_variant) =>
                     {
-                        return Fault::undeclared(key, &names);
+                        return Violation::undeclared(key, &names);
                     }
                     _ => words.any_of(branches, true),
                 }
@@ -84,7 +84,7 @@ impl Problem<'_> {
                 )
             }
         };
-        Fault::of_value(node, expected)
+        Violation::of_value(node, expected)
     }
 }
 

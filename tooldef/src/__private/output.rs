@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{fall_back, smuggled};
 use crate::ToolError;
-use crate::handler::{Outcome, encode};
+use tooldef_runtime::__private::{Outcome, encode};
 
 /// A type that can be sent to the model.
 #[diagnostic::on_unimplemented(

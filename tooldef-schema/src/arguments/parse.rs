@@ -6,28 +6,33 @@ use std::{io, mem};
 use serde_json::Value;
 
 use super::document::{Document, Slot};
-use super::explain::{Fault, Faults};
+use super::explain::{Violation, Violations};
 use super::malformed;
 use super::reader::{Notes, Reader};
-use crate::{Arguments, Limits};
+use crate::Limits;
 
 /// serde_json reads an object with such a key as something else, which was never validated.
 pub(super) const RESERVED_PREFIX: &str = "$serde_json::private::";
 
 /// Why arguments could not be read. Each text is a clause without a full stop.
 #[derive(Debug)]
-pub(crate) enum Unreadable {
+pub enum ParseError {
+    /// They are not one JSON value.
     Malformed(String),
+    /// They are past a limit.
     TooLarge(String),
-    Invalid(Faults),
+    /// They hold a number or a key that no schema could take.
+    Invalid(Violations),
 }
 
+/// Reads arguments that were parsed already.
+pub fn parse_value(value: Value, limits: &Limits) -> Result<Document, ParseError> {
+    parse_text(written(value, limits)?, limits)
+}
+
+/// Reads the text that a model wrote. No text, or `null`, stands for no arguments.
 #[inline]
-pub(crate) fn parse(arguments: Arguments, limits: &Limits) -> Result<Document, Unreadable> {
-    let text = match arguments {
-        Arguments::Text(text) => text,
-        Arguments::Value(value) => written(value, limits)?,
-    };
+pub fn parse_text(text: String, limits: &Limits) -> Result<Document, ParseError> {
     if text.len() > limits.argument_bytes {
         return Err(too_long(limits));
     }
@@ -35,22 +40,22 @@ pub(crate) fn parse(arguments: Arguments, limits: &Limits) -> Result<Document, U
     read(if is_empty { "{}".into() } else { text }, limits)
 }
 
-fn too_long(limits: &Limits) -> Unreadable {
-    Unreadable::TooLarge(format!(
+fn too_long(limits: &Limits) -> ParseError {
+    ParseError::TooLarge(format!(
         "they are longer than {} bytes",
         limits.argument_bytes
     ))
 }
 
-fn too_deep(limits: &Limits) -> Unreadable {
-    Unreadable::TooLarge(format!(
+fn too_deep(limits: &Limits) -> ParseError {
+    ParseError::TooLarge(format!(
         "they are nested more than {} levels deep",
         limits.depth
     ))
 }
 
 /// A parsed value takes the same way as text, so that the two can never be treated differently.
-fn written(value: Value, limits: &Limits) -> Result<String, Unreadable> {
+fn written(value: Value, limits: &Limits) -> Result<String, ParseError> {
     fn is_within(value: &Value, depth: usize) -> bool {
         match value {
             Value::Array(items) => depth > 0 && items.iter().all(|item| is_within(item, depth - 1)),
@@ -78,11 +83,11 @@ fn written(value: Value, limits: &Limits) -> Result<String, Unreadable> {
     }
     let mut text = Capped(Vec::with_capacity(128), limits.argument_bytes);
     serde_json::to_writer(&mut text, &value).map_err(|_| too_long(limits))?;
-    String::from_utf8(text.0).map_err(|error| Unreadable::Malformed(error.to_string()))
+    String::from_utf8(text.0).map_err(|error| ParseError::Malformed(error.to_string()))
 }
 
 /// Drops a value of any depth. `Value`'s own drop recurses.
-pub(crate) fn discard(value: Value) {
+pub fn discard(value: Value) {
     let mut pending = vec![value];
     while let Some(value) = pending.pop() {
         match value {
@@ -95,7 +100,7 @@ pub(crate) fn discard(value: Value) {
 
 /// Reads one JSON value of any type.
 #[inline]
-pub(super) fn read(text: String, limits: &Limits) -> Result<Document, Unreadable> {
+pub(super) fn read(text: String, limits: &Limits) -> Result<Document, ParseError> {
     let mut reader = Reader::new(&text, limits.depth);
     let outcome = reader.read();
     let Reader {
@@ -121,28 +126,28 @@ fn review(
     outcome: serde_json::Result<()>,
     notes: Notes,
     limits: &Limits,
-) -> Result<Document, Unreadable> {
+) -> Result<Document, ParseError> {
     let sent = document.text.len();
     document.text.push_str(&notes.unescaped);
     if let Err(error) = outcome {
         return Err(if notes.is_too_deep {
             too_deep(limits)
         } else if error.to_string().starts_with("number out of range") {
-            Unreadable::Invalid(out_of_range(document, sent))
+            ParseError::Invalid(out_of_range(document, sent))
         } else {
-            Unreadable::Malformed(malformed::cause(&document.text[..sent], &error))
+            ParseError::Malformed(malformed::cause(&document.text[..sent], &error))
         });
     }
     for object in notes.suspects {
         check_keys(&document, object)?;
     }
     if notes.has_huge_float {
-        check_integers(&document, sent, limits).map_err(Unreadable::Invalid)?;
+        check_integers(&document, sent, limits).map_err(ParseError::Invalid)?;
     }
     Ok(document)
 }
 
-fn check_keys(document: &Document, object: usize) -> Result<(), Unreadable> {
+fn check_keys(document: &Document, object: usize) -> Result<(), ParseError> {
     let object = document.node(object);
     let is_small = object.len() <= 16;
     let mut seen = HashSet::with_capacity(if is_small { 0 } else { object.len() });
@@ -157,14 +162,14 @@ fn check_keys(document: &Document, object: usize) -> Result<(), Unreadable> {
             !seen.insert(name)
         };
         if is_repeated {
-            return Err(Unreadable::Malformed(format!(
+            return Err(ParseError::Malformed(format!(
                 "the key {} is repeated",
                 key.pointer()
             )));
         }
         if name.starts_with(RESERVED_PREFIX) {
-            let fault = Fault::of_key(key, "a name that is not reserved".into());
-            return Err(Unreadable::Invalid(fault.into()));
+            let fault = Violation::of_key(key, "a name that is not reserved".into());
+            return Err(ParseError::Invalid(fault.into()));
         }
     }
     Ok(())
@@ -193,19 +198,19 @@ fn numbers(document: &Document) -> impl Iterator<Item = (usize, &Slot)> {
 }
 
 /// serde_json rounds an integer beyond 64 bits to a float. Only the text tells the two apart.
-fn check_integers(document: &Document, sent: usize, limits: &Limits) -> Result<(), Faults> {
+fn check_integers(document: &Document, sent: usize, limits: &Limits) -> Result<(), Violations> {
     let mut rounded = numbers(document)
         .zip(literals(&document.text[..sent]))
         .filter(|((_, slot), literal)| {
             matches!(slot, Slot::Float(float) if *float != 0.0)
                 && !literal.contains(['.', 'e', 'E'])
         })
-        .map(|((index, _), literal)| Fault::of_literal(document.node(index), literal));
-    let first: Vec<Fault> = rounded.by_ref().take(limits.violations.max(1)).collect();
+        .map(|((index, _), literal)| Violation::of_literal(document.node(index), literal));
+    let first: Vec<Violation> = rounded.by_ref().take(limits.violations.max(1)).collect();
     if first.is_empty() {
         Ok(())
     } else {
-        Err(Faults {
+        Err(Violations {
             first,
             more: rounded.next().is_some(),
         })
@@ -213,9 +218,9 @@ fn check_integers(document: &Document, sent: usize, limits: &Limits) -> Result<(
 }
 
 /// Reading stopped at a number that not even a float can hold. A null marks its place.
-fn out_of_range(mut document: Document, sent: usize) -> Faults {
+fn out_of_range(mut document: Document, sent: usize) -> Violations {
     let index = document.slots.len();
     document.slots.push(Slot::Null);
     let literal = literals(&document.text[..sent]).nth(numbers(&document).count());
-    Fault::of_literal(document.node(index), literal.unwrap_or_default()).into()
+    Violation::of_literal(document.node(index), literal.unwrap_or_default()).into()
 }

@@ -22,7 +22,7 @@ mod pattern;
 mod reader;
 mod shape;
 
-pub(crate) use contract::Contract;
-pub(crate) use document::Document;
-pub(crate) use explain::{Fault, Faults};
-pub(crate) use parse::{Unreadable, discard, parse};
+pub use contract::CompiledSchema;
+pub use document::Document;
+pub use explain::{Violation, Violations};
+pub use parse::{ParseError, discard, parse_text, parse_value};

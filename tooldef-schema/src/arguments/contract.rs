@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::compile::compile;
 use super::document::{Document, Slot};
-use super::explain::Faults;
+use super::explain::Violations;
 use super::instance::Validator;
 use super::judge::Judge;
 use super::normalise::{Also, edits};
@@ -14,7 +14,8 @@ use super::pattern::validator;
 use super::shape::{ROOT, Shape};
 use crate::Limits;
 
-pub(crate) struct Contract {
+/// A schema that is ready to check arguments.
+pub struct CompiledSchema {
     validator: Validator,
     shapes: Vec<Shape>,
     /// The parameters that have a default. A schema given at run time only describes its defaults.
@@ -22,8 +23,9 @@ pub(crate) struct Contract {
     is_derived: bool,
 }
 
-impl Contract {
-    pub(crate) fn compile(schema: &Value, derived: bool) -> Result<Self, String> {
+impl CompiledSchema {
+    /// Compiles a schema that was `derived` from Rust types, or else given at run time.
+    pub fn compile(schema: &Value, derived: bool) -> Result<Self, String> {
         let validator = validator(schema, Draft::default()).map_err(|error| {
             match error.instance_path().as_str() {
                 "" => error.to_string(),
@@ -50,7 +52,7 @@ impl Contract {
 
     /// Normalises and validates the arguments, then adds the parameters' defaults.
     #[inline]
-    pub(crate) fn admit(&self, document: &mut Document, limits: &Limits) -> Result<(), Faults> {
+    pub fn validate(&self, document: &mut Document, limits: &Limits) -> Result<(), Violations> {
         let is_valid = self.validator.is_valid(document.root());
         let is_valid =
             (is_valid && !document.has_whole_float) || self.normalise(document, is_valid);
@@ -91,8 +93,8 @@ impl Contract {
             && (was_valid || (may_be_mended && self.validator.is_valid(document.root())))
     }
 
-    /// Admitted arguments as the handler will see them, with the defaults of nested fields too.
-    pub(crate) fn normalised(&self, document: &Document) -> Value {
+    /// Valid arguments as the handler will see them, with the defaults of nested fields too.
+    pub fn with_defaults(&self, document: &Document) -> Value {
         if !self.is_derived {
             return document.to_value();
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::schema::Keywords;
+use crate::derive::Keywords;
 
 /// A map key that reads as a string, a character or an integer.
 pub(super) const ANY_KEY: &str = "1";

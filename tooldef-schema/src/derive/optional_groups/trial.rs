@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::sample::ANY_KEY;
 
 /// Whether a parameter's type can be decoded from a sample.
-pub(in crate::schema) type Trial = fn(Sample) -> bool;
+pub(in crate::derive) type Trial = fn(Sample) -> bool;
 
 #[derive(PartialEq)]
 pub(super) enum Swallowed {
@@ -44,7 +44,7 @@ pub(super) fn run(trial: Trial, sample: Value) -> (bool, Vec<Swallowed>) {
 }
 
 #[derive(Debug)]
-pub(in crate::schema) struct Recorded;
+pub(in crate::derive) struct Recorded;
 
 impl Display for Recorded {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -75,7 +75,7 @@ impl de::Error for Recorded {
     }
 }
 
-pub(in crate::schema) struct Sample(Value);
+pub(in crate::derive) struct Sample(Value);
 
 impl IntoDeserializer<'_, Recorded> for Sample {
     type Deserializer = Self;
@@ -86,7 +86,7 @@ impl IntoDeserializer<'_, Recorded> for Sample {
 }
 
 fn members<'de>(
-    object: crate::schema::Keywords,
+    object: crate::derive::Keywords,
 ) -> MapDeserializer<'de, impl Iterator<Item = (Sample, Sample)>, Recorded> {
     let mut members: Vec<_> = object.into_iter().collect();
     members.sort_by_key(|(_, value)| poison_rank(value).unwrap_or(POISONS.len()));

@@ -10,7 +10,7 @@ use jsonschema::json::Node as _;
 
 use super::describe::Problem;
 use super::document::{EXACT_LIMIT, Node, Slot};
-use super::explain::{Fault, Faults};
+use super::explain::{Violation, Violations};
 use super::shape::{ANY, Choice, Id, Shape, is_closed, parts, requires};
 
 /// How far a value is from a shape. The least is the closest.
@@ -24,7 +24,7 @@ pub(super) struct Distance {
 }
 
 struct Report {
-    faults: Faults,
+    faults: Violations,
     limit: usize,
     visited: HashSet<(Id, usize)>,
 }
@@ -49,8 +49,8 @@ impl<'a> Judge<'a> {
 
     /// The first `limit` faults, for a value that is known to be invalid.
     #[cold]
-    pub fn explain(mut self, id: Id, node: Node<'a>, limit: usize) -> Faults {
-        let faults = Faults {
+    pub fn explain(mut self, id: Id, node: Node<'a>, limit: usize) -> Violations {
+        let faults = Violations {
             first: Vec::new(),
             more: false,
         };
@@ -65,7 +65,7 @@ impl<'a> Judge<'a> {
             .map(|report| report.faults)
             .filter(|faults| !faults.first.is_empty());
         faults.unwrap_or_else(|| {
-            Fault::of_value(node, "as the tool's schema describes".into()).into()
+            Violation::of_value(node, "as the tool's schema describes".into()).into()
         })
     }
 

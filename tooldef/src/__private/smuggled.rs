@@ -6,8 +6,8 @@ use std::fmt::Error as NotAnError;
 use serde::ser::{Impossible, Serialize, Serializer};
 
 use crate::ToolError;
-use crate::envelope::Encoded;
-use crate::handler::Outcome;
+use tooldef_runtime::__private::Encoded;
+use tooldef_runtime::__private::Outcome;
 
 /// Passes on `json`, the encoding of `value`, unless `value` is an `Err`.
 pub(super) fn refuse_error<T: Serialize>(value: &T, json: Encoded) -> Outcome {

@@ -1,0 +1,33 @@
+//! The schemas behind [`tooldef`](https://docs.rs/tooldef): deriving one from Rust types, reading
+//! JSON, checking it against a schema, and explaining a refusal. All of it is synchronous.
+//!
+//! Depend on `tooldef` instead. Nothing in this crate is stable.
+
+mod arguments;
+mod derive;
+
+pub use arguments::{
+    CompiledSchema, Document, ParseError, Violation, Violations, discard, parse_text, parse_value,
+};
+pub use derive::{Parameter, input_schema, output_schema};
+
+/// How much JSON is read, and how much is said about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The size of the text.
+    pub argument_bytes: usize,
+    /// How deeply arrays and objects may nest.
+    pub depth: usize,
+    /// How many violations one refusal lists.
+    pub violations: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            argument_bytes: 4 << 20,
+            depth: 64,
+            violations: 20,
+        }
+    }
+}
