@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use tooldef_schema::InputSchema;
 
 use crate::Registry;
 use crate::handler::Handler;
@@ -16,21 +17,13 @@ pub struct Declaration {
     /// What the model is told of it.
     pub description: String,
     /// The schema of its arguments.
-    pub input: Input,
+    pub input: InputSchema,
     /// The schema of its result, where there is one.
     pub output_schema: Option<Value>,
     /// Its policy.
     pub options: Options,
     /// Its body.
     pub handler: Handler,
-}
-
-/// Where an input schema came from.
-pub enum Input {
-    /// From the application, to be kept as it is.
-    Given(Value),
-    /// From the function's parameters, or the reason why they have none.
-    Derived(Result<Value, String>),
 }
 
 /// The options of `#[tool]`, and what its parameters imply. `None` defers to the dispatcher.

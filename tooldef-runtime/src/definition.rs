@@ -1,7 +1,10 @@
+use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use tooldef_schema::CompiledSchema;
 
 /// What a model and a host are told about a tool. A clone is cheap.
 ///
@@ -16,7 +19,7 @@ pub(crate) struct Published {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) title: Option<String>,
     pub(crate) description: String,
-    pub(crate) input_schema: Value,
+    pub(crate) input_schema: Schema,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) output_schema: Option<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -47,7 +50,7 @@ impl ToolDefinition {
 
     /// The JSON Schema that the arguments are validated against.
     pub fn input_schema(&self) -> &Value {
-        &self.0.input_schema
+        self.0.input_schema.0.json()
     }
 
     /// The JSON Schema of the result, where its type has one.
@@ -79,5 +82,33 @@ impl ToolDefinition {
 impl Serialize for ToolDefinition {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.0.serialize(serializer)
+    }
+}
+
+/// The compiled form of a tool's input schema.
+#[inline]
+pub fn compiled_schema(tool: &ToolDefinition) -> &CompiledSchema {
+    &tool.0.input_schema.0
+}
+
+/// A compiled schema that is printed, compared and serialised as its JSON. Nothing changes it
+/// after it is compiled, so a panic cannot leave it half changed.
+pub(crate) struct Schema(pub(crate) AssertUnwindSafe<CompiledSchema>);
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.json().fmt(f)
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.json() == other.0.json()
+    }
+}
+
+impl Serialize for Schema {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.json().serialize(serializer)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::declaration::{Declaration, Input, KeySource, Options};
+use crate::declaration::{Declaration, KeySource, Options};
 use crate::handler::{Handler, Started, encode};
 use crate::{Context, Registry, Session, ToolError, Tools};
 
@@ -90,7 +90,7 @@ impl<S> DynamicTool<S> {
             name,
             title: None,
             description,
-            input: Input::Given(schema),
+            input: tooldef_schema::InputSchema::given(schema),
             output_schema: None,
             options: Options::default(),
             handler,

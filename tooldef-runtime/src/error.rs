@@ -186,7 +186,7 @@ impl From<Box<dyn Error>> for ToolError {
 }
 
 /// An error and its sources on one line.
-pub(crate) fn chain(error: &(dyn Error + 'static)) -> String {
+pub fn chain(error: &(dyn Error + 'static)) -> String {
     const LONGEST: usize = 32;
     let errors = std::iter::successors(Some(error), |&error| error.source());
     let texts: Vec<_> = errors.take(LONGEST).map(ToString::to_string).collect();

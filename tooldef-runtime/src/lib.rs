@@ -54,8 +54,10 @@ pub use tools::Tools;
 /// What `tooldef`'s support for generated code builds on. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::declaration::{Declaration, Execution, Input, KeySource, Options, register};
+    pub use crate::declaration::{Declaration, Execution, KeySource, Options, register};
+    pub use crate::definition::compiled_schema;
     pub use crate::envelope::Encoded;
+    pub use crate::error::chain as error_chain;
     pub use crate::handler::{Handler, Invocation, Outcome, Started, encode};
     pub use crate::tools::{Methods, State};
 }

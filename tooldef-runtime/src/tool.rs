@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use crate::authoriser::Authoriser;
 use crate::builder::Settings;
-use crate::declaration::{Input, KeySource, Options};
+use crate::declaration::{KeySource, Options};
 use crate::definition::Published;
 use crate::handler::Handler;
 use crate::registry::Entry;
@@ -19,7 +19,6 @@ use tooldef_schema::CompiledSchema;
 
 pub(crate) struct Tool {
     pub(crate) definition: ToolDefinition,
-    pub(crate) contract: CompiledSchema,
     pub(crate) handler: Handler,
     pub(crate) options: Options,
     pub(crate) authorisers: Vec<Authoriser>,
@@ -40,13 +39,8 @@ impl Tool {
         if let Some(contradiction) = contradiction(&options) {
             return Err(contradiction.into());
         }
-        let (input_schema, derived) = match declaration.input {
-            Input::Given(schema) => (schema, false),
-            Input::Derived(schema) => (schema?, true),
-        };
-        check_root(&input_schema, &options.key)?;
-        let contract = CompiledSchema::compile(&input_schema, derived)
-            .map_err(|fault| format!("its schema does not compile: {fault}"))?;
+        check_root(declaration.input.json()?, &options.key)?;
+        let schema = CompiledSchema::compile(declaration.input)?;
         let retry = settings.retry.for_tool(&options);
         let permits = |calls: usize| Arc::new(Semaphore::new(calls.min(Semaphore::MAX_PERMITS)));
         Ok(Self {
@@ -54,14 +48,13 @@ impl Tool {
                 name: declaration.name,
                 title: declaration.title,
                 description: declaration.description,
-                input_schema,
+                input_schema: crate::definition::Schema(std::panic::AssertUnwindSafe(schema)),
                 output_schema: declaration.output_schema,
                 read_only: options.read_only,
                 idempotent: options.read_only || options.idempotent,
                 destructive: options.destructive,
                 approval: options.approval,
             })),
-            contract,
             handler: declaration.handler,
             authorisers: entry.authorisers,
             timeout: options.timeout.unwrap_or(settings.timeout).min(FOREVER),

@@ -5,11 +5,13 @@
 
 mod arguments;
 mod derive;
+mod input;
 
 pub use arguments::{
     CompiledSchema, Document, ParseError, Violation, Violations, discard, parse_text, parse_value,
 };
-pub use derive::{Parameter, input_schema, output_schema};
+pub use derive::{Parameter, output_schema};
+pub use input::InputSchema;
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

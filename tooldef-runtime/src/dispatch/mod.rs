@@ -178,7 +178,9 @@ async fn execute(job: &Job<'_>) -> Envelope {
 
 async fn guarded(job: &Job<'_>) -> Result<Envelope, Failure> {
     decode::rehearse(job)?;
-    let arguments = Arc::new(job.tool.contract.with_defaults(&job.document));
+    let arguments = Arc::new(
+        crate::definition::compiled_schema(&job.tool.definition).with_defaults(&job.document),
+    );
     authorise::authorise(job, &arguments).await?;
     if Key::applies(&job.tool, &job.details) {
         return Ok(claim::run_once(job, &arguments).await);

@@ -26,7 +26,10 @@ fn check(tool: &Tool, arguments: Arguments, limits: &Limits) -> Result<Document,
 
 #[inline]
 fn validate(tool: &Tool, mut document: Document, limits: &Limits) -> Result<Document, Failure> {
-    match catch(|| tool.contract.validate(&mut document, &limits.input())) {
+    match catch(|| {
+        crate::definition::compiled_schema(&tool.definition)
+            .validate(&mut document, &limits.input())
+    }) {
         Ok(Ok(())) => Ok(document),
         Ok(Err(faults)) => Err(Failure::invalid(tool.name(), faults)),
         Err(panic) => Err(Failure::internal(tool.name(), panic)),

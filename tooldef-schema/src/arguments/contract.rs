@@ -12,10 +12,11 @@ use super::normalise::{Also, edits};
 use super::parse::read;
 use super::pattern::validator;
 use super::shape::{ROOT, Shape};
-use crate::Limits;
+use crate::{InputSchema, Limits};
 
 /// A schema that is ready to check arguments.
 pub struct CompiledSchema {
+    json: Value,
     validator: Validator,
     shapes: Vec<Shape>,
     /// The parameters that have a default. A schema given at run time only describes its defaults.
@@ -24,8 +25,19 @@ pub struct CompiledSchema {
 }
 
 impl CompiledSchema {
-    /// Compiles a schema that was `derived` from Rust types, or else given at run time.
-    pub fn compile(schema: &Value, derived: bool) -> Result<Self, String> {
+    /// Compiles a schema, or says in a clause what is wrong with it.
+    pub fn compile(input: InputSchema) -> Result<Self, String> {
+        Self::compile_json(input.json?, input.is_derived)
+            .map_err(|reason| format!("its schema does not compile: {reason}"))
+    }
+
+    /// The schema that is published.
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    fn compile_json(json: Value, derived: bool) -> Result<Self, String> {
+        let schema = &json;
         let validator = validator(schema, Draft::default()).map_err(|error| {
             match error.instance_path().as_str() {
                 "" => error.to_string(),
@@ -43,6 +55,7 @@ impl CompiledSchema {
             }
         }
         Ok(Self {
+            json,
             validator,
             shapes,
             defaults,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::output::SchemaOf;
 use crate::Registry;
-use tooldef_runtime::__private::{Declaration, Input, KeySource, Options, State, register};
+use tooldef_runtime::__private::{Declaration, KeySource, Options, State, register};
 use tooldef_runtime::__private::{Handler, Invocation, Outcome, Started};
-use tooldef_schema::{Parameter, input_schema, output_schema};
+use tooldef_schema::{InputSchema, Parameter, output_schema};
 
 /// What `tools![...]` can list.
 #[diagnostic::on_unimplemented(
@@ -82,7 +82,7 @@ impl Spec {
             name: self.name.to_owned(),
             title: self.title.map(str::to_owned),
             description: tidy(self.description),
-            input: Input::Derived(input_schema(self.arguments)),
+            input: InputSchema::derived(self.arguments),
             output_schema: self.output.map(output_schema),
             options: self.options,
             handler,

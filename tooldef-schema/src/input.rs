@@ -1,0 +1,35 @@
+//! The schema of a tool's arguments, before it is compiled.
+
+use serde_json::Value;
+
+use crate::derive::{self, Parameter};
+
+/// The schema of a tool's arguments, and what is known about where it came from.
+pub struct InputSchema {
+    /// The schema, or the reason why the parameters have none.
+    pub(crate) json: Result<Value, String>,
+    pub(crate) is_derived: bool,
+}
+
+impl InputSchema {
+    /// A schema from the application, which is published and enforced as it is.
+    pub fn given(json: Value) -> Self {
+        Self {
+            json: Ok(json),
+            is_derived: false,
+        }
+    }
+
+    /// The schema of a function's parameters.
+    pub fn derived(parameters: Vec<Parameter>) -> Self {
+        Self {
+            json: derive::input_schema(parameters),
+            is_derived: true,
+        }
+    }
+
+    /// The schema as JSON, or the reason why the parameters have none.
+    pub fn json(&self) -> Result<&Value, &str> {
+        self.json.as_ref().map_err(String::as_str)
+    }
+}
