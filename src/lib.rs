@@ -13,6 +13,10 @@ mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
 
+    #[cfg(feature = "mcp")]
+    #[doc = include_str!("../docs/mcp-import.md")]
+    mod mcp_import {}
+
     pages! {
         #[cfg(feature = "http")] agent,
         approval,
