@@ -6,6 +6,7 @@
 mod arguments;
 mod derive;
 mod input;
+pub mod walk;
 
 pub use arguments::{
     CompiledSchema, Document, ParseError, Violation, Violations, discard, parse_text, parse_value,

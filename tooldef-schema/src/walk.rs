@@ -1,0 +1,171 @@
+//! Walks a schema as JSON: its subschemas, and where its references lead.
+//!
+//! Code that turns one schema into another works on [`Value`]s, because it must keep annotations
+//! and unknown keywords. It shares these functions, so that all of it agrees on what a subschema is.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+/// How the value of a keyword holds subschemas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// It is one, as in `not`.
+    Single,
+    /// It is an array of them, as in `anyOf`.
+    Listed,
+    /// It is an object of them, as in `properties`.
+    Named,
+}
+
+/// How `value` holds subschemas under `keyword`, in any draft. `None` means that it is data, as
+/// under `default` or `enum`, where an object with a `$ref` key is no reference.
+pub fn layout(keyword: &str, value: &Value) -> Option<Layout> {
+    match keyword {
+        "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs"
+        | "definitions" => Some(Layout::Named),
+        "allOf" | "anyOf" | "oneOf" | "prefixItems" => Some(Layout::Listed),
+        // Before draft 2020-12, a tuple was `items` with a list.
+        "items" if value.is_array() => Some(Layout::Listed),
+        "items" | "additionalItems" | "unevaluatedItems" | "contains" => Some(Layout::Single),
+        "additionalProperties" | "unevaluatedProperties" | "propertyNames" => Some(Layout::Single),
+        "not" | "if" | "then" | "else" | "contentSchema" => Some(Layout::Single),
+        _ => None,
+    }
+}
+
+/// A subschema directly below another.
+#[derive(Debug)]
+pub struct Child<'a, S = &'a Value> {
+    /// The keyword that holds it.
+    pub keyword: &'a str,
+    /// Its name or position, where the keyword holds several.
+    pub name: Option<Cow<'a, str>>,
+    /// The subschema: an object or a boolean.
+    pub schema: S,
+}
+
+impl<'a, S> Child<'a, S> {
+    fn new(keyword: &'a str, name: Option<Cow<'a, str>>, schema: S) -> Self {
+        Self {
+            keyword,
+            name,
+            schema,
+        }
+    }
+
+    /// Its JSON Pointer, given that of its parent.
+    pub fn pointer(&self, parent: &str) -> String {
+        let keyword = pointer(parent, self.keyword);
+        match &self.name {
+            Some(name) => pointer(&keyword, name),
+            None => keyword,
+        }
+    }
+
+    /// Whether it applies only where a reference leads to it.
+    pub fn is_definition(&self) -> bool {
+        matches!(self.keyword, "$defs" | "definitions")
+    }
+}
+
+/// The subschemas directly below `schema`, definitions included. References are not followed.
+pub fn children(schema: &Value) -> Vec<Child<'_>> {
+    let mut found = Vec::new();
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        match (layout(keyword, value), value) {
+            (Some(Layout::Single), one) => found.push(Child::new(keyword, None, one)),
+            (Some(Layout::Listed), Value::Array(all)) => {
+                for (index, one) in all.iter().enumerate() {
+                    found.push(Child::new(keyword, Some(index.to_string().into()), one));
+                }
+            }
+            (Some(Layout::Named), Value::Object(all)) => {
+                for (name, one) in all {
+                    found.push(Child::new(keyword, Some(name.into()), one));
+                }
+            }
+            _ => {}
+        }
+    }
+    found.retain(|child| is_schema(child.schema));
+    found
+}
+
+/// As [`children`], for changing them.
+pub fn children_mut(schema: &mut Value) -> Vec<Child<'_, &mut Value>> {
+    let mut found = Vec::new();
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match (layout(keyword, value), value) {
+            (Some(Layout::Single), one) => found.push(Child::new(keyword, None, one)),
+            (Some(Layout::Listed), Value::Array(all)) => {
+                for (index, one) in all.iter_mut().enumerate() {
+                    found.push(Child::new(keyword, Some(index.to_string().into()), one));
+                }
+            }
+            (Some(Layout::Named), Value::Object(all)) => {
+                for (name, one) in all {
+                    found.push(Child::new(keyword, Some(name.into()), one));
+                }
+            }
+            _ => {}
+        }
+    }
+    found.retain(|child| is_schema(child.schema));
+    found
+}
+
+/// Calls `change` on `root` and on every subschema below it, parents first, without recursion.
+pub fn for_each_mut(root: &mut Value, mut change: impl FnMut(&mut Value)) {
+    let mut pending = vec![root];
+    while let Some(schema) = pending.pop() {
+        change(schema);
+        pending.extend(children_mut(schema).into_iter().map(|child| child.schema));
+    }
+}
+
+fn is_schema(value: &Value) -> bool {
+    value.is_object() || value.is_boolean()
+}
+
+/// The JSON Pointer to `key` in the value at `parent`.
+pub fn pointer(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The JSON Pointer in a reference such as `#/$defs/a%20b`, and the schema there. `None` for a
+/// reference that leads nowhere, to an anchor or to another document.
+pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<(String, &'a Value)> {
+    let fragment = reference.strip_prefix('#')?;
+    let pointer = percent_decode_str(fragment).decode_utf8().ok()?;
+    let target = root.pointer(&pointer)?;
+    Some((pointer.into_owned(), target))
+}
+
+/// The pointers of the schemas in `root` that references lead to from `schema`, in any number of
+/// steps. A definition counts only once something refers to it.
+pub fn reachable(root: &Value, schema: &Value) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    let mut pending = vec![schema];
+    while let Some(schema) = pending.pop() {
+        let applied = children(schema)
+            .into_iter()
+            .filter(|it| !it.is_definition());
+        pending.extend(applied.map(|child| child.schema));
+        if let Some(reference) = schema["$ref"].as_str()
+            && let Some((pointer, target)) = resolve(root, reference)
+            && found.insert(pointer)
+        {
+            pending.push(target);
+        }
+    }
+    found
+}
+
+/// Whether the schema at the JSON Pointer `start` can hold itself.
+pub fn is_recursive(root: &Value, start: &str) -> bool {
+    root.pointer(start)
+        .is_some_and(|schema| reachable(root, schema).contains(start))
+}
