@@ -1,40 +1,38 @@
 //! Compiles the Rust blocks of the README and of every page in this folder as doctests.
 //!
-//! To add a page, add its name to the list below, with the feature that its code needs.
+//! To add a page, add a line to the list below, with the feature that its code needs.
 
 macro_rules! pages {
-    ($($(#[$needs:meta])* $page:ident),* $(,)?) => {
+    ($($(#[$needs:meta])* $page:ident: $file:literal),* $(,)?) => {
         $(
             #[cfg(doctest)]
             $(#[$needs])*
-            #[doc = include_str!(concat!(stringify!($page), ".md"))]
+            #[doc = include_str!($file)]
             mod $page {}
         )*
 
         #[cfg(test)]
-        const PAGES: &[&str] = &[$(stringify!($page)),*];
+        const PAGES: &[&str] = &[$($file),*];
     };
 }
 
 pages! {
-    #[cfg(feature = "http")] agent,
-    approval,
-#[cfg(feature = "mcp")]
-#[doc = include_str!("../docs/mcp-import.md")]
-mod mcp_import {}
-    arguments,
-    authorisation,
-    declaring,
-    dispatching,
-    keys,
-    lenient,
-    #[cfg(feature = "mcp")] mcp,
-    performance,
-    providers,
-    retries,
-    schemas,
-    #[cfg(feature = "sqlite")] stores,
-    telemetry,
+    #[cfg(feature = "http")] agent: "agent.md",
+    approval: "approval.md",
+    arguments: "arguments.md",
+    authorisation: "authorisation.md",
+    declaring: "declaring.md",
+    dispatching: "dispatching.md",
+    keys: "keys.md",
+    lenient: "lenient.md",
+    #[cfg(feature = "mcp")] mcp: "mcp.md",
+    #[cfg(feature = "mcp")] mcp_import: "mcp-import.md",
+    performance: "performance.md",
+    providers: "providers.md",
+    retries: "retries.md",
+    schemas: "schemas.md",
+    #[cfg(feature = "sqlite")] stores: "stores.md",
+    telemetry: "telemetry.md",
 }
 
 #[cfg(doctest)]
@@ -45,8 +43,7 @@ mod readme {}
 fn every_page_is_listed() {
     for entry in std::fs::read_dir("docs").unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
-        if let Some(page) = file.strip_suffix(".md") {
-            assert!(PAGES.contains(&page), "add `{page}` to docs/doctests.rs");
-        }
+        let is_missing = file.ends_with(".md") && !PAGES.contains(&file.as_str());
+        assert!(!is_missing, "add {file} to docs/doctests.rs");
     }
 }
