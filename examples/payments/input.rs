@@ -21,17 +21,17 @@ struct Request<'a> {
     arguments: Option<&'a RawValue>,
 }
 
-/// Holds no more than `longest` bytes of a line. `None` is the end of the input.
-pub fn read_line(input: &mut impl BufRead, longest: usize) -> io::Result<Option<Line>> {
+/// Holds no more than `max_bytes` bytes of a line. `None` is the end of the input.
+pub fn read_line(input: &mut impl BufRead, max_bytes: usize) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
     if input
-        .take(longest as u64 + 1)
+        .take(max_bytes as u64 + 1)
         .read_until(b'\n', &mut line)?
         == 0
     {
         return Ok(None);
     }
-    if line.len() > longest && !line.ends_with(b"\n") {
+    if line.len() > max_bytes && !line.ends_with(b"\n") {
         input.skip_until(b'\n')?;
         return Ok(Some(Line::TooLong));
     }
@@ -60,8 +60,9 @@ fn read_call(line: &[u8]) -> Result<ToolCall, String> {
 /// What a JSON string says, or any other value as it was written.
 fn text_of(value: Option<&RawValue>) -> Result<String, String> {
     let json = value.map_or("", RawValue::get);
-    match json.starts_with('"') {
-        true => serde_json::from_str(json).map_err(|error| error.to_string()),
-        false => Ok(json.to_owned()),
+    if json.starts_with('"') {
+        serde_json::from_str(json).map_err(|error| error.to_string())
+    } else {
+        Ok(json.to_owned())
     }
 }

@@ -125,14 +125,14 @@ async fn open_store(address: &str) -> Result<Arc<dyn Store>> {
 /// Blocking on the standard streams is harmless here: this is not one of the runtime's workers.
 async fn answer_lines(dispatcher: &Dispatcher<Ledger>, session: &Session<Ledger>) -> Result<()> {
     // Arguments that come as text have their quotes escaped, which can double their size.
-    let longest = 2 * dispatcher.limits().argument_bytes() + 4096;
-    let (mut input, mut output) = (io::stdin().lock(), io::stdout());
-    while let Some(line) = input::read_line(&mut input, longest)? {
+    let max_bytes = 2 * dispatcher.limits().argument_bytes() + 4096;
+    let mut input = io::stdin().lock();
+    let mut output = io::stdout();
+    while let Some(line) = input::read_line(&mut input, max_bytes)? {
         let call = match line {
             Line::Call(call) => call,
-            Line::TooLong => {
-                ToolCall::new("", "").too_large(format!("The line is longer than {longest} bytes."))
-            }
+            Line::TooLong => ToolCall::new("", "")
+                .too_large(format!("The line is longer than {max_bytes} bytes.")),
         };
         let envelope = dispatcher.dispatch(session, call).await;
         if let Some(cause) = envelope.cause() {

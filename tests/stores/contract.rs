@@ -153,7 +153,8 @@ impl Store for Flawed {
         Box::pin(async move {
             let mut was_there = false;
             if self.1 == Flaw::ChecksThenRemoves {
-                was_there = (self.0.get(key).await?).is_some_and(|record| record.owner == owner);
+                let found = self.0.get(key).await?;
+                was_there = found.is_some_and(|record| record.owner == owner);
                 round_trip().await;
             }
             Ok(self.0.remove(key, owner).await? || was_there)

@@ -24,7 +24,8 @@ impl Side {
     }
 
     async fn calls_per_second(&self, callers: usize) -> Result<f64> {
-        let (started, mut tasks) = (Instant::now(), JoinSet::<Result<u32>>::new());
+        let started = Instant::now();
+        let mut tasks = JoinSet::<Result<u32>>::new();
         for caller in 0..callers {
             let call = self.0.clone();
             tasks.spawn(async move {
@@ -58,7 +59,8 @@ pub async fn compare(title: &str, callers: usize, first: &Side, second: &Side) -
         figures.sort_by(f64::total_cmp);
         [1, 2, 3].map(|quarter| figures[PAIRS * quarter / 4])
     };
-    let ([_, first, _], [_, second, _]) = (quartiles(|r| r[0]), quartiles(|r| r[1]));
+    let [_, first, _] = quartiles(|rates| rates[0]);
+    let [_, second, _] = quartiles(|rates| rates[1]);
     let [low, ratio, high] = quartiles(|rates| rates[0] / rates[1]);
     println!("| {title} | {first:.0} | {second:.0} | {ratio:.2} ({low:.2} to {high:.2}) |");
     Ok(())

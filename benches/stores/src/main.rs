@@ -43,7 +43,8 @@ fn dispatching(store: impl Store) -> Result<Side> {
         .build()?;
     let session = Session::new(()).with_id("bench").with_scope("shop");
     Ok(Side::new(move |_| {
-        let (dispatcher, session) = (dispatcher.clone(), session.clone());
+        let dispatcher = dispatcher.clone();
+        let session = session.clone();
         async move {
             let arguments = format!(r#"{{"order":"{}","cents":5}}"#, fastrand::u64(..));
             let envelope = dispatcher

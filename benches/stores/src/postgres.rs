@@ -45,7 +45,8 @@ pub async fn store(server: &str, name: &str, records: i64) -> Result<Side> {
 
 /// A connection for each caller, with both statements prepared, and no pool.
 pub async fn bare(server: &str, name: &str, records: i64) -> Result<Side> {
-    let (url, mut callers) = (filled(server, name, records).await?, Vec::new());
+    let url = filled(server, name, records).await?;
+    let mut callers = Vec::new();
     for _ in 0..CALLERS[1] {
         let db = connect(&url).await?;
         let statements = (
@@ -57,7 +58,8 @@ pub async fn bare(server: &str, name: &str, records: i64) -> Result<Side> {
     Ok(Side::new(move |caller| {
         let caller = callers[caller].clone();
         async move {
-            let ((db, (insert, finish)), key) = (&*caller, random_key());
+            let (db, (insert, finish)) = &*caller;
+            let key = random_key();
             let claim: [&(dyn ToSql + Sync); 6] =
                 [&key, &OWNER, &key, &CALL, &None::<&str>, &LEASE_MICROS];
             ensure!(db.execute(insert, &claim).await? == 1);

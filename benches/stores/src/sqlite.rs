@@ -48,7 +48,8 @@ pub async fn bare(path: &Path, records: i64) -> Result<Side> {
     Ok(Side::new(move |_| {
         let db = db.clone();
         async move {
-            let (db, key) = (db.lock().await, random_key());
+            let db = db.lock().await;
+            let key = random_key();
             let claim = (now()?, &key, OWNER, &key, CALL, None::<&str>, LEASE_MICROS);
             ensure!(db.prepare_cached(sql::INSERT)?.execute(claim)? == 1);
             let result = (now()?, &key, OWNER, RESULT, DAY_MICROS);

@@ -97,9 +97,10 @@ impl Process {
     pub async fn finish(mut self) -> Result<Vec<Value>, String> {
         let lines = self.rest().await;
         let ended = self.child.wait_with_output().await.unwrap();
-        match ended.status.success() {
-            true => Ok(lines),
-            false => Err(String::from_utf8(ended.stderr).unwrap()),
+        if ended.status.success() {
+            Ok(lines)
+        } else {
+            Err(String::from_utf8(ended.stderr).unwrap())
         }
     }
 

@@ -39,7 +39,8 @@ async fn postgres_crashes_and_comes_back() {
 }
 
 async fn goes_away_and_comes_back(site: &Site) -> Till {
-    let (mut till, mut other) = (Till::open(site).await, Till::open(site).await);
+    let mut till = Till::open(site).await;
+    let mut other = Till::open(site).await;
     till.start(call("named", "before")).await.succeed("1").await;
     let during = till.start(call("named", "during")).await;
     let orphan = other.start(call("named", "orphan")).await;
@@ -91,7 +92,8 @@ async fn a_stalled_owner_still_records_its_result(site: Site) {
 async fn a_stalled_owner_cannot_overrule_an_operator(site: Site) {
     let stalled = stalling(&site).await.start(call("named", "A1")).await;
     let mut other = Till::open(&site).await;
-    let (id, done) = (other.unknown().await, Resolution::Done(json!("found")));
+    let id = other.unknown().await;
+    let done = Resolution::Done(json!("found"));
     other.dispatcher.resolve(&id, done).await.unwrap();
 
     stalled.succeed("late").await;

@@ -33,7 +33,8 @@ async fn an_insert_sees_a_rival_that_commits_while_it_waits() {
     let Some(site) = Site::postgres().await else {
         return;
     };
-    let (store, rival) = (site.open().await, connect(&site.address).await);
+    let store = site.open().await;
+    let rival = connect(&site.address).await;
     let claim = "INSERT INTO tooldef_records VALUES ('a', 'rival', '', now(), '', NULL)";
     rival
         .batch_execute(&format!("BEGIN; {claim}"))
@@ -59,9 +60,8 @@ async fn a_statement_that_was_given_up_does_not_hold_up_the_next() {
         .with_pool_size(1);
     store.insert(&Record::new("a", "owner")).await.unwrap();
     let lock = connect(&site.address).await;
-    (lock
-        .batch_execute("BEGIN; SELECT FROM tooldef_records FOR UPDATE")
-        .await)
+    lock.batch_execute("BEGIN; SELECT FROM tooldef_records FOR UPDATE")
+        .await
         .unwrap();
     tokio::select! {
         renewed = store.renew("a", "owner", HOUR) => panic!("it did not wait: {renewed:?}"),
@@ -81,7 +81,8 @@ async fn a_connection_that_breaks_under_a_claim_costs_no_call() {
     let Some(site) = Site::postgres().await else {
         return;
     };
-    let (mut till, lock) = (Till::open(&site).await, connect(&site.address).await);
+    let mut till = Till::open(&site).await;
+    let lock = connect(&site.address).await;
     lock.batch_execute("BEGIN; LOCK tooldef_records")
         .await
         .unwrap();
@@ -131,12 +132,13 @@ async fn a_role_that_cannot_create_tables_can_use_them() {
     let Some(site) = Site::postgres().await else {
         return;
     };
-    let (name, password) = (&site.name, site.server.as_ref().unwrap().password());
+    let name = &site.name;
+    let password = site.server.as_ref().unwrap().password();
     site.execute(&format!(
         "CREATE ROLE {name} LOGIN PASSWORD 'a@b/c?'; GRANT USAGE ON SCHEMA {name} TO {name}"
     ))
     .await;
-    let address = (site.address).replace(
+    let address = site.address.replace(
         &format!("tooldef:{password}"),
         &format!("{name}:a%40b%2Fc%3F"),
     );

@@ -45,7 +45,8 @@ async fn four_processes_pay_each_order_once(site: Site) {
 }
 
 async fn no_kill_repeats_or_loses_a_payment(site: Site) {
-    let (orders, mut random) = (orders(), fastrand::Rng::with_seed(5));
+    let orders = orders();
+    let mut random = fastrand::Rng::with_seed(5);
     let start = async || Process::payments(&site, &["--lease", "300"]).await;
     let mut acknowledged = BTreeSet::new();
     for kills in 1..=15 {
@@ -61,7 +62,9 @@ async fn no_kill_repeats_or_loses_a_payment(site: Site) {
 
         for (envelope, order) in envelopes.iter().zip(&orders) {
             match kind(envelope) {
-                "ok" => drop(acknowledged.insert(order.clone())),
+                "ok" => {
+                    acknowledged.insert(order.clone());
+                }
                 "outcome_unknown" => assert!(!acknowledged.contains(order), "{order} was lost"),
                 _ => panic!("{order}: {envelope}"),
             }
@@ -79,14 +82,16 @@ async fn no_kill_repeats_or_loses_a_payment(site: Site) {
 
     // An operator looks each one up in the ledger.
     let run = async |arguments: &[&str]| Process::payments(&site, arguments).await.answer("").await;
-    let (unknown, ledger) = (run(&["unknown"]).await, paid(&site));
+    let unknown = run(&["unknown"]).await;
+    let ledger = paid(&site);
     assert_eq!(unknown.len(), in_doubt.len());
     for call in unknown {
         let order = call["arguments"]["order"].as_str().unwrap();
         assert!(in_doubt.contains(order));
-        let verdict = match ledger.iter().any(|paid| paid == order) {
-            true => format!("--done={}", call["arguments"]),
-            false => "--not-done".to_owned(),
+        let verdict = if ledger.iter().any(|paid| paid == order) {
+            format!("--done={}", call["arguments"])
+        } else {
+            "--not-done".to_owned()
         };
         run(&["resolve", call["id"].as_str().unwrap(), &verdict]).await;
     }

@@ -52,7 +52,8 @@ impl Site {
 
     pub async fn on(server: Server) -> Self {
         let mut site = Self::sqlite();
-        let (url, name) = (&server.url, &site.name);
+        let url = &server.url;
+        let name = &site.name;
         site.address = format!("{url}?application_name={name}&options=-csearch_path%3D{name}");
         site.server = Some(server);
         site.execute(&format!("CREATE SCHEMA {name}")).await;
@@ -73,13 +74,11 @@ impl Site {
     }
 
     pub async fn execute(&self, sql: &str) {
-        match self.server {
-            Some(_) => connect(&self.address)
-                .await
-                .batch_execute(sql)
-                .await
-                .unwrap(),
-            None => self.sqlite_connection().execute_batch(sql).unwrap(),
+        if self.server.is_some() {
+            let client = connect(&self.address).await;
+            client.batch_execute(sql).await.unwrap();
+        } else {
+            self.sqlite_connection().execute_batch(sql).unwrap();
         }
     }
 

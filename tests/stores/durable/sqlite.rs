@@ -53,7 +53,8 @@ async fn nothing_runs_while_the_file_stays_locked() {
 #[tokio::test]
 async fn a_write_that_was_given_up_is_not_made_later() {
     let site = Site::sqlite();
-    let (store, lock) = (site.open().await, site.sqlite_connection());
+    let store = site.open().await;
+    let lock = site.sqlite_connection();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
     let given_up = Record::new("a", "owner");
     assert!(timeout(A_WHILE, store.insert(&given_up)).await.is_err());
@@ -71,7 +72,8 @@ async fn a_write_that_was_given_up_is_not_made_later() {
 async fn opening_waits_for_a_file_that_is_locked() {
     let site = Site::sqlite();
     let lock = site.sqlite_connection();
-    (lock.execute_batch("BEGIN EXCLUSIVE; CREATE TABLE orders (name TEXT)")).unwrap();
+    lock.execute_batch("BEGIN EXCLUSIVE; CREATE TABLE orders (name TEXT)")
+        .unwrap();
     let release = async {
         sleep(A_WHILE).await;
         lock.execute_batch("INSERT INTO orders VALUES ('kept'); COMMIT")

@@ -156,7 +156,8 @@ async fn fill(site: &Site, label: &str, count: usize, until: &str, result: &str)
 }
 
 async fn expired_records_are_deleted_in_bounded_steps(site: Site) {
-    let (store, [past, future]) = (site.open().await, past_and_future(&site));
+    let store = site.open().await;
+    let [past, future] = past_and_future(&site);
     fill(&site, "expired", 600, past, "'{}'").await;
     fill(&site, "unknown", 10, past, "NULL").await;
     fill(&site, "finished", 10, future, "'{}'").await;
@@ -199,7 +200,8 @@ async fn searches_use_their_indexes(site: Site) {
 }
 
 async fn the_longest_duration_does_not_overflow(site: Site) {
-    let (store, mut record) = (site.open().await, Record::new("a", "owner"));
+    let store = site.open().await;
+    let mut record = Record::new("a", "owner");
     record.time_left = Duration::MAX;
     store.insert(&record).await.unwrap();
     let left = store.get("a").await.unwrap().unwrap().time_left;

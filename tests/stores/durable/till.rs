@@ -41,7 +41,8 @@ impl Till {
     }
 
     pub fn send(&self, call: ToolCall) -> JoinHandle<Envelope> {
-        let (dispatcher, session) = (self.dispatcher.clone(), self.session.clone());
+        let dispatcher = self.dispatcher.clone();
+        let session = self.session.clone();
         tokio::spawn(async move { dispatcher.dispatch(&session, call).await })
     }
 

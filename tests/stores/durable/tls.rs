@@ -43,8 +43,10 @@ async fn each_mode_checks_what_it_does_in_libpq() {
     let Some(site) = Site::postgres().await else {
         return;
     };
-    let (name, address) = ("localhost", "127.0.0.1");
-    let (stranger, wrong_name) = (Err("UnknownIssuer"), Err("not valid for name"));
+    let name = "localhost";
+    let address = "127.0.0.1";
+    let stranger = Err("UnknownIssuer");
+    let wrong_name = Err("not valid for name");
     let cases = [
         (name, "", PLAIN),
         (name, "sslmode=disable", PLAIN),

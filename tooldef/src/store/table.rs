@@ -13,7 +13,7 @@ const INSERTS_PER_SWEEP: u32 = 64;
 pub(super) const ROWS_PER_SWEEP: i64 = 256;
 
 /// A thousand years. Longer durations are cut to it, so that no sum of times overflows.
-const MOST_MICROS: i64 = 1000 * 365 * 24 * 60 * 60 * 1_000_000;
+const MAX_MICROS: i64 = 1000 * 365 * 24 * 60 * 60 * 1_000_000;
 
 pub(super) fn check_format(version: Option<i64>) -> Result<(), StoreError> {
     Err(StoreError::new(match version {
@@ -29,7 +29,7 @@ pub(super) fn check_format(version: Option<i64>) -> Result<(), StoreError> {
 /// Rounds up, so that only zero means "now".
 pub(super) fn to_micros(duration: Duration) -> i64 {
     let micros = i64::try_from(duration.as_nanos().div_ceil(1000));
-    micros.unwrap_or(MOST_MICROS).min(MOST_MICROS)
+    micros.unwrap_or(MAX_MICROS).min(MAX_MICROS)
 }
 
 /// A time that has passed leaves zero.

@@ -85,9 +85,10 @@ pub async fn check_contract(store: Arc<dyn Store>) -> Result<(), ContractError> 
             breaches.push(format!("{rule}: {breach}"));
         }
     }
-    match breaches.is_empty() {
-        true => Ok(()),
-        false => Err(ContractError { breaches }),
+    if breaches.is_empty() {
+        Ok(())
+    } else {
+        Err(ContractError { breaches })
     }
 }
 
@@ -107,7 +108,10 @@ pub struct ContractError {
 impl fmt::Display for ContractError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the store breaks its contract:")?;
-        (self.breaches.iter()).try_for_each(|breach| write!(f, "\n- {breach}"))
+        for breach in &self.breaches {
+            write!(f, "\n- {breach}")?;
+        }
+        Ok(())
     }
 }
 

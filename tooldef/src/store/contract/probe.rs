@@ -118,7 +118,8 @@ pub(super) fn compare(what: &str, found: Option<&Record>, wanted: Option<&Record
         (Some(_), None) => return Err(format!("{what} gave a record, but there is none").into()),
         (Some(found), Some(wanted)) => (found, wanted),
     };
-    let (left, set) = (found.time_left, wanted.time_left);
+    let left = found.time_left;
+    let set = wanted.time_left;
     let on_time = left.is_zero() == set.is_zero()
         && (set.saturating_sub(SLACK)..=set + ROUNDING).contains(&left);
     let fields = [

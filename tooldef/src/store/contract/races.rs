@@ -22,7 +22,8 @@ where
     T: Send + 'static,
     F: Future<Output = Verdict<T>> + Send + 'static,
 {
-    let (start, mut tasks) = (Arc::new(Barrier::new(RIVALS)), JoinSet::new());
+    let start = Arc::new(Barrier::new(RIVALS));
+    let mut tasks = JoinSet::new();
     for number in 0..RIVALS {
         let run = rival(probe.clone(), key.to_owned(), format!("rival{number}"));
         let start = start.clone();
@@ -72,7 +73,9 @@ pub(super) async fn changes(probe: Probe) -> Verdict {
         });
         record.owner = sole("calls of `take_over`", heirs.await?.into_iter().flatten())?;
         record.time_left = HOUR;
-        (probe.expect("after the race", &record.key, Some(&record))).await?;
+        probe
+            .expect("after the race", &record.key, Some(&record))
+            .await?;
 
         let key = probe.place(State::Finished).await?.key;
         let removals = race(&probe, &key, |probe, key, _| async move {
@@ -103,7 +106,8 @@ pub(super) async fn churn(probe: Probe) -> Verdict {
     let rivals = race(&probe, &key, |probe, key, name| async move {
         for round in 0..3 * ROUNDS {
             let record = claim(&key, &format!("{name}round{round}"));
-            let (store, owner) = (&probe.store, &record.owner);
+            let store = &probe.store;
+            let owner = &record.owner;
             if let Some(found) = store.insert(&record).await? {
                 let whole = claim(&key, &found.owner);
                 compare("an `insert` that lost", Some(&found), Some(&whole))?;
@@ -137,7 +141,9 @@ pub(super) async fn drops(probe: Probe) -> Verdict {
             )?;
         }
         let winner = found.as_ref().unwrap_or(&next);
-        (probe.expect("after a dropped `insert`", &next.key, Some(winner))).await?;
+        probe
+            .expect("after a dropped `insert`", &next.key, Some(winner))
+            .await?;
     }
     Ok(())
 }

@@ -21,10 +21,17 @@ pub(super) async fn texts(probe: Probe) -> Verdict {
         record.fingerprint = text.chars().take(64).collect();
         text.clone_into(&mut record.call);
         probe.add(&record).await?;
-        (probe.expect("after `insert`", &record.key, Some(&record))).await?;
-        (probe.store.finish(&record.key, &record.owner, text, HOUR)).await?;
+        probe
+            .expect("after `insert`", &record.key, Some(&record))
+            .await?;
+        probe
+            .store
+            .finish(&record.key, &record.owner, text, HOUR)
+            .await?;
         record.result = Some(text.to_owned());
-        (probe.expect("after `finish`", &record.key, Some(&record))).await?;
+        probe
+            .expect("after `finish`", &record.key, Some(&record))
+            .await?;
     }
     Ok(())
 }
@@ -38,7 +45,9 @@ pub(super) async fn insert(probe: Probe) -> Verdict {
         let found = probe.store.insert(&second).await?;
         compare(&what, found.as_ref(), in_the_way)?;
         let kept = in_the_way.or(Some(&second));
-        (probe.expect(&format!("after {what}"), &first.key, kept)).await?;
+        probe
+            .expect(&format!("after {what}"), &first.key, kept)
+            .await?;
     }
     Ok(())
 }
@@ -111,7 +120,9 @@ impl Method {
                         changed.time_left = time;
                         wanted = (self.outcome)(changed);
                     }
-                    (probe.expect(&format!("after {what}"), &record.key, wanted.as_ref())).await?;
+                    probe
+                        .expect(&format!("after {what}"), &record.key, wanted.as_ref())
+                        .await?;
                 }
             }
         }
@@ -134,7 +145,8 @@ pub(super) async fn unknown(probe: Probe) -> Verdict {
     let end = probe.draft().key;
 
     for (skip, limit) in [(0, 0), (0, 1), (0, 5), (5, 5), (10, 100), (0, usize::MAX)] {
-        let after = (wanted.iter().take(skip).next_back()).map_or(&start, |record| &record.key);
+        let last_skipped = wanted.iter().take(skip).next_back();
+        let after = last_skipped.map_or(&start, |record| &record.key);
         let mut page = probe.store.unknown(after, limit).await?;
         let what = format!("a page of {limit}, after {skip} records,");
         if page.len() > limit {
@@ -155,9 +167,11 @@ pub(super) async fn unknown(probe: Probe) -> Verdict {
 
 pub(super) async fn time(probe: Probe) -> Verdict {
     let brief = Duration::from_millis(300);
-    let (mut finished, mut running) = (probe.draft(), probe.draft());
+    let mut finished = probe.draft();
     finished.result = Some(RESULT.to_owned());
-    (finished.time_left, running.time_left) = (brief, brief);
+    finished.time_left = brief;
+    let mut running = probe.draft();
+    running.time_left = brief;
     let started = Instant::now();
     probe.add(&finished).await?;
     probe.add(&running).await?;
@@ -175,12 +189,16 @@ pub(super) async fn time(probe: Probe) -> Verdict {
         }
         sleep(brief / 10).await;
     }
-    (probe.expect("after a result's time", &finished.key, None)).await?;
+    probe
+        .expect("after a result's time", &finished.key, None)
+        .await?;
 
     // Enough inserts to set off a sweep, which must spare the unknown record.
     for _ in 0..80 {
         probe.place(State::Expired).await?;
     }
     running.time_left = Duration::ZERO;
-    (probe.expect("after a lease's time", &running.key, Some(&running))).await
+    probe
+        .expect("after a lease's time", &running.key, Some(&running))
+        .await
 }

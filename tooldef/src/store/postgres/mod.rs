@@ -13,12 +13,12 @@ use super::{Record, Store, StoreError, StoreFuture};
 use pool::{Connections, Fault, Parameters, describe, retrying};
 
 /// How often an insert may find that the row in its way has gone before it could be read.
-const MOST_ROUNDS: u32 = 100;
+const MAX_ROUNDS: u32 = 100;
 
 const SWEEP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// More than any server takes, and few enough for the pool to reserve room for.
-const LARGEST_POOL: usize = 10_000;
+const MAX_POOL_SIZE: usize = 10_000;
 
 /// A store in PostgreSQL, which a fleet of hosts can share.
 ///
@@ -66,14 +66,17 @@ impl PostgresStore {
     /// Sets how many connections may be open at once: 10 by default, from 1 to 10,000.
     #[must_use]
     pub fn with_pool_size(self, connections: usize) -> Self {
-        (self.connections.0).resize(connections.clamp(1, LARGEST_POOL));
+        self.connections
+            .0
+            .resize(connections.clamp(1, MAX_POOL_SIZE));
         self
     }
 
     /// `ON CONFLICT` sees rows that the statement's snapshot does not, so the row in the way is
     /// read by a second statement. By then it may have been deleted, or have expired.
     async fn add(&self, new: &Record) -> Result<Option<Record>, StoreError> {
-        let (key, lease) = (&new.key, to_micros(new.time_left));
+        let key = &new.key;
+        let lease = to_micros(new.time_left);
         let row: Parameters = &[
             key,
             &new.owner,
@@ -83,7 +86,7 @@ impl PostgresStore {
             &lease,
         ];
         let mut may_have_landed = false;
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             match self.connections.change(sql::INSERT, row).await {
                 Ok(true) => return Ok(None),
                 Ok(false) => {}
@@ -93,7 +96,9 @@ impl PostgresStore {
             match self.read(sql::GET, &[key]).await?.pop() {
                 Some(found) if may_have_landed && found.owner == new.owner => return Ok(None),
                 Some(found) if !is_expired(&found) => return Ok(Some(found)),
-                Some(_) => drop(self.write(sql::REMOVE_EXPIRED, &[key]).await?),
+                Some(_) => {
+                    self.write(sql::REMOVE_EXPIRED, &[key]).await?;
+                }
                 None => {}
             }
         }
@@ -206,8 +211,11 @@ fn is_expired(record: &Record) -> bool {
 
 fn read_record(row: &Row) -> Result<Record, tokio_postgres::Error> {
     let mut record = Record::default();
-    (record.key, record.owner) = (row.try_get(0)?, row.try_get(1)?);
-    (record.fingerprint, record.call) = (row.try_get(2)?, row.try_get(3)?);
-    (record.result, record.time_left) = (row.try_get(4)?, time_left(row.try_get(5)?));
+    record.key = row.try_get(0)?;
+    record.owner = row.try_get(1)?;
+    record.fingerprint = row.try_get(2)?;
+    record.call = row.try_get(3)?;
+    record.result = row.try_get(4)?;
+    record.time_left = time_left(row.try_get(5)?);
     Ok(record)
 }

@@ -33,16 +33,21 @@ impl Connections {
         // The driver's timeout is for each host's socket. This one covers the handshake too.
         let hosts = config.get_hosts().len().max(config.get_hostaddrs().len());
         let turns = u32::try_from(hosts + 1).unwrap_or(u32::MAX);
-        let patience = (config.get_connect_timeout()).map(|each| each.saturating_mul(turns));
+        let timeout = config
+            .get_connect_timeout()
+            .map(|each| each.saturating_mul(turns));
         let set_up = Hook::async_fn(|client, _| {
             Box::pin(async {
-                (client.batch_execute(sql::SESSION).await).map_err(HookError::Backend)
+                client
+                    .batch_execute(sql::SESSION)
+                    .await
+                    .map_err(HookError::Backend)
             })
         });
         let pool = Pool::builder(Manager::new(config, tls))
             .max_size(DEFAULT_SIZE)
             .runtime(Runtime::Tokio1)
-            .create_timeout(patience)
+            .create_timeout(timeout)
             .post_create(set_up);
         let connections = Self(pool.build().map_err(StoreError::new)?);
         connections.prepare_tables().await?;
@@ -171,7 +176,8 @@ pub(super) fn describe(error: &(dyn Error + 'static)) -> StoreError {
         .downcast_ref()
         .and_then(tokio_postgres::Error::as_db_error);
     if let Some(refusal) = refusal {
-        let (message, code) = (refusal.message(), refusal.code().code());
+        let message = refusal.message();
+        let code = refusal.code().code();
         return StoreError::new(format!("{message} (SQLSTATE {code})"));
     }
     let chain = successors(Some(error), |&error| error.source());

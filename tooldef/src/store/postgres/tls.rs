@@ -66,13 +66,13 @@ impl Roots {
                 CertificateDer::pem_file_iter(file)?.collect::<Result<_, _>>()?;
             let mut anchors = RootCertStore::empty();
             anchors.add_parsable_certificates(certificates.iter().cloned());
-            match anchors.is_empty() {
-                true => Err("it holds no PEM certificate".into()),
-                false => Ok(Self {
-                    anchors,
-                    certificates,
-                }),
+            if anchors.is_empty() {
+                return Err("it holds no PEM certificate".into());
             }
+            Ok(Self {
+                anchors,
+                certificates,
+            })
         };
         read().map_err(|error| format!("cannot read `sslrootcert` {file:?}: {error}"))
     }
@@ -98,7 +98,8 @@ impl ServerCertVerifier for Verifier {
             let parsed = ParsedCertificate::try_from(certificate)?;
             // A self-signed server is its own root, and rustls takes no root as a chain's end.
             if !roots.certificates.contains(certificate) {
-                let (anchors, all) = (&roots.anchors, self.algorithms.all);
+                let anchors = &roots.anchors;
+                let all = self.algorithms.all;
                 verify_server_cert_signed_by_trust_anchor(
                     &parsed,
                     anchors,

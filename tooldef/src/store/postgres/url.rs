@@ -20,7 +20,9 @@ const SILENCE: Duration = Duration::from_secs(15);
 pub(super) fn parse(url: &str) -> Result<(Config, Trust), String> {
     let url = url.trim();
     let (base, query) = split(url)?;
-    let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+    let mut mode = None;
+    let mut roots = None;
+    let mut others = Vec::new();
     for option in query.split('&').filter(|option| !option.is_empty()) {
         let decode = |value| percent_decode_str(value).decode_utf8_lossy();
         match option.split_once('=') {
@@ -49,7 +51,9 @@ pub(super) fn parse(url: &str) -> Result<(Config, Trust), String> {
 
 /// The URL before its query, and the query.
 fn split(url: &str) -> Result<(&str, &str), &'static str> {
-    let rest = (url.strip_prefix("postgres://")).or_else(|| url.strip_prefix("postgresql://"));
+    let rest = url
+        .strip_prefix("postgres://")
+        .or_else(|| url.strip_prefix("postgresql://"));
     let rest = rest.ok_or("the URL must start with `postgres://` or `postgresql://`")?;
     // The driver would take a part of such a password for a host or a user, and send it out.
     if let Some((credentials, _)) = rest.rsplit_once('@')
@@ -89,9 +93,10 @@ fn security(
     };
     let mut hosts = config.get_hosts().iter();
     let uses_tcp = !config.get_hostaddrs().is_empty() || hosts.any(|h| matches!(h, Host::Tcp(_)));
-    Ok(match uses_tcp {
-        true => security,
-        false => (SslMode::Disable, Trust::Anyone),
+    Ok(if uses_tcp {
+        security
+    } else {
+        (SslMode::Disable, Trust::Anyone)
     })
 }
 

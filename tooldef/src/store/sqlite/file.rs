@@ -11,7 +11,7 @@ use crate::store::StoreError;
 use crate::store::table::check_format;
 
 /// How long opening waits for a file that is busy.
-const OPEN_PATIENCE: Duration = Duration::from_secs(30);
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// SQLite's own waits grow to 100 ms, in which a busier process takes the lock again and again.
 pub(super) const BUSY_PAUSE: Duration = Duration::from_millis(1);
@@ -30,10 +30,12 @@ impl Database {
         // SQLite reads an empty name or `file:…` as something other than a path.
         let path = std::path::absolute(path).map_err(StoreError::new)?;
         let mut connection = Connection::open(&path).map_err(StoreError::new)?;
-        patiently(|| connection.busy_timeout(Duration::ZERO))?;
-        patiently(|| connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"))?;
-        check_format(patiently(|| format_version(&mut connection))?)?;
-        patiently(|| connection.pragma_update(None, "journal_mode", "WAL"))?;
+        retry_while_busy(|| connection.busy_timeout(Duration::ZERO))?;
+        retry_while_busy(|| {
+            connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        })?;
+        check_format(retry_while_busy(|| format_version(&mut connection))?)?;
+        retry_while_busy(|| connection.pragma_update(None, "journal_mode", "WAL"))?;
         Ok(Self {
             connection,
             identity: identity(&path).map_err(StoreError::new)?,
@@ -72,11 +74,11 @@ fn has_tables(connection: &Connection) -> rusqlite::Result<bool> {
     connection.prepare(format)?.exists([])
 }
 
-fn patiently<T>(mut step: impl FnMut() -> rusqlite::Result<T>) -> Result<T, StoreError> {
+fn retry_while_busy<T>(mut step: impl FnMut() -> rusqlite::Result<T>) -> Result<T, StoreError> {
     let started = Instant::now();
     loop {
         match step() {
-            Err(error) if is_busy(&error) && started.elapsed() < OPEN_PATIENCE => {
+            Err(error) if is_busy(&error) && started.elapsed() < OPEN_TIMEOUT => {
                 thread::sleep(BUSY_PAUSE);
             }
             outcome => return outcome.map_err(|error| StoreError::new(error.to_string())),

@@ -57,31 +57,34 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     fn insert<'a>(&'a self, record: &'a Record) -> StoreFuture<'a, Option<Record>> {
-        let (new, sweep) = (record.clone(), self.sweeps.is_due());
+        let new = record.clone();
+        let sweep = self.sweeps.is_due();
         self.worker.ask(Access::Write, move |db, now| {
             if sweep {
                 changes(db, sql::SWEEP, (now, ROWS_PER_SWEEP))?;
             }
-            let (key, owner, lease) = (&new.key, &new.owner, to_micros(new.time_left));
+            let lease = to_micros(new.time_left);
             let row = params![
                 now,
-                key,
-                owner,
+                new.key,
+                new.owner,
                 new.fingerprint,
                 new.call,
                 new.result,
                 lease
             ];
-            match changes(db, sql::INSERT, row)? {
-                true => Ok(None),
-                false => find(db, now, key).map(Some),
+            if changes(db, sql::INSERT, row)? {
+                Ok(None)
+            } else {
+                find(db, now, &new.key).map(Some)
             }
         })
     }
 
     fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
         let key = key.to_owned();
-        (self.worker).ask(Access::Read, move |db, now| find(db, now, &key).optional())
+        self.worker
+            .ask(Access::Read, move |db, now| find(db, now, &key).optional())
     }
 
     fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
@@ -98,8 +101,8 @@ impl Store for SqliteStore {
         result: &'a str,
         keep: Duration,
     ) -> StoreFuture<'a, bool> {
-        let ([key, owner, result], keep) =
-            ([key, owner, result].map(str::to_owned), to_micros(keep));
+        let [key, owner, result] = [key, owner, result].map(str::to_owned);
+        let keep = to_micros(keep);
         self.worker.ask(Access::Write, move |db, now| {
             changes(db, sql::FINISH, (now, &key, &owner, &result, keep))
         })
@@ -130,7 +133,8 @@ impl Store for SqliteStore {
         let after = after.to_owned();
         self.worker.ask(Access::Read, move |db, now| {
             let mut page = db.prepare_cached(sql::UNKNOWN)?;
-            (page.query_map((now, &after, row_limit(limit)), read_record)?).collect()
+            page.query_map((now, &after, row_limit(limit)), read_record)?
+                .collect()
         })
     }
 }
@@ -148,13 +152,17 @@ fn changes(db: &Connection, sql: &str, parameters: impl Params) -> rusqlite::Res
 }
 
 fn find(db: &Connection, now: i64, key: &str) -> rusqlite::Result<Record> {
-    (db.prepare_cached(sql::GET)?).query_row((now, key), read_record)
+    db.prepare_cached(sql::GET)?
+        .query_row((now, key), read_record)
 }
 
 fn read_record(row: &Row<'_>) -> rusqlite::Result<Record> {
     let mut record = Record::default();
-    (record.key, record.owner) = (row.get(0)?, row.get(1)?);
-    (record.fingerprint, record.call) = (row.get(2)?, row.get(3)?);
-    (record.result, record.time_left) = (row.get(4)?, time_left(row.get(5)?));
+    record.key = row.get(0)?;
+    record.owner = row.get(1)?;
+    record.fingerprint = row.get(2)?;
+    record.call = row.get(3)?;
+    record.result = row.get(4)?;
+    record.time_left = time_left(row.get(5)?);
     Ok(record)
 }

@@ -14,7 +14,7 @@ use crate::store::table::to_micros;
 use crate::store::{StoreError, StoreFuture};
 
 /// How many operations one transaction takes at most, which bounds how long it holds the lock.
-const LARGEST_BATCH: usize = 128;
+const MAX_BATCH: usize = 128;
 
 #[derive(Clone, Copy)]
 pub(super) enum Access {
@@ -34,7 +34,9 @@ impl Worker {
                 let _ = reply.send(Ok(Self(jobs)));
                 serve(&database, &queue);
             }
-            Err(error) => drop(reply.send(Err(error))),
+            Err(error) => {
+                let _ = reply.send(Err(error));
+            }
         };
         let thread = thread::Builder::new().name("tooldef-sqlite".to_owned());
         thread.spawn(work).map_err(StoreError::new)?;
@@ -99,7 +101,8 @@ where
 
 /// A busy file is tried again for as long as somebody waits for the answer.
 fn serve(database: &Database, queue: &mpsc::Receiver<(Access, Box<dyn Job>)>) {
-    let (mut reads, mut writes) = (Vec::new(), Vec::new());
+    let mut reads = Vec::new();
+    let mut writes = Vec::new();
     loop {
         let waiting = reads.len() + writes.len();
         let first = if waiting == 0 {
@@ -110,7 +113,7 @@ fn serve(database: &Database, queue: &mpsc::Receiver<(Access, Box<dyn Job>)>) {
             None
         };
         let arrivals = first.into_iter().chain(queue.try_iter());
-        for (access, job) in arrivals.take(LARGEST_BATCH - waiting) {
+        for (access, job) in arrivals.take(MAX_BATCH - waiting) {
             match access {
                 Access::Read => reads.push(job),
                 Access::Write => writes.push(job),
@@ -149,7 +152,9 @@ fn transact(
         // Read once the lock is held, so that no lease is used up by the wait for it.
         let now = SystemTime::now().duration_since(UNIX_EPOCH);
         let now = to_micros(now.unwrap_or_default());
-        (jobs.iter_mut()).try_for_each(|job| job.run(connection, now))?;
+        for job in jobs {
+            job.run(connection, now)?;
+        }
         execute("COMMIT")
     });
     if !connection.is_autocommit() {
