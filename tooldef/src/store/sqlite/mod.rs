@@ -1,15 +1,17 @@
 mod file;
 mod sql;
+mod statements;
 mod worker;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{OptionalExtension, Params, Row, params};
 
 use super::table::{ROWS_PER_SWEEP, SweepSchedule, row_limit, time_left, to_micros};
 use super::{Record, Store, StoreError, StoreFuture};
+use statements::Statements;
 use worker::{Access, Worker};
 
 /// A store in an SQLite file, which any number of processes on one host can share.
@@ -132,7 +134,7 @@ impl Store for SqliteStore {
     fn unknown<'a>(&'a self, after: &'a str, limit: usize) -> StoreFuture<'a, Vec<Record>> {
         let after = after.to_owned();
         self.worker.ask(Access::Read, move |db, now| {
-            let mut page = db.prepare_cached(sql::UNKNOWN)?;
+            let page = db.prepare(sql::UNKNOWN)?;
             page.query_map((now, &after, row_limit(limit)), read_record)?
                 .collect()
         })
@@ -147,13 +149,16 @@ impl fmt::Debug for SqliteStore {
     }
 }
 
-fn changes(db: &Connection, sql: &str, parameters: impl Params) -> rusqlite::Result<bool> {
-    Ok(db.prepare_cached(sql)?.execute(parameters)? > 0)
+fn changes(
+    db: &mut Statements<'_>,
+    sql: &'static str,
+    parameters: impl Params,
+) -> rusqlite::Result<bool> {
+    Ok(db.prepare(sql)?.execute(parameters)? > 0)
 }
 
-fn find(db: &Connection, now: i64, key: &str) -> rusqlite::Result<Record> {
-    db.prepare_cached(sql::GET)?
-        .query_row((now, key), read_record)
+fn find(db: &mut Statements<'_>, now: i64, key: &str) -> rusqlite::Result<Record> {
+    db.prepare(sql::GET)?.query_row((now, key), read_record)
 }
 
 fn read_record(row: &Row<'_>) -> rusqlite::Result<Record> {

@@ -1,19 +1,20 @@
 //! The thread that owns the connection. Writes that wait together are committed together, so they
 //! share one flush to disk, and each is answered only after that flush.
 
+use std::iter;
 use std::path::PathBuf;
-use std::sync::mpsc;
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rusqlite::Connection;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::file::{BUSY_PAUSE, Database, is_busy};
+use super::statements::Statements;
 use crate::store::table::to_micros;
 use crate::store::{StoreError, StoreFuture};
 
 /// How many operations one transaction takes at most, which bounds how long it holds the lock.
+/// As many again can be queued. Further callers wait for room, and leave nothing behind if they go.
 const MAX_BATCH: usize = 128;
 
 #[derive(Clone, Copy)]
@@ -27,12 +28,12 @@ pub(super) struct Worker(mpsc::Sender<(Access, Box<dyn Job>)>);
 
 impl Worker {
     pub(super) async fn start(path: PathBuf) -> Result<Self, StoreError> {
-        let (jobs, queue) = mpsc::channel();
+        let (jobs, queue) = mpsc::channel(MAX_BATCH);
         let (reply, opened) = oneshot::channel();
         let work = move || match Database::open(&path) {
             Ok(database) => {
                 let _ = reply.send(Ok(Self(jobs)));
-                serve(&database, &queue);
+                serve(&database, queue);
             }
             Err(error) => {
                 let _ = reply.send(Err(error));
@@ -47,7 +48,7 @@ impl Worker {
     pub(super) fn ask<T: Send + 'static>(
         &self,
         access: Access,
-        operation: impl Fn(&Connection, i64) -> rusqlite::Result<T> + Send + 'static,
+        operation: impl Fn(&mut Statements<'_>, i64) -> rusqlite::Result<T> + Send + 'static,
     ) -> StoreFuture<'_, T> {
         Box::pin(async move {
             let (reply, answer) = oneshot::channel();
@@ -56,7 +57,8 @@ impl Worker {
                 output: None,
                 reply,
             });
-            self.0.send((access, request)).map_err(|_| stopped())?;
+            let queued = self.0.send((access, request)).await;
+            queued.map_err(|_| stopped())?;
             answer.await.map_err(|_| stopped())?
         })
     }
@@ -69,7 +71,7 @@ fn stopped() -> StoreError {
 trait Job: Send {
     fn is_awaited(&self) -> bool;
     /// Runs again if its transaction finds the file busy.
-    fn run(&mut self, connection: &Connection, now: i64) -> rusqlite::Result<()>;
+    fn run(&mut self, statements: &mut Statements<'_>, now: i64) -> rusqlite::Result<()>;
     fn answer(self: Box<Self>, committed: Result<(), &str>);
 }
 
@@ -81,15 +83,15 @@ struct Request<F, T> {
 
 impl<F, T> Job for Request<F, T>
 where
-    F: Fn(&Connection, i64) -> rusqlite::Result<T> + Send,
+    F: Fn(&mut Statements<'_>, i64) -> rusqlite::Result<T> + Send,
     T: Send,
 {
     fn is_awaited(&self) -> bool {
         !self.reply.is_closed()
     }
 
-    fn run(&mut self, connection: &Connection, now: i64) -> rusqlite::Result<()> {
-        self.output = Some((self.operation)(connection, now)?);
+    fn run(&mut self, statements: &mut Statements<'_>, now: i64) -> rusqlite::Result<()> {
+        self.output = Some((self.operation)(statements, now)?);
         Ok(())
     }
 
@@ -100,39 +102,50 @@ where
 }
 
 /// A busy file is tried again for as long as somebody waits for the answer.
-fn serve(database: &Database, queue: &mpsc::Receiver<(Access, Box<dyn Job>)>) {
+fn serve(database: &Database, mut queue: mpsc::Receiver<(Access, Box<dyn Job>)>) {
+    let mut statements = Statements::new(&database.connection);
     let mut reads = Vec::new();
     let mut writes = Vec::new();
     loop {
         let waiting = reads.len() + writes.len();
         let first = if waiting == 0 {
-            let Ok(job) = queue.recv() else { return };
+            let Some(job) = queue.blocking_recv() else {
+                return;
+            };
             Some(job)
         } else {
             thread::sleep(BUSY_PAUSE);
             None
         };
-        let arrivals = first.into_iter().chain(queue.try_iter());
-        for (access, job) in arrivals.take(MAX_BATCH - waiting) {
+        let arrivals = first
+            .into_iter()
+            .chain(iter::from_fn(|| queue.try_recv().ok()));
+        let awaited = arrivals.filter(|(_, job)| job.is_awaited());
+        for (access, job) in awaited.take(MAX_BATCH - waiting) {
             match access {
                 Access::Read => reads.push(job),
                 Access::Write => writes.push(job),
             }
         }
-        attempt(database, "BEGIN", &mut reads);
-        attempt(database, "BEGIN IMMEDIATE", &mut writes);
+        attempt(database, &mut statements, "BEGIN", &mut reads);
+        attempt(database, &mut statements, "BEGIN IMMEDIATE", &mut writes);
     }
 }
 
 /// Answers all of `jobs`, unless the file is busy: then they stay.
-fn attempt(database: &Database, begin: &str, jobs: &mut Vec<Box<dyn Job>>) {
+fn attempt(
+    database: &Database,
+    statements: &mut Statements<'_>,
+    begin: &'static str,
+    jobs: &mut Vec<Box<dyn Job>>,
+) {
     jobs.retain(|job| job.is_awaited());
     if jobs.is_empty() {
         return;
     }
     let mut outcome = database.check_in_place();
     if outcome.is_ok() {
-        outcome = match transact(&database.connection, begin, jobs) {
+        outcome = match transact(statements, begin, jobs) {
             Err(error) if is_busy(&error) => return,
             outcome => outcome.map_err(|error| format!("SQLite: {error}")),
         };
@@ -143,22 +156,21 @@ fn attempt(database: &Database, begin: &str, jobs: &mut Vec<Box<dyn Job>>) {
 }
 
 fn transact(
-    connection: &Connection,
-    begin: &str,
+    statements: &mut Statements<'_>,
+    begin: &'static str,
     jobs: &mut [Box<dyn Job>],
 ) -> rusqlite::Result<()> {
-    let execute = |sql| connection.prepare_cached(sql)?.execute([]).map(drop);
-    let outcome = execute(begin).and_then(|()| {
+    let outcome = statements.run(begin).and_then(|()| {
         // Read once the lock is held, so that no lease is used up by the wait for it.
         let now = SystemTime::now().duration_since(UNIX_EPOCH);
         let now = to_micros(now.unwrap_or_default());
         for job in jobs {
-            job.run(connection, now)?;
+            job.run(statements, now)?;
         }
-        execute("COMMIT")
+        statements.run("COMMIT")
     });
-    if !connection.is_autocommit() {
-        execute("ROLLBACK")?;
+    if statements.is_in_transaction() {
+        statements.run("ROLLBACK")?;
     }
     outcome
 }
