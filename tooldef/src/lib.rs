@@ -31,6 +31,15 @@
 //! | `mcp` | serving and importing tools over the Model Context Protocol |
 //! | `sqlite`, `postgres` | durable [stores](store) for idempotency keys and approvals |
 //! | `metrics` | counts and durations by tool and kind |
+//! | `http-no-provider`, `mcp-no-provider`, `postgres-no-provider` | the same as `http`, `mcp` and `postgres`, without aws-lc-rs |
+//! | `ring` | ring as the TLS provider of those three |
+//! | `sqlite-unbundled` | the same as `sqlite`, linked to the system's SQLite |
+//!
+//! **If your application uses rustls with ring**, take the `-no-provider` features and `ring`.
+//! `http`, `mcp` and `postgres` add aws-lc-rs, and with two providers rustls panics in your own
+//! code: "Could not automatically determine the process-level CryptoProvider". Calling
+//! `rustls::crypto::ring::default_provider().install_default()` at the start of `main` also
+//! prevents that. tooldef uses the provider that you install, and never installs one itself.
 //!
 //! Types of serde, serde_json, schemars 1 and tokio-util 0.7 appear in the API, and with `mcp`
 //! those of tokio, http 1, http-body 1, bytes 1 and tower-service 0.3.
@@ -39,16 +48,22 @@
 pub mod __private;
 pub mod agent;
 mod batch;
-#[cfg(feature = "http")]
+#[cfg(feature = "http-no-provider")]
 pub mod http;
 pub mod lenient;
 mod macros;
-#[cfg(feature = "mcp")]
+#[cfg(feature = "mcp-no-provider")]
 pub mod mcp;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 pub mod provider;
 pub mod store;
+#[cfg(any(
+    feature = "http-no-provider",
+    feature = "mcp-no-provider",
+    feature = "postgres-no-provider"
+))]
+mod tls;
 
 pub use batch::Batch;
 #[doc(hidden)]

@@ -165,18 +165,17 @@ impl ClientBuilder {
                 .map_err(|_| wrong("there are too many headers"))?;
         }
 
+        let is_plain = url.scheme() == "http" && is_loopback(&url);
+        let builder =
+            crate::tls::http_client(is_plain).map_err(|error| wrong(error.to_string()))?;
         // A redirect would carry a key in a header of the provider's own to another host.
-        let mut http = reqwest::Client::builder()
+        let mut http = builder
             .user_agent(concat!("tooldef/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never());
         if is_loopback(&url) {
             http = http.no_proxy();
-        }
-        if url.scheme() == "http" && is_loopback(&url) {
-            // Nothing will use TLS, so a machine without root certificates will do.
-            http = http.tls_certs_only([]);
         }
         let http = http.build().map_err(|error| wrong(root_cause(error)))?;
 

@@ -48,7 +48,7 @@ use serde_json::{Value, json};
 pub use answer::Answer;
 pub use anthropic::Anthropic;
 pub use bedrock::Bedrock;
-#[cfg(feature = "http")]
+#[cfg(feature = "http-no-provider")]
 pub(crate) use error::first_words;
 pub use error::{ReplyError, ReplyErrorKind, SchemaError};
 pub use gemini::Gemini;

@@ -10,16 +10,16 @@
 //! database, implement [`Store`] and test it with [`check_contract`].
 
 mod contract;
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-no-provider")]
 mod postgres;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "sqlite-unbundled")]
 mod sqlite;
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[cfg(any(feature = "postgres-no-provider", feature = "sqlite-unbundled"))]
 mod table;
 
 pub use contract::{ContractError, check_contract};
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-no-provider")]
 pub use postgres::PostgresStore;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "sqlite-unbundled")]
 pub use sqlite::SqliteStore;
 pub use tooldef_runtime::store::{MemoryStore, Record, Store, StoreError, StoreFuture};

@@ -114,7 +114,8 @@ fn endpoint(
     resumption.max_times = Some(2);
     resumption.duration = Duration::from_millis(250);
     config.retry_config = Arc::new(resumption);
-    let client = reqwest::Client::builder()
+    let client = crate::tls::http_client(false)
+        .map_err(|error| ImportError::because("there is no HTTP client", &error))?
         .redirect(Policy::custom(within_the_origin))
         .build()
         .map_err(|error| ImportError::because("there is no HTTP client", &error))?;
