@@ -29,6 +29,7 @@
 //! |---|---|
 //! | `http` | a ready client for the loop |
 //! | `mcp` | serving and importing tools over the Model Context Protocol |
+//! | `search` | finding tools among many, so that the model need not be sent them all |
 //! | `sqlite`, `postgres` | durable [stores](store) for idempotency keys and approvals |
 //! | `metrics` | counts and durations by tool and kind |
 //! | `http-no-provider`, `mcp-no-provider`, `postgres-no-provider` | the same as `http`, `mcp` and `postgres`, without aws-lc-rs |
@@ -57,6 +58,8 @@ pub mod mcp;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 pub mod provider;
+#[cfg(feature = "search")]
+pub mod search;
 pub mod store;
 #[cfg(any(
     feature = "http-no-provider",

@@ -1,0 +1,236 @@
+//! A BM25 index of tool definitions.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::ops::Bound;
+
+use serde_json::Value;
+use tooldef_schema::walk;
+
+use super::terms::{is_stop_word, term, words};
+use crate::ToolDefinition;
+
+/// BM25's `k1` and `b`, at their usual values: how soon the repeats of a term stop counting, and
+/// how much a long text is marked down.
+const SATURATION: f32 = 1.2;
+const LENGTH_NORMALISATION: f32 = 0.75;
+
+/// A word in a name or a tag counts as this many elsewhere.
+const NAME_WEIGHT: f32 = 2.0;
+
+/// A term that no tool has may stand for terms that begin as it does, with this much weight.
+const NEAR_WEIGHT: f32 = 0.5;
+const MIN_NEAR_CHARS: usize = 4;
+const MAX_NEAR_ENDING_CHARS: usize = 3;
+const MAX_NEAR_TERMS: usize = 8;
+
+/// Only the beginning of a longer query is read.
+const MAX_QUERY_BYTES: usize = 8 << 10;
+
+/// Finds tools by the words of a request. It needs no model and no network.
+///
+/// ```
+/// use tooldef::{Dispatcher, Session, search::Index, tool, tools};
+///
+/// /// Pay an order's price back to the customer.
+/// #[tool]
+/// fn refund_order(order: &str) {}
+///
+/// /// Tell where a parcel is.
+/// #[tool(read_only)]
+/// fn track_parcel(code: &str) {}
+///
+/// let dispatcher = Dispatcher::builder(tools![refund_order, track_parcel]).build()?;
+/// let index = Index::new(&dispatcher.definitions(&Session::new(())));
+/// assert_eq!(index.search("refunding a customer", 5)[0].name(), "refund_order");
+/// # Ok::<_, tooldef::BuildError>(())
+/// ```
+#[derive(Clone)]
+pub struct Index {
+    tools: Vec<ToolDefinition>,
+    by_name: HashMap<String, usize>,
+    /// For each term, the tools that have it and what it adds to their scores.
+    postings: BTreeMap<String, Vec<(usize, f32)>>,
+}
+
+impl Index {
+    /// Indexes each tool's name, title, description, tags and examples, and the names,
+    /// descriptions and listed values of its parameters at any depth.
+    pub fn new<'a>(tools: impl IntoIterator<Item = &'a ToolDefinition>) -> Self {
+        let tools: Vec<_> = tools.into_iter().cloned().collect();
+        let mut postings = BTreeMap::<String, Vec<(usize, f32)>>::new();
+        let mut lengths = Vec::new();
+        let mut stems = HashMap::new();
+        for (position, tool) in tools.iter().enumerate() {
+            let counts = word_counts(tool);
+            lengths.push(counts.values().sum::<f32>());
+            for (word, count) in counts {
+                let stem = stems.entry(word).or_insert_with_key(|word| term(word));
+                let list = postings.entry(stem.clone()).or_default();
+                match list.last_mut() {
+                    Some((last, sum)) if *last == position => *sum += count,
+                    _ => list.push((position, count)),
+                }
+            }
+        }
+        let total = tools.len() as f32;
+        let mean_length = lengths.iter().sum::<f32>() / total;
+        for list in postings.values_mut() {
+            let with_term = list.len() as f32;
+            let rarity = ((total - with_term + 0.5) / (with_term + 0.5)).ln_1p();
+            for (position, count) in list {
+                let relative_length = lengths[*position] / mean_length;
+                let norm = 1.0 + LENGTH_NORMALISATION * (relative_length - 1.0);
+                *count = rarity * *count * (SATURATION + 1.0) / (*count + SATURATION * norm);
+            }
+        }
+        let names = tools.iter().map(|tool| tool.name().to_owned());
+        Self {
+            by_name: names.zip(0..).collect(),
+            tools,
+            postings,
+        }
+    }
+
+    /// Up to `limit` tools that share a word with `query`, best first.
+    ///
+    /// A query that is a tool's name finds that tool first. Equal matches keep the order in which
+    /// the tools were given.
+    pub fn search(&self, query: &str, limit: usize) -> Vec<&ToolDefinition> {
+        self.search_where(query, limit, |_| true)
+    }
+
+    /// As [`search`](Self::search), among the tools that `allowed` accepts.
+    pub(super) fn search_where(
+        &self,
+        query: &str,
+        limit: usize,
+        allowed: impl Fn(&ToolDefinition) -> bool,
+    ) -> Vec<&ToolDefinition> {
+        if limit == 0 {
+            return Vec::new();
+        }
+        let best_first = |a: &(usize, f32), b: &(usize, f32)| -> Ordering {
+            b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
+        };
+        // Whenever there are twice as many candidates as needed, the worse half goes, and the
+        // score to beat rises. Most tools then cost one comparison.
+        let mut best = Vec::new();
+        let mut to_beat = 0.0;
+        for (position, score) in self.scores(query).into_iter().enumerate() {
+            if score > to_beat && allowed(&self.tools[position]) {
+                best.push((position, score));
+                if best.len() >= limit.saturating_mul(2) {
+                    best.select_nth_unstable_by(limit - 1, best_first);
+                    best.truncate(limit);
+                    to_beat = best[limit - 1].1;
+                }
+            }
+        }
+        best.sort_unstable_by(best_first);
+        best.truncate(limit);
+        best.iter()
+            .map(|&(position, _)| &self.tools[position])
+            .collect()
+    }
+
+    fn scores(&self, query: &str) -> Vec<f32> {
+        let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
+        let mut words = words(query);
+        if !words.iter().all(|word| is_stop_word(word)) {
+            words.retain(|word| !is_stop_word(word));
+        }
+        let mut terms: Vec<_> = words.iter().map(|word| term(word)).collect();
+        terms.sort_unstable();
+        terms.dedup();
+
+        let mut scores = vec![0.0; self.tools.len()];
+        let mut add = |list: &[(usize, f32)], weight: f32| {
+            for &(position, score) in list {
+                scores[position] += weight * score;
+            }
+        };
+        for term in &terms {
+            match self.postings.get(term) {
+                Some(list) => add(list, 1.0),
+                None => self
+                    .near(term)
+                    .into_iter()
+                    .for_each(|list| add(list, NEAR_WEIGHT)),
+            }
+        }
+        if let Some(&position) = self.by_name.get(query.trim()) {
+            scores[position] = f32::INFINITY;
+        }
+        scores
+    }
+
+    /// The postings of the terms that share the longest beginning with `term`. It stands in for
+    /// the stemmers of other languages: `rechnungen` finds `rechnung`, and `repo` finds `repository`.
+    fn near(&self, term: &str) -> Vec<&[(usize, f32)]> {
+        if !term.starts_with(char::is_alphabetic) {
+            return Vec::new();
+        }
+        let ends = term.char_indices().map(|(index, it)| index + it.len_utf8());
+        let ends: Vec<_> = ends.skip(MIN_NEAR_CHARS - 1).collect();
+        for &end in ends.iter().rev().take(MAX_NEAR_ENDING_CHARS + 1) {
+            let prefix = &term[..end];
+            let lists: Vec<_> = self
+                .postings
+                .range::<str, _>((Bound::Included(prefix), Bound::Unbounded))
+                .take_while(|(other, _)| other.starts_with(prefix))
+                .take(MAX_NEAR_TERMS)
+                .map(|(_, list)| list.as_slice())
+                .collect();
+            if !lists.is_empty() {
+                return lists;
+            }
+        }
+        Vec::new()
+    }
+}
+
+impl fmt::Debug for Index {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Index")
+            .field("tools", &self.tools.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// How often each word stands in a definition.
+fn word_counts(tool: &ToolDefinition) -> HashMap<String, f32> {
+    let mut counts = HashMap::new();
+    // A name keeps its stop words, so that a tool called `who_am_i` can be found.
+    for word in words(tool.name()) {
+        *counts.entry(word).or_default() += NAME_WEIGHT;
+    }
+    let mut add = |text: &str| {
+        for word in words(text).into_iter().filter(|word| !is_stop_word(word)) {
+            *counts.entry(word).or_default() += 1.0;
+        }
+    };
+    add(tool.title().unwrap_or_default());
+    add(tool.description());
+    let mut values: Vec<&Value> = Vec::new();
+    let mut schemas = vec![tool.input_schema()];
+    while let Some(schema) = schemas.pop() {
+        values.extend(["description", "enum", "const", "examples"].map(|keyword| &schema[keyword]));
+        for child in walk::children(schema) {
+            if child.keyword == "properties" {
+                add(&child.name.unwrap_or_default());
+            }
+            schemas.push(child.schema);
+        }
+    }
+    while let Some(value) = values.pop() {
+        match value {
+            Value::String(text) => add(text),
+            Value::Array(items) => values.extend(items),
+            Value::Object(members) => values.extend(members.values()),
+            _ => {}
+        }
+    }
+    counts
+}

@@ -1,0 +1,6 @@
+//! Search among many tools.
+
+mod index;
+mod terms;
+
+pub use index::Index;
