@@ -72,7 +72,7 @@ async fn process() {
     }
 }
 
-fn command(role: &str) -> Command {
+pub fn command(role: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", "child::process", "--ignored", "--nocapture"]);
     command.env(ROLE, role);
@@ -133,10 +133,9 @@ async fn a_huge_reply_and_a_death_each_give_an_envelope() {
         (died.effect(), died.attempts()),
         (Some(Effect::Possible), 1)
     );
-    assert_eq!(
-        call("child_flood").await.kind(),
-        Some(ErrorKind::Unavailable)
-    );
+    // Only a child that has been started again can send this reply.
+    let again = call("child_flood").await;
+    assert!(again.error().unwrap().contains("too large"), "{again}");
 }
 
 #[tokio::test]

@@ -50,14 +50,15 @@ async fn values_media_and_failures_come_across() {
     let expected = [
         Media::image("image/png", *b"png"),
         Media::audio("audio/wav", *b"wav"),
-        Media::file(
-            "attachment:///Q3:%20plan.csv",
-            "text/csv; charset=utf-8",
-            "a,b",
-        ),
         Media::file("s3://b/r.pdf", "application/pdf", *b"pdf"),
     ];
-    assert_eq!(call(&shop, "shop_media", json!({})).await.media(), expected);
+    let attached = call(&shop, "shop_media", json!({})).await;
+    assert_eq!(attached.media(), expected);
+    let shown = attached.to_model_json();
+    assert!(
+        shown.contains(r"attachment:///Q3:%20plan.csv\na,b"),
+        "{shown}"
+    );
 }
 
 #[tokio::test]

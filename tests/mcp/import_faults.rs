@@ -160,3 +160,99 @@ async fn a_server_that_has_gone_is_unavailable() {
     let envelope = call(&shop, "shop_send", json!({})).await;
     assert_eq!(envelope.kind(), Some(ErrorKind::Unavailable), "{envelope}");
 }
+
+#[tokio::test]
+async fn each_status_is_told_with_its_effect_whatever_the_body() {
+    use ErrorKind::{Failed, Internal, Unavailable};
+    for (status, kind, effect) in [
+        (400, Internal, Effect::Possible),
+        (401, Failed, Effect::None),
+        (403, Failed, Effect::None),
+        (405, Internal, Effect::None),
+        (408, Unavailable, Effect::None),
+        (413, Failed, Effect::None),
+        (429, Unavailable, Effect::Possible),
+        (500, Unavailable, Effect::Possible),
+        (503, Unavailable, Effect::Possible),
+    ] {
+        let far = scripted::one_tool(move |request| {
+            let error = json!({"code": -32000, "message": "password=hunter2"});
+            let body = match request["params"]["arguments"]["body"].as_str() {
+                Some("own id") => json!({"jsonrpc": "2.0", "id": request["id"], "error": error}),
+                Some("null id") => json!({"jsonrpc": "2.0", "id": null, "error": error}),
+                Some("no id") => json!({"jsonrpc": "2.0", "error": error}),
+                _ => json!("password=hunter2"),
+            };
+            (StatusCode::from_u16(status).unwrap(), axum::Json(body)).into_response()
+        });
+        let far = far.await;
+        for body in ["own id", "null id", "no id", "other"] {
+            let envelope = call(&far, "far_t", json!({"body": body})).await;
+            let told = (envelope.kind(), envelope.effect());
+            assert_eq!(told, (Some(kind), Some(effect)), "{status} with {body}");
+            assert!(!envelope.to_string().contains("hunter2"));
+            assert!(envelope.cause().unwrap().to_string().contains("hunter2"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_error_without_an_id_or_under_status_400_still_reaches_the_model() {
+    let no_id = answered(|_| error(&json!({}), -32602, "no such city")).await;
+    assert!(no_id.error().unwrap().contains("no such city"), "{no_id}");
+    let status = answered(|request| {
+        (
+            StatusCode::BAD_REQUEST,
+            error(request, -32602, "no such city"),
+        )
+            .into_response()
+    });
+    assert!(status.await.error().unwrap().contains("no such city"));
+}
+
+#[tokio::test]
+async fn a_refusal_is_not_retried() {
+    for status in [401, 403, 404] {
+        let refuse = move |_: &Value| StatusCode::from_u16(status).unwrap().into_response();
+        let import = scripted::import(|_| json!({"tools": [tool("t")]}), refuse).await;
+        let tools = import.connect().await.unwrap();
+        let far = build(tools.declare(|_, tool| Some(tool.idempotent())));
+        let envelope = call(&far, "far_t", json!({})).await;
+        assert_eq!(
+            (envelope.attempts(), envelope.effect()),
+            (1, Some(Effect::None))
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_event_over_the_limit_is_refused_at_once() {
+    for length in [100_001, 3_000_000] {
+        let far = scripted::one_tool(move |request| {
+            let result = json!({"content": [{"type": "text", "text": "x".repeat(length)}]});
+            scripted::events(&[json!({"jsonrpc": "2.0", "id": request["id"], "result": result})])
+        });
+        let envelope = call(&far.await, "far_t", json!({})).await;
+        assert!(
+            envelope.error().unwrap().contains("too large"),
+            "{envelope}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_call_is_continued_with_its_state_and_a_later_refusal_may_have_had_an_effect() {
+    let far = scripted::one_tool(|request| match request["params"]["requestState"].as_str() {
+        None => result(
+            request,
+            json!({"resultType": "input_required", "requestState": "half"}),
+        ),
+        Some("half") if request["params"]["arguments"]["refuse"] == false => own_name(request),
+        Some(_) => StatusCode::FORBIDDEN.into_response(),
+    });
+    let far = far.await;
+    let finished = call(&far, "far_t", json!({"refuse": false})).await;
+    assert_eq!(finished.value(), Some(&json!("t")), "{finished:?}");
+    let refused = call(&far, "far_t", json!({"refuse": true})).await;
+    assert_eq!(refused.effect(), Some(Effect::Possible), "{refused}");
+}

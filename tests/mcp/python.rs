@@ -17,7 +17,7 @@ fn server() -> Command {
     command
 }
 
-async fn check(import: Import) {
+async fn check(import: Import, after_death: ErrorKind) {
     let tools = import.connect().await.unwrap();
     assert_eq!(tools.skipped(), []);
     let py = build(tools);
@@ -42,13 +42,14 @@ async fn check(import: Import) {
         "{died:?}"
     );
     let after = call(&py, "py_refuse", json!({})).await;
-    assert_eq!(after.kind(), Some(ErrorKind::Unavailable), "{after:?}");
+    assert_eq!(after.kind(), Some(after_death), "{after:?}");
 }
 
 #[tokio::test]
 #[ignore = "needs the Python SDK"]
 async fn from_a_child_process() {
-    check(Import::command("py", server)).await;
+    // The child is started again, and refuses as it did before.
+    check(Import::command("py", server), ErrorKind::Failed).await;
 }
 
 #[tokio::test]
@@ -62,5 +63,5 @@ async fn from_a_url() {
     let mut child = command.spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     let url = soon(lines.next_line()).await.unwrap().unwrap();
-    check(Import::url("py", url)).await;
+    check(Import::url("py", url), ErrorKind::Unavailable).await;
 }

@@ -54,3 +54,15 @@ pub(crate) fn http_client(is_plain: bool) -> Result<reqwest::ClientBuilder, rust
     };
     Ok(client.tls_backend_preconfigured(config.with_no_client_auth()))
 }
+
+/// As [`http_client`], for a client that trusts `roots` and nothing else.
+#[cfg(feature = "mcp-no-provider")]
+pub(crate) fn http_client_trusting(
+    roots: rustls::RootCertStore,
+) -> Result<reqwest::ClientBuilder, rustls::Error> {
+    let config = rustls::ClientConfig::builder_with_provider(provider()?)
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(reqwest::Client::builder().tls_backend_preconfigured(config))
+}

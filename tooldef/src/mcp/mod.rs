@@ -22,7 +22,9 @@ mod server;
 
 #[doc(no_inline)]
 pub use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-pub use import::{Import, ImportError, Imported, RemoteTool, Skipped};
+pub use import::{
+    Changes, Credentials, CredentialsRequest, Import, ImportError, Imported, RemoteTool, Skipped,
+};
 pub use server::{Caller, HttpRequest, HttpService, Refusal, ResponseBody, Server};
 
 use rmcp::model::Implementation;

@@ -57,8 +57,7 @@ pub struct Index {
 impl Index {
     /// Indexes each tool's name, title, description, tags and examples, and the names,
     /// descriptions and listed values of its parameters at any depth.
-    pub fn new<'a>(tools: impl IntoIterator<Item = &'a ToolDefinition>) -> Self {
-        let tools: Vec<_> = tools.into_iter().cloned().collect();
+    pub fn new(tools: &[ToolDefinition]) -> Self {
         let mut postings = BTreeMap::<String, Vec<(usize, f32)>>::new();
         let mut lengths = Vec::new();
         let mut stems = HashMap::new();
@@ -88,7 +87,7 @@ impl Index {
         let names = tools.iter().map(|tool| tool.name().to_owned());
         Self {
             by_name: names.zip(0..).collect(),
-            tools,
+            tools: tools.to_vec(),
             postings,
         }
     }

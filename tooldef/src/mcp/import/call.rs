@@ -1,130 +1,100 @@
-//! The body of an imported tool: one `tools/call`, and what its answer means.
+//! The body of an imported tool.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use rmcp::ServiceError;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ContentBlock, ErrorCode, ResourceContents,
+    CallToolRequest, CallToolRequestParams, ClientRequest, GetExtensions, GetMeta, ServerResult,
 };
-use rmcp::transport::DynamicTransportError;
 use serde_json::Value;
+use tracing::Span;
 
-use super::connect::{Client, HttpError, transport_cause};
-use super::error::describe;
-use crate::{Context, Media, ToolError};
+use super::parameter_headers::ParameterHeaders;
+use super::result;
+use super::server::{Server, backoff};
+use crate::{Context, ToolError};
 
-const TOO_LARGE: &str = "its reply is too large to read";
+/// How often a server may ask for a call to be continued.
+const MAX_ROUNDS: u32 = 10;
+
+pub(super) type InjectTrace = Box<dyn Fn(&Span, &mut HashMap<String, String>) + Send + Sync>;
+
+/// What is needed to call one tool.
+pub(super) struct Route {
+    pub(super) server: Arc<Server>,
+    pub(super) name: Cow<'static, str>,
+    pub(super) headers: ParameterHeaders,
+}
+
+pub(super) struct Caller {
+    pub(super) state: Arc<dyn Any + Send + Sync>,
+    pub(super) context: Context,
+}
 
 pub(super) async fn call(
-    client: Arc<Client>,
-    name: Cow<'static, str>,
+    route: Arc<Route>,
     arguments: Value,
-    context: Context,
+    caller: Caller,
 ) -> Result<Value, ToolError> {
-    if client.is_transport_closed() {
-        return Err(ToolError::transient("its server has stopped").no_effect());
-    }
-    let mut request = CallToolRequestParams::new(name);
-    if let Value::Object(arguments) = arguments {
-        request.arguments = Some(arguments);
-    }
-    // The SDK tells the server when this future is dropped, by a timeout or here.
-    let reply = (context.cancellation()).run_until_cancelled(client.call_tool(request));
+    let rounds = Box::pin(rounds(&route, arguments, &caller));
+    let answer = caller
+        .context
+        .cancellation()
+        .run_until_cancelled(rounds)
+        .await;
     let cancelled = || ToolError::transient("it was cancelled before its server answered");
-    outcome(reply.await.ok_or_else(cancelled)?.map_err(fault)?, &context)
+    result::read(answer.ok_or_else(cancelled)??, &caller.context)
 }
 
-fn outcome(result: CallToolResult, context: &Context) -> Result<Value, ToolError> {
-    if result.is_error == Some(true) {
-        // The protocol means this text for the model. The dispatcher limits its length.
-        let texts = result.content.iter().filter_map(ContentBlock::as_text);
-        let text = (texts.map(|block| &*block.text).collect::<Vec<_>>()).join("\n");
-        return Err(ToolError::new(match result.structured_content {
-            _ if !text.trim().is_empty() => text,
-            Some(details) => details.to_string(),
-            None => "its server gave no reason".into(),
-        }));
+/// In the stateless revision a server can answer with its state so far, to be sent back to it.
+async fn rounds(
+    route: &Route,
+    arguments: Value,
+    caller: &Caller,
+) -> Result<ServerResult, ToolError> {
+    let server = &route.server;
+    let mirrored = route.headers.mirror(&arguments);
+    let mut params = CallToolRequestParams::new(route.name.clone());
+    if let Value::Object(arguments) = arguments {
+        params.arguments = Some(arguments);
     }
-    let mut texts = Vec::new();
-    for block in result.content {
-        match block {
-            ContentBlock::Text(block) => texts.push(block.text),
-            ContentBlock::ResourceLink(link) => texts.push(format!("{}: {}", link.name, link.uri)),
-            block => context.attach(media(block)?),
+    let mut trace = HashMap::new();
+    if let Some(inject) = &server.inject_trace {
+        inject(&Span::current(), &mut trace);
+    }
+    for round in 0..MAX_ROUNDS {
+        let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params.clone()));
+        request.extensions_mut().insert(mirrored.clone());
+        for (key, value) in trace.iter().filter(|(_, value)| !value.is_empty()) {
+            request
+                .get_meta_mut()
+                .insert(key.clone(), value.as_str().into());
         }
-    }
-    // The text beside structured content is meant to repeat it.
-    let text = || (!texts.is_empty()).then(|| texts.join("\n").into());
-    Ok(result.structured_content.or_else(text).unwrap_or_default())
-}
-
-fn media(block: ContentBlock) -> Result<Media, ToolError> {
-    let unreadable = || ToolError::new("its reply holds an attachment that cannot be read");
-    let decode = |data| BASE64_STANDARD.decode(data).map_err(|_| unreadable());
-    Ok(match block {
-        ContentBlock::Image(image) => Media::image(image.mime_type, decode(image.data)?),
-        ContentBlock::Audio(audio) => Media::audio(audio.mime_type, decode(audio.data)?),
-        ContentBlock::Resource(embedded) => match embedded.resource {
-            ResourceContents::TextResourceContents {
-                uri,
-                mime_type,
-                text,
-                ..
-            } => Media::file(uri, mime_type.as_deref().unwrap_or("text/plain"), text),
-            ResourceContents::BlobResourceContents {
-                uri,
-                mime_type,
-                blob,
-                ..
-            } => {
-                let mime_type = mime_type.as_deref().unwrap_or("application/octet-stream");
-                Media::file(uri, mime_type, decode(blob)?)
+        let answer = server.request(request, Some(caller)).await;
+        let unfinished = match answer.map_err(|failure| failure.into_tool_error(&server.prefix)) {
+            Ok(ServerResult::InputRequiredResult(unfinished)) => unfinished,
+            // Whatever became of this request, the earlier rounds did run.
+            Err(error) if round > 0 => {
+                return Err(
+                    ToolError::new(format!("it was left unfinished: {error}")).with_cause(error)
+                );
             }
-            _ => return Err(unreadable()),
-        },
-        _ => return Err(unreadable()),
-    })
-}
-
-/// Only a request that never left is known to have had no effect.
-fn fault(error: ServiceError) -> ToolError {
-    match error {
-        // Earlier revisions report bad arguments this way.
-        ServiceError::McpError(error) if error.code == ErrorCode::INVALID_PARAMS => {
-            ToolError::new(error.message)
+            answer => return answer,
+        };
+        let asks = unfinished
+            .input_requests
+            .is_some_and(|requests| !requests.is_empty());
+        if asks || unfinished.request_state.is_none() {
+            return Err(ToolError::new(
+                "its server asked for input that cannot be given here",
+            ));
         }
-        ServiceError::TransportClosed => {
-            ToolError::transient("the connection to its server ended before the answer came")
-        }
-        ServiceError::ResponseTooLarge { .. } => ToolError::new(TOO_LARGE),
-        ServiceError::TransportSend(error) => {
-            not_delivered(&error).with_cause(describe(transport_cause(&error)))
-        }
-        error => ToolError::internal(describe(&error)),
+        params.request_state = unfinished.request_state;
+        tokio::time::sleep(backoff(round.min(1))).await;
     }
-}
-
-fn not_delivered(error: &DynamicTransportError) -> ToolError {
-    match error.error.downcast_ref() {
-        Some(HttpError::Client(error)) if error.is_connect() => {
-            ToolError::transient("its server cannot be reached").no_effect()
-        }
-        Some(HttpError::HttpStatus(refusal)) => {
-            let status = refusal.status;
-            let busy = ToolError::transient(format!("its server answered with HTTP {status}"));
-            match refusal.retry_after.as_deref().map(str::parse) {
-                Some(Ok(seconds)) => busy.retry_after(Duration::from_secs(seconds)),
-                _ => busy,
-            }
-        }
-        Some(HttpError::ResponseBodyTooLarge { .. }) => ToolError::new(TOO_LARGE),
-        None | Some(HttpError::Client(_) | HttpError::Io(_) | HttpError::Sse(_)) => {
-            ToolError::transient("the connection to its server failed")
-        }
-        Some(_) => ToolError::internal("the HTTP exchange failed"),
-    }
+    Err(ToolError::new(format!(
+        "its server had not finished after {MAX_ROUNDS} rounds"
+    )))
 }

@@ -2,7 +2,7 @@ use std::error::Error;
 use std::fmt;
 
 /// Why a server's tools could not be imported. It is for the host, and may quote the server.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ImportError {
     prefix: String,
     reason: String,
@@ -40,7 +40,10 @@ pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
     for error in std::iter::successors(Some(error), |&error| error.source()) {
         let part = format!("{:.500}", error.to_string()).replace(char::is_control, " ");
         if !text.contains(&part) {
-            text.extend([if text.is_empty() { "" } else { ": " }, &part]);
+            if !text.is_empty() {
+                text.push_str(": ");
+            }
+            text.push_str(&part);
         }
     }
     text

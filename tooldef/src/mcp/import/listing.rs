@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ImportError;
-use super::connect::Client;
+use super::http::RAW_PAGE;
+use super::server::Server;
 
-const MOST_PAGES: usize = 10_000;
+const MAX_PAGES: usize = 10_000;
 
 /// The tools stay plain JSON here, so that a malformed one does not spoil its page.
 #[derive(Deserialize)]
@@ -19,22 +20,37 @@ struct Page {
     next_cursor: Option<String>,
 }
 
-pub(super) async fn all(client: &Client, most_bytes: usize) -> Result<Vec<Value>, ImportError> {
-    let (mut tools, mut cursors) = (Vec::new(), HashSet::new());
-    let (mut cursor, mut room) = (None, most_bytes);
-    for _ in 0..MOST_PAGES {
-        let (page, bytes) = page(client, cursor).await?;
+/// The entries of every page. The time limit includes connecting, where that is needed.
+pub(super) async fn all(server: &Server) -> Result<Vec<Value>, ImportError> {
+    let timeout = server.endpoint.timeout;
+    tokio::select! {
+        biased;
+        () = tokio::time::sleep(timeout) => {
+            Err(ImportError::new(format!("it did not list its tools within {timeout:?}")))
+        }
+        tools = pages(server) => tools,
+    }
+}
+
+async fn pages(server: &Server) -> Result<Vec<Value>, ImportError> {
+    let max_bytes = server.endpoint.reply_bytes;
+    let mut room = max_bytes;
+    let mut tools = Vec::new();
+    let mut cursors = HashSet::new();
+    let mut cursor = None;
+    for _ in 0..MAX_PAGES {
+        let (page, bytes) = page(server, cursor).await?;
         room = room.checked_sub(bytes).ok_or_else(|| {
-            ImportError::new(format!("its list of tools is over {most_bytes} bytes"))
+            ImportError::new(format!("its list of tools is over {max_bytes} bytes"))
         })?;
         cursor = match page.next_cursor {
             Some(next) if !cursors.insert(next.clone()) => {
                 // An empty cursor is valid, but some servers write one for "no more". They take it
                 // for none, and start again.
-                return match cursors.contains("") {
-                    true => Ok(tools),
-                    false => Err(ImportError::new("its pages of tools go round in a circle")),
-                };
+                if cursors.contains("") {
+                    return Ok(tools);
+                }
+                return Err(ImportError::new("its pages of tools go round in a circle"));
             }
             next => next,
         };
@@ -43,17 +59,18 @@ pub(super) async fn all(client: &Client, most_bytes: usize) -> Result<Vec<Value>
             return Ok(tools);
         }
     }
-    let reason = format!("its list of tools did not end after {MOST_PAGES} pages");
+    let reason = format!("its list of tools did not end after {MAX_PAGES} pages");
     Err(ImportError::new(reason))
 }
 
-async fn page(client: &Client, cursor: Option<String>) -> Result<(Page, usize), ImportError> {
-    let request =
-        ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-    let result = client.send_request(ClientRequest::ListToolsRequest(request));
-    let result =
-        (result.await).map_err(|error| ImportError::because("`tools/list` failed", &error))?;
-    let read = serde_json::to_vec(&result)
-        .and_then(|json| Ok((serde_json::from_slice(&json)?, json.len())));
-    read.map_err(|error| ImportError::because("its list of tools is malformed", &error))
+/// One page, and its size in bytes.
+async fn page(server: &Server, cursor: Option<String>) -> Result<(Page, usize), ImportError> {
+    let params = PaginatedRequestParams::default().with_cursor(cursor);
+    let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
+    let result = server.request(request, None).await?;
+    let malformed = |error| ImportError::because("its list of tools is malformed", &error);
+    let result = serde_json::to_value(result).map_err(malformed)?;
+    let page = result.get(RAW_PAGE).unwrap_or(&result);
+    let bytes = page.to_string().len();
+    Ok((Page::deserialize(page).map_err(malformed)?, bytes))
 }

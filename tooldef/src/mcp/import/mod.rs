@@ -1,21 +1,43 @@
 //! Brings the tools of an MCP server into a registry.
+//!
+//! A tool's body (`call`) sends its request through a `server`, which keeps a `connection` open for
+//! each owner of `credentials`. The answer becomes a `result` or a `failure`.
 
 mod call;
-mod connect;
+mod changes;
+mod connection;
+mod credentials;
 mod error;
+mod failure;
+mod http;
 mod listing;
 mod names;
+mod parameter_headers;
+mod result;
+mod schema;
+mod server;
 mod tools;
+mod transport;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use tracing::Span;
+
+pub use changes::Changes;
+pub use credentials::{Credentials, CredentialsRequest};
 pub use error::ImportError;
 pub use tools::{Imported, RemoteTool, Skipped};
 
-use connect::Source;
+use crate::ToolError;
+use call::InjectTrace;
+use connection::{Endpoint, Target};
+use credentials::FetchCredentials;
+use server::Server;
 
 /// Says which MCP server to take tools from. They are named `{prefix}_{name}`.
 ///
@@ -33,15 +55,23 @@ pub struct Import {
     prefix: String,
     source: Source,
     headers: Vec<(String, String)>,
+    root_certificates: Vec<Vec<u8>>,
+    credentials: Option<FetchCredentials>,
+    inject_trace: Option<InjectTrace>,
     timeout: Duration,
     reply_bytes: usize,
+}
+
+enum Source {
+    Command(Box<dyn Fn() -> Command + Send + Sync>),
+    Url(String),
 }
 
 impl Import {
     /// From a child process, over its standard input and output. It inherits standard error, and
     /// is stopped when the last of its tools is dropped.
     ///
-    /// `command` is called again if the first start fails, as some older servers need.
+    /// `command` is called for every start. A child that has died is started again, with backoff.
     pub fn command(
         prefix: impl Into<String>,
         command: impl Fn() -> Command + Send + Sync + 'static,
@@ -59,6 +89,9 @@ impl Import {
             prefix,
             source,
             headers: Vec::new(),
+            root_certificates: Vec::new(),
+            credentials: None,
+            inject_trace: None,
             timeout: Duration::from_secs(30),
             reply_bytes: 16 << 20,
         }
@@ -67,6 +100,55 @@ impl Import {
     /// Sends a header, such as `Authorization`, with every request to the [URL](Self::url).
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Asks `fetch` for the credentials of each request to the [URL](Self::url), so that they can
+    /// be refreshed, and can be each user's own. It should answer from a cache.
+    ///
+    /// After HTTP 401 it is asked once more, and the request is sent again if the answer differs.
+    /// Its error ends the call without effect.
+    ///
+    /// ```
+    /// use tooldef::ToolError;
+    /// use tooldef::mcp::{Credentials, CredentialsRequest, Import};
+    ///
+    /// struct User { name: String }
+    /// # async fn access_token(name: &str, refresh: bool) -> Result<String, ToolError> { Ok(String::new()) }
+    ///
+    /// async fn sign_in(request: CredentialsRequest) -> Result<Credentials, ToolError> {
+    ///     let name = request.state::<User>()?.map_or("service", |user| &user.name);
+    ///     let token = access_token(name, request.was_refused()).await?;
+    ///     Ok(Credentials::bearer(name, &token))
+    /// }
+    ///
+    /// let wiki = Import::url("wiki", "https://wiki.example.com/mcp").credentials(sign_in);
+    /// ```
+    pub fn credentials<F>(
+        mut self,
+        fetch: impl Fn(CredentialsRequest) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Credentials, ToolError>> + Send + 'static,
+    {
+        self.credentials = Some(Box::new(move |request| fetch(request).boxed()));
+        self
+    }
+
+    /// Trusts the certificate authorities in `pem` for the [URL](Self::url), in place of the
+    /// system's.
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Continues each call's trace on the server. `inject` gets the call's span, and what it writes
+    /// into the map, such as `traceparent`, is sent in the request's `_meta`.
+    pub fn inject_trace(
+        mut self,
+        inject: impl Fn(&Span, &mut HashMap<String, String>) + Send + Sync + 'static,
+    ) -> Self {
+        self.inject_trace = Some(Box::new(inject));
         self
     }
 
@@ -89,22 +171,47 @@ impl Import {
     /// A setting is not valid, the server cannot be reached or does not answer in time, or its list
     /// does not end. One tool that cannot be used is no error: it is [skipped](Imported::skipped).
     pub async fn connect(self) -> Result<Imported, ImportError> {
-        let timeout = self.timeout;
-        let imported = tokio::time::timeout(timeout, self.import()).await;
-        let late = || ImportError::new(format!("it did not list its tools within {timeout:?}"));
-        let imported = imported.unwrap_or_else(|_| Err(late()));
-        imported.map_err(|error| error.under(self.prefix))
+        let prefix = self.prefix.clone();
+        let imported = async {
+            let server = Arc::new(self.into_server()?);
+            // Boxed, as the SDK's requests would make every caller's future very large.
+            let listed = Box::pin(listing::all(&server)).await?;
+            Ok::<_, ImportError>(Imported::new(server, listed))
+        };
+        imported.await.map_err(|error| error.under(prefix))
     }
 
-    async fn import(&self) -> Result<Imported, ImportError> {
+    fn into_server(self) -> Result<Server, ImportError> {
         names::check_prefix(&self.prefix)?;
         if self.reply_bytes == 0 {
             return Err(ImportError::new("`reply_bytes` must not be zero"));
         }
-        // Boxed, as the SDK's handshake would make every caller's future very large.
-        let client = Box::pin(self.open()).await?;
-        let listed = listing::all(&client, self.reply_bytes).await?;
-        Ok(Imported::new(Arc::new(client), &self.prefix, listed))
+        let needs_http = !self.headers.is_empty()
+            || !self.root_certificates.is_empty()
+            || self.credentials.is_some();
+        let target = match self.source {
+            Source::Command(_) if needs_http => {
+                let reason = "a child process takes no headers, credentials or certificates";
+                return Err(ImportError::new(reason));
+            }
+            Source::Command(command) => Target::Command(command),
+            Source::Url(url) => {
+                let headers = credentials::header_map(&self.headers)?;
+                let client = http::client(&url, headers, &self.root_certificates)?;
+                Target::Url { url, client }
+            }
+        };
+        Ok(Server {
+            prefix: self.prefix,
+            endpoint: Arc::new(Endpoint {
+                target,
+                timeout: self.timeout,
+                reply_bytes: self.reply_bytes,
+            }),
+            credentials: self.credentials,
+            inject_trace: self.inject_trace,
+            slots: Default::default(),
+        })
     }
 }
 

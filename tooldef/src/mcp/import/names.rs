@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::ImportError;
 
-const LONGEST: usize = 64;
-const LONGEST_PREFIX: usize = 32;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_PREFIX_BYTES: usize = 32;
 
 fn is_allowed(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_' || character == '-'
@@ -13,11 +13,11 @@ fn is_allowed(character: char) -> bool {
 
 pub(super) fn check_prefix(prefix: &str) -> Result<(), ImportError> {
     let starts_well = prefix.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    if starts_well && prefix.len() <= LONGEST_PREFIX && prefix.chars().all(is_allowed) {
+    if starts_well && prefix.len() <= MAX_PREFIX_BYTES && prefix.chars().all(is_allowed) {
         return Ok(());
     }
     Err(ImportError::new(format!(
-        "a prefix is up to {LONGEST_PREFIX} ASCII letters, digits, `_` and `-`, \
+        "a prefix is up to {MAX_PREFIX_BYTES} ASCII letters, digits, `_` and `-`, \
          starting with a letter or `_`"
     )))
 }
@@ -32,9 +32,9 @@ pub(super) fn assign(prefix: &str, remote: &[&str]) -> Vec<String> {
     let local = |name: &&str| {
         let mut local = plain(name);
         let clashes = uses.get(&local) != Some(&1) && !name.chars().all(is_allowed);
-        if clashes || local.len() > LONGEST {
+        if clashes || local.len() > MAX_NAME_BYTES {
             let suffix = format!("_{:08x}", fnv1a(name));
-            local.truncate(LONGEST - suffix.len());
+            local.truncate(MAX_NAME_BYTES - suffix.len());
             local.push_str(&suffix);
         }
         local

@@ -8,10 +8,12 @@ use rmcp::model::{Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::connect::Client;
+use super::call::{self, Caller, Route};
 use super::error::describe;
-use super::{call, names};
-use crate::{Dispatcher, DynamicTool, Registry, Tools};
+use super::parameter_headers::ParameterHeaders;
+use super::server::Server;
+use super::{Changes, names, schema};
+use crate::{DynamicTool, Registry, Tools};
 
 /// The tools of a connected server, for [`Dispatcher::builder`] or [`Registry::with`].
 ///
@@ -20,39 +22,64 @@ use crate::{Dispatcher, DynamicTool, Registry, Tools};
 /// [`declare`](Self::declare) say otherwise.
 #[must_use = "dropping the tools closes their connection"]
 pub struct Imported {
-    client: Arc<Client>,
+    server: Arc<Server>,
+    /// The entries as the server sent them, to tell whether a later list differs.
+    listed: Arc<[Value]>,
     tools: Vec<RemoteTool>,
     skipped: Vec<Skipped>,
 }
 
 impl Imported {
-    pub(super) fn new(client: Arc<Client>, prefix: &str, listed: Vec<Value>) -> Self {
+    pub(super) fn new(server: Arc<Server>, listed: impl Into<Arc<[Value]>>) -> Self {
+        let listed = listed.into();
         let mut imported = Self {
-            client,
+            server,
+            listed: listed.clone(),
             tools: Vec::new(),
             skipped: Vec::new(),
         };
-        let (mut readable, mut seen) = (Vec::new(), HashSet::new());
-        for entry in listed {
+        let mut readable = Vec::new();
+        let mut seen = HashSet::new();
+        for entry in listed.iter() {
             let name = entry["name"].as_str().unwrap_or_default();
-            match Tool::deserialize(&entry) {
+            match Tool::deserialize(entry) {
                 Err(error) => imported.skip(name, describe(&error)),
-                Ok(tool) if seen.insert(tool.name.clone()) => readable.push(tool),
+                Ok(tool) if seen.insert(name) => readable.push((tool, entry)),
                 Ok(_) => imported.skip(name, "it is listed twice".into()),
             }
         }
-        let remote: Vec<&str> = readable.iter().map(|tool| &*tool.name).collect();
+        let remote: Vec<&str> = readable.iter().map(|(tool, _)| &*tool.name).collect();
+        let local_names = names::assign(&imported.server.prefix, &remote);
         let mut taken = HashSet::new();
-        for (local_name, listed) in names::assign(prefix, &remote).into_iter().zip(readable) {
-            let tool = RemoteTool { local_name, listed };
-            // Built alone first, so that one bad schema cannot fail the host's whole dispatcher.
-            match Dispatcher::<()>::builder(tool.declare(&imported.client)).build() {
-                Err(error) => imported.skip(tool.name(), describe(&error)),
-                Ok(_) if taken.insert(tool.local_name.clone()) => imported.tools.push(tool),
-                Ok(_) => imported.skip(tool.name(), "another tool has its local name".into()),
+        for (local_name, (listed, entry)) in local_names.into_iter().zip(readable) {
+            let name = listed.name.clone();
+            if !taken.insert(local_name.clone()) {
+                imported.skip(&name, "another tool has its local name".into());
+            } else if entry["execution"]["taskSupport"] == "required" {
+                imported.skip(&name, "it runs only as a task".into());
+            } else if let Err(reason) = imported.add(local_name, listed) {
+                imported.skip(&name, reason);
             }
         }
         imported
+    }
+
+    fn add(&mut self, local_name: String, listed: Tool) -> Result<(), String> {
+        let mut input_schema = Value::Object((*listed.input_schema).clone());
+        let headers = self.server.parameter_headers(&input_schema)?;
+        schema::mend(&mut input_schema);
+        let tool = RemoteTool {
+            local_name,
+            listed,
+            input_schema,
+            headers,
+        };
+        // It is checked alone, so that one bad schema cannot fail the host's whole dispatcher.
+        crate::Dispatcher::<()>::builder(tool.declare(&self.server))
+            .build()
+            .map_err(|error| describe(&error))?;
+        self.tools.push(tool);
+        Ok(())
     }
 
     fn skip(&mut self, name: &str, reason: String) {
@@ -69,6 +96,11 @@ impl Imported {
     /// The tools that were listed and cannot be used. Each was also logged as a warning.
     pub fn skipped(&self) -> &[Skipped] {
         &self.skipped
+    }
+
+    /// Follows the server's list of tools from this one on.
+    pub fn changes(&self) -> Changes {
+        Changes::new(self.server.clone(), self.listed.clone())
     }
 
     /// Believes the server about which tools are read-only, idempotent or destructive. The first
@@ -105,8 +137,9 @@ impl Imported {
         self,
         mut options: impl FnMut(&RemoteTool, DynamicTool<S>) -> Option<DynamicTool<S>>,
     ) -> Registry<S> {
-        (self.tools.iter())
-            .filter_map(|remote| options(remote, remote.declare(&self.client)))
+        self.tools
+            .iter()
+            .filter_map(|remote| options(remote, remote.declare(&self.server)))
             .fold(Registry::new(), Registry::with)
     }
 }
@@ -133,6 +166,8 @@ impl fmt::Debug for Imported {
 pub struct RemoteTool {
     local_name: String,
     listed: Tool,
+    input_schema: Value,
+    headers: ParameterHeaders,
 }
 
 impl RemoteTool {
@@ -144,6 +179,16 @@ impl RemoteTool {
     /// Its name in the registry, which the model calls.
     pub fn local_name(&self) -> &str {
         &self.local_name
+    }
+
+    /// What the server says that it does.
+    pub fn description(&self) -> Option<&str> {
+        self.listed.description.as_deref()
+    }
+
+    /// The server's schema for its arguments. If that did not compile, this is the mended one.
+    pub fn input_schema(&self) -> &Value {
+        &self.input_schema
     }
 
     /// Whether the server says that it changes nothing.
@@ -165,20 +210,24 @@ impl RemoteTool {
         self.listed.annotations.as_ref().and_then(pick)
     }
 
-    fn declare<S: Send + Sync + 'static>(&self, client: &Arc<Client>) -> DynamicTool<S> {
+    fn declare<S: Send + Sync + 'static>(&self, server: &Arc<Server>) -> DynamicTool<S> {
         let listed = &self.listed;
         let written = |text: &&str| !text.trim().is_empty();
-        let title = (listed.title.as_deref().filter(written))
-            .or_else(|| self.hint(|hints| hints.title.as_deref()).filter(written));
-        let description = match listed.description.as_deref().filter(written).or(title) {
+        let hinted_title = self.hint(|hints| hints.title.as_deref()).filter(written);
+        let title = listed.title.as_deref().filter(written).or(hinted_title);
+        let description = match self.description().filter(written).or(title) {
             Some(description) => description.to_owned(),
             None => format!("`{}`, which its server does not describe.", listed.name),
         };
-        let (client, name) = (client.clone(), listed.name.clone());
-        let body = move |arguments, _, context| {
-            call::call(client.clone(), name.clone(), arguments, context)
+        let route = Arc::new(Route {
+            server: server.clone(),
+            name: listed.name.clone(),
+            headers: self.headers.clone(),
+        });
+        let body = move |arguments, state: Arc<S>, context| {
+            call::call(route.clone(), arguments, Caller { state, context })
         };
-        let schema = Value::Object((*listed.input_schema).clone());
+        let schema = self.input_schema.clone();
         let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);
         if let Some(title) = title {
             tool = tool.title(title);

@@ -1,0 +1,161 @@
+//! The model gets what an imported tool said, and gets it once.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tooldef::{Envelope, Media, Session, ToolCall};
+
+use crate::import::{build, call};
+use crate::scripted::{self, events, result, tool};
+
+/// The base64 of `pixels and more`.
+const PIXELS: &str = "cGl4ZWxzIGFuZCBtb3Jl";
+
+async fn answered(answer: Value) -> Envelope {
+    let far = scripted::one_tool(move |request| result(request, answer.clone())).await;
+    call(&far, "far_t", json!({})).await
+}
+
+fn shown(envelope: &Envelope) -> Value {
+    let view: Value = serde_json::from_str(envelope.for_model(|_| true).json()).unwrap();
+    view["value"].clone()
+}
+
+fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn file(uri: &str, text: &str) -> Value {
+    json!({"type": "resource", "resource": {"uri": uri, "mimeType": "text/markdown", "text": text}})
+}
+
+fn link() -> Value {
+    json!({"type": "resource_link", "name": "log", "uri": "ci://7", "description": "The build's log."})
+}
+
+fn image(data: &str) -> Value {
+    json!({"type": "image", "mimeType": "image/png", "data": data})
+}
+
+#[tokio::test]
+async fn embedded_text_and_links_are_text() {
+    let content = [text("Downloaded."), file("repo://a.md", "# Tides"), link()];
+    let envelope = answered(json!({"content": content})).await;
+    let expected = "Downloaded.\nrepo://a.md\n# Tides\nlog: ci://7\nThe build's log.";
+    assert_eq!(shown(&envelope), expected);
+    assert_eq!(envelope.value().unwrap(), expected);
+    assert_eq!(envelope.media(), []);
+
+    let twice = answered(json!({"content": [text("# Tides"), file("repo://a.md", "# Tides")]}));
+    assert_eq!(shown(&twice.await), "# Tides\nrepo://a.md");
+}
+
+#[tokio::test]
+async fn text_that_repeats_the_structured_content_is_left_out() {
+    for (texts, structured) in [
+        (
+            vec!["{\n  \"b\": 2,\n  \"a\": 1\n}"],
+            json!({"a": 1, "b": 2}),
+        ),
+        (
+            vec!["line one\nline two\n"],
+            json!({"content": "line one\nline two\n"}),
+        ),
+        (vec!["42"], json!({"result": 42})),
+        (
+            vec![r#"{"id": 1}"#, "two"],
+            json!({"result": [{"id": 1}, "two"]}),
+        ),
+        (vec!["null"], json!(null)),
+        (vec![], json!({"a": 1})),
+    ] {
+        let content: Vec<_> = texts.into_iter().map(text).collect();
+        let envelope = answered(json!({"content": content, "structuredContent": structured})).await;
+        assert_eq!(shown(&envelope), structured);
+        assert_eq!(envelope.value(), Some(&structured));
+    }
+}
+
+#[tokio::test]
+async fn a_null_beside_text_is_no_value() {
+    let envelope = answered(json!({"content": [text("42 rows")], "structuredContent": null})).await;
+    assert_eq!(envelope.value().unwrap(), "42 rows");
+}
+
+#[tokio::test]
+async fn an_error_has_its_text_links_and_details_and_no_base64() {
+    let content = [text("It failed."), link(), image(PIXELS)];
+    let details = json!({"screenshot": PIXELS});
+    let error = json!({"isError": true, "content": content, "structuredContent": details});
+    let envelope = answered(error).await;
+    let expected = "It failed.\nlog: ci://7\nThe build's log.\n{\"screenshot\":\"(attachment)\"}";
+    assert!(envelope.error().unwrap().contains(expected), "{envelope}");
+
+    for words in [r#"{"berth": "B12"}"#, r#"Taken: {"berth": "B12"}"#] {
+        let details = json!({"berth": "B12"});
+        let error =
+            json!({"isError": true, "content": [text(words)], "structuredContent": details});
+        assert_eq!(
+            answered(error)
+                .await
+                .error()
+                .unwrap()
+                .matches("B12")
+                .count(),
+            1
+        );
+    }
+}
+
+#[tokio::test]
+async fn base64_is_read_with_line_breaks_or_without_padding() {
+    for data in ["cGl4ZWw=", "cGl4ZWw", "cGl4\nZWw=\n"] {
+        let envelope = answered(json!({"content": [image(data)]})).await;
+        assert_eq!(envelope.media(), [Media::image("image/png", *b"pixel")]);
+    }
+}
+
+#[tokio::test]
+async fn a_block_of_an_unknown_kind_does_not_spoil_the_others() {
+    let content = [text("Here."), json!({"type": "video", "data": PIXELS})];
+    let envelope = answered(json!({"content": content})).await;
+    assert_eq!(
+        shown(&envelope),
+        "Here.\n(A block of type \"video\" cannot be read.)"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn progress_arrives_in_order_before_the_result() {
+    let import = scripted::import(
+        |_| json!({"tools": [tool("t")]}),
+        |request| {
+            let token = &request["params"]["_meta"]["progressToken"];
+            let report = |token: &Value, done| {
+                let params =
+                    json!({"progressToken": token, "progress": done, "total": 50, "message": "on"});
+                json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
+            };
+            let mut messages: Vec<_> = (1..=50).map(|done| report(token, done)).collect();
+            messages.push(report(&json!("another call"), 99));
+            messages
+                .push(json!({"jsonrpc": "2.0", "id": request["id"], "result": {"content": []}}));
+            events(&messages)
+        },
+    );
+    let far = build(import.await.connect().await.unwrap());
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let listener = heard.clone();
+    let call =
+        ToolCall::new("far_t", "").with_progress(move |it| listener.lock().unwrap().push(it));
+    assert!(far.dispatch(&Session::new(()), call).await.is_ok());
+    let report = |done| {
+        tooldef::Progress::new(f64::from(done))
+            .with_total(50.0)
+            .with_message("on")
+    };
+    assert_eq!(
+        *heard.lock().unwrap(),
+        (1..=50).map(report).collect::<Vec<_>>()
+    );
+}

@@ -1,0 +1,193 @@
+//! One conversation with a server: how it is opened, and how a request is sent on it.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use http::HeaderMap;
+use rmcp::model::{
+    CancelledNotificationParam, ClientCapabilities, ClientConfig, ClientRequest, GetExtensions,
+    ProtocolVersion, RequestId, ServerResult, SubscriptionFilter,
+};
+use rmcp::service::{
+    ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RunningService, Subscription,
+};
+use rmcp::transport::TokioChildProcess;
+use rmcp::{Peer, RoleClient};
+use tokio::sync::watch;
+
+use super::ImportError;
+use super::failure::{Failure, NotOpened};
+use super::http::HttpClient;
+use super::transport::{Signals, SignedIn, Watched};
+use crate::Context;
+
+/// Where a server is, and the limits on talking to it.
+pub(super) struct Endpoint {
+    pub(super) target: Target,
+    pub(super) timeout: Duration,
+    pub(super) reply_bytes: usize,
+}
+
+pub(super) enum Target {
+    Command(Box<dyn Fn() -> Command + Send + Sync>),
+    Url {
+        url: String,
+        client: reqwest::Client,
+    },
+}
+
+/// Dropping it ends the session, and stops a child process.
+pub(super) struct Connection {
+    client: RunningService<RoleClient, ClientConfig>,
+    pub(super) signals: Arc<Signals>,
+    answered_a_call: AtomicBool,
+}
+
+impl Connection {
+    /// Asks for the stateless revision first. Many older servers end at once if the first request
+    /// is not `initialize`, so a failure earns a second start that opens with that.
+    pub(super) async fn open(
+        endpoint: &Endpoint,
+        credentials: watch::Receiver<HeaderMap>,
+    ) -> Result<Self, NotOpened> {
+        let newest = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            legacy_version: None,
+        };
+        let opened = tokio::time::timeout(endpoint.timeout, async {
+            match Self::start(endpoint, credentials.clone(), newest).await {
+                Ok(connection) => Ok(connection),
+                Err(_) => Self::start(endpoint, credentials, ClientLifecycleMode::Initialize).await,
+            }
+        });
+        let late = || format!("it did not answer within {:?}", endpoint.timeout);
+        opened.await.map_err(|_| ImportError::new(late()))?
+    }
+
+    async fn start(
+        endpoint: &Endpoint,
+        credentials: watch::Receiver<HeaderMap>,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Self, NotOpened> {
+        let config = ClientConfig::new(ClientCapabilities::default(), crate::mcp::this_library())
+            .with_protocol_version(ProtocolVersion::V_2025_11_25);
+        let signals = Arc::<Signals>::default();
+        let client = match &endpoint.target {
+            Target::Command(command) => {
+                let transport = Watched {
+                    transport: spawn(command(), endpoint.reply_bytes)?,
+                    signals: signals.clone(),
+                };
+                config.serve_with_lifecycle(transport, lifecycle).await?
+            }
+            Target::Url { url, client } => {
+                let client = HttpClient {
+                    client: client.clone(),
+                    credentials,
+                    signals: signals.clone(),
+                    reply_bytes: endpoint.reply_bytes,
+                };
+                let transport = Watched {
+                    transport: client.into_transport(url),
+                    signals: signals.clone(),
+                };
+                config.serve_with_lifecycle(transport, lifecycle).await?
+            }
+        };
+        Ok(Self {
+            client,
+            signals,
+            answered_a_call: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.signals.lost.is_cancelled() || self.client.is_transport_closed()
+    }
+
+    pub(super) fn has_answered_a_call(&self) -> bool {
+        self.answered_a_call.load(Ordering::Relaxed)
+    }
+
+    /// Sends one request, and reports its progress to the call's `context`. Dropping the future
+    /// tells the server to cancel.
+    pub(super) async fn send(
+        &self,
+        mut request: ClientRequest,
+        credentials: HeaderMap,
+        context: Option<&Context>,
+    ) -> Result<ServerResult, Failure> {
+        let mut progress = self.signals.expect_progress();
+        request.extensions_mut().insert(progress.token.clone());
+        request.extensions_mut().insert(SignedIn(credentials));
+        let options = PeerRequestOptions::no_options();
+        let Ok(sent) = self.client.send_cancellable_request(request, options).await else {
+            return Err(Failure::Lost);
+        };
+        let mut cancel = CancelOnDrop {
+            peer: &self.client,
+            id: Some(sent.id.clone()),
+        };
+        let mut answer = std::pin::pin!(sent.await_response());
+        let answer = loop {
+            tokio::select! {
+                answer = &mut answer => break answer,
+                Some(report) = progress.reports.recv() => {
+                    if let Some(context) = context {
+                        context.report(report);
+                    }
+                }
+            }
+        };
+        cancel.id = None;
+        if let Some(context) = context {
+            while let Ok(report) = progress.reports.try_recv() {
+                context.report(report);
+            }
+            self.answered_a_call
+                .fetch_or(answer.is_ok(), Ordering::Relaxed);
+        }
+        answer.map_err(Failure::from)
+    }
+
+    /// In the stateless revision, a server tells of a changed list only on a subscription.
+    pub(super) async fn subscribe(&self) -> Option<Subscription> {
+        let server = self.client.peer_info()?;
+        let notifies = server.capabilities.tools.as_ref()?.list_changed == Some(true);
+        if !notifies || server.protocol_version.has_initialize() {
+            return None;
+        }
+        let filter = SubscriptionFilter::builder().tools_list_changed().build();
+        self.client.listen(filter).await.ok()
+    }
+}
+
+fn spawn(command: Command, reply_bytes: usize) -> Result<TokioChildProcess, ImportError> {
+    let failure = format!("{:?} did not start", command.get_program());
+    let mut command = tokio::process::Command::from(command);
+    // The SDK stops the child from a task, which does not run if the runtime ends first.
+    command.kill_on_drop(true);
+    let child = TokioChildProcess::builder(command).max_line_length(reply_bytes);
+    let spawned = child.spawn().map(|(child, _)| child);
+    spawned.map_err(|error| ImportError::because(&failure, &error))
+}
+
+struct CancelOnDrop<'a> {
+    peer: &'a Peer<RoleClient>,
+    /// `None` once the request has been answered.
+    id: Option<RequestId>,
+}
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.id.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let peer = self.peer.clone();
+            let notice = CancelledNotificationParam::new(Some(id), None);
+            runtime.spawn(async move { peer.notify_cancelled(notice).await });
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Mends schemas that their own servers accept, and that a strict validator refuses to compile.
+//! The server still checks each call, so it is safe to leave a constraint out.
+
+use serde_json::{Map, Value, json};
+use tooldef_schema::{CompiledSchema, InputSchema, walk};
+
+/// A schema that compiles is left exactly as it is.
+pub(super) fn mend(schema: &mut Value) {
+    if compiles(schema.clone()) {
+        return;
+    }
+    let dialect = schema["$schema"].as_str().unwrap_or_default();
+    let keeps_tuples = ["draft-06", "draft-07", "2019-09"]
+        .iter()
+        .any(|name| dialect.contains(name));
+    // Any other dialect is read as 2020-12, which is the protocol's default.
+    if !keeps_tuples && let Some(root) = schema.as_object_mut() {
+        root.remove("$schema");
+    }
+    walk::for_each_mut(schema, |schema| {
+        let Some(keywords) = schema.as_object_mut() else {
+            return;
+        };
+        // Serialisers write a field that is not set as null.
+        keywords.retain(|name, value| !value.is_null() || name == "default" || name == "const");
+        move_required_flags(keywords);
+        convert_exclusive_flag(keywords, "exclusiveMinimum", "minimum");
+        convert_exclusive_flag(keywords, "exclusiveMaximum", "maximum");
+        if !keeps_tuples {
+            convert_tuple(keywords);
+        }
+        drop_foreign_patterns(keywords);
+    });
+}
+
+fn compiles(schema: Value) -> bool {
+    CompiledSchema::compile(InputSchema::given(schema)).is_ok()
+}
+
+/// Draft 3 has `required: true` on the property itself.
+fn move_required_flags(keywords: &mut Map<String, Value>) {
+    let properties = keywords.get("properties").and_then(Value::as_object);
+    let flagged = properties
+        .into_iter()
+        .flatten()
+        .filter(|(_, it)| it["required"] == true);
+    let mut names: Vec<String> = flagged.map(|(name, _)| name.clone()).collect();
+    if let Some(Value::Array(listed)) = keywords.remove("required") {
+        names.extend(listed.iter().filter_map(Value::as_str).map(str::to_owned));
+    }
+    names.sort();
+    names.dedup();
+    if !names.is_empty() {
+        keywords.insert("required".into(), names.into());
+    }
+}
+
+/// Draft 4 and OpenAPI 3.0 have `minimum: 0, exclusiveMinimum: true` for `exclusiveMinimum: 0`.
+fn convert_exclusive_flag(keywords: &mut Map<String, Value>, exclusive: &str, inclusive: &str) {
+    let Some(is_exclusive) = keywords.get(exclusive).and_then(Value::as_bool) else {
+        return;
+    };
+    keywords.remove(exclusive);
+    if is_exclusive && let Some(bound) = keywords.remove(inclusive) {
+        keywords.insert(exclusive.into(), bound);
+    }
+}
+
+/// Before 2020-12, a tuple was `items` with a list, and `additionalItems` was for the rest.
+fn convert_tuple(keywords: &mut Map<String, Value>) {
+    if keywords.get("items").is_some_and(Value::is_array) {
+        for (old, new) in [("items", "prefixItems"), ("additionalItems", "items")] {
+            if let Some(value) = keywords.remove(old) {
+                keywords.insert(new.into(), value);
+            }
+        }
+    }
+}
+
+/// Servers publish patterns in the syntax of Python, Go or Java.
+fn drop_foreign_patterns(keywords: &mut Map<String, Value>) {
+    let is_foreign = |pattern: &str| !compiles(json!({ "pattern": pattern }));
+    if keywords
+        .get("pattern")
+        .and_then(Value::as_str)
+        .is_some_and(is_foreign)
+    {
+        keywords.remove("pattern");
+    }
+    let named = keywords.get("patternProperties").and_then(Value::as_object);
+    if named.is_some_and(|named| named.keys().any(|pattern| is_foreign(pattern))) {
+        // The properties that the patterns matched must not be refused as additional ones.
+        for keyword in [
+            "patternProperties",
+            "additionalProperties",
+            "unevaluatedProperties",
+        ] {
+            keywords.remove(keyword);
+        }
+    }
+}
