@@ -23,7 +23,7 @@ struct Cents(u64);
 struct Sku(String);
 
 const LANGUAGE: &str = "en";
-const MOST: usize = 3;
+const MAX: usize = 3;
 
 fn faults(envelope: &Envelope) -> Vec<&str> {
     let mut paths: Vec<_> = envelope.violations().iter().map(|it| it.path()).collect();
@@ -81,7 +81,7 @@ async fn a_default_is_any_expression_that_suits_the_type() {
     assert_default!(char = 'x' => "x");
     assert_default!(bool = true => true);
     assert_default!(i8 = -128 => (-128));
-    assert_default!(u32 = MOST => 3);
+    assert_default!(u32 = MAX => 3);
     assert_default!(u64 = 1 << 40 => 1_099_511_627_776_u64);
     assert_default!(NonZeroU8 = 1 => 1);
     assert_default!(f32 = 0.1 => 0.1);
@@ -123,11 +123,11 @@ async fn bounds_hold_through_options_newtypes_and_constants() {
     /// Order.
     #[tool]
     fn order(
-        #[arg(range(min = -2, max = MOST))] _shift: Option<i8>,
+        #[arg(range(min = -2, max = MAX))] _shift: Option<i8>,
         #[arg(range(min = -0.5, max = 1))] _ratio: f32,
         #[arg(range(max = 5_000_000_000))] _price: Cents,
-        #[arg(length(max = MOST), pattern = concat!("^", "[a-z]+$"))] _sku: Option<Sku>,
-        #[arg(length(min = MOST - 2))] _tags: &[u8],
+        #[arg(length(max = MAX), pattern = concat!("^", "[a-z]+$"))] _sku: Option<Sku>,
+        #[arg(length(min = MAX - 2))] _tags: &[u8],
     ) {
     }
 
@@ -202,8 +202,8 @@ fn build_reports_what_the_compiler_cannot_know() {
     assert_refused_by_build!(Sku, "range", range(min = 1));
     assert_refused_by_build!(Cents, "length", length(min = 1));
     assert_refused_by_build!(Side, "default", default = "aft");
-    assert_refused_by_build!(u8, "default", default = MOST, range(max = 2));
-    assert_refused_by_build!(u8, "range", range(min = MOST + 1, max = MOST));
+    assert_refused_by_build!(u8, "default", default = MAX, range(max = 2));
+    assert_refused_by_build!(u8, "range", range(min = MAX + 1, max = MAX));
     assert_refused_by_build!(u8, "range", range(min = 300));
     assert_refused_by_build!(f64, "range", range(min = f64::NAN, max = 1));
 }

@@ -10,10 +10,10 @@ use tooldef::{Registry, tool, tools};
 use crate::{Host, build_error};
 
 #[derive(Default)]
-struct Stack<T, const MOST: usize>(Mutex<Vec<T>>);
+struct Stack<T, const MAX: usize>(Mutex<Vec<T>>);
 
 #[tool]
-impl<T, const MOST: usize> Stack<T, MOST>
+impl<T, const MAX: usize> Stack<T, MAX>
 where
     T: DeserializeOwned + Serialize + JsonSchema + Clone + Send + Sync,
 {
@@ -22,7 +22,7 @@ where
     const HELP: &str = "Push some items.";
 
     #[tool(description = Self::HELP)]
-    async fn push(&self, #[arg(length(min = 1, max = MOST))] items: &[T]) -> usize {
+    async fn push(&self, #[arg(length(min = 1, max = MAX))] items: &[T]) -> usize {
         self.0.lock().unwrap().extend_from_slice(items);
         self.len()
     }
@@ -36,7 +36,7 @@ where
     /// Tell how many items one push takes.
     #[tool(read_only)]
     async fn capacity() -> usize {
-        MOST
+        MAX
     }
 
     fn len(&self) -> usize {

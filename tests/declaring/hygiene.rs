@@ -26,7 +26,7 @@ mod hostile {
     const call: () = ();
     const output: () = ();
     const registry: () = ();
-    const MOST: usize = 2;
+    const MAX: usize = 2;
     macro_rules! concat {
         () => {};
     }
@@ -36,7 +36,7 @@ mod hostile {
     #[::tooldef::tool(title = "Sum", idempotency_key(sum), timeout = "1s")]
     async fn sum(
         #[state] state: &S,
-        #[arg(default, length(min = 0, max = MOST))] sum: &[u8],
+        #[arg(default, length(min = 0, max = MAX))] sum: &[u8],
         #[arg(default = 1, range(min = 1))] this: u8,
     ) -> ::core::result::Result<u8, ::tooldef::ToolError> {
         ::core::result::Result::Ok(state.0 + sum[0] + this)

@@ -5,6 +5,7 @@
 mod arguments;
 mod blocks;
 mod descriptions;
+mod groups;
 mod hygiene;
 mod options;
 mod results;

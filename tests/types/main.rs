@@ -7,7 +7,10 @@ mod random;
 
 mod attributes;
 mod catalogue;
+mod decimals;
 mod mutation;
+mod patches;
 mod properties;
 mod published;
 mod refusals;
+mod sensitive;

@@ -59,7 +59,7 @@ fn a_plain_enum_is_an_enum_with_its_docs_in_the_description() {
 
 #[test]
 fn an_optional_argument_loses_its_null_and_a_field_keeps_it() {
-    type Alias = Option<Option<Side>>;
+    type Alias = Option<Side>;
     let echo = echo!(Alias);
     assert_eq!(echo.schema()["enum"], json!(["port", "starboard"]));
     assert_eq!(echo.input.get("required"), None);

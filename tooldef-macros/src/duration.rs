@@ -11,7 +11,7 @@ const UNITS: [(&str, u128); 4] = [
 ];
 
 /// Far beyond any call, and far below what overflows a deadline.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Debug, PartialEq)]
 pub enum Mistake {
@@ -43,7 +43,7 @@ pub fn parse(text: &str) -> Result<Duration, Mistake> {
     let part = digits.fold(0, |below, digit| (digit * scale + below) / 10);
     match u128::from(whole) * scale + part {
         0 => Err(Mistake::Zero),
-        nanos if nanos > LONGEST.as_nanos() => Err(Mistake::TooLong),
+        nanos if nanos > MAX_DURATION.as_nanos() => Err(Mistake::TooLong),
         nanos => Ok(Duration::from_nanos_u128(nanos)),
     }
 }

@@ -17,10 +17,10 @@ pub struct Item {
     pub tokens: TokenStream,
     /// The path to the `tooldef` crate.
     pub library: Path,
-    pub shape: Shape,
+    pub kind: ItemKind,
 }
 
-pub enum Shape {
+pub enum ItemKind {
     Function(Visibility, Box<Tool>),
     Block(Box<Block>),
 }
@@ -29,6 +29,8 @@ pub enum Shape {
 pub struct Block {
     pub generics: Generics,
     pub self_ty: Type,
+    /// The name of the method that gives its tools. Without one, the value itself is the tools.
+    pub group: Slot<Ident>,
     pub tools: Vec<Tool>,
 }
 
@@ -81,6 +83,7 @@ pub struct Options {
     pub concurrency: Slot<u32>,
     pub inline: Slot<()>,
     pub library: Slot<Path>,
+    pub group: Slot<Ident>,
 }
 
 pub struct Parameter {
@@ -92,12 +95,12 @@ pub struct Parameter {
 pub enum Role {
     /// The model sends it.
     Argument(Box<Argument>),
-    /// The dispatcher lends it. The identifier is that of its attribute.
-    Lent(Lent, Ident),
+    /// The dispatcher supplies it. The identifier is that of its attribute.
+    Injected(Injected, Ident),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lent {
+pub enum Injected {
     State,
     Context,
     Key,
@@ -113,6 +116,7 @@ pub struct Argument {
     pub range: Slot<Bounds>,
     pub length: Slot<Bounds>,
     pub pattern: Slot<Expr>,
+    pub sensitive: Slot<()>,
 }
 
 #[derive(Default)]
@@ -172,16 +176,16 @@ impl Tool {
             .iter()
             .filter_map(|parameter| match &parameter.role {
                 Role::Argument(argument) => Some((parameter, &**argument)),
-                Role::Lent(..) => None,
+                Role::Injected(..) => None,
             })
     }
 
     /// The attribute of the first parameter that borrows `what`.
-    pub fn borrows(&self, what: Lent) -> Option<&Ident> {
+    pub fn borrows(&self, what: Injected) -> Option<&Ident> {
         self.parameters
             .iter()
             .find_map(|parameter| match &parameter.role {
-                Role::Lent(lent, marker) if *lent == what => Some(marker),
+                Role::Injected(injected, marker) if *injected == what => Some(marker),
                 _ => None,
             })
     }
@@ -206,7 +210,7 @@ impl Parameter {
     pub fn name(&self) -> Option<Name> {
         match &self.role {
             Role::Argument(argument) => Name::new(&argument.rename, self.ident()),
-            Role::Lent(..) => None,
+            Role::Injected(..) => None,
         }
     }
 }

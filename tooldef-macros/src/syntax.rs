@@ -110,3 +110,28 @@ pub fn find_word(syntax: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> Opti
 pub fn is_opaque(ty: &Type) -> bool {
     find_word(ty, &|word| word == "impl").is_some()
 }
+
+/// Whether `ty` spells out one of the standard library's numbers, as `Option<u8>` does.
+pub fn names_a_primitive_number(ty: &Type) -> bool {
+    let is_number = |word: &Ident| {
+        let word = word.to_string();
+        let width = word.strip_prefix(['i', 'u', 'f']);
+        matches!(width, Some("8" | "16" | "32" | "64" | "128" | "size"))
+            || word.starts_with("NonZero")
+    };
+    find_word(ty, &is_number).is_some()
+}
+
+/// The digits of a float literal, with its sign.
+pub fn float_digits(expr: &Expr) -> Option<String> {
+    if let Expr::Unary(unary) = bare_expr(expr)
+        && let UnOp::Neg(_) = unary.op
+        && let Lit::Float(number) = literal(&unary.expr)?
+    {
+        return Some(format!("-{}", number.base10_digits()));
+    }
+    match literal(expr)? {
+        Lit::Float(number) => Some(number.base10_digits().to_owned()),
+        _ => None,
+    }
+}

@@ -85,18 +85,19 @@ fn a_half_typed_method_leaves_its_neighbours_working() {
     assert!(!expansion.contains("compile_error"), "{expansion}");
 }
 
-/// Each way to spoil `tokens` at one place, at any depth: cut off there, or with that token dropped
+/// Each way to damage `tokens` at one place, at any depth: cut off there, or with that token dropped
 /// or doubled.
-fn spoilt(tokens: TokenStream) -> Vec<TokenStream> {
+fn mutated(tokens: TokenStream) -> Vec<TokenStream> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let mut all = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
-        let (before, after) = (&tokens[..at], &tokens[at + 1..]);
+        let before = &tokens[..at];
+        let after = &tokens[at + 1..];
         all.push(quote!(#(#before)*));
         all.push(quote!(#(#before)* #(#after)*));
         all.push(quote!(#(#before)* #token #token #(#after)*));
         if let TokenTree::Group(group) = token {
-            for inner in spoilt(group.stream()) {
+            for inner in mutated(group.stream()) {
                 let group = Group::new(group.delimiter(), inner);
                 all.push(quote!(#(#before)* #group #(#after)*));
             }
@@ -106,25 +107,25 @@ fn spoilt(tokens: TokenStream) -> Vec<TokenStream> {
 }
 
 #[test]
-fn spoilt_input_always_gets_an_answer() {
+fn mutated_input_always_gets_an_answer() {
     let [options, item] = function();
     let conditional = quote!(
         fn f<'a>(#[cfg(unix)] a: &'a u8, #[cfg_attr(unix, state)] b: &B) {}
     );
     for item in [item.clone(), block(), conditional]
         .into_iter()
-        .flat_map(spoilt)
+        .flat_map(mutated)
     {
         assert!(!attribute(options.clone(), item).is_empty());
     }
-    for options in spoilt(options) {
+    for options in mutated(options) {
         assert!(
             attribute(options, item.clone())
                 .to_string()
                 .contains("fn search_orders")
         );
     }
-    for tools in spoilt(quote!(::tooldef; a, #[cfg(unix)] b::c)) {
+    for tools in mutated(quote!(::tooldef; a, #[cfg(unix)] b::c)) {
         assert!(list(tools).to_string().contains("Registry"));
     }
 }

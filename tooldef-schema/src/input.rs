@@ -9,6 +9,9 @@ pub struct InputSchema {
     /// The schema, or the reason why the parameters have none.
     pub(crate) json: Result<Value, String>,
     pub(crate) is_derived: bool,
+    /// What to fill in for omitted arguments. A schema that was given only describes its defaults.
+    pub(crate) defaults: Vec<(String, Value)>,
+    pub(crate) null_clears: bool,
 }
 
 impl InputSchema {
@@ -17,14 +20,21 @@ impl InputSchema {
         Self {
             json: Ok(json),
             is_derived: false,
+            defaults: Vec::new(),
+            null_clears: false,
         }
     }
 
     /// The schema of a function's parameters.
     pub fn derived(parameters: Vec<Parameter>) -> Self {
+        derive::input_schema(&parameters).unwrap_or_else(Self::invalid)
+    }
+
+    /// Stands for a schema that could not be made, for the reason that `build()` is to report.
+    pub fn invalid(reason: String) -> Self {
         Self {
-            json: derive::input_schema(parameters),
-            is_derived: true,
+            json: Err(reason),
+            ..Self::given(Value::Null)
         }
     }
 

@@ -3,6 +3,7 @@
 //!
 //! Depend on `tooldef` instead. Nothing in this crate is stable.
 
+mod absent;
 mod arguments;
 mod derive;
 mod input;

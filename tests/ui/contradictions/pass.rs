@@ -12,6 +12,10 @@ fn ping() {}
 #[tool(read_only, retries = 0)]
 fn ping_once() {}
 
+/// Send a letter, and say in so many words that it is never sent twice.
+#[tool(retries = 0)]
+fn post() {}
+
 /// Charge a card.
 #[tool(idempotency_key(r#ref), retries = 3)]
 async fn charge(#[idempotency_key] _key: &IdempotencyKey, r#ref: u64) -> u64 {
@@ -19,5 +23,5 @@ async fn charge(#[idempotency_key] _key: &IdempotencyKey, r#ref: u64) -> u64 {
 }
 
 pub fn registry() -> Registry {
-    tools![wipe, ping, ping_once, charge]
+    tools![wipe, ping, ping_once, post, charge]
 }

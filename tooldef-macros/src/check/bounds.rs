@@ -18,19 +18,19 @@ pub fn are_not_empty(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-pub fn admit_the_default(tool: &Tool, errors: &mut Errors) {
+pub fn contain_the_default(tool: &Tool, errors: &mut Errors) {
     for (_, argument) in tool.arguments() {
         let Some(default) = value(&argument.default) else {
             continue;
         };
         let plain = without_some(default);
-        if let Some(side) = breach(Number::of(plain), &argument.range) {
+        if let Some(side) = violated_side(Number::of(plain), &argument.range) {
             errors.at(
                 default,
                 format!("this `default` is {side} of `range`; change one of the two"),
             );
         }
-        if let Some(side) = breach(length(plain), &argument.length) {
+        if let Some(side) = violated_side(length(plain), &argument.length) {
             errors.at(
                 default,
                 format!(
@@ -50,7 +50,7 @@ fn is_empty(bounds: &Bounds) -> bool {
 }
 
 /// The side on which `number` is out of bounds. Empty bounds have had their error.
-fn breach(number: Option<Number>, bounds: &Slot<Bounds>) -> Option<&'static str> {
+fn violated_side(number: Option<Number>, bounds: &Slot<Bounds>) -> Option<&'static str> {
     let number = number?;
     match ends(value(bounds).filter(|bounds| !is_empty(bounds))?) {
         [Some(min), _] if min.exceeds(number) => Some("below the `min`"),

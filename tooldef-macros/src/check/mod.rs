@@ -7,7 +7,7 @@ mod options;
 mod signature;
 
 use crate::errors::Errors;
-use crate::model::{Item, Shape, Tool};
+use crate::model::{Item, ItemKind, Tool};
 
 type Rule = fn(&Tool, &mut Errors);
 
@@ -19,7 +19,7 @@ const SIGNATURE_RULES: &[Rule] = &[
     signature::shares_self,
     signature::arguments_have_names,
     signature::arguments_are_owned_or_shared,
-    signature::lent_parameters_are_shared,
+    signature::injected_parameters_are_shared,
     signature::borrows_end_with_the_call,
 ];
 
@@ -30,20 +30,21 @@ const RULES: &[Rule] = &[
     naming::is_described,
     naming::labels_are_not_blank,
     options::read_only_changes_nothing,
+    options::group_is_on_the_block,
     options::inline_is_synchronous,
     options::inline_has_no_timeout,
     options::retries_are_safe,
     options::retry_settings_have_retries,
-    options::concurrency_admits_a_call,
+    options::concurrency_is_not_zero,
     options::key_names_arguments,
     bounds::are_not_empty,
-    bounds::admit_the_default,
+    bounds::contain_the_default,
 ];
 
 pub fn item(item: &Item, errors: &mut Errors) {
-    let tools = match &item.shape {
-        Shape::Function(_, tool) => std::slice::from_ref(&**tool),
-        Shape::Block(block) => &block.tools,
+    let tools = match &item.kind {
+        ItemKind::Function(_, tool) => std::slice::from_ref(&**tool),
+        ItemKind::Block(block) => &block.tools,
     };
     for tool in tools {
         for rule in RULES.iter().chain(SIGNATURE_RULES) {

@@ -7,7 +7,7 @@ use crate::model::{Name, Parameter, Slot, Tool, value};
 use crate::syntax::string;
 
 /// The longest name that every provider takes.
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 /// What every provider accepts as one kind of name.
 struct Naming {
@@ -51,9 +51,9 @@ fn is_portable(name: &Name, naming: &Naming, errors: &mut Errors) {
         format!("use only {}", naming.alphabet)
     } else if !text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
         "start it with a letter or `_`".to_owned()
-    } else if text.len() > LONGEST_NAME {
+    } else if text.len() > MAX_NAME_LENGTH {
         format!(
-            "shorten it from {} characters to at most {LONGEST_NAME}",
+            "shorten it from {} characters to at most {MAX_NAME_LENGTH}",
             text.len()
         )
     } else {
@@ -81,7 +81,8 @@ pub fn argument_names_differ(tool: &Tool, errors: &mut Errors) {
 
 fn are_distinct(names: impl Iterator<Item = Name>, naming: &Naming, errors: &mut Errors) {
     let Naming { of, option, .. } = naming;
-    let (mut all, mut identifiers) = (HashSet::new(), HashSet::new());
+    let mut all = HashSet::new();
+    let mut identifiers = HashSet::new();
     for Name {
         text,
         token,

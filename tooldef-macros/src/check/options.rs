@@ -4,7 +4,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use crate::errors::{Errors, nearest, quoted};
-use crate::model::{Lent, Options, Role, Tool, key, value};
+use crate::model::{Injected, Options, Role, Tool, key, value};
 
 pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
     let options = &tool.options;
@@ -17,11 +17,20 @@ pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
             "a tool cannot be both `read_only` and `destructive`; remove the one that is not true",
         );
     }
-    if let Some(keyed) = key(&options.idempotency_key).or(tool.borrows(Lent::Key)) {
+    if let Some(keyed) = key(&options.idempotency_key).or(tool.borrows(Injected::Key)) {
         errors.at(
             keyed,
             "a `read_only` tool has no effect for an `idempotency_key` to guard; remove one of \
              the two",
+        );
+    }
+}
+
+pub fn group_is_on_the_block(tool: &Tool, errors: &mut Errors) {
+    if let Some(group) = key(&tool.options.group) {
+        errors.at(
+            group,
+            "`group` names the tools of a whole impl block; move it to the block's `#[tool]`",
         );
     }
 }
@@ -57,7 +66,7 @@ pub fn retries_are_safe(tool: &Tool, errors: &mut Errors) {
     let Some(option) = key(&options.retries).or(retry_setting(options)) else {
         return;
     };
-    if is_safe_to_repeat(tool) {
+    if is_safe_to_repeat(tool) || value(&options.retries) == Some(&0) {
         return;
     }
     let message = if options.idempotency_key.is_some() {
@@ -78,7 +87,6 @@ pub fn retries_are_safe(tool: &Tool, errors: &mut Errors) {
 
 pub fn retry_settings_have_retries(tool: &Tool, errors: &mut Errors) {
     if value(&tool.options.retries) == Some(&0)
-        && is_safe_to_repeat(tool)
         && let Some(option) = retry_setting(&tool.options)
     {
         errors.at(
@@ -95,10 +103,10 @@ fn retry_setting(options: &Options) -> Option<&Ident> {
 fn is_safe_to_repeat(tool: &Tool) -> bool {
     tool.options.read_only.is_some()
         || tool.options.idempotent.is_some()
-        || tool.borrows(Lent::Key).is_some()
+        || tool.borrows(Injected::Key).is_some()
 }
 
-pub fn concurrency_admits_a_call(tool: &Tool, errors: &mut Errors) {
+pub fn concurrency_is_not_zero(tool: &Tool, errors: &mut Errors) {
     if let Some(concurrency) = &tool.options.concurrency
         && concurrency.value == Some(0)
     {
@@ -118,7 +126,7 @@ pub fn key_names_arguments(tool: &Tool, errors: &mut Errors) {
                 ", which is not a parameter; {}",
                 suggest_argument(tool, part)
             ),
-            Some(Role::Lent(_, marker)) => {
+            Some(Role::Injected(_, marker)) => {
                 format!(", a `#[{marker}]` parameter; name only arguments that the model sends")
             }
             Some(_) if parts[..at].contains(part) => " twice; remove one".to_owned(),

@@ -1,11 +1,11 @@
-//! Rules for the shape of the function.
+//! Rules for the signature of the function.
 
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Lifetime, Pat, ReceiverKind, Safety, TypeReference};
 
 use crate::errors::Errors;
-use crate::model::{Lent, Role, Tool};
+use crate::model::{Injected, Role, Tool};
 use crate::syntax::{is_opaque, reference};
 
 pub fn is_safe(tool: &Tool, errors: &mut Errors) {
@@ -41,7 +41,7 @@ pub fn parameters_are_concrete(tool: &Tool, errors: &mut Errors) {
     {
         let fix = match parameter.role {
             Role::Argument(_) => "such as `String`",
-            Role::Lent(..) => "or `&dyn Trait`",
+            Role::Injected(..) => "or `&dyn Trait`",
         };
         errors.at(
             &parameter.ty,
@@ -101,9 +101,9 @@ pub fn arguments_are_owned_or_shared(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-pub fn lent_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
+pub fn injected_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
     for parameter in &tool.parameters {
-        let Role::Lent(lent, marker) = &parameter.role else {
+        let Role::Injected(injected, marker) = &parameter.role else {
             continue;
         };
         let (problem, target) = match reference(&parameter.ty) {
@@ -111,14 +111,14 @@ pub fn lent_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
             Some(ty) if ty.mutability.is_some() => ("is shared, so it cannot be `&mut`", &*ty.elem),
             Some(_) => continue,
         };
-        let fix = match lent {
-            Lent::State if reference(&parameter.ty).is_some() => format!(
+        let fix = match injected {
+            Injected::State if reference(&parameter.ty).is_some() => format!(
                 "`&{}`, and keep what changes in a `Mutex` or an atomic",
                 spell(target)
             ),
-            Lent::State => format!("`&{}`", spell(target)),
-            Lent::Context => "`&Context`".to_owned(),
-            Lent::Key => "`&IdempotencyKey`".to_owned(),
+            Injected::State => format!("`&{}`", spell(target)),
+            Injected::Context => "`&Context`".to_owned(),
+            Injected::Key => "`&IdempotencyKey`".to_owned(),
         };
         errors.at(
             &parameter.ty,
@@ -132,8 +132,8 @@ pub fn borrows_end_with_the_call(tool: &Tool, errors: &mut Errors) {
         let mut borrows = Borrows(Vec::new());
         match parameter.role {
             Role::Argument(_) => borrows.visit_type_mut(&mut parameter.ty.clone()),
-            // What is lent may itself hold a `&'static`.
-            Role::Lent(..) => borrows
+            // What is injected may itself hold a `&'static`.
+            Role::Injected(..) => borrows
                 .0
                 .extend(reference(&parameter.ty).and_then(|ty| ty.lifetime.clone())),
         }

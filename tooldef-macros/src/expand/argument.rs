@@ -7,7 +7,7 @@ use syn::{Expr, Ident, Type};
 use super::spec::{description, optional};
 use super::{at, ends, types};
 use crate::model::{Argument, Parameter, Setting, Slot, Tool, value};
-use crate::syntax::array_length;
+use crate::syntax::{array_length, float_digits};
 
 pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
     let name = parameter.name().map(|name| name.text).unwrap_or_default();
@@ -21,7 +21,7 @@ pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStrea
     }
     if let Some((option, range)) = given(&argument.range) {
         let ends = [&range.min, &range.max]
-            .map(|end| value(end).map_or_else(|| quote!(__tooldef::None), bound));
+            .map(|end| value(end).map_or_else(|| quote!(__tooldef::None), |end| bound(end, &ty)));
         code = apply(option, &code, &ty, &ends);
     }
     if let Some((option, length)) = given(&argument.length) {
@@ -30,6 +30,9 @@ pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStrea
     }
     if let Some((option, pattern)) = given(&argument.pattern) {
         code = apply(option, &code, &ty, &[quote!(#pattern)]);
+    }
+    if argument.sensitive.is_some() {
+        code = quote!(__tooldef::sensitive(#code));
     }
     code
 }
@@ -53,10 +56,15 @@ fn apply(
     quote_spanned!(span=> __tooldef::#function(#parameter, #kind, #(#values),*))
 }
 
-/// A bound is any number, whatever the argument's type, so it gets no hint but the widest integer.
-fn bound(end: &Expr) -> TokenStream {
+/// The digits of one end of the range of a `ty`.
+fn bound(end: &Expr, ty: &Type) -> TokenStream {
+    // As an `f64`, a long literal would lose digits before `build()` could see that it does.
+    if let Some(digits) = float_digits(end) {
+        return quote!(__tooldef::Some(__tooldef::From::from(#digits)));
+    }
+    // A bound need not have the argument's type, so it gets no hint but the widest integer.
     let number = hinted(end, &quote!(()));
-    quote!(__tooldef::bound(#number))
+    quote!(__tooldef::bound(__tooldef::Probe::<#ty>::PROBE.kind(), #number))
 }
 
 /// A reference to `value`, which takes the type `ty` if it has none of its own.

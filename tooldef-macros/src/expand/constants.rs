@@ -7,7 +7,7 @@ use syn::{Expr, Generics, Ident};
 use super::spec::description;
 use super::{at, ends};
 use crate::model::{Bounds, Setting, Tool, value};
-use crate::syntax::{Number, bare_expr, find_word, string};
+use crate::syntax::{Number, bare_expr, find_word, names_a_primitive_number, string};
 
 /// A `const` item cannot see `Self` or the impl block's `generics`, so what uses them is left to
 /// `build()`.
@@ -19,9 +19,14 @@ pub fn checks(tool: &Tool, generics: &Generics) -> TokenStream {
                 .const_params()
                 .any(|generic| generic.ident == *word)
     };
-    let bounds = tool
-        .arguments()
-        .flat_map(|(_, argument)| [&argument.range, &argument.length]);
+    // A bound of any other type may be a decimal, which no constant expression can compare.
+    let bounds = tool.arguments().flat_map(|(parameter, argument)| {
+        let range = argument.range.as_ref();
+        [
+            range.filter(|_| names_a_primitive_number(&parameter.ty)),
+            argument.length.as_ref(),
+        ]
+    });
     let checks = bounds
         .flatten()
         .filter_map(is_not_empty)
@@ -44,11 +49,13 @@ fn is_described(tool: &Tool) -> Option<TokenStream> {
 
 fn is_not_empty(option: &Setting<Bounds>) -> Option<TokenStream> {
     let bounds = option.value.as_ref()?;
-    let (min, max) = (value(&bounds.min)?, value(&bounds.max)?);
+    let min = value(&bounds.min)?;
+    let max = value(&bounds.max)?;
     if Number::of(min).is_some() && Number::of(max).is_some() {
         return None;
     }
-    let (min, max) = (as_float(min)?, as_float(max)?);
+    let min = as_float(min)?;
+    let max = as_float(max)?;
     let message = Bounds::empty_message(&option.key);
     Some(quote_spanned!(at(option.key.span())=> __tooldef::require(!(#min > #max), #message)))
 }

@@ -6,6 +6,7 @@
 //! hygienic one.
 
 mod argument;
+mod block;
 mod constants;
 mod list;
 mod shim;
@@ -13,23 +14,22 @@ mod spec;
 mod types;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::{Generics, Ident, Type, Visibility, parse_quote};
+use quote::{ToTokens, quote};
+use syn::{Generics, Ident, Visibility};
 
 pub use self::list::list;
 use crate::check;
-use crate::model::{Block, Item, Lent, Role, Shape, Tool};
-use crate::syntax::find_word;
+use crate::model::{Injected, Item, ItemKind, Role, Tool};
 
 pub fn item(item: &Item) -> TokenStream {
     let Item {
         tokens,
         library,
-        shape,
+        kind,
     } = item;
-    let (beside, impls) = match shape {
-        Shape::Function(vis, tool) => (Some(handle(vis, tool)), function(tool)),
-        Shape::Block(block) => (None, methods(block)),
+    let (beside, impls) = match kind {
+        ItemKind::Function(vis, tool) => (Some(handle(vis, tool)), function(tool)),
+        ItemKind::Block(block) => (None, block::impls(block)),
     };
     quote! {
         #tokens
@@ -66,7 +66,8 @@ fn function(tool: &Tool) -> TokenStream {
     let provides = provides(tool);
     let allow = allowances(std::slice::from_ref(tool));
     let register = check::is_callable(tool).then(|| {
-        let (spec, shim) = (spec::of(tool), shim::function(tool));
+        let spec = spec::of(tool);
+        let shim = shim::function(tool);
         quote!(#spec.function(__registry, #shim);)
     });
     quote! {
@@ -88,87 +89,14 @@ fn function(tool: &Tool) -> TokenStream {
     }
 }
 
-fn methods(block: &Block) -> TokenStream {
-    let Block {
-        generics,
-        self_ty,
-        tools,
-    } = block;
-    let constants = tools.iter().map(|tool| constants::checks(tool, generics));
-    let provides = tools.iter().flat_map(provides);
-    let allow = allowances(tools);
-    // A type that is not generic, and cannot be shared, is reported here.
-    let self_span = ends(self_ty).0;
-    let register = tools
-        .iter()
-        .filter(|tool| check::is_callable(tool))
-        .map(|tool| {
-            let (spec, shim) = (spec::of(tool), shim::method(tool));
-            quote_spanned!(self_span=> #spec.method(__registry, __this, #shim);)
-        });
-
-    let self_ty = &types::lasting(self_ty, generics);
-    let shared = must_be_shared(self_ty, generics);
-    let mut generics = generics.clone();
-    generics.params.push(parse_quote!(__S: __tooldef::State));
-    let (parameters, _, written) = generics.split_for_impl();
-    let written: Vec<_> = written
-        .iter()
-        .flat_map(|clause| &clause.predicates)
-        .collect();
-    quote! {
-        #(#constants)*
-
-        #[automatically_derived]
-        impl #parameters __tooldef::Methods<__S> for #self_ty
-        where
-            #(#shared: __tooldef::Shared,)*
-            #(__S: #provides,)*
-            #(#written,)*
-        {
-            #allow
-            fn register(__this: &__tooldef::Arc<Self>, __registry: &mut __tooldef::Registry<__S>) {
-                #(#register)*
-            }
-        }
-
-        #[automatically_derived]
-        impl #parameters __tooldef::Tools<__S> for #self_ty
-        where
-            Self: __tooldef::Methods<__S>,
-            #(#written,)*
-        {
-            fn into_registry(self) -> __tooldef::Registry<__S> {
-                __tooldef::Tools::into_registry(__tooldef::Arc::new(self))
-            }
-        }
-    }
-}
-
-/// The types that must be `Send + Sync + 'static` for a generic block to have tools.
-fn must_be_shared(self_ty: &Type, generics: &Generics) -> Vec<TokenStream> {
-    let parameters = generics
-        .type_params()
-        .map(|generic| generic.ident.to_token_stream());
-    let parameters: Vec<_> = parameters.collect();
-    // `Self` asks for no more than is needed. But with that bound on a type that holds a lifetime,
-    // the compiler cannot prove a future `Send`: the bound is "not general enough".
-    let holds_lifetime = find_word(self_ty, &|word| word == "static" || word == "dyn").is_some();
-    if parameters.is_empty() || holds_lifetime {
-        parameters
-    } else {
-        vec![quote!(Self)]
-    }
-}
-
 /// The bounds that the tool puts on the session's state.
 fn provides(tool: &Tool) -> Vec<TokenStream> {
     let states = tool
         .parameters
         .iter()
-        .filter(|parameter| matches!(parameter.role, Role::Lent(Lent::State, _)));
+        .filter(|parameter| matches!(parameter.role, Role::Injected(Injected::State, _)));
     let bounds = states
-        .map(|parameter| types::lent(&parameter.ty, tool))
+        .map(|parameter| types::injected(&parameter.ty, tool))
         .map(|ty| quote!(__tooldef::Provides<#ty>));
     if check::is_callable(tool) {
         bounds.collect()

@@ -6,7 +6,7 @@ use syn::ReturnType;
 
 use super::types::{self, Passed};
 use super::{at, ends};
-use crate::model::{Lent, Parameter, Role, Tool};
+use crate::model::{Injected, Parameter, Role, Tool};
 
 pub fn function(tool: &Tool) -> TokenStream {
     let name = &tool.signature.ident;
@@ -61,7 +61,7 @@ fn body(tool: &Tool, callee: &TokenStream, receiver: Option<TokenStream>) -> Tok
 
 /// An `Option` of the parameter's value, and how to pass that value on from `local`.
 fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenStream, TokenStream) {
-    let Role::Lent(lent, _) = parameter.role else {
+    let Role::Injected(injected, _) = parameter.role else {
         let name = parameter.name().map(|name| name.text).unwrap_or_default();
         let (ty, passed) = types::decoded(&parameter.ty, tool);
         let passed = match passed {
@@ -74,11 +74,11 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
             passed,
         );
     };
-    let ty = types::lent(&parameter.ty, tool);
-    let fetched = match lent {
-        Lent::State => quote!(__tooldef::state::<__S, #ty>(__call)),
-        Lent::Context => quote!(<#ty as __tooldef::ContextParameter>::of(__call)),
-        Lent::Key => quote!(<#ty as __tooldef::KeyParameter>::of(__call)),
+    let ty = types::injected(&parameter.ty, tool);
+    let fetched = match injected {
+        Injected::State => quote!(__tooldef::state::<__S, #ty>(__call)),
+        Injected::Context => quote!(<#ty as __tooldef::ContextParameter>::of(__call)),
+        Injected::Key => quote!(<#ty as __tooldef::KeyParameter>::of(__call)),
     };
     (fetched, quote!(#local))
 }

@@ -7,7 +7,7 @@ use quote::{ToTokens, quote};
 use syn::{Expr, Ident, ReturnType};
 
 use super::{argument, types};
-use crate::model::{Lent, Slot, Tool, key, value};
+use crate::model::{Injected, Slot, Tool, key, value};
 use crate::syntax::is_opaque;
 
 pub fn of(tool: &Tool) -> TokenStream {
@@ -86,8 +86,9 @@ fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
         count(&options.concurrency),
         execution(tool).map(|variant| quote!(execution: __tooldef::Execution::#variant)),
         key_source(tool).map(|source| quote!(key: #source)),
-        tool.borrows(Lent::Key).map(|_| quote!(forwards_key: true)),
-        tool.borrows(Lent::Context)
+        tool.borrows(Injected::Key)
+            .map(|_| quote!(forwards_key: true)),
+        tool.borrows(Injected::Context)
             .map(|_| quote!(uses_context: true)),
     ];
     fields.into_iter().flatten()
@@ -108,7 +109,7 @@ fn execution(tool: &Tool) -> Option<TokenStream> {
 
 fn key_source(tool: &Tool) -> Option<TokenStream> {
     match value(&tool.options.idempotency_key).map(Vec::as_slice) {
-        None if tool.borrows(Lent::Key).is_none() => None,
+        None if tool.borrows(Injected::Key).is_none() => None,
         None | Some([]) => Some(quote!(__tooldef::KeySource::Call)),
         Some(parts) => {
             let names = parts

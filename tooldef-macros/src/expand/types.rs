@@ -64,14 +64,14 @@ pub fn inferred(ty: &Type, tool: &Tool) -> Type {
     .apply(ty)
 }
 
-/// The `T` of a lent `&T`.
-pub fn lent(ty: &Type, tool: &Tool) -> Type {
+/// The `T` of a injected `&T`.
+pub fn injected(ty: &Type, tool: &Tool) -> Type {
     let target = reference(ty).map_or(ty, |ty| bare_type(&ty.elem));
-    lasting(target, &tool.signature.generics)
+    with_static_lifetimes(target, &tool.signature.generics)
 }
 
 /// The type of something that outlives every call, so that any lifetime in it is `'static`.
-pub fn lasting(ty: &Type, generics: &Generics) -> Type {
+pub fn with_static_lifetimes(ty: &Type, generics: &Generics) -> Type {
     Relabel {
         generics,
         to: "'static",

@@ -17,7 +17,8 @@ pub fn list(tokens: TokenStream, errors: &mut Errors) -> List {
         list.library = input.parse()?;
         input.parse::<Token![;]>()?;
         while !input.is_empty() {
-            let (start, written) = (input.span(), until_comma(input)?);
+            let start = input.span();
+            let written = until_comma(input)?;
             match tool.parse2(written.clone()) {
                 Ok(tool) => list.tools.push(tool),
                 Err(_) if written.is_empty() => {

@@ -15,7 +15,7 @@ use syn::{Attribute, Meta, Path, parse_quote};
 pub use self::list::list;
 use self::source::{Function, Impl, Source};
 use crate::errors::Errors;
-use crate::model::{Block, Item, Options, Shape, Tool, key, value};
+use crate::model::{Block, Item, ItemKind, Options, Tool, key, value};
 use crate::syntax::find_word;
 
 pub enum Parsed {
@@ -31,22 +31,22 @@ pub fn item(options: TokenStream, tokens: TokenStream, errors: &mut Errors) -> P
     if let Some(alternatives) = cfg::split(&mut source, &options) {
         return Parsed::Verbatim(alternatives);
     }
-    let (library, shape) = match &mut source {
+    let (library, kind) = match &mut source {
         Source::Function(function) => {
             let options = options::of_tool(options, errors);
             (library(&options), free_function(function, options, errors))
         }
         Source::Impl(block) => {
             let options = options::of_block(options, errors);
-            (library(&options), Some(impl_block(block, errors)))
+            (library(&options), Some(impl_block(block, options, errors)))
         }
     };
     let tokens = source.into_token_stream();
-    match shape {
-        Some(shape) => Parsed::Item(Item {
+    match kind {
+        Some(kind) => Parsed::Item(Item {
             tokens,
             library,
-            shape,
+            kind,
         }),
         None => Parsed::Verbatim(tokens),
     }
@@ -59,7 +59,11 @@ fn library(options: &Options) -> Path {
 }
 
 /// `None` if the function turns out to be in an impl block, where nothing can be put beside it.
-fn free_function(function: &mut Function, options: Options, errors: &mut Errors) -> Option<Shape> {
+fn free_function(
+    function: &mut Function,
+    options: Options,
+    errors: &mut Errors,
+) -> Option<ItemKind> {
     let tool = tool(function, options, errors);
     let receiver = tool.signature.receiver().map(ToTokens::to_token_stream);
     let self_type = || find_word(&tool.signature, &|word| word == "Self");
@@ -70,10 +74,10 @@ fn free_function(function: &mut Function, options: Options, errors: &mut Errors)
         );
         return None;
     }
-    Some(Shape::Function(function.vis.clone(), Box::new(tool)))
+    Some(ItemKind::Function(function.vis.clone(), Box::new(tool)))
 }
 
-fn impl_block(block: &mut Impl, errors: &mut Errors) -> Shape {
+fn impl_block(block: &mut Impl, options: Options, errors: &mut Errors) -> ItemKind {
     let mut tools = Vec::new();
     let mut meant_for_tools = !block.is_complete;
     for function in block.functions() {
@@ -109,10 +113,10 @@ fn impl_block(block: &mut Impl, errors: &mut Errors) -> Shape {
             "this impl block has no tools; put `#[tool]` on each method that the model may call",
         );
     }
-    let (generics, self_ty) = (header.generics.clone(), (*header.self_ty).clone());
-    Shape::Block(Box::new(Block {
-        generics,
-        self_ty,
+    ItemKind::Block(Box::new(Block {
+        generics: header.generics.clone(),
+        self_ty: (*header.self_ty).clone(),
+        group: options.group,
         tools,
     }))
 }

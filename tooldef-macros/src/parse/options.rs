@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Ident, Lit, LitStr, Path, Result, Token, parse_quote_spanned};
@@ -33,9 +33,13 @@ const TOOL: &Table<Options> = &[
     ("concurrency", |to, it| it.store(&mut to.concurrency, count)),
     ("inline", |to, it| it.store(&mut to.inline, flag)),
     ("crate", |to, it| it.store(&mut to.library, path)),
+    ("group", |to, it| it.store(&mut to.group, group)),
 ];
 
-const BLOCK: &Table<Options> = &[("crate", |to, it| it.store(&mut to.library, path))];
+const BLOCK: &Table<Options> = &[
+    ("group", |to, it| it.store(&mut to.group, group)),
+    ("crate", |to, it| it.store(&mut to.library, path)),
+];
 
 const ARGUMENT: &Table<Argument> = &[
     ("default", |to, it| it.store(&mut to.default, default)),
@@ -44,6 +48,7 @@ const ARGUMENT: &Table<Argument> = &[
     ("pattern", |to, it| it.store(&mut to.pattern, text)),
     ("rename", |to, it| it.store(&mut to.rename, name)),
     ("description", |to, it| it.store(&mut to.description, text)),
+    ("sensitive", |to, it| it.store(&mut to.sensitive, flag)),
 ];
 
 const RANGE: &Table<Bounds> = &[
@@ -150,6 +155,15 @@ fn path(entry: &mut Entry) -> Result<Path> {
     }
 }
 
+fn group(entry: &mut Entry) -> Result<Ident> {
+    let name = match entry.value().map(bare_expr) {
+        Some(Expr::Path(value)) if value.qself.is_none() => value.path.get_ident(),
+        _ => None,
+    };
+    name.cloned()
+        .ok_or_else(|| entry.takes("a name without quotes, as in `group = billing_tools`"))
+}
+
 fn default(entry: &mut Entry) -> Result<Expr> {
     match &entry.form {
         Form::Value(value) => Ok(value.clone()),
@@ -187,14 +201,11 @@ fn length(entry: &mut Entry) -> Result<Bounds> {
 
 fn bounds(entry: &mut Entry, table: &Table<Bounds>) -> Result<Bounds> {
     let key = &entry.key;
+    let starts_with_a_name = |tokens: &TokenStream| {
+        matches!(tokens.clone().into_iter().next(), Some(TokenTree::Ident(_)))
+    };
     match &entry.form {
-        Form::List(ends)
-            if ends
-                .clone()
-                .into_iter()
-                .next()
-                .is_some_and(|first| matches!(first, proc_macro2::TokenTree::Ident(_))) =>
-        {
+        Form::List(ends) if starts_with_a_name(ends) => {
             let mut bounds = Bounds::default();
             entry::read(
                 ends.clone(),

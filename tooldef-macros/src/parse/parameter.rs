@@ -4,14 +4,14 @@ use syn::{Attribute, FnArg, Ident, Meta, PatType, Signature};
 
 use super::{docs, options};
 use crate::errors::{Errors, nearest};
-use crate::model::{Argument, Lent, Parameter, Role};
+use crate::model::{Argument, Injected, Parameter, Role};
 
 /// The helper attributes, and what each has the dispatcher lend.
-const HELPERS: [(&str, Option<Lent>); 4] = [
+const HELPERS: [(&str, Option<Injected>); 4] = [
     ("arg", None),
-    ("state", Some(Lent::State)),
-    ("context", Some(Lent::Context)),
-    ("idempotency_key", Some(Lent::Key)),
+    ("state", Some(Injected::State)),
+    ("context", Some(Injected::Context)),
+    ("idempotency_key", Some(Injected::Key)),
 ];
 
 pub fn has_helpers(signature: &Signature) -> bool {
@@ -46,9 +46,9 @@ fn take(typed: &mut PatType, errors: &mut Errors) -> Parameter {
     let marker = helpers
         .iter()
         .enumerate()
-        .find_map(|(at, helper)| Some((at, helper.lends?)));
+        .find_map(|(at, helper)| Some((at, helper.injects?)));
     let role = match marker {
-        Some((at, lent)) => Role::Lent(lent, lone_marker(helpers, at, errors)),
+        Some((at, injected)) => Role::Injected(injected, lone_marker(helpers, at, errors)),
         None => {
             let mut argument = Argument {
                 docs,
@@ -86,7 +86,7 @@ fn lone_marker(mut helpers: Vec<Helper>, at: usize, errors: &mut Errors) -> Iden
         );
     }
     for other in helpers {
-        let message = match other.lends {
+        let message = match other.injects {
             None => format!(
                 "`#[arg]` is for what the model sends, and it never sees a `#[{name}]` parameter; \
                  remove one of the two"
@@ -103,7 +103,7 @@ fn lone_marker(mut helpers: Vec<Helper>, at: usize, errors: &mut Errors) -> Iden
 struct Helper {
     /// Spelt correctly, even if it was not written so.
     name: Ident,
-    lends: Option<Lent>,
+    injects: Option<Injected>,
     meta: Meta,
 }
 
@@ -128,7 +128,8 @@ fn take_helpers(attrs: &mut Vec<Attribute>, errors: &mut Errors) -> Vec<Helper> 
             return false;
         }
         let near = nearest(&written.to_string(), HELPERS.map(|(name, _)| name));
-        let Some((name, lends)) = HELPERS.into_iter().find(|(name, _)| Some(*name) == near) else {
+        let Some((name, injects)) = HELPERS.into_iter().find(|(name, _)| Some(*name) == near)
+        else {
             return true;
         };
         if written != name {
@@ -140,7 +141,7 @@ fn take_helpers(attrs: &mut Vec<Attribute>, errors: &mut Errors) -> Vec<Helper> 
         let name = Ident::new(name, written.span());
         helpers.push(Helper {
             name,
-            lends,
+            injects,
             meta: attr.meta.clone(),
         });
         false

@@ -22,12 +22,14 @@ pub struct CompiledSchema {
     /// The parameters that have a default. A schema given at run time only describes its defaults.
     defaults: Vec<(String, Document)>,
     is_derived: bool,
+    null_clears: bool,
 }
 
 impl CompiledSchema {
     /// Compiles a schema, or says in a clause what is wrong with it.
-    pub fn compile(input: InputSchema) -> Result<Self, String> {
-        Self::compile_json(input.json?, input.is_derived)
+    pub fn compile(mut input: InputSchema) -> Result<Self, String> {
+        let json = std::mem::replace(&mut input.json, Ok(Value::Null))?;
+        Self::compile_json(json, input)
             .map_err(|reason| format!("its schema does not compile: {reason}"))
     }
 
@@ -36,7 +38,13 @@ impl CompiledSchema {
         &self.json
     }
 
-    fn compile_json(json: Value, derived: bool) -> Result<Self, String> {
+    /// Whether a derived schema has a place where null means "clear", and so must not be sent for
+    /// an omitted value.
+    pub fn null_clears(&self) -> bool {
+        self.null_clears
+    }
+
+    fn compile_json(json: Value, input: InputSchema) -> Result<Self, String> {
         let schema = &json;
         let validator = validator(schema, Draft::default()).map_err(|error| {
             match error.instance_path().as_str() {
@@ -46,20 +54,18 @@ impl CompiledSchema {
         })?;
         let shapes = compile(schema, validator.draft()).map_err(|error| error.to_string())?;
         let mut defaults = Vec::new();
-        for (name, &id) in shapes[ROOT].properties.iter().filter(|_| derived) {
-            if let Some(default) = &shapes[id].default {
-                let default = read(default.to_string(), &Limits::default());
-                let unreadable =
-                    |_| format!("the default of `{name}` would be refused as an argument");
-                defaults.push((name.clone(), default.map_err(unreadable)?));
-            }
+        for (name, default) in &input.defaults {
+            let default = read(default.to_string(), &Limits::default());
+            let unreadable = |_| format!("the default of `{name}` would be refused as an argument");
+            defaults.push((name.clone(), default.map_err(unreadable)?));
         }
         Ok(Self {
             json,
             validator,
             shapes,
             defaults,
-            is_derived: derived,
+            is_derived: input.is_derived,
+            null_clears: input.null_clears,
         })
     }
 

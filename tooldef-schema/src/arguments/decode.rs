@@ -12,15 +12,21 @@ use super::explain::Violation;
 use super::key::Key;
 use super::mismatch::{Decoded, Mismatch};
 use super::parse::RESERVED_PREFIX;
+use crate::absent;
 
 impl Document {
     /// Decodes one argument. An absent one is treated as serde treats a missing field.
     #[inline]
     pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, Violation> {
-        match self.root().get(name) {
-            Some(node) => T::deserialize(node).map_err(|mismatch| mismatch.into_fault(node)),
-            None => T::deserialize(Absent).map_err(|_| Violation::missing(self.root(), name, None)),
+        let Some(node) = self.root().get(name) else {
+            return absent::omitted().ok_or_else(|| Violation::missing(self.root(), name, None));
+        };
+        if matches!(node.slot, Slot::Null)
+            && let Some(cleared) = absent::cleared()
+        {
+            return Ok(cleared);
         }
+        T::deserialize(node).map_err(|mismatch| mismatch.into_fault(node))
     }
 }
 
@@ -218,26 +224,5 @@ impl<'a> VariantAccess<'a> for Node<'a> {
 
     fn struct_variant<V: Visitor<'a>>(self, _: &[&str], visitor: V) -> Decoded<V::Value> {
         self.tuple_variant(0, visitor)
-    }
-}
-
-/// An argument that was not sent, which only an `Option` accepts.
-struct Absent;
-
-impl<'a> Deserializer<'a> for Absent {
-    type Error = Mismatch;
-
-    fn deserialize_any<V: Visitor<'a>>(self, _: V) -> Decoded<V::Value> {
-        Err(Mismatch::missing_field(""))
-    }
-
-    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_none()
-    }
-
-    forward_to_deserialize_any! {
-        <W: Visitor<'a>>
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }

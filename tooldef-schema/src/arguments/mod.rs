@@ -11,6 +11,7 @@ mod decode;
 mod describe;
 mod document;
 mod explain;
+mod flattened;
 mod instance;
 mod judge;
 mod key;

@@ -2,13 +2,38 @@
 
 use std::cmp::Ordering;
 
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 use super::Keywords;
-use super::shape::Branch;
+use super::alternatives::{Branch, allows};
 
 /// The keywords that bound a number, inclusively.
 pub(super) const RANGE: [&str; 2] = ["minimum", "maximum"];
+
+/// Whether this is schemars' schema for a decimal: a number, or a string that spells one.
+pub(super) fn is_decimal(keywords: &Keywords) -> bool {
+    let takes = |kind| keywords.get("type").is_some_and(|own| allows(own, kind));
+    takes("number") && takes("string") && keywords.contains_key("pattern")
+}
+
+/// The JSON number that is nearest to some digits. `None` if they are not a finite number.
+pub(super) fn nearest_number(digits: &str) -> Option<Value> {
+    let integer = digits.parse().ok().and_then(Number::from_i128);
+    let number = integer.or_else(|| Number::from_f64(digits.parse().ok()?))?;
+    Some(number.into())
+}
+
+/// Whether the number that is nearest to some digits is written with the same ones.
+pub(super) fn is_exact(digits: &str) -> bool {
+    let significant = |text: &str| {
+        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+        mantissa
+            .replace(['-', '.'], "")
+            .trim_matches('0')
+            .to_owned()
+    };
+    nearest_number(digits).is_some_and(|it| significant(&it.to_string()) == significant(digits))
+}
 
 pub(super) fn is_rust_format(format: &str) -> bool {
     format == "double" || limits(format).is_some()
@@ -68,10 +93,8 @@ pub(super) fn narrow(keywords: &mut Keywords, names: [&str; 2], bounds: &[Option
 
 /// The bounds in place, if no value lies between them.
 pub(super) fn empty_between<'a>(branch: &'a Branch, names: [&str; 2]) -> Option<[&'a Value; 2]> {
-    let [min, max] = [
-        branch.keywords.get(names[0])?,
-        branch.keywords.get(names[1])?,
-    ];
+    let min = branch.keywords.get(names[0])?;
+    let max = branch.keywords.get(names[1])?;
     let least = match min.as_f64() {
         Some(float) if min.is_f64() && branch.is("integer") => json!(float.ceil()),
         _ => min.clone(),
@@ -80,7 +103,8 @@ pub(super) fn empty_between<'a>(branch: &'a Branch, names: [&str; 2]) -> Option<
 }
 
 fn compare(left: &Value, right: &Value) -> Option<Ordering> {
-    let (left, right) = (left.as_number()?, right.as_number()?);
+    let left = left.as_number()?;
+    let right = right.as_number()?;
     match (left.as_i128(), right.as_i128()) {
         (Some(left), Some(right)) => Some(left.cmp(&right)),
         _ => left.as_f64()?.partial_cmp(&right.as_f64()?),

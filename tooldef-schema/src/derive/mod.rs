@@ -1,21 +1,25 @@
 //! Turns schemars' output into the schemas that are published and enforced.
 //!
-//! `source` asks schemars, `rewrite` reads its answer as a `shape` (a list of flat branches), and
-//! `publish` writes that out. `defaults` and `optional_groups` then correct the finished schema.
-//! All of it runs once, when a tool is declared.
+//! `source` asks schemars, `rewrite` reads its answer as a list of flat `alternatives`, and
+//! `publish` writes those out. The other modules then correct the finished schema, in the order
+//! that [`input_schema`] calls them. All of it runs once, when a tool is declared.
 
+mod alternatives;
 mod bounds;
 mod defaults;
-mod optional_groups;
+mod flatten;
+mod nulls;
 mod parameter;
 mod publish;
 mod rewrite;
-mod shape;
+mod sampling;
+mod sensitive;
 mod source;
 
 use schemars::generate::Contract;
 use serde_json::{Map, Value, json};
 
+use crate::{InputSchema, walk};
 pub use parameter::Parameter;
 use publish::Purpose;
 use rewrite::Rewriter;
@@ -23,15 +27,32 @@ use source::{Describe, Source};
 
 type Keywords = Map<String, Value>;
 
-/// The schema of a tool's arguments, or what is wrong with one of them.
-pub fn input_schema(parameters: Vec<Parameter>) -> Result<Value, String> {
-    let mut root = arguments_object(&parameters)?;
-    defaults::keep_dependable(&mut root, || arguments_object(&parameters))?;
-    for parameter in &parameters {
-        optional_groups::require_whole(&mut root, parameter.name, parameter.trial);
-        parameter.check_default(&root)?;
+/// Derives the schema of a tool's arguments, or says what is wrong with one of them.
+pub(crate) fn input_schema(parameters: &[Parameter]) -> Result<InputSchema, String> {
+    // Until the last step, a flattened parameter is a property like any other.
+    let mut root = arguments_object(parameters)?;
+    defaults::remove_unreliable(&mut root, || arguments_object(parameters))?;
+    let findings = sampling::examine(&root, parameters);
+    let has_clearable_field = nulls::correct_clearable(&mut root, parameters, &findings.is_wrapped);
+    sampling::require_whole_groups(&mut root, findings.groups);
+
+    let secret = sensitive::secret_defaults(&root);
+    let mut defaults = Vec::new();
+    for parameter in parameters.iter().filter(|it| !it.is_flattened) {
+        parameter.check_default(&root, secret.contains(&parameter.pointer()))?;
+        if let Some(default) = root["properties"][parameter.name].get("default") {
+            defaults.push((parameter.name.to_owned(), default.clone()));
+        }
     }
-    Ok(root)
+    for pointer in secret {
+        defaults::remove(&mut root, &pointer);
+    }
+    Ok(InputSchema {
+        json: Ok(flatten::lift_fields(root, parameters)?),
+        is_derived: true,
+        defaults,
+        null_clears: has_clearable_field || parameters.iter().any(|it| it.is_clearable),
+    })
 }
 
 /// The schema of whatever a type serialises.
@@ -50,7 +71,7 @@ fn arguments_object(parameters: &[Parameter]) -> Result<Value, String> {
     for (parameter, schema) in parameters.iter().zip(source.roots()) {
         let schema = parameter.publish(schema, &mut rewriter)?;
         if properties.insert(parameter.name.into(), schema).is_some() {
-            return Err(parameter.fault("is declared twice"));
+            return Err(parameter.error("is declared twice"));
         }
     }
     let required = parameters.iter().filter(|each| each.is_required());
@@ -63,7 +84,28 @@ fn arguments_object(parameters: &[Parameter]) -> Result<Value, String> {
     Ok(rewriter.with_definitions(root))
 }
 
-/// The JSON Pointer to a key of the value at `parent`.
-fn pointer(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+/// Every schema below `root`, with its JSON Pointer.
+fn subschemas(root: &Value) -> Vec<(String, &Value)> {
+    let mut found = Vec::new();
+    let mut pending = vec![(String::new(), root)];
+    while let Some((pointer, schema)) = pending.pop() {
+        for child in walk::children(schema) {
+            found.push((child.pointer(&pointer), child.schema));
+            pending.push((child.pointer(&pointer), child.schema));
+        }
+    }
+    found
+}
+
+/// The members of the object under a keyword.
+fn entries<'a>(
+    schema: &'a Value,
+    keyword: &str,
+) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    schema[keyword].as_object().into_iter().flatten()
+}
+
+/// The JSON Pointer to a property's schema, given that of its object.
+fn property_pointer(object: &str, key: &str) -> String {
+    walk::pointer(&format!("{object}/properties"), key)
 }

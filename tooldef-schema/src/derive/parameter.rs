@@ -3,15 +3,16 @@
 use std::fmt::Display;
 
 use schemars::{JsonSchema, SchemaGenerator};
-use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::optional_groups::Trial;
+use super::alternatives::{Branch, prepend_description};
 use super::publish::{Purpose, publish};
-use super::rewrite::{Company, Rewriter};
-use super::shape::{Branch, introduce};
+use super::rewrite::{Rewriter, Siblings};
+use super::sampling::Trial;
 use super::source::Describe;
-use super::{bounds, defaults, pointer};
+use super::{bounds, defaults, property_pointer, sensitive};
+use crate::absent;
 
 /// A parameter's type, and what its attributes say about it.
 #[derive(Debug)]
@@ -19,10 +20,14 @@ pub struct Parameter {
     pub(super) name: &'static str,
     pub(super) describe: Describe,
     pub(super) trial: Trial,
-    optional: bool,
+    pub(super) is_flattened: bool,
+    /// Whether it is an `Option<Option<_>>`, for which null is not the same as being omitted.
+    pub(super) is_clearable: bool,
+    is_optional: bool,
+    is_sensitive: bool,
     description: Option<String>,
     default: Option<Result<Value, serde_json::Error>>,
-    range: [Option<Value>; 2],
+    range: [Option<String>; 2],
     length: [Option<Value>; 2],
     pattern: Option<String>,
 }
@@ -34,7 +39,11 @@ impl Parameter {
             name,
             describe: SchemaGenerator::subschema_for::<T>,
             trial: |sample| T::deserialize(sample).is_ok(),
-            optional: T::deserialize(Missing).is_ok(),
+            is_flattened: false,
+            is_clearable: absent::cleared::<T>().is_some()
+                && T::schema_id().starts_with("Option<Option<"),
+            is_optional: absent::omitted::<T>().is_some(),
+            is_sensitive: false,
             description: None,
             default: None,
             range: [None, None],
@@ -55,8 +64,8 @@ impl Parameter {
         self
     }
 
-    /// Narrows a number to these inclusive bounds.
-    pub fn range(mut self, min: Option<Value>, max: Option<Value>) -> Self {
+    /// Narrows a number to these inclusive bounds, which are given as digits so that none is lost.
+    pub fn range(mut self, min: Option<String>, max: Option<String>) -> Self {
         self.range = [min, max];
         self
     }
@@ -73,11 +82,28 @@ impl Parameter {
         self
     }
 
-    pub(super) fn is_required(&self) -> bool {
-        !self.optional && self.default.is_none()
+    /// Marks the value as one that must never be quoted.
+    pub fn sensitive(mut self) -> Self {
+        self.is_sensitive = true;
+        self
     }
 
-    pub(super) fn fault(&self, what: impl Display) -> String {
+    /// Makes the fields of the type arguments of the tool. The name then serves only in errors.
+    pub fn flatten(mut self) -> Self {
+        self.is_flattened = true;
+        self
+    }
+
+    /// Where its schema is in that of all the arguments.
+    pub(super) fn pointer(&self) -> String {
+        property_pointer("", self.name)
+    }
+
+    pub(super) fn is_required(&self) -> bool {
+        !self.is_optional && !self.is_flattened && self.default.is_none()
+    }
+
+    pub(super) fn error(&self, what: impl Display) -> String {
         format!("the argument `{}` {what}", self.name)
     }
 
@@ -87,68 +113,99 @@ impl Parameter {
         schema: &'a Value,
         rewriter: &mut Rewriter<'a>,
     ) -> Result<Value, String> {
-        let is_bounded = self.range.iter().chain(&self.length).any(Option::is_some);
-        let is_constrained = is_bounded || self.pattern.is_some();
-        let company = if is_constrained {
-            Company::Constrained
+        let is_constrained = self.range.iter().any(Option::is_some)
+            || self.length.iter().any(Option::is_some)
+            || self.pattern.is_some();
+        let siblings = if is_constrained || self.is_flattened {
+            Siblings::Constraints
         } else {
-            Company::Alone
+            Siblings::None
         };
-        let mut shape = rewriter.shape(schema, company, &[]);
-        if self.optional && !shape.branches.iter().all(|branch| branch.is("null")) {
-            shape.branches.retain(|branch| !branch.is("null"));
+        let mut alternatives = rewriter.alternatives(schema, siblings, &[]);
+        let null_is_omission = self.is_optional && !self.is_clearable && !self.is_flattened;
+        if null_is_omission && !alternatives.branches.iter().all(|branch| branch.is("null")) {
+            alternatives.branches.retain(|branch| !branch.is("null"));
         }
-        if self.range.iter().flatten().any(|bound| !bound.is_number()) {
-            return Err(self.fault("has a `range` with a bound that is not a finite number"));
-        }
-        self.narrow(&mut shape.branches, &RANGE, &self.range)?;
-        self.narrow(&mut shape.branches, &LENGTH, &self.length)?;
-        self.require_pattern(&mut shape.branches)?;
+        let range = self.range_as_numbers(&alternatives.branches)?;
+        self.narrow(&mut alternatives.branches, &RANGE, &range)?;
+        self.narrow(&mut alternatives.branches, &LENGTH, &self.length)?;
+        self.require_pattern(&mut alternatives.branches)?;
         if let Some(text) = self
             .description
             .as_deref()
             .filter(|text| !text.trim().is_empty())
         {
-            introduce(&mut shape.notes, text);
+            prepend_description(&mut alternatives.annotations, text);
+        }
+        if self.is_sensitive {
+            alternatives
+                .annotations
+                .insert(sensitive::KEYWORD.into(), true.into());
         }
         match &self.default {
             Some(Err(error)) => {
-                return Err(self.fault(format_args!(
+                return Err(self.error(format_args!(
                     "has a default that does not serialise: {error}"
                 )));
             }
             // `None` is what an omitted option is anyway.
-            Some(Ok(Value::Null)) if self.optional => {}
-            Some(Ok(value)) => drop(shape.notes.insert("default".into(), value.clone())),
+            Some(Ok(Value::Null)) if self.is_optional => {}
+            Some(Ok(value)) => {
+                alternatives
+                    .annotations
+                    .insert("default".into(), value.clone());
+            }
             None => {}
         }
-        Ok(publish(shape, Purpose::Input))
+        Ok(publish(alternatives, Purpose::Input))
     }
 
     /// Checks the default against the finished schema, of which this is an argument.
-    pub(super) fn check_default(&self, root: &Value) -> Result<(), String> {
-        match defaults::objection(root, &pointer("/properties", self.name)) {
-            Some(why) if self.default.is_some() => Err(self.fault(format_args!(
-                "has a default that its own schema refuses: {why}"
-            ))),
-            _ => Ok(()),
+    pub(super) fn check_default(&self, root: &Value, is_secret: bool) -> Result<(), String> {
+        const REFUSED: &str = "has a default that its own schema refuses";
+        match defaults::violation(root, &self.pointer()).filter(|_| self.default.is_some()) {
+            // The reason quotes the value.
+            Some(_) if is_secret => Err(self.error(REFUSED)),
+            Some(reason) => Err(self.error(format_args!("{REFUSED}: {reason}"))),
+            None => Ok(()),
         }
+    }
+
+    /// The bounds of `range`. Rounding one is right for a float, which is rounded the same way, but
+    /// would move the limit of a decimal.
+    fn range_as_numbers(&self, branches: &[Branch]) -> Result<[Option<Value>; 2], String> {
+        let is_decimal = branches.iter().any(|it| bounds::is_decimal(&it.keywords));
+        for digits in self.range.iter().flatten() {
+            if bounds::nearest_number(digits).is_none() {
+                return Err(self.error("has a `range` with a bound that is not a finite number"));
+            }
+            if is_decimal && !bounds::is_exact(digits) {
+                return Err(self.error(format_args!(
+                    "has a `range` whose bound {digits} would be rounded in a schema; give it at \
+                     most 15 significant digits"
+                )));
+            }
+        }
+        Ok(self
+            .range
+            .each_ref()
+            .map(|digits| bounds::nearest_number(digits.as_ref()?)))
     }
 
     fn narrow(
         &self,
         branches: &mut [Branch],
-        measure: &Measure,
+        option: &BoundsAttribute,
         limits: &[Option<Value>; 2],
     ) -> Result<(), String> {
         if limits.iter().all(Option::is_none) {
             return Ok(());
         }
-        let Measure {
+        let BoundsAttribute {
             attribute,
             suits,
             keywords,
-        } = measure;
+        } = option;
         // Why each narrowed branch is now empty, if it is.
         let mut outcomes = Vec::new();
         for branch in branches {
@@ -165,10 +222,10 @@ impl Parameter {
         }
         match outcomes.into_iter().collect::<Option<Vec<_>>>().as_deref() {
             None => Ok(()),
-            Some([]) => Err(self.fault(format_args!(
+            Some([]) => Err(self.error(format_args!(
                 "has a `{attribute}`, which only {suits} can have"
             ))),
-            Some([both, ..]) => Err(self.fault(format_args!(
+            Some([both, ..]) => Err(self.error(format_args!(
                 "has an empty `{attribute}`: nothing is {both}"
             ))),
         }
@@ -179,12 +236,12 @@ impl Parameter {
             return Ok(());
         };
         if jsonschema::draft202012::new(&json!({"pattern": pattern})).is_err() {
-            return Err(self.fault(format_args!(
+            return Err(self.error(format_args!(
                 "has a `pattern` that is not a regular expression: {pattern}"
             )));
         }
         if !branches.iter().any(|branch| branch.allows("string")) {
-            return Err(self.fault("has a `pattern`, which only a string can have"));
+            return Err(self.error("has a `pattern`, which only a string can have"));
         }
         for branch in branches.iter_mut().filter(|branch| branch.allows("string")) {
             branch.constrain("pattern", &pattern.as_str().into());
@@ -194,20 +251,20 @@ impl Parameter {
 }
 
 /// An attribute with a lower and an upper bound, and its keywords for each JSON type.
-struct Measure {
+struct BoundsAttribute {
     attribute: &'static str,
     suits: &'static str,
     keywords: &'static [(&'static str, [&'static str; 2])],
 }
 
-const RANGE: Measure = Measure {
+const RANGE: BoundsAttribute = BoundsAttribute {
     attribute: "range",
     suits: "a number",
     // Every type of number allows integers.
     keywords: &[("integer", bounds::RANGE)],
 };
 
-const LENGTH: Measure = Measure {
+const LENGTH: BoundsAttribute = BoundsAttribute {
     attribute: "length",
     suits: "a string, an array or a map",
     keywords: &[
@@ -219,24 +276,4 @@ const LENGTH: Measure = Measure {
 
 fn is_map(branch: &Branch) -> bool {
     branch.has("additionalProperties") && !branch.has("required")
-}
-
-/// Stands for an absent field as serde's derive does: only an option can be read from it.
-struct Missing;
-
-impl<'de> Deserializer<'de> for Missing {
-    type Error = de::value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom("missing"))
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
-        visitor.visit_none()
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-    }
 }

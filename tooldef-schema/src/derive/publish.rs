@@ -1,11 +1,11 @@
-//! Writes a shape in the form that most clients accept.
+//! Writes alternatives in the form that most clients accept.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::shape::{Branch, Shape, introduce, is_note};
-use super::{Keywords, bounds};
+use super::alternatives::{Alternatives, Branch, is_annotation, prepend_description};
+use super::{Keywords, bounds, sensitive};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -38,13 +38,13 @@ const INTEGER_KEYS: [(&str, &str); 2] = [
 ];
 
 pub(super) fn publish(
-    Shape {
-        mut notes,
+    Alternatives {
+        mut annotations,
         branches,
-    }: Shape,
+    }: Alternatives,
     purpose: Purpose,
 ) -> Value {
-    if let Some(default) = notes.get_mut("default") {
+    if let Some(default) = annotations.get_mut("default") {
         bounds::shorten_for(&branches, default);
     }
     let mut forms: Vec<Keywords> = Vec::new();
@@ -62,7 +62,7 @@ pub(super) fn publish(
         }
         _ => json!({"anyOf": forms}),
     });
-    whole.annotate(&notes);
+    whole.annotate(&annotations);
     whole.keywords.into()
 }
 
@@ -89,7 +89,9 @@ fn nullable(form: &mut Keywords) -> Value {
 fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
     let constraints = |branch: &Branch| {
         let mut rest = branch.keywords.clone();
-        rest.retain(|keyword, _| !is_note(keyword) && keyword != "enum" && keyword != "const");
+        rest.retain(|keyword, _| {
+            !is_annotation(keyword) && keyword != "enum" && keyword != "const"
+        });
         rest
     };
     let is_literal = |branch: &Branch| branch.has("enum") || branch.has("const");
@@ -101,7 +103,9 @@ fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
     if branches.iter().filter(|branch| belongs(branch)).count() < 2 {
         return branches;
     }
-    let (mut values, mut docs) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut docs = Vec::new();
+    let mut is_sensitive = false;
     for branch in branches.extract_if(.., |branch| belongs(branch)) {
         let literal = Value::Object(branch.keywords);
         let own = literal["enum"]
@@ -109,6 +113,7 @@ fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
             .cloned()
             .unwrap_or_else(|| vec![literal["const"].clone()]);
         docs.extend(variant_doc(&own, &literal));
+        is_sensitive |= literal[sensitive::KEYWORD] == true;
         for value in own {
             if !values.contains(&value) {
                 values.push(value);
@@ -116,8 +121,11 @@ fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
         }
     }
     gathered.insert("enum".into(), values.into());
+    if is_sensitive {
+        gathered.insert(sensitive::KEYWORD.into(), true.into());
+    }
     if !docs.is_empty() {
-        introduce(&mut gathered, &docs.join("\n"));
+        prepend_description(&mut gathered, &docs.join("\n"));
     }
     branches.insert(place, Value::Object(gathered).into());
     branches
@@ -158,7 +166,7 @@ fn finish(mut branch: Branch, purpose: Purpose) -> Keywords {
         branch.keywords.remove("format");
     }
     if let Some((_, meaning)) = meaning {
-        introduce(&mut branch.keywords, meaning);
+        prepend_description(&mut branch.keywords, meaning);
     }
     if !branch.choices.is_empty() {
         write_choices(&mut branch);
@@ -215,7 +223,7 @@ fn write_choices(branch: &mut Branch) {
                 _ => {}
             }
         }
-        let union = publish(Shape::of(choice), Purpose::Condition);
+        let union = publish(Alternatives::of(choice), Purpose::Condition);
         if let Value::Array(all) = branch.keywords.entry("allOf").or_insert(json!([])) {
             all.push(union);
         }

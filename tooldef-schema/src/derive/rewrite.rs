@@ -1,11 +1,12 @@
-//! Reads a schema from schemars as a shape: references followed, unions and `flatten` multiplied out.
+//! Reads a schema from schemars as alternatives: references followed, unions and `flatten` multiplied out.
 
 use serde_json::{Value, json};
 
 use super::Keywords;
+use super::alternatives::{Alternatives, Branch, is_annotation};
 use super::publish::{Purpose, publish};
-use super::shape::{Branch, Shape, is_note};
 use super::source::Source;
+use crate::walk::{self, Layout};
 
 pub(super) struct Rewriter<'a> {
     source: &'a Source,
@@ -13,16 +14,16 @@ pub(super) struct Rewriter<'a> {
     /// The subschemas being rewritten, outermost first.
     enclosing: Vec<&'a Value>,
     /// What `$defs` must hold, by name.
-    wanted: Vec<(String, &'a Value)>,
+    definitions: Vec<(String, &'a Value)>,
 }
 
 /// What else applies to the value that a schema describes.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Company {
+pub(super) enum Siblings {
     /// Nothing, so a recursive type can stay a reference.
-    Alone,
+    None,
     /// Other constraints.
-    Constrained,
+    Constraints,
     /// Other fields of the same object.
     Fields,
 }
@@ -33,13 +34,14 @@ impl<'a> Rewriter<'a> {
             source,
             purpose,
             enclosing: Vec::new(),
-            wanted: Vec::new(),
+            definitions: Vec::new(),
         }
     }
 
     /// The published form of a schema.
     pub(super) fn rewrite(&mut self, schema: &'a Value) -> Value {
-        // A recursive type that is spelt out to take a constraint may hold this very schema again.
+        // A recursive type is inlined where it has a constraint. Its fields may then lead back to
+        // this very schema, which must become a reference or it would be inlined for ever.
         if self
             .enclosing
             .iter()
@@ -48,15 +50,15 @@ impl<'a> Rewriter<'a> {
             return self.refer("Nested", schema);
         }
         self.enclosing.push(schema);
-        let shape = self.shape(schema, Company::Alone, &[]);
+        let alternatives = self.alternatives(schema, Siblings::None, &[]);
         self.enclosing.pop();
-        publish(shape, self.purpose)
+        publish(alternatives, self.purpose)
     }
 
     /// Gives `root` the definitions that the rewritten schemas refer to.
     pub(super) fn with_definitions(mut self, mut root: Value) -> Value {
         let mut done = 0;
-        while let Some((name, schema)) = self.wanted.get(done).cloned() {
+        while let Some((name, schema)) = self.definitions.get(done).cloned() {
             root["$defs"][name] = self.rewrite(schema);
             done += 1;
         }
@@ -64,68 +66,74 @@ impl<'a> Rewriter<'a> {
     }
 
     /// `followed` lists the references that led here without going into a field or an item.
-    pub(super) fn shape(
+    pub(super) fn alternatives(
         &mut self,
         schema: &'a Value,
-        company: Company,
+        siblings: Siblings,
         followed: &[&'a str],
-    ) -> Shape {
+    ) -> Alternatives {
         let keywords = match schema {
             Value::Object(keywords) => keywords,
-            Value::Bool(true) if company == Company::Fields => {
-                return Shape::of(vec![json!({"additionalProperties": {}}).into()]);
+            Value::Bool(true) if siblings == Siblings::Fields => {
+                return Alternatives::of(vec![json!({"additionalProperties": {}}).into()]);
             }
-            Value::Bool(true) => return Shape::of(vec![Branch::default()]),
-            _ => return Shape::default(),
+            Value::Bool(true) => return Alternatives::of(vec![Branch::default()]),
+            _ => return Alternatives::default(),
         };
-        let (mut notes, own, parts) = self.sort(keywords);
-        let company = match company {
-            _ if own.is("object") => Company::Fields,
-            Company::Alone if !own.keywords.is_empty() || parts.len() > 1 => Company::Constrained,
-            _ => company,
+        let (mut annotations, own, parts) = self.sort(keywords);
+        let siblings = match siblings {
+            _ if own.is("object") => Siblings::Fields,
+            Siblings::None if !own.keywords.is_empty() || parts.len() > 1 => Siblings::Constraints,
+            _ => siblings,
         };
         let mut own = own.split_null();
-        if company == Company::Fields {
+        if siblings == Siblings::Fields {
             own = own.into_iter().flat_map(Branch::into_fields).collect();
         }
         let mut factors = vec![own];
         for part in parts {
-            let shape = match part {
-                Part::Reference(reference) => self.follow(reference, company, followed),
-                Part::Schema(schema) => self.shape(schema, company, followed),
+            let alternatives = match part {
+                Part::Reference(reference) => self.follow(reference, siblings, followed),
+                Part::Schema(schema) => self.alternatives(schema, siblings, followed),
                 Part::Union(members) => {
                     let members = members
                         .iter()
-                        .map(|member| self.shape(member, company, followed));
-                    Shape::union(members.collect())
+                        .map(|member| self.alternatives(member, siblings, followed));
+                    Alternatives::union(members.collect())
                 }
             };
-            for (keyword, note) in shape.notes {
-                notes.entry(keyword).or_insert(note);
+            for (keyword, annotation) in alternatives.annotations {
+                annotations.entry(keyword).or_insert(annotation);
             }
-            factors.push(shape.branches);
+            factors.push(alternatives.branches);
         }
-        Shape {
-            notes,
-            branches: Shape::product(factors, company == Company::Fields),
+        Alternatives {
+            annotations,
+            branches: Alternatives::product(factors, siblings == Siblings::Fields),
         }
     }
 
     /// Sorts keywords into annotations, plain constraints, and other schemas for the same value.
     fn sort(&mut self, keywords: &'a Keywords) -> (Keywords, Branch, Vec<Part<'a>>) {
-        let (mut notes, mut own, mut parts) = (Keywords::new(), Keywords::new(), Vec::new());
+        let mut annotations = Keywords::new();
+        let mut own = Keywords::new();
+        let mut parts = Vec::new();
         for (keyword, value) in keywords {
             match (keyword.as_str(), value) {
                 ("$schema", _) => {}
                 ("default", _) if self.purpose == Purpose::Output => {}
-                _ if is_note(keyword) => drop(notes.insert(keyword.clone(), value.clone())),
+                _ if is_annotation(keyword) => {
+                    annotations.insert(keyword.clone(), value.clone());
+                }
                 ("$ref", Value::String(reference)) => parts.push(Part::Reference(reference)),
                 ("allOf", Value::Array(members)) => parts.extend(members.iter().map(Part::Schema)),
                 // serde takes the first variant that fits, so `oneOf` has no more to say than `anyOf`.
                 ("anyOf" | "oneOf", Value::Array(members)) if lists_types(members) => {
                     parts.push(Part::Union(members));
                 }
-                ("const", Value::String(_)) => drop(own.insert("enum".into(), json!([value]))),
+                ("const", Value::String(_)) => {
+                    own.insert("enum".into(), json!([value]));
+                }
                 // Once the parts are multiplied out, the two keywords mean the same.
                 ("additionalProperties" | "unevaluatedProperties", _) => {
                     let rest = own.entry("additionalProperties").or_insert(false.into());
@@ -133,14 +141,20 @@ impl<'a> Rewriter<'a> {
                         *rest = self.rewrite(value);
                     }
                 }
-                _ => drop(own.insert(keyword.clone(), self.subschemas(keyword, value))),
+                _ => {
+                    own.insert(keyword.clone(), self.subschemas(keyword, value));
+                }
             }
         }
-        (notes, Value::Object(own).into(), parts)
+        (annotations, Value::Object(own).into(), parts)
     }
 
     /// A keyword's value with any schemas in it rewritten. Names and data are left alone.
     fn subschemas(&mut self, keyword: &str, value: &'a Value) -> Value {
+        // Draft 2020-12 gives these no meaning for a value, so they are kept as they were written.
+        if ["$defs", "definitions", "dependencies", "additionalItems"].contains(&keyword) {
+            return value.clone();
+        }
         let purpose = self.purpose;
         let is_condition = [
             "not",
@@ -157,53 +171,54 @@ impl<'a> Rewriter<'a> {
         if is_condition {
             self.purpose = Purpose::Condition;
         }
-        let rewritten = match (keyword, value) {
-            ("properties" | "patternProperties" | "dependentSchemas", Value::Object(named)) => {
-                named
-                    .iter()
-                    .map(|(name, schema)| (name.clone(), self.rewrite(schema)))
-                    .collect()
-            }
-            ("prefixItems" | "anyOf" | "oneOf", Value::Array(listed)) => {
+        let rewritten = match (walk::layout(keyword, value), value) {
+            (Some(Layout::Named), Value::Object(named)) => named
+                .iter()
+                .map(|(name, schema)| (name.clone(), self.rewrite(schema)))
+                .collect(),
+            (Some(Layout::Listed), Value::Array(listed)) => {
                 listed.iter().map(|schema| self.rewrite(schema)).collect()
             }
-            _ if is_condition
-                || ["items", "unevaluatedItems", "contentSchema"].contains(&keyword) =>
-            {
-                self.rewrite(value)
-            }
+            (Some(Layout::Single), _) => self.rewrite(value),
             _ => value.clone(),
         };
         self.purpose = purpose;
         rewritten
     }
 
-    fn follow(&mut self, reference: &'a str, company: Company, followed: &[&'a str]) -> Shape {
+    fn follow(
+        &mut self,
+        reference: &'a str,
+        siblings: Siblings,
+        followed: &[&'a str],
+    ) -> Alternatives {
         let kept = match self.source.resolve(reference) {
             // Compiling the schema reports it.
             None => json!({"$ref": reference}),
-            // A type that is one of its own untagged variants gains no values by it.
-            Some(_) if followed.contains(&reference) => return Shape::default(),
-            Some(target) if company == Company::Alone && self.source.is_recursive(reference) => {
+            // An untagged variant that holds the enum itself accepts nothing that the others do not.
+            Some(_) if followed.contains(&reference) => return Alternatives::default(),
+            Some((target, true)) if siblings == Siblings::None => {
                 self.refer(reference.trim_start_matches("#/$defs/"), target)
             }
-            Some(target) => return self.shape(target, company, &[followed, &[reference]].concat()),
+            Some((target, _)) => {
+                return self.alternatives(target, siblings, &[followed, &[reference]].concat());
+            }
         };
-        Shape::of(vec![kept.into()])
+        Alternatives::of(vec![kept.into()])
     }
 
-    /// A reference to `target`, under a name that needs no escapes.
+    /// A reference to `target`, under a name that dependencies no escapes.
     fn refer(&mut self, name: &str, target: &'a Value) -> Value {
         let known = self
-            .wanted
+            .definitions
             .iter()
             .find(|(_, schema)| std::ptr::eq(*schema, target));
         let name = known.map(|(name, _)| name.clone()).unwrap_or_else(|| {
             let mut name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-            while self.wanted.iter().any(|(taken, _)| *taken == name) {
+            while self.definitions.iter().any(|(taken, _)| *taken == name) {
                 name.push('_');
             }
-            self.wanted.push((name.clone(), target));
+            self.definitions.push((name.clone(), target));
             name
         });
         json!({"$ref": format!("#/$defs/{name}")})

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 
 use schemars::generate::{Contract, SchemaSettings};
-use schemars::{Schema, SchemaGenerator, json_schema};
-use serde_json::Value;
+use schemars::{Schema, SchemaGenerator};
+use serde_json::{Value, json};
+
+use crate::walk;
 
 pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 pub(super) struct Source {
     roots: Vec<Schema>,
     /// An object with only `$defs`, against which references resolve.
-    document: Schema,
-    /// The references that lead back to themselves.
+    document: Value,
+    /// The pointers of the definitions that lead back to themselves.
     recursive: BTreeSet<String>,
 }
 
@@ -21,7 +23,7 @@ impl Source {
         let settings = SchemaSettings::draft2020_12().with(|it| it.contract = contract);
         let mut generator = settings.clone().into_generator();
         let roots: Vec<_> = types.iter().map(|of| of(&mut generator)).collect();
-        let document = json_schema!({"$defs": generator.take_definitions(false)});
+        let document = json!({"$defs": generator.take_definitions(false)});
         let mut source = Self {
             roots: Vec::new(),
             document,
@@ -34,12 +36,8 @@ impl Source {
             .with(|it| it.inline_subschemas = true)
             .into_generator();
         for (root, of) in roots.into_iter().zip(types) {
-            let leads_back = |name: &String| {
-                let target = source.resolve(name);
-                target.is_some_and(|target| source.reachable(target).contains(name))
-            };
-            let reachable = source.reachable(root.as_value());
-            let cycles: Vec<_> = reachable.into_iter().filter(leads_back).collect();
+            let mut cycles = walk::reachable(&source.document, root.as_value());
+            cycles.retain(|pointer| walk::is_recursive(&source.document, pointer));
             source.roots.push(if cycles.is_empty() {
                 of(&mut inliner)
             } else {
@@ -55,29 +53,12 @@ impl Source {
         self.roots.iter().map(Schema::as_value)
     }
 
-    pub(super) fn resolve(&self, reference: &str) -> Option<&Value> {
-        reference
-            .starts_with("#/$defs/")
-            .then(|| self.document.pointer(reference))?
-    }
-
-    pub(super) fn is_recursive(&self, reference: &str) -> bool {
-        self.recursive.contains(reference)
-    }
-
-    /// Every reference that can be followed from `schema`, in any number of steps.
-    fn reachable(&self, schema: &Value) -> BTreeSet<String> {
-        let mut found = BTreeSet::new();
-        let mut pending = vec![schema];
-        while let Some(value) = pending.pop() {
-            pending.extend(value.as_array().into_iter().flatten());
-            pending.extend(value.as_object().into_iter().flat_map(|map| map.values()));
-            if let Some(reference) = value["$ref"].as_str()
-                && found.insert(reference.to_owned())
-            {
-                pending.extend(self.resolve(reference));
-            }
-        }
-        found
+    /// The definition that a reference names, and whether it is recursive.
+    pub(super) fn resolve(&self, reference: &str) -> Option<(&Value, bool)> {
+        let (pointer, target) = walk::resolve(&self.document, reference)?;
+        let is_recursive = self.recursive.contains(&pointer);
+        pointer
+            .starts_with("/$defs/")
+            .then_some((target, is_recursive))
     }
 }

@@ -39,7 +39,8 @@ impl<const SLOTS: usize> Names<SLOTS> {
 }
 
 const fn hash(name: &str) -> usize {
-    let (mut hash, mut bytes) = (0_usize, name.as_bytes());
+    let mut hash = 0_usize;
+    let mut bytes = name.as_bytes();
     while let [byte, rest @ ..] = bytes {
         hash = hash.wrapping_mul(31).wrapping_add(*byte as usize);
         bytes = rest;
@@ -48,11 +49,13 @@ const fn hash(name: &str) -> usize {
 }
 
 const fn same(left: &str, right: &str) -> bool {
-    let (mut left, mut right) = (left.as_bytes(), right.as_bytes());
+    let mut left = left.as_bytes();
+    let mut right = right.as_bytes();
     while let ([a, left_rest @ ..], [b, right_rest @ ..]) = (left, right)
         && *a == *b
     {
-        (left, right) = (left_rest, right_rest);
+        left = left_rest;
+        right = right_rest;
     }
     left.is_empty() && right.is_empty()
 }
@@ -66,7 +69,8 @@ const fn report_repeated(name: &str) {
         "`; remove one, or rename it with `#[tool(name = \"...\")]`",
     ];
     let mut buffer = [0; 256];
-    let (mut part, mut filled) = (0, 0);
+    let mut part = 0;
+    let mut filled = 0;
     while part < parts.len() {
         let bytes = parts[part].as_bytes();
         let free = buffer.split_at_mut(filled).1;

@@ -42,8 +42,8 @@ allow!(HasPattern on Text, Unknown);
 pub fn range<T, K: HasRange<T>>(
     parameter: Parameter,
     _: Is<T, K>,
-    min: Option<Value>,
-    max: Option<Value>,
+    min: Option<String>,
+    max: Option<String>,
 ) -> Parameter {
     parameter.range(min, max)
 }
@@ -63,19 +63,47 @@ pub fn pattern<T, K: HasPattern<T>>(parameter: Parameter, _: Is<T, K>, pattern: 
     parameter.pattern(pattern)
 }
 
-/// A value that can end a range.
-#[diagnostic::on_unimplemented(
-    message = "a bound of `range` cannot be a `{Self}`",
-    label = "expected a number"
-)]
+/// Applies `sensitive`.
+pub fn sensitive(parameter: Parameter) -> Parameter {
+    parameter.sensitive()
+}
+
+/// A number of the standard library.
 pub trait Number {}
 
 #[diagnostic::do_not_recommend]
 impl<X: Known<Kind: HasRange<X>>> Number for X {}
 
-/// One end of a range. What is no JSON number, such as NaN, is left for `build()` to report.
-pub fn bound(value: &(impl Number + Published)) -> Option<Value> {
-    Some(value.json().unwrap_or_default())
+/// A value that can end the range of an argument of kind `K`.
+#[diagnostic::on_unimplemented(
+    message = "a bound of `range` cannot be a `{Self}`",
+    label = "expected a number"
+)]
+pub trait Bound<K> {
+    fn json(&self) -> serde_json::Result<String>;
+}
+
+macro_rules! bound_by {
+    ($needs:ident on $($kind:ident),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<X: Serialize + $needs> Bound<$kind> for X {
+            fn json(&self) -> serde_json::Result<String> {
+                serde_json::to_string(self)
+            }
+        }
+    )*};
+}
+
+bound_by!(Number on Integer, Float);
+// Another crate's type, such as a decimal, may be bounded by values of its own. On the other three
+// kinds, `range` itself is the mistake that is reported.
+bound_by!(Sized on Unknown, Boolean, Text, Collection);
+
+/// The digits of one end of a range. A decimal writes them in quotes. What is not a number, such
+/// as NaN, is left for `build()` to report.
+pub fn bound<T, K>(_: Is<T, K>, value: &impl Bound<K>) -> Option<String> {
+    let json = value.json().unwrap_or_default();
+    Some(json.trim_matches('"').to_owned())
 }
 
 /// A value that can stand in a schema.
@@ -84,12 +112,12 @@ pub fn bound(value: &(impl Number + Published)) -> Option<Value> {
     label = "needs `Serialize`",
     note = "add `#[derive(serde::Serialize)]` to the type"
 )]
-pub trait Published {
+pub trait DefaultValue {
     fn json(&self) -> serde_json::Result<Value>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<X: Serialize> Published for X {
+impl<X: Serialize> DefaultValue for X {
     // By way of text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
     fn json(&self) -> serde_json::Result<Value> {
         serde_json::from_str(&serde_json::to_string(self)?)
@@ -126,7 +154,7 @@ impl<K> Same<K> for K {}
 /// Applies `default = ...`.
 pub fn default<T, K, X>(parameter: Parameter, _: Is<T, K>, value: &X) -> Parameter
 where
-    X: DefaultFor<T, K> + Published,
+    X: DefaultFor<T, K> + DefaultValue,
 {
     parameter.default(value.json())
 }

@@ -8,11 +8,11 @@
 mod constants;
 mod constraint;
 mod declare;
+mod hidden_err;
 mod hint;
 mod kind;
 mod output;
 mod parameter;
-mod smuggled;
 
 pub use std::clone::Clone;
 pub use std::convert::{From, identity};
@@ -24,14 +24,14 @@ pub use std::time::Duration;
 pub use std::vec::Vec;
 
 pub use self::constants::{Names, require, require_text};
-pub use self::constraint::{bound, default, length, pattern, range};
+pub use self::constraint::{bound, default, length, pattern, range, sensitive};
 pub use self::declare::{Function, Listed, Shared, Spec, key_arguments, running};
 pub use self::hint::Hint;
 pub use self::kind::Probe;
 pub use self::output::{Borrowing, Owned, Returns, returned};
 pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};
 pub use crate::{Provides, Registry, Tools};
-pub use tooldef_runtime::__private::{Execution, KeySource, Options};
+pub use tooldef_runtime::__private::{Execution, KeySource, Options, compiled_schema};
 pub use tooldef_runtime::__private::{Invocation, Methods, Started, State};
 
 /// Makes each probe dereference to the next.

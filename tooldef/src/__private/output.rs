@@ -8,9 +8,12 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
-use super::{fall_back, smuggled};
+use super::{fall_back, hidden_err};
 use crate::ToolError;
 use tooldef_runtime::__private::{Outcome, encode};
+
+/// An error may be its own source, so a chain of them is cut here.
+const MAX_CAUSES: usize = 32;
 
 /// A type that can be sent to the model.
 #[diagnostic::on_unimplemented(
@@ -26,7 +29,7 @@ pub trait Output {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> Output for T {
     fn encode(&self) -> Outcome {
-        smuggled::refuse_error(self, encode(self)?)
+        hidden_err::refuse_error(self, encode(self)?)
     }
 }
 
@@ -48,22 +51,22 @@ impl<'e, E: Into<Box<dyn Error + 'e>>> Failure for E {
         // It may be tied to this thread or this call, so the host gets its text and that of its sources.
         let error = self.into();
         let causes = std::iter::successors(Some(&*error), |&error| error.source());
-        let causes: Vec<_> = causes.map(ToString::to_string).collect();
+        let causes: Vec<_> = causes.take(MAX_CAUSES).map(ToString::to_string).collect();
         ToolError::internal(causes.join(": "))
     }
 }
 
 /// A `Result` that serde would write as a value, `Err` and all.
-pub trait Buried {}
+pub trait NestedResult {}
 
-impl<T, E> Buried for &Result<T, E> {}
-impl<T, E> Buried for &mut Result<T, E> {}
-impl<T, E> Buried for Box<Result<T, E>> {}
-impl<T, E> Buried for Rc<Result<T, E>> {}
-impl<T, E> Buried for Arc<Result<T, E>> {}
-impl<T, E> Buried for Option<Result<T, E>> {}
-impl<T, E, F> Buried for Result<Result<T, E>, F> {}
-impl<T, E, F> Buried for Result<Option<Result<T, E>>, F> {}
+impl<T, E> NestedResult for &Result<T, E> {}
+impl<T, E> NestedResult for &mut Result<T, E> {}
+impl<T, E> NestedResult for Box<Result<T, E>> {}
+impl<T, E> NestedResult for Rc<Result<T, E>> {}
+impl<T, E> NestedResult for Arc<Result<T, E>> {}
+impl<T, E> NestedResult for Option<Result<T, E>> {}
+impl<T, E, F> NestedResult for Result<Result<T, E>, F> {}
+impl<T, E, F> NestedResult for Result<Option<Result<T, E>>, F> {}
 
 /// Implemented by nothing: it is here for its message.
 #[diagnostic::on_unimplemented(
@@ -98,7 +101,7 @@ fall_back!(Nested => Converts => Sendable => Fallible => Plain);
 // Each `finish` has type parameters of its own, so that an error points at its argument, which the
 // macro spans over the whole return type.
 
-impl<R: Buried, O> Nested<(R, O)> {
+impl<R: NestedResult, O> Nested<(R, O)> {
     pub fn finish(&self, result: impl Outermost) -> Outcome {
         result.outcome()
     }

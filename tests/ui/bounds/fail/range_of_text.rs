@@ -1,10 +1,10 @@
 #![allow(unused)]
 use tooldef::tool;
 
-const MOST: &str = "100";
+const MAX: &str = "100";
 
 /// List a page.
 #[tool]
-fn page(#[arg(range(max = MOST))] size: u32) {}
+fn page(#[arg(range(max = MAX))] size: u32) {}
 
 fn main() {}

@@ -3,17 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::derive::Keywords;
+use crate::walk;
 
 /// A map key that reads as a string, a character or an integer.
 pub(super) const ANY_KEY: &str = "1";
 
-/// The members of the object under a keyword.
-pub(super) fn entries<'a>(
-    schema: &'a Value,
-    keyword: &str,
-) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
-    schema[keyword].as_object().into_iter().flatten()
-}
+/// Longer strings and arrays are not worth building.
+const MAX_LENGTH: u64 = 256;
 
 pub(super) fn sample(root: &Value, schema: &Value) -> Option<Value> {
     sample_within(root, schema, &[])
@@ -31,17 +27,17 @@ fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -
     if let Some(given) = given.filter(|_| kind != Some("object")) {
         return Some(given.clone());
     }
-    if let Some(target) = schema["$ref"].as_str().and_then(|it| it.strip_prefix('#')) {
-        let schema = root
-            .pointer(target)
-            .filter(|_| !followed.contains(&target))?;
-        return sample_within(root, schema, &[followed, &[target]].concat());
+    if let Some(reference) = schema["$ref"].as_str() {
+        if followed.contains(&reference) {
+            return None;
+        }
+        let (_, target) = walk::resolve(root, reference)?;
+        return sample_within(root, target, &[followed, &[reference]].concat());
     }
-    // Longer ones are not worth building.
-    let least = |keyword| {
+    let min_length = |keyword| {
         schema[keyword]
             .as_u64()
-            .map(|length| length.min(256) as usize)
+            .map(|length| length.min(MAX_LENGTH) as usize)
     };
     let nullable = listed("type").any(|kind| kind == "null");
     let value = match kind {
@@ -53,14 +49,14 @@ fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -
         Some("array") => {
             let items = listed("prefixItems").chain(std::iter::repeat(&schema["items"]));
             items
-                .take(least("minItems").unwrap_or(0))
+                .take(min_length("minItems").unwrap_or(0))
                 .map(inner)
                 .collect()
         }
         Some("string") => Some(
             match formatted(schema["format"].as_str().unwrap_or_default()) {
                 Some(text) => text.into(),
-                None => ANY_KEY.repeat(least("minLength").unwrap_or(1)).into(),
+                None => ANY_KEY.repeat(min_length("minLength").unwrap_or(1)).into(),
             },
         ),
         Some("integer" | "number") => {

@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::Keywords;
 
-/// How many bytes of schema the distribution of one object's fields over its variants may add.
-const MOST_COPIED_BYTES: usize = 64 * 1024;
+/// How many bytes may be added to a schema by copying an object's fields into each of its variants.
+const MAX_COPIED_BYTES: usize = 64 * 1024;
 
 /// The values that match at least one branch.
 #[derive(Default)]
-pub(super) struct Shape {
+pub(super) struct Alternatives {
     /// Annotations of the whole, such as its description.
-    pub(super) notes: Keywords,
+    pub(super) annotations: Keywords,
     pub(super) branches: Vec<Branch>,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Branch {
 }
 
 /// Whether a keyword describes a value without constraining it.
-pub(super) fn is_note(keyword: &str) -> bool {
+pub(super) fn is_annotation(keyword: &str) -> bool {
     let standard = [
         "title",
         "description",
@@ -39,7 +39,7 @@ pub(super) fn is_note(keyword: &str) -> bool {
 }
 
 /// Puts a paragraph before the description, unless the description already starts with it.
-pub(super) fn introduce(keywords: &mut Keywords, text: &str) {
+pub(super) fn prepend_description(keywords: &mut Keywords, text: &str) {
     let description = match keywords.get("description").and_then(Value::as_str) {
         Some(own) if own.starts_with(text) => return,
         Some(own) if !text.starts_with(own) => format!("{text}\n\n{own}"),
@@ -59,25 +59,27 @@ fn extend_list(keywords: &mut Keywords, keyword: &str, items: &[Value]) {
     }
 }
 
-impl Shape {
+impl Alternatives {
     pub(super) fn of(branches: Vec<Branch>) -> Self {
         Self {
-            notes: Keywords::new(),
+            annotations: Keywords::new(),
             branches,
         }
     }
 
     /// The values that match any member.
-    pub(super) fn union(members: Vec<Shape>) -> Self {
-        let is_null = |member: &Shape| matches!(&member.branches[..], [only] if only.is("null"));
-        let is_option = matches!(&members[..], [_, last] if is_null(last) && last.notes.is_empty());
+    pub(super) fn union(members: Vec<Alternatives>) -> Self {
+        let is_null =
+            |member: &Alternatives| matches!(&member.branches[..], [only] if only.is("null"));
+        let is_option =
+            matches!(&members[..], [_, last] if is_null(last) && last.annotations.is_empty());
         let mut union = Self::default();
         for mut member in members {
             if is_option {
-                union.notes.append(&mut member.notes);
+                union.annotations.append(&mut member.annotations);
             }
             for branch in &mut member.branches {
-                branch.annotate(&member.notes);
+                branch.annotate(&member.annotations);
             }
             union.branches.append(&mut member.branches);
         }
@@ -87,7 +89,7 @@ impl Shape {
     /// Every way to combine one branch of each factor.
     pub(super) fn product(mut factors: Vec<Vec<Branch>>, is_object: bool) -> Vec<Branch> {
         let mut first = Branch::default();
-        if is_object && copied_bytes(&factors) > MOST_COPIED_BYTES {
+        if is_object && copied_bytes(&factors) > MAX_COPIED_BYTES {
             first.choices = factors.extract_if(.., |factor| factor.len() > 1).collect();
         }
         factors.iter().fold(vec![first], |so_far, factor| {
@@ -146,11 +148,13 @@ impl Branch {
     }
 
     /// Adds the annotations of whatever holds this branch.
-    pub(super) fn annotate(&mut self, notes: &Keywords) {
-        for (keyword, note) in notes {
-            match note.as_str().filter(|_| keyword == "description") {
-                Some(text) => introduce(&mut self.keywords, text),
-                None => drop(self.keywords.insert(keyword.clone(), note.clone())),
+    pub(super) fn annotate(&mut self, annotations: &Keywords) {
+        for (keyword, annotation) in annotations {
+            match annotation.as_str().filter(|_| keyword == "description") {
+                Some(text) => prepend_description(&mut self.keywords, text),
+                None => {
+                    self.keywords.insert(keyword.clone(), annotation.clone());
+                }
             }
         }
     }
@@ -234,7 +238,7 @@ impl Branch {
                 // A flattened map takes the keys that a closed part leaves.
                 ("additionalProperties", ours @ Value::Bool(false), _) => *ours = theirs.clone(),
                 ("additionalProperties", ..) => {}
-                _ if is_note(keyword) => {}
+                _ if is_annotation(keyword) => {}
                 _ => self.constrain(keyword, theirs),
             }
         }
@@ -247,7 +251,7 @@ impl Branch {
     }
 }
 
-fn allows(kinds: &Value, kind: &str) -> bool {
+pub(super) fn allows(kinds: &Value, kind: &str) -> bool {
     let kinds = kinds
         .as_array()
         .map_or(std::slice::from_ref(kinds), Vec::as_slice);

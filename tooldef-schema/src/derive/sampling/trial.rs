@@ -1,11 +1,12 @@
-//! Decodes a sample, and records the errors that serde made and then swallowed.
+//! Decodes a sample, and records what serde did with it.
 
-use std::cell::RefCell;
+use std::any::type_name;
+use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
+use serde::de::value::{MapAccessDeserializer, SeqDeserializer};
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use serde_json::Value;
 
 use super::sample::ANY_KEY;
@@ -13,15 +14,18 @@ use super::sample::ANY_KEY;
 /// Whether a parameter's type can be decoded from a sample.
 pub(in crate::derive) type Trial = fn(Sample) -> bool;
 
+/// An error that serde made and then ignored.
 #[derive(PartialEq)]
-pub(super) enum Swallowed {
+pub(super) enum IgnoredError {
     Missing(&'static str),
     Other(String),
 }
 
 thread_local! {
     /// serde makes errors through functions with no receiver, so they can report nowhere else.
-    static ERRORS: RefCell<Vec<Swallowed>> = const { RefCell::new(Vec::new()) };
+    static ERRORS: RefCell<Vec<IgnoredError>> = const { RefCell::new(Vec::new()) };
+    /// What the last [`Probe`] saw.
+    static IS_WRAPPED: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
 /// Two values that no type accepts, since they are decoded as bytes that are not UTF-8. They are read
@@ -32,8 +36,8 @@ fn poison_rank(value: &Value) -> Option<usize> {
     POISONS.iter().position(|poison| value == poison)
 }
 
-/// Whether the sample was decoded, and the errors swallowed on the way.
-pub(super) fn run(trial: Trial, sample: Value) -> (bool, Vec<Swallowed>) {
+/// Whether the sample was decoded, and the errors ignored on the way.
+pub(super) fn run(trial: Trial, sample: Value) -> (bool, Vec<IgnoredError>) {
     // A hand-written `Deserialize` that panics on a sample must not stop the application starting.
     let decoded = catch_unwind(AssertUnwindSafe(|| trial(Sample(sample)))).unwrap_or(false);
     let mut errors = ERRORS.take();
@@ -41,6 +45,16 @@ pub(super) fn run(trial: Trial, sample: Value) -> (bool, Vec<Swallowed>) {
         errors.pop();
     }
     (decoded, errors)
+}
+
+/// Stands for the value of the field that [`is_wrapped`] asks about.
+pub(super) const PROBE: &str = "\0probe";
+
+/// Whether the type of the field that holds [`PROBE`] is something other than the `Option` that
+/// reads it. `None` if no `Option` read it directly, as when serde buffers the object.
+pub(super) fn is_wrapped(trial: Trial, sample: Value) -> Option<bool> {
+    run(trial, sample);
+    IS_WRAPPED.take()
 }
 
 #[derive(Debug)]
@@ -56,7 +70,7 @@ impl std::error::Error for Recorded {}
 
 impl de::Error for Recorded {
     fn custom<T: Display>(message: T) -> Self {
-        let error = Swallowed::Other(message.to_string());
+        let error = IgnoredError::Other(message.to_string());
         ERRORS.with_borrow_mut(|errors| errors.push(error));
         Self
     }
@@ -70,7 +84,7 @@ impl de::Error for Recorded {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        ERRORS.with_borrow_mut(|errors| errors.push(Swallowed::Missing(name)));
+        ERRORS.with_borrow_mut(|errors| errors.push(IgnoredError::Missing(name)));
         Self
     }
 }
@@ -85,16 +99,69 @@ impl IntoDeserializer<'_, Recorded> for Sample {
     }
 }
 
-fn members<'de>(
-    object: crate::derive::Keywords,
-) -> MapDeserializer<'de, impl Iterator<Item = (Sample, Sample)>, Recorded> {
-    let mut members: Vec<_> = object.into_iter().collect();
-    members.sort_by_key(|(_, value)| poison_rank(value).unwrap_or(POISONS.len()));
-    MapDeserializer::new(
+struct Members {
+    rest: std::vec::IntoIter<(String, Value)>,
+    /// The value of the key that was read last.
+    value: Value,
+}
+
+impl Members {
+    fn new(object: crate::derive::Keywords) -> Self {
+        let mut members: Vec<_> = object.into_iter().collect();
         members
-            .into_iter()
-            .map(|(key, value)| (Sample(key.into()), Sample(value))),
-    )
+            .sort_by_key(|(_, value)| (value != PROBE, poison_rank(value).unwrap_or(usize::MAX)));
+        Self {
+            rest: members.into_iter(),
+            value: Value::Null,
+        }
+    }
+}
+
+impl<'de> MapAccess<'de> for Members {
+    type Error = Recorded;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Recorded> {
+        let Some((key, value)) = self.rest.next() else {
+            return Ok(None);
+        };
+        self.value = value;
+        seed.deserialize(Sample(key.into())).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Recorded> {
+        if self.value == PROBE {
+            let field_type = type_name::<S::Value>();
+            return seed.deserialize(Probe { field_type });
+        }
+        seed.deserialize(Sample(self.value.take()))
+    }
+}
+
+/// Compares a field's type with the type that asks for its value. For a plain `Option` they are
+/// the same. With `deserialize_with`, or a type such as `Patch<T>`, the first wraps the second.
+struct Probe {
+    field_type: &'static str,
+}
+
+impl<'de> Deserializer<'de> for Probe {
+    type Error = Recorded;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Recorded> {
+        Err(Recorded)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Recorded> {
+        IS_WRAPPED.set(Some(self.field_type != type_name::<V::Value>()));
+        Err(Recorded)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
 }
 
 /// Reads the sample map key as a number when one is asked for.
@@ -119,7 +186,7 @@ impl<'de> Deserializer<'de> for Sample {
             Value::Array(items) => {
                 SeqDeserializer::new(items.into_iter().map(Sample)).deserialize_any(visitor)
             }
-            Value::Object(object) => visitor.visit_map(members(object)),
+            Value::Object(object) => visitor.visit_map(Members::new(object)),
             scalar => scalar.deserialize_any(visitor).map_err(de::Error::custom),
         }
     }
@@ -149,7 +216,7 @@ impl<'de> Deserializer<'de> for Sample {
         match self.0 {
             Value::String(name) => visitor.visit_enum(name.into_deserializer()),
             Value::Object(object) => {
-                visitor.visit_enum(MapAccessDeserializer::new(members(object)))
+                visitor.visit_enum(MapAccessDeserializer::new(Members::new(object)))
             }
             _ => self.deserialize_any(visitor),
         }

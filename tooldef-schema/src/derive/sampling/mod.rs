@@ -1,0 +1,132 @@
+//! Learns what schemars does not say about a type, by decoding sample values of it.
+//!
+//! The search visits each object in a parameter's schema, and embeds samples of that object in a
+//! whole argument, since only the parameter's own type can be decoded.
+
+mod optional_groups;
+mod sample;
+mod trial;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::nulls::optional_nullable_fields;
+use super::{Keywords, Parameter, property_pointer};
+use crate::walk;
+use optional_groups::Dependencies;
+pub(super) use optional_groups::require_whole_groups;
+use sample::{ANY_KEY, sample};
+pub(super) use trial::Trial;
+
+/// What the samples showed, by JSON Pointer.
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The objects that flatten an `Option` of a struct.
+    pub(super) groups: Vec<(String, Dependencies)>,
+    /// For each nullable field that a sample reached, whether its type wraps the `Option` that
+    /// reads the null. If so, the field can tell null from omitted.
+    pub(super) is_wrapped: BTreeMap<String, bool>,
+}
+
+/// Builds a whole argument around a value for the subschema being searched.
+type Embed<'a> = &'a dyn Fn(Value) -> Option<Value>;
+
+pub(super) fn examine(root: &Value, parameters: &[Parameter]) -> Findings {
+    let mut findings = Findings::default();
+    for parameter in parameters {
+        let mut search = Search {
+            root,
+            trial: parameter.trial,
+            followed: BTreeSet::new(),
+            findings: &mut findings,
+        };
+        search.visit(&parameter.pointer(), &Some);
+    }
+    findings
+}
+
+struct Search<'a> {
+    root: &'a Value,
+    trial: Trial,
+    followed: BTreeSet<String>,
+    findings: &'a mut Findings,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, pointer: &str, embed: Embed) {
+        let root = self.root;
+        let Some(schema) = root.pointer(pointer).filter(|schema| schema.is_object()) else {
+            return;
+        };
+        if let Some((target, _)) = schema["$ref"]
+            .as_str()
+            .and_then(|it| walk::resolve(root, it))
+            && self.followed.insert(target.clone())
+        {
+            self.visit(&target, embed);
+        }
+        for index in 0..schema["anyOf"].as_array().map_or(0, Vec::len) {
+            self.visit(&format!("{pointer}/anyOf/{index}"), embed);
+        }
+        self.visit_items(schema, pointer, embed);
+        if schema.get("additionalProperties").is_some()
+            && let Some(Value::Object(minimal)) = sample(root, schema)
+        {
+            self.visit_object(schema, pointer, minimal, embed);
+        }
+    }
+
+    fn visit_object(&mut self, schema: &Value, pointer: &str, minimal: Keywords, embed: Embed) {
+        // A flattened map is offered the keys that a failed option left, and may refuse them.
+        let has_map = schema["additionalProperties"].is_object();
+        let decode = |object: Keywords| {
+            let (decoded, errors) = trial::run(self.trial, embed(object.into())?);
+            (decoded || has_map).then_some(errors)
+        };
+        let (dependencies, whole) = optional_groups::examine(self.root, schema, minimal, &decode);
+        if let Some(dependencies) = dependencies {
+            self.findings
+                .groups
+                .push((pointer.to_owned(), dependencies));
+        }
+
+        for (key, _) in optional_nullable_fields(schema) {
+            let argument = embed(with(&whole, key, trial::PROBE.into()).into());
+            if let Some(is_wrapped) = argument.and_then(|it| trial::is_wrapped(self.trial, it)) {
+                let field = property_pointer(pointer, key);
+                *self.findings.is_wrapped.entry(field).or_default() |= is_wrapped;
+            }
+        }
+
+        for child in walk::children(schema) {
+            let key = match (child.keyword, &child.name) {
+                ("properties", Some(name)) => name,
+                ("patternProperties" | "additionalProperties", _) => ANY_KEY,
+                _ => continue,
+            };
+            self.visit(&child.pointer(pointer), &|value| {
+                embed(with(&whole, key, value).into())
+            });
+        }
+    }
+
+    fn visit_items(&mut self, schema: &Value, pointer: &str, embed: Embed) {
+        let root = self.root;
+        let fixed = schema["prefixItems"].as_array().map_or(0, Vec::len);
+        let pointers = (0..fixed).map(|index| format!("{pointer}/prefixItems/{index}"));
+        for (index, inner) in pointers.chain([format!("{pointer}/items")]).enumerate() {
+            self.visit(&inner, &|value| {
+                let mut items = sample(root, schema)?.as_array()?.clone();
+                items.splice(index.min(items.len())..items.len().min(index + 1), [value]);
+                embed(items.into())
+            });
+        }
+    }
+}
+
+fn with(object: &Keywords, key: &str, value: Value) -> Keywords {
+    let mut object = object.clone();
+    object.insert(key.to_owned(), value);
+    object
+}
