@@ -4,16 +4,19 @@
 //! Depend on `tooldef` instead. Nothing in this crate is stable.
 
 mod absent;
-mod arguments;
+mod check;
 mod derive;
+mod format;
 mod input;
+mod json;
 pub mod walk;
 
-pub use arguments::{
-    CompiledSchema, Document, ParseError, Violation, Violations, discard, parse_text, parse_value,
-};
+pub use check::{CompiledSchema, ExpectedTypes, JsonType, Secrecy, Sent};
 pub use derive::{Parameter, output_schema};
 pub use input::InputSchema;
+pub use json::{
+    Document, ParseError, REDACTED, Violation, Violations, discard, parse_text, parse_value,
+};
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

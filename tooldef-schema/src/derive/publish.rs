@@ -162,7 +162,8 @@ fn finish(mut branch: Branch, purpose: Purpose) -> Keywords {
         .and_then(Value::as_str)
         .unwrap_or_default();
     let meaning = PRIVATE_FORMATS.iter().find(|(name, _)| *name == format);
-    if meaning.is_some() || bounds::is_rust_format(format) {
+    // Keys and refusals need an argument's private format. Compiling takes it out of what is published.
+    if bounds::is_rust_format(format) || (meaning.is_some() && purpose == Purpose::Output) {
         branch.keywords.remove("format");
     }
     if let Some((_, meaning)) = meaning {

@@ -1,16 +1,19 @@
 //! Parsed arguments: the text, and a flat list of the values in it.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::pattern::Backtracking;
+use super::violation::Guide;
 
 /// From here on, a float stands for more than one integer.
-pub(super) const EXACT_LIMIT: f64 = (1_u64 << 53) as f64;
+pub(crate) const MAX_EXACT_FLOAT: f64 = (1_u64 << 53) as f64;
 
 /// One value. A container is followed by its contents, an object's as key, value, key, value.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Slot {
+pub(crate) enum Slot {
     Null,
     Bool(bool),
     Unsigned(u64),
@@ -30,7 +33,7 @@ impl Slot {
 
 /// How many items or members a container has, and the slots that they take.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub len: u32,
     pub start: u32,
     pub end: u32,
@@ -40,20 +43,40 @@ pub(super) struct Span {
 #[derive(Debug, Default)]
 pub struct Document {
     /// The text as sent, followed by the decoded form of the strings that had escapes.
-    pub(super) text: String,
-    pub(super) slots: Vec<Slot>,
-    pub(super) has_whole_float: bool,
-    pub(super) backtracking: Backtracking,
+    pub(crate) text: String,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) has_whole_float: bool,
+    pub(crate) backtracking: Backtracking,
+    /// Decimals that their types are given as other text than was sent, in the order of their slots.
+    pub(crate) respelt: Vec<(usize, String)>,
+    pub(crate) guide: Option<Arc<dyn Guide>>,
+}
+
+/// What patterns that need backtracking have cost this call.
+#[derive(Debug, Default)]
+pub(crate) struct Backtracking {
+    pub micros: AtomicU32,
+    /// One more than the index of a string that could not be checked, or 0.
+    pub undecided: AtomicU32,
+}
+
+/// What becomes of an object's member when a document is rearranged.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fate {
+    Stays,
+    MovesFirst,
+    IsOmitted,
 }
 
 impl Document {
     #[inline]
-    pub(super) fn root(&self) -> Node<'_> {
+    pub(crate) fn root(&self) -> Node<'_> {
         self.node(0)
     }
 
     #[inline]
-    pub(super) fn node(&self, index: usize) -> Node<'_> {
+    pub(crate) fn node(&self, index: usize) -> Node<'_> {
+        debug_assert!(index < self.slots.len());
         let slot = self.slots.get(index).unwrap_or(&Slot::Null);
         Node {
             document: self,
@@ -67,7 +90,7 @@ impl Document {
     }
 
     /// Appends a string, whose text need not be part of the arguments.
-    pub(super) fn push_string(&mut self, string: &str) {
+    pub(crate) fn push_string(&mut self, string: &str) {
         let start = self.text.len() as u32;
         self.text.push_str(string);
         let end = self.text.len() as u32;
@@ -75,9 +98,10 @@ impl Document {
     }
 
     /// Adds a member to the root object, whose contents end where the list does.
-    pub(super) fn insert(&mut self, key: &str, value: &Document) {
+    pub(crate) fn insert(&mut self, key: &str, value: &Document) {
         self.push_string(key);
-        let (text, slots) = (self.text.len() as u32, self.slots.len() as u32);
+        let text = self.text.len() as u32;
+        let slots = self.slots.len() as u32;
         let moved = |span: Span| Span {
             start: span.start + slots,
             end: span.end + slots,
@@ -101,41 +125,58 @@ impl Document {
         }
     }
 
-    /// Removes the members whose values are the nulls at `indices`.
-    pub(super) fn omit(&mut self, indices: &[usize]) {
-        fn copy(node: Node<'_>, omitted: &[bool], slots: &mut Vec<Slot>) {
+    /// Moves or removes the members whose values are at `indices`. Every index may change.
+    pub(crate) fn rearrange(&mut self, indices: &[usize], fate: Fate) {
+        fn copy(node: Node<'_>, fates: &[Fate], slots: &mut Vec<Slot>) {
             let at = slots.len();
             slots.push(*node.slot);
             let mut len = 0;
-            for (key, value) in node.children() {
-                if omitted.get(value.index()) != Some(&true) {
-                    slots.extend(key.map(|key| *key.slot));
-                    copy(value, omitted, slots);
-                    len += 1;
+            for fate in [Fate::MovesFirst, Fate::Stays] {
+                for (key, value) in node.children() {
+                    if fates[value.index()] == fate {
+                        slots.extend(key.map(|key| *key.slot));
+                        copy(value, fates, slots);
+                        len += 1;
+                    }
                 }
             }
-            let (start, end) = (at as u32 + 1, slots.len() as u32);
-            if let Some(Slot::Array(span) | Slot::Object(span)) = slots.get_mut(at) {
+            let start = at as u32 + 1;
+            let end = slots.len() as u32;
+            if let Slot::Array(span) | Slot::Object(span) = &mut slots[at] {
                 *span = Span { len, start, end };
             }
         }
-        let mut omitted = vec![false; self.slots.len()];
-        indices.iter().for_each(|&index| omitted[index] = true);
+        if indices.is_empty() {
+            return;
+        }
+        debug_assert!(self.respelt.is_empty(), "it holds indices");
+        let mut fates = vec![Fate::Stays; self.slots.len()];
+        for &index in indices {
+            fates[index] = fate;
+        }
         let mut slots = Vec::with_capacity(self.slots.len());
-        copy(self.root(), &omitted, &mut slots);
+        copy(self.root(), &fates, &mut slots);
         self.slots = slots;
     }
 }
 
 /// A value within a document. An object's keys are nodes too.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     pub document: &'a Document,
     pub slot: &'a Slot,
 }
 
 /// A value in a container, with its key if it has one.
-pub(super) type Child<'a> = (Option<Node<'a>>, Node<'a>);
+pub(crate) type Child<'a> = (Option<Node<'a>>, Node<'a>);
+
+/// One step on the way from the root to a value.
+pub(crate) struct Step<'a> {
+    pub container: Node<'a>,
+    pub position: usize,
+    /// Absent in an array.
+    pub key: Option<Node<'a>>,
+}
 
 impl<'a> Node<'a> {
     pub fn index(self) -> usize {
@@ -149,10 +190,22 @@ impl<'a> Node<'a> {
         let Slot::String { start, end } = *self.slot else {
             return "";
         };
-        self.document
-            .text
-            .get(start as usize..end as usize)
-            .unwrap_or("")
+        let text = self.document.text.get(start as usize..end as usize);
+        debug_assert!(text.is_some());
+        text.unwrap_or("")
+    }
+
+    #[inline]
+    pub fn is_string(self) -> bool {
+        matches!(self.slot, Slot::String { .. })
+    }
+
+    /// The text that a decimal's type is given in place of this value, if there is one.
+    #[inline]
+    pub fn respelt(self) -> Option<&'a str> {
+        let all = &self.document.respelt;
+        let found = all.binary_search_by_key(&self.index(), |(index, _)| *index);
+        found.ok().map(|position| all[position].1.as_str())
     }
 
     /// Keys are short, so a loop is quicker than a call of `memcmp`.
@@ -183,26 +236,23 @@ impl<'a> Node<'a> {
     /// The items of an array.
     #[inline]
     pub fn items(self) -> Items<'a> {
-        self.contents(if let Slot::Array(span) = self.slot {
-            Some(span)
-        } else {
-            None
-        })
+        match self.slot {
+            Slot::Array(span) => self.contents(span.start, span.len),
+            _ => self.contents(0, 0),
+        }
     }
 
     /// The keys and values of an object.
     #[inline]
     pub fn members(self) -> Members<'a> {
-        Members(self.contents(if let Slot::Object(span) = self.slot {
-            Some(span)
-        } else {
-            None
-        }))
+        match self.slot {
+            Slot::Object(span) => Members(self.contents(span.start, span.len)),
+            _ => Members(self.contents(0, 0)),
+        }
     }
 
     #[inline]
-    fn contents(self, span: Option<&Span>) -> Items<'a> {
-        let (next, left) = span.map_or((0, 0), |span| (span.start, span.len));
+    fn contents(self, next: u32, left: u32) -> Items<'a> {
         Items {
             document: self.document,
             next,
@@ -229,6 +279,28 @@ impl<'a> Node<'a> {
             Slot::Array(span) | Slot::Object(span) => span.end as usize,
             _ => self.index() + 1,
         }
+    }
+
+    /// The way from the root to this value, or to the value of this key. It takes a pass over
+    /// the containers on the way, so it is for refusals only.
+    pub fn path(self) -> Vec<Step<'a>> {
+        let target = self.index();
+        let mut container = self.document.root();
+        let mut steps = Vec::new();
+        while container.index() < target {
+            let mut children = container.children().enumerate();
+            let Some((position, (key, child))) = children.find(|(_, (_, it))| it.end() > target)
+            else {
+                break;
+            };
+            steps.push(Step {
+                container,
+                position,
+                key,
+            });
+            container = child;
+        }
+        steps
     }
 
     pub fn to_value(self) -> Value {
@@ -268,7 +340,7 @@ impl Serialize for Node<'_> {
     }
 }
 
-pub(super) struct Items<'a> {
+pub(crate) struct Items<'a> {
     document: &'a Document,
     next: u32,
     pub left: u32,
@@ -292,7 +364,7 @@ impl<'a> Iterator for Items<'a> {
     }
 }
 
-pub(super) struct Members<'a>(pub Items<'a>);
+pub(crate) struct Members<'a>(pub Items<'a>);
 
 impl<'a> Iterator for Members<'a> {
     type Item = (Node<'a>, Node<'a>);
@@ -314,6 +386,6 @@ impl<'a> Iterator for Members<'a> {
 
 /// Whether a float has no fraction. `fract` would be a library call on many targets.
 #[inline]
-pub(super) fn is_whole(float: f64) -> bool {
-    float as i64 as f64 == float || float.abs() >= EXACT_LIMIT
+pub(crate) fn is_whole(float: f64) -> bool {
+    float as i64 as f64 == float || float.abs() >= MAX_EXACT_FLOAT
 }

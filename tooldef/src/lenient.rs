@@ -20,14 +20,13 @@
 //! # }
 //! ```
 
-mod wanted;
-
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
+use tooldef_runtime::__private::compiled_schema;
+use tooldef_schema::{ExpectedTypes, JsonType, REDACTED, Secrecy, Sent, walk};
 
-use self::wanted::Wanted;
 use crate::{Arguments, Limits, Repair, Repaired, ToolDefinition};
 
 /// The repairer to pass to [`DispatcherBuilder::repair`](crate::DispatcherBuilder::repair).
@@ -41,7 +40,7 @@ pub fn repair(tool: &ToolDefinition, arguments: &Arguments, limits: &Limits) -> 
         Arguments::Value(value) => Cow::Owned(value.to_string()),
         _ => return None,
     };
-    let mut mender = Mender {
+    let mut coercer = Coercer {
         text: String::with_capacity(text.len()),
         path: String::new(),
         repairs: Vec::new(),
@@ -50,22 +49,24 @@ pub fn repair(tool: &ToolDefinition, arguments: &Arguments, limits: &Limits) -> 
     let mut json = &*text;
     if let Some(rest) = json.strip_prefix('\u{feff}') {
         json = rest;
-        mender.record("removed a byte order mark")?;
+        coercer.record("removed a byte order mark")?;
     }
     if let Some(inner) = unfenced(json) {
         json = inner;
-        mender.record("removed a code fence")?;
+        coercer.record("removed a code fence")?;
     }
+    let schema = compiled_schema(tool);
+    let root = Place {
+        expected: schema.expected_types(),
+        secrecy: schema.secrecy(),
+        levels_left: limits.depth(),
+    };
     match serde_json::from_str::<&RawValue>(json) {
-        Ok(value) => mender.mend(
-            value.get(),
-            &Wanted::by(tool.input_schema()),
-            limits.depth(),
-        )?,
+        Ok(value) => coercer.copy(value.get(), root)?,
         // The dispatcher names what else is wrong with it.
-        Err(_) => mender.text.push_str(json),
+        Err(_) => coercer.text.push_str(json),
     }
-    (!mender.repairs.is_empty()).then(|| Repaired::new(mender.text, mender.repairs))
+    (!coercer.repairs.is_empty()).then(|| Repaired::new(coercer.text, coercer.repairs))
 }
 
 /// What a Markdown fence holds. One that is not closed may have been cut off.
@@ -84,9 +85,16 @@ fn unfenced(text: &str) -> Option<&str> {
     (!json.is_empty()).then_some(json)
 }
 
+/// What the schema says about one place in the arguments.
+struct Place<'s> {
+    expected: ExpectedTypes<'s>,
+    secrecy: Secrecy<'s>,
+    levels_left: usize,
+}
+
 /// Copies JSON text, replacing only the strings that it repairs. Since nothing else is rewritten,
 /// the dispatcher still finds every repeated key and huge integer, in embedded JSON too.
-struct Mender {
+struct Coercer {
     text: String,
     path: String,
     repairs: Vec<Repair>,
@@ -94,7 +102,7 @@ struct Mender {
     path_bytes_left: usize,
 }
 
-impl Mender {
+impl Coercer {
     fn record(&mut self, description: &str) -> Option<()> {
         self.path_bytes_left = self.path_bytes_left.checked_sub(self.path.len())?;
         self.repairs.push(Repair::new(&self.path, description));
@@ -102,37 +110,12 @@ impl Mender {
     }
 
     /// `json` is exactly one JSON value. `None` gives up on the whole call.
-    fn mend(&mut self, json: &str, wanted: &Wanted<'_>, levels: usize) -> Option<()> {
-        let descends = levels > 0 && !wanted.is_unconstrained();
+    fn copy(&mut self, json: &str, place: Place<'_>) -> Option<()> {
+        let descends = place.levels_left > 0 && !place.expected.is_unconstrained();
         match json.as_bytes().first() {
-            Some(b'"') => self.mend_string(json, wanted, levels),
-            Some(b'[') if descends => {
-                let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-                let items = items
-                    .into_iter()
-                    .enumerate()
-                    .filter(|(_, item)| may_change(item));
-                let items =
-                    items.map(|(index, item)| (index.to_string(), item, wanted.item(index)));
-                self.mend_children(json, items, levels)
-            }
-            Some(b'{') if descends => {
-                let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-                let wanted = wanted.narrowed_to(&members);
-                let mut members: Vec<_> = members
-                    .into_iter()
-                    .filter(|(_, value)| may_change(value))
-                    .collect();
-                members.sort_by_key(|(_, value)| value.get().as_ptr());
-                let members = members.into_iter().map(|(key, value)| {
-                    (
-                        key.replace('~', "~0").replace('/', "~1"),
-                        value,
-                        wanted.member(&key),
-                    )
-                });
-                self.mend_children(json, members, levels)
-            }
+            Some(b'"') => self.copy_string(json, place),
+            Some(b'[') if descends => self.copy_array(json, place),
+            Some(b'{') if descends => self.copy_object(json, place),
             _ => {
                 self.text.push_str(json);
                 Some(())
@@ -140,34 +123,77 @@ impl Mender {
         }
     }
 
-    fn mend_string(&mut self, json: &str, wanted: &Wanted<'_>, levels: usize) -> Option<()> {
+    fn copy_string(&mut self, json: &str, place: Place<'_>) -> Option<()> {
         if let Ok(string) = serde_json::from_str::<String>(json)
-            && !wanted.takes_string(&string)
+            && !place.expected.takes_string(&string)
             && let Ok(inner) = serde_json::from_str::<&RawValue>(&string)
-            && let Some((kind, noun)) = kind_of(inner.get())
-            && wanted.takes(kind)
+            && let Some((json_type, noun)) = type_of(inner.get())
+            && place.expected.takes(json_type)
         {
             self.record(&format!("read a string as {noun}"))?;
-            return self.mend(inner.get(), wanted, levels);
+            return self.copy(inner.get(), place);
         }
         self.text.push_str(json);
         Some(())
     }
 
+    fn copy_array(&mut self, json: &str, place: Place<'_>) -> Option<()> {
+        let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+        let items = items
+            .into_iter()
+            .enumerate()
+            .filter(|(_, it)| may_change(it));
+        let items = items.map(|(position, item)| {
+            let inner = Place {
+                expected: place.expected.item(position),
+                secrecy: place.secrecy.item(position),
+                levels_left: place.levels_left - 1,
+            };
+            (format!("/{position}"), item, inner)
+        });
+        self.copy_children(json, items)
+    }
+
+    fn copy_object(&mut self, json: &str, place: Place<'_>) -> Option<()> {
+        let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+        let keys: Vec<&str> = members.keys().map(String::as_str).collect();
+        let sent = |name: &str| match members.get(name) {
+            Some(value) => serde_json::from_str(value.get()).map_or(Sent::Other, Sent::String),
+            None => Sent::Nothing,
+        };
+        let expected = place.expected.narrowed_to(sent, &keys);
+        let mut members: Vec<_> = members.iter().filter(|(_, it)| may_change(it)).collect();
+        members.sort_by_key(|(_, value)| value.get().as_ptr());
+        let members = members.into_iter().map(|(key, &value)| {
+            let inner = Place {
+                expected: expected.member(key),
+                secrecy: place.secrecy.member(key),
+                levels_left: place.levels_left - 1,
+            };
+            let shown = if place.secrecy.hides_keys() {
+                REDACTED
+            } else {
+                key
+            };
+            (walk::pointer("", shown), value, inner)
+        });
+        self.copy_children(json, members)
+    }
+
     /// `children` are parts of `json`, in order, each with its segment of the path.
-    fn mend_children<'j, 's>(
+    fn copy_children<'j, 's>(
         &mut self,
         json: &'j str,
-        children: impl Iterator<Item = (String, &'j RawValue, Wanted<'s>)>,
-        levels: usize,
+        children: impl Iterator<Item = (String, &'j RawValue, Place<'s>)>,
     ) -> Option<()> {
-        let (mut copied, parent) = (0, self.path.len());
-        for (segment, child, wanted) in children {
+        let parent = self.path.len();
+        let mut copied = 0;
+        for (segment, child, place) in children {
             let child = child.get();
             let start = child.as_ptr().addr().checked_sub(json.as_ptr().addr())?;
             self.text.push_str(json.get(copied..start)?);
-            self.path.extend(["/", &segment]);
-            self.mend(child, &wanted, levels - 1)?;
+            self.path.push_str(&segment);
+            self.copy(child, place)?;
             self.path.truncate(parent);
             copied = start + child.len();
         }
@@ -180,13 +206,13 @@ fn may_change(value: &RawValue) -> bool {
     value.get().starts_with(['"', '[', '{'])
 }
 
-/// The schema type of a value that a string may stand for, and its name in a sentence.
-fn kind_of(json: &str) -> Option<(&'static str, &'static str)> {
+/// The type of a value that a string may stand for, and its name in a sentence.
+fn type_of(json: &str) -> Option<(JsonType, &'static str)> {
     match json.as_bytes().first()? {
-        b'{' => Some(("object", "an object")),
-        b'[' => Some(("array", "an array")),
-        b't' | b'f' => Some(("boolean", "a boolean")),
-        b'-' | b'0'..=b'9' => Some(("number", "a number")),
+        b'{' => Some((JsonType::Object, "an object")),
+        b'[' => Some((JsonType::Array, "an array")),
+        b't' | b'f' => Some((JsonType::Boolean, "a boolean")),
+        b'-' | b'0'..=b'9' => Some((JsonType::Number, "a number")),
         _ => None,
     }
 }

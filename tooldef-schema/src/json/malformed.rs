@@ -4,8 +4,9 @@ use serde_json::Error;
 
 const FENCE: &str = "they are wrapped in a Markdown code fence; send the JSON object alone";
 
-/// A clause that says what is wrong with `text`, and where.
-pub(super) fn cause(text: &str, error: &Error) -> String {
+/// A clause that says what is wrong with `text`, and where. In text that does not parse, nobody
+/// can tell which part is a secret, so a tool that has one gets a position and no excerpt.
+pub(super) fn cause(text: &str, error: &Error, may_quote: bool) -> String {
     let start = text.trim_start();
     let starts_as_json = start.starts_with(['{', '[', '"']);
     if start.starts_with('\u{feff}') {
@@ -28,24 +29,23 @@ pub(super) fn cause(text: &str, error: &Error) -> String {
     let (before, rest) = text.split_at(text.floor_char_boundary(offset.saturating_sub(1)));
     let message = error.to_string();
     let message = message.split(" at line ").next().unwrap_or_default();
+    let fault = syntax_fault(message, before, rest);
+    if !may_quote {
+        return format!("{fault} (at character {})", before.chars().count() + 1);
+    }
     let from = before.ceil_char_boundary(before.len().saturating_sub(20));
     let near = &text[from..before.len() + rest.floor_char_boundary(20)];
     let near = near.replace(char::is_control, " ");
-    format!(
-        "{} (near `{}`)",
-        syntax_fault(message, before, rest),
-        near.trim()
-    )
+    format!("{fault} (near `{}`)", near.trim())
 }
 
 /// `rest` starts with the character at which serde_json gave up with `message`.
 fn syntax_fault<'a>(message: &'a str, before: &str, rest: &str) -> &'a str {
-    let word = before.trim_end_matches(char::is_alphabetic).len();
+    let word_so_far = &before[before.trim_end_matches(char::is_alphabetic).len()..];
     let is_at = |words: &[&str]| {
-        let (head, tail) = (&before[word..], rest);
         words.iter().any(|word| {
-            word.strip_prefix(head)
-                .is_some_and(|end| tail.starts_with(end))
+            word.strip_prefix(word_so_far)
+                .is_some_and(|end| rest.starts_with(end))
         })
     };
     match message {

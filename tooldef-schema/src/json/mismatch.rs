@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Error, Expected, Unexpected};
 
 use super::document::Node;
-use super::explain::{Violation, abridge, one_of};
+use super::violation::{Violation, abridge, one_of};
 
 const ANY_FORM: &str = "in one of the forms that the schema describes";
 
@@ -13,7 +13,7 @@ pub(super) type Decoded<T> = Result<T, Mismatch>;
 
 /// Boxed, to keep the results of a good call small.
 #[derive(Debug)]
-pub(super) struct Mismatch(Box<Detail>);
+pub(crate) struct Mismatch(Box<Detail>);
 
 #[derive(Debug)]
 struct Detail {
@@ -24,7 +24,10 @@ struct Detail {
 
 #[derive(Debug)]
 enum Reason {
+    /// What the type expects, in words that do not depend on the value.
     Expected(String),
+    /// The type's own message, which may quote the value.
+    Custom(String),
     Missing(&'static str),
 }
 
@@ -50,13 +53,32 @@ impl Mismatch {
     }
 
     #[cold]
-    pub fn into_fault(self, argument: Node<'_>) -> Violation {
+    pub fn into_violation(self, argument: Node<'_>) -> Violation {
         let (index, is_key) = self.0.place.unwrap_or((argument.index(), false));
         let node = argument.document.node(index);
-        match self.0.reason {
-            Reason::Expected(expected) if is_key => Violation::of_key(node, expected),
-            Reason::Expected(expected) => Violation::of_value(node, expected),
-            Reason::Missing(name) => Violation::missing(node, name, None),
+        let may_quote = if is_key {
+            node.is_public_key()
+        } else {
+            node.redacted().is_none()
+        };
+        let (expected, message) = match self.0.reason {
+            Reason::Missing(name) => return Violation::missing(node, name, None),
+            Reason::Expected(expected) => (expected, None),
+            Reason::Custom(message) if may_quote => (format!("valid ({message})"), Some(message)),
+            Reason::Custom(_) => ("valid".into(), None),
+        };
+        if is_key {
+            return Violation::of_key(node, expected);
+        }
+        let guide = node.document.guide.as_ref();
+        let Some(advice) = guide.and_then(|guide| guide.advise(node)) else {
+            return Violation::of_value(node, expected);
+        };
+        match message.filter(|_| !advice.is_certain) {
+            Some(message) => {
+                Violation::of_value(advice.node, format!("{} ({message})", advice.form))
+            }
+            None => Violation::of_value(advice.node, advice.form),
         }
     }
 }
@@ -95,13 +117,11 @@ fn in_json_terms(expected: &str) -> String {
 impl Error for Mismatch {
     fn custom<T: fmt::Display>(message: T) -> Self {
         let message = message.to_string();
-        Self::new(Reason::Expected(
-            if message.starts_with("data did not match any variant") {
-                ANY_FORM.into()
-            } else {
-                format!("valid ({})", abridge(message.trim_end_matches('.'), 200))
-            },
-        ))
+        Self::new(if message.starts_with("data did not match any variant") {
+            Reason::Expected(ANY_FORM.into())
+        } else {
+            Reason::Custom(abridge(message.trim_end_matches('.'), 200))
+        })
     }
 
     fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -133,6 +153,7 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.reason {
             Reason::Expected(expected) => write!(formatter, "must be {expected}"),
+            Reason::Custom(message) => write!(formatter, "must be valid ({message})"),
             Reason::Missing(name) => write!(formatter, "`{name}` is missing"),
         }
     }

@@ -1,18 +1,20 @@
 //! Lets `jsonschema` validate a [`Document`] in place.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::ControlFlow;
 
 use jsonschema::JsonType;
 use jsonschema::json::{self, Json, JsonNumber, NodeIdentity};
 use serde_json::{Number, Value};
 
-use super::document::{Document, Items, Members, Node, Slot, is_whole};
+use crate::json::{Document, Items, Members, Node, Slot, is_whole};
 
-pub(super) type Validator = jsonschema::Validator<Flat>;
+pub(crate) type Validator = jsonschema::Validator<Flat>;
 
 /// Names this representation of JSON to `jsonschema`.
-pub(super) struct Flat;
+pub(crate) struct Flat;
 
 impl Json for Flat {
     type Node<'a> = Node<'a>;
@@ -127,7 +129,7 @@ impl<'a> json::Node<'a, Flat> for Node<'a> {
     }
 }
 
-pub(super) struct NamedMembers<'a>(Members<'a>);
+pub(crate) struct NamedMembers<'a>(Members<'a>);
 
 impl<'a> Iterator for NamedMembers<'a> {
     type Item = (&'a str, Node<'a>);
@@ -180,7 +182,58 @@ impl<'a> json::Array<'a, Flat> for Node<'a> {
     fn elements(&self) -> Items<'a> {
         self.items()
     }
+
+    /// `jsonschema` hashes each number as a float. Up to 2,048 large integers then share a hash,
+    /// and are compared in pairs.
+    fn is_unique(&self) -> bool {
+        let state = RandomState::new();
+        let mut seen = HashSet::with_capacity(Node::len(*self));
+        self.items().all(|node| {
+            let hash = hash_of(node, &state);
+            seen.insert(Hashed { hash, node })
+        })
+    }
 }
+
+/// A hash that equal values share, whatever the spelling of their numbers or the order of their keys.
+fn hash_of(node: Node<'_>, state: &RandomState) -> u64 {
+    match *node.slot {
+        Slot::Null => 0,
+        Slot::Bool(value) => state.hash_one(value),
+        Slot::Unsigned(value) => state.hash_one(i128::from(value)),
+        Slot::Negative(value) => state.hash_one(i128::from(value)),
+        Slot::Float(value) if is_whole(value) && value.abs() < 1e20 => {
+            state.hash_one(value as i128)
+        }
+        Slot::Float(value) => state.hash_one(value.to_bits()),
+        Slot::String { .. } => state.hash_one(node.text()),
+        Slot::Array(_) => node
+            .items()
+            .fold(1, |hash, item| state.hash_one((hash, hash_of(item, state)))),
+        Slot::Object(_) => Node::members(node)
+            .map(|(key, value)| state.hash_one((key.text(), hash_of(value, state))))
+            .fold(2, u64::wrapping_add),
+    }
+}
+
+struct Hashed<'a> {
+    hash: u64,
+    node: Node<'a>,
+}
+
+impl Hash for Hashed<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}
+
+impl PartialEq for Hashed<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && json::Node::equals_value(&self.node, &other.node.to_value())
+    }
+}
+
+impl Eq for Hashed<'_> {}
 
 impl JsonNumber for Slot {
     #[inline]

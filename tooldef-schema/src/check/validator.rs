@@ -1,49 +1,55 @@
-//! Compiles validators whose patterns cannot hang a call.
+//! Sets up `jsonschema`, which alone decides whether arguments meet a schema.
 //!
 //! Patterns run in linear time. One with look-around or a back-reference cannot, so it gets a
 //! budget, and a call that exhausts the budget is refused.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Keyword, PatternOptions, ValidationError};
 use serde_json::{Value, json};
 
-use super::document::{Document, Node};
-use super::explain::Violation;
 use super::instance::{Flat, Validator};
+use crate::format::{DECIMAL_KEYWORD, DecimalBounds};
+use crate::json::{Backtracking, Document, Node, Violation};
 
-const STRING_BYTES: usize = 16 * 1024;
-const STEPS_BACK: usize = 20_000;
-const MICROS_PER_CALL: u32 = 1_000_000;
+const MAX_BACKTRACKED_BYTES: usize = 16 * 1024;
+const MAX_STEPS_BACK: usize = 20_000;
+const MAX_MICROS_PER_CALL: u32 = 1_000_000;
 
-/// What backtracking has cost one call.
-#[derive(Debug, Default)]
-pub(super) struct Backtracking {
-    micros: AtomicU32,
-    /// One more than the index of a string that could not be checked, or 0.
-    undecided: AtomicU32,
-}
-
-impl Document {
-    #[inline]
-    pub(super) fn undecided_match(&self) -> Option<Violation> {
-        let index = self.backtracking.undecided.load(Relaxed).checked_sub(1)?;
-        let expected = "shorter, so that it can be checked against its pattern";
-        Some(Violation::of_value(
-            self.node(index as usize),
-            expected.into(),
-        ))
-    }
+/// The string that a pattern could not decide within its budget, if there was one.
+#[inline]
+pub(super) fn undecided_match(document: &Document) -> Option<Violation> {
+    let index = document
+        .backtracking
+        .undecided
+        .load(Relaxed)
+        .checked_sub(1)?;
+    let expected = "shorter, so that it can be checked against its pattern";
+    Some(Violation::of_value(
+        document.node(index as usize),
+        expected.into(),
+    ))
 }
 
 /// Never fetches a schema, whichever features of `jsonschema` the application turns on.
+///
+/// Formats are descriptions in every draft. Drafts 4 to 7 let a validator check them, but a server
+/// that writes `"format": "uri"` takes `https://de.wikipedia.org/wiki/Köln`, which is no URI.
 pub(super) fn validator(
     schema: &Value,
     draft: Draft,
+    has_decimals: bool,
 ) -> Result<Validator, ValidationError<'static>> {
-    let options = jsonschema::options_for::<Flat>().offline();
+    let mut options = jsonschema::options_for::<Flat>()
+        .offline()
+        .should_validate_formats(false);
+    if has_decimals {
+        options = options.with_keyword(DECIMAL_KEYWORD, |parent, _, _| {
+            Ok(Box::new(DecimalBounds::of(parent)))
+        });
+    }
     let options = options.with_pattern_options(PatternOptions::regex());
     let options = if draft == Draft::default() {
         options
@@ -59,6 +65,23 @@ pub(super) fn validator(
     })
 }
 
+/// Whether a pattern compiles as it is written.
+pub(super) fn is_pattern(pattern: &str) -> bool {
+    Pattern::new(&pattern.into()).is_ok()
+}
+
+impl<'a> Keyword<'a, Flat> for DecimalBounds {
+    fn validate(&self, node: Node<'a>) -> Result<(), ValidationError<'a>> {
+        self.is_valid(node)
+            .then_some(())
+            .ok_or_else(|| ValidationError::custom("out of bounds"))
+    }
+
+    fn is_valid(&self, node: Node<'a>) -> bool {
+        !node.is_string() || self.allow(node.text())
+    }
+}
+
 enum Pattern {
     Linear(Validator),
     Backtracking(Validator),
@@ -69,7 +92,7 @@ impl Pattern {
         let schema = json!({ "pattern": pattern });
         let linear = jsonschema::options_for().with_pattern_options(PatternOptions::regex());
         linear.build(&schema).map(Self::Linear).or_else(|_| {
-            let bounded = PatternOptions::fancy_regex().backtrack_limit(STEPS_BACK);
+            let bounded = PatternOptions::fancy_regex().backtrack_limit(MAX_STEPS_BACK);
             jsonschema::options_for()
                 .with_pattern_options(bounded)
                 .build(&schema)
@@ -94,11 +117,15 @@ impl<'a> Keyword<'a, Flat> for Pattern {
         if undecided.load(Relaxed) != 0 {
             return false;
         }
-        if node.text().len() <= STRING_BYTES && micros.load(Relaxed) < MICROS_PER_CALL {
+        if node.text().len() <= MAX_BACKTRACKED_BYTES && micros.load(Relaxed) < MAX_MICROS_PER_CALL
+        {
             let started = Instant::now();
             let outcome = validator.validate(node);
             micros.fetch_add(
-                started.elapsed().as_micros().min(MICROS_PER_CALL.into()) as u32,
+                started
+                    .elapsed()
+                    .as_micros()
+                    .min(MAX_MICROS_PER_CALL.into()) as u32,
                 Relaxed,
             );
             match outcome.as_ref().map_err(ValidationError::kind) {

@@ -11,7 +11,7 @@ pub(super) struct Reader<'t> {
     levels_left: usize,
     pub slots: Vec<Slot>,
     pub has_whole_float: bool,
-    /// Most calls need none.
+    /// Boxed and optional, because most calls have nothing to note.
     pub notes: Option<Box<Notes>>,
 }
 
@@ -56,8 +56,8 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    /// Starts a container. Until it is closed it takes in all that follows, so that a place has a
-    /// path even when reading stops there.
+    /// Starts a container. Until it is closed, its span covers every later slot. A value thus has
+    /// a path even if reading stops at it, as it does at `1e999`.
     #[inline]
     fn open(&mut self, container: fn(Span) -> Slot) -> usize {
         let index = self.slots.len();
@@ -84,7 +84,8 @@ impl<'t> Reader<'t> {
         self.levels_left += 1;
         let end = self.slots.len() as u32;
         if let Some(Slot::Array(span) | Slot::Object(span)) = self.slots.get_mut(index) {
-            (span.len, span.end) = (len, end);
+            span.len = len;
+            span.end = end;
         }
     }
 
@@ -167,7 +168,8 @@ impl<'t> Visitor<'t> for &mut Reader<'t> {
     }
 
     fn visit_seq<A: SeqAccess<'t>>(self, mut items: A) -> Result<(), A::Error> {
-        let (index, mut len) = (self.open(Slot::Array), 0);
+        let index = self.open(Slot::Array);
+        let mut len = 0;
         self.descend()?;
         while items.next_element_seed(&mut *self)?.is_some() {
             len += 1;
@@ -177,8 +179,10 @@ impl<'t> Visitor<'t> for &mut Reader<'t> {
     }
 
     fn visit_map<A: MapAccess<'t>>(self, mut members: A) -> Result<(), A::Error> {
-        let (index, mut len) = (self.open(Slot::Object), 0);
-        let (mut marks, mut clashes) = (RESERVED_MARK, 0);
+        let index = self.open(Slot::Object);
+        let mut len = 0;
+        let mut marks = RESERVED_MARK;
+        let mut clashes = 0;
         while let Some(mark) = members.next_key_seed(KeyReader(self))? {
             if mark == NUMBER_MARK {
                 self.slots.pop();

@@ -8,10 +8,10 @@ use serde::de::{
 use serde::forward_to_deserialize_any;
 
 use super::document::{Document, Items, Members, Node, Slot};
-use super::explain::Violation;
 use super::key::Key;
 use super::mismatch::{Decoded, Mismatch};
 use super::parse::RESERVED_PREFIX;
+use super::violation::Violation;
 use crate::absent;
 
 impl Document {
@@ -26,7 +26,7 @@ impl Document {
         {
             return Ok(cleared);
         }
-        T::deserialize(node).map_err(|mismatch| mismatch.into_fault(node))
+        T::deserialize(node).map_err(|mismatch| mismatch.into_violation(node))
     }
 }
 
@@ -40,8 +40,13 @@ impl<'a> Deserializer<'a> for Node<'a> {
             Slot::Bool(value) => visitor.visit_bool(value),
             Slot::Unsigned(value) => visitor.visit_u64(value),
             Slot::Negative(value) => visitor.visit_i64(value),
-            Slot::Float(value) => visitor.visit_f64(value),
-            Slot::String { .. } => visitor.visit_borrowed_str(self.text()),
+            Slot::Float(value) => match self.respelt() {
+                Some(decimal) => visitor.visit_borrowed_str(decimal),
+                None => visitor.visit_f64(value),
+            },
+            Slot::String { .. } => {
+                visitor.visit_borrowed_str(self.respelt().unwrap_or(self.text()))
+            }
             Slot::Array(_) => {
                 let mut items = self.items();
                 let value = visitor.visit_seq(&mut items)?;
@@ -55,6 +60,15 @@ impl<'a> Deserializer<'a> for Node<'a> {
                 let value = visitor.visit_map(&mut entries)?;
                 all_read(self, entries.members.0.left).map(|()| value)
             }
+        }
+    }
+
+    /// A type that asks for a float gets one, whatever its schema says.
+    #[inline]
+    fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        match *self.slot {
+            Slot::Float(value) => visitor.visit_f64(value),
+            _ => self.deserialize_any(visitor),
         }
     }
 
@@ -127,7 +141,7 @@ impl<'a> Deserializer<'a> for Node<'a> {
 
     forward_to_deserialize_any! {
         <W: Visitor<'a>>
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f64 char str string unit unit_struct
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string unit unit_struct
         seq tuple tuple_struct map struct identifier
     }
 }

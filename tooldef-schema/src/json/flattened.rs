@@ -4,9 +4,9 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
 use super::document::{Document, Members, Node};
-use super::explain::Violation;
 use super::key::Key;
 use super::mismatch::{Decoded, Mismatch};
+use super::violation::Violation;
 
 impl Document {
     /// Decodes the arguments as one value, `except` those that belong to other parameters.
@@ -18,7 +18,7 @@ impl Document {
             except,
             only: None,
         };
-        T::deserialize(fields).map_err(|mismatch| mismatch.into_fault(root))
+        T::deserialize(fields).map_err(|mismatch| mismatch.into_violation(root))
     }
 }
 

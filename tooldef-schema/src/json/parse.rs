@@ -1,18 +1,19 @@
 //! Reads arguments into a [`Document`], within the limits.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::{io, mem};
 
 use serde_json::Value;
 
-use super::document::{Document, Slot};
-use super::explain::{Violation, Violations};
+use super::document::{Backtracking, Document, Slot};
 use super::malformed;
 use super::reader::{Notes, Reader};
+use super::violation::{Guide, Violation, Violations};
 use crate::Limits;
 
 /// serde_json reads an object with such a key as something else, which was never validated.
-pub(super) const RESERVED_PREFIX: &str = "$serde_json::private::";
+pub(crate) const RESERVED_PREFIX: &str = "$serde_json::private::";
 
 /// Why arguments could not be read. Each text is a clause without a full stop.
 #[derive(Debug)]
@@ -27,17 +28,27 @@ pub enum ParseError {
 
 /// Reads arguments that were parsed already.
 pub fn parse_value(value: Value, limits: &Limits) -> Result<Document, ParseError> {
-    parse_text(written(value, limits)?, limits)
+    parse_text(serialise(value, limits)?, limits)
 }
 
 /// Reads the text that a model wrote. No text, or `null`, stands for no arguments.
 #[inline]
 pub fn parse_text(text: String, limits: &Limits) -> Result<Document, ParseError> {
+    parse_guided(text, limits, None)
+}
+
+/// As [`parse_text`], with a guide that says what a refusal may quote.
+#[inline]
+pub(crate) fn parse_guided(
+    text: String,
+    limits: &Limits,
+    guide: Option<Arc<dyn Guide>>,
+) -> Result<Document, ParseError> {
     if text.len() > limits.argument_bytes {
         return Err(too_long(limits));
     }
     let is_empty = !text.starts_with('{') && matches!(text.trim_ascii(), "" | "null");
-    read(if is_empty { "{}".into() } else { text }, limits)
+    read(if is_empty { "{}".into() } else { text }, limits, guide)
 }
 
 fn too_long(limits: &Limits) -> ParseError {
@@ -54,36 +65,45 @@ fn too_deep(limits: &Limits) -> ParseError {
     ))
 }
 
-/// A parsed value takes the same way as text, so that the two can never be treated differently.
-fn written(value: Value, limits: &Limits) -> Result<String, ParseError> {
-    fn is_within(value: &Value, depth: usize) -> bool {
-        match value {
-            Value::Array(items) => depth > 0 && items.iter().all(|item| is_within(item, depth - 1)),
-            Value::Object(map) => depth > 0 && map.values().all(|item| is_within(item, depth - 1)),
-            _ => true,
-        }
-    }
-    struct Capped(Vec<u8>, usize);
-    impl io::Write for Capped {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.1 = self
-                .1
-                .checked_sub(bytes.len())
-                .ok_or(io::ErrorKind::FileTooLarge)?;
-            self.0.write(bytes)
-        }
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    if !is_within(&value, limits.depth) {
+/// Writes a parsed value as text. It is then read like any text, so that the two can never be
+/// treated differently.
+pub(crate) fn serialise(value: Value, limits: &Limits) -> Result<String, ParseError> {
+    if !is_within_depth(&value, limits.depth) {
         discard(value);
         return Err(too_deep(limits));
     }
-    let mut text = Capped(Vec::with_capacity(128), limits.argument_bytes);
+    let mut text = CappedBuffer {
+        bytes: Vec::with_capacity(128),
+        room: limits.argument_bytes,
+    };
     serde_json::to_writer(&mut text, &value).map_err(|_| too_long(limits))?;
-    String::from_utf8(text.0).map_err(|error| ParseError::Malformed(error.to_string()))
+    String::from_utf8(text.bytes).map_err(|error| ParseError::Malformed(error.to_string()))
+}
+
+pub(crate) fn is_within_depth(value: &Value, levels: usize) -> bool {
+    let is_within = |child| is_within_depth(child, levels - 1);
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(is_within),
+        Value::Object(members) => levels > 0 && members.values().all(is_within),
+        _ => true,
+    }
+}
+
+struct CappedBuffer {
+    bytes: Vec<u8>,
+    room: usize,
+}
+
+impl io::Write for CappedBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let room = self.room.checked_sub(bytes.len());
+        self.room = room.ok_or(io::ErrorKind::FileTooLarge)?;
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Drops a value of any depth. `Value`'s own drop recurses.
@@ -100,7 +120,11 @@ pub fn discard(value: Value) {
 
 /// Reads one JSON value of any type.
 #[inline]
-pub(super) fn read(text: String, limits: &Limits) -> Result<Document, ParseError> {
+pub(crate) fn read(
+    text: String,
+    limits: &Limits,
+    guide: Option<Arc<dyn Guide>>,
+) -> Result<Document, ParseError> {
     let mut reader = Reader::new(&text, limits.depth);
     let outcome = reader.read();
     let Reader {
@@ -113,7 +137,9 @@ pub(super) fn read(text: String, limits: &Limits) -> Result<Document, ParseError
         text,
         slots,
         has_whole_float,
-        ..Document::default()
+        guide,
+        backtracking: Backtracking::default(),
+        respelt: Vec::new(),
     };
     match (outcome, notes) {
         (Ok(()), None) => Ok(document),
@@ -121,6 +147,7 @@ pub(super) fn read(text: String, limits: &Limits) -> Result<Document, ParseError
     }
 }
 
+/// Takes the second look that the reader asked for, or names the reason why it stopped.
 fn review(
     mut document: Document,
     outcome: serde_json::Result<()>,
@@ -135,7 +162,8 @@ fn review(
         } else if error.to_string().starts_with("number out of range") {
             ParseError::Invalid(out_of_range(document, sent))
         } else {
-            ParseError::Malformed(malformed::cause(&document.text[..sent], &error))
+            let may_quote = document.guide.is_none_or(|guide| !guide.has_sensitive());
+            ParseError::Malformed(malformed::cause(&document.text[..sent], &error, may_quote))
         });
     }
     for object in notes.suspects {
@@ -176,8 +204,9 @@ fn check_keys(document: &Document, object: usize) -> Result<(), ParseError> {
 }
 
 /// The numbers in JSON text, as written.
-fn literals(text: &str) -> impl Iterator<Item = &str> {
-    let (mut in_string, mut escaped) = (false, false);
+pub(crate) fn literals(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_string = false;
+    let mut escaped = false;
     let ends_literal = move |character: char| {
         if !mem::take(&mut escaped) {
             escaped = character == '\\';
@@ -217,10 +246,11 @@ fn check_integers(document: &Document, sent: usize, limits: &Limits) -> Result<(
     }
 }
 
-/// Reading stopped at a number that not even a float can hold. A null marks its place.
+/// Reading stopped at a number that not even a float can hold. A zero marks its place.
 fn out_of_range(mut document: Document, sent: usize) -> Violations {
     let index = document.slots.len();
-    document.slots.push(Slot::Null);
-    let literal = literals(&document.text[..sent]).nth(numbers(&document).count());
+    let position = numbers(&document).count();
+    document.slots.push(Slot::Unsigned(0));
+    let literal = literals(&document.text[..sent]).nth(position);
     Violation::of_literal(document.node(index), literal.unwrap_or_default()).into()
 }

@@ -1,0 +1,152 @@
+//! Sees to it that valid arguments mean to a derived tool's types what they meant to its schema.
+//!
+//! Left alone, `BigDecimal` reads the number `0.1` as the nearest float, 0.1000000000000000055…,
+//! and `rust_decimal` rounds a string after 28 places, perhaps past a bound. A set of UUIDs would
+//! lose one of two spellings of an id, and so be shorter than its schema allows.
+
+use std::collections::HashSet;
+
+use super::canonical::canonicalise;
+use super::describe::{WITHOUT_REPEATS, requirement};
+use super::expected::ExpectedTypes;
+use super::graph::{Graph, types};
+use crate::format::{Decimal, Format};
+use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals};
+
+/// A float tells apart all decimals of this many digits. A longer number may have been rounded on
+/// its way here, and a key or a stored approval would round it again.
+const MAX_FLOAT_DIGITS: usize = 15;
+
+/// Reading a `BigDecimal` takes quadratic time, and adding 1 to `1e999999999` takes a gigabyte.
+const MAX_DECIMAL_DIGITS: usize = 10_000;
+
+/// Notes the text that each decimal is to be decoded from, or refuses what cannot arrive exactly.
+pub(super) fn check(
+    graph: &Graph,
+    document: &mut Document,
+    limit: usize,
+) -> Result<(), Violations> {
+    let indices = (0..document.slots.len()).filter(|&index| document.slots[index].is_number());
+    let mut numbers = indices.zip(literals(&document.text));
+    let mut walk = Walk {
+        graph,
+        numbers: &mut numbers,
+        respelt: Vec::new(),
+        violations: Vec::new(),
+        limit: limit.max(1),
+    };
+    walk.visit(ExpectedTypes::root(graph), document.root());
+    let Walk {
+        respelt,
+        violations: mut first,
+        limit,
+        ..
+    } = walk;
+    drop(numbers);
+    if first.is_empty() {
+        document.respelt = respelt;
+        return Ok(());
+    }
+    let more = first.len() > limit;
+    first.truncate(limit);
+    Err(Violations { first, more })
+}
+
+struct Walk<'a, 'n> {
+    graph: &'a Graph,
+    /// The index and the text of each number that the walk has not passed.
+    numbers: &'n mut dyn Iterator<Item = (usize, &'a str)>,
+    respelt: Vec<(usize, String)>,
+    violations: Vec<Violation>,
+    limit: usize,
+}
+
+impl<'a> Walk<'a, '_> {
+    fn visit(&mut self, expected: ExpectedTypes<'a>, node: Node<'a>) {
+        if !expected.holds(|holds| holds.exact) || self.violations.len() > self.limit {
+            return;
+        }
+        if node.is_string() || node.slot.is_number() {
+            if let Err(violation) = self.check_decimal(&expected, node) {
+                self.violations.push(violation);
+            }
+            return;
+        }
+        let expected = expected.narrowed_to_node(node);
+        let before = self.violations.len();
+        for (position, (key, child)) in node.children().enumerate() {
+            self.visit(expected.child(position, key), child);
+        }
+        if self.violations.len() == before && self.has_repeats(expected, node) {
+            self.violations
+                .push(Violation::of_value(node, WITHOUT_REPEATS.into()));
+        }
+    }
+
+    fn check_decimal(
+        &mut self,
+        expected: &ExpectedTypes<'a>,
+        node: Node<'a>,
+    ) -> Result<(), Violation> {
+        let (text, own) = match node.slot {
+            Slot::String { .. } => (node.text(), types::STRING),
+            Slot::Float(_) => (self.literal(node), types::FRACTION),
+            _ => (self.literal(node), types::INTEGER),
+        };
+        let too_long = || {
+            let expected = format!("a decimal number of at most {MAX_DECIMAL_DIGITS} digits");
+            Err(Violation::of_value(node, expected))
+        };
+        let formatted = expected.formatted(text, own);
+        let formatted = formatted.filter(|it| it.format == Format::Decimal);
+        let Some((formatted, decimal)) = formatted.zip(Decimal::parse(text)) else {
+            return Ok(());
+        };
+        let magnitude = decimal.magnitude().unsigned_abs();
+        if text.len() > MAX_DECIMAL_DIGITS || magnitude > MAX_DECIMAL_DIGITS as u64 {
+            return too_long();
+        }
+        if let Slot::Float(float) = node.slot
+            && (decimal.significant_digits() > MAX_FLOAT_DIGITS
+                || Decimal::parse(&format!("{float:e}")).as_ref() != Some(&decimal))
+        {
+            return Err(Violation::of_number(node, text, QUOTE_IT.into()));
+        }
+        // In `Amount(Decimal) | Word(String)`, "9999" meets the schema as a word whatever the
+        // amount's bounds are, but serde decodes it as an amount.
+        if formatted.has_fallback && expected.is_certain() {
+            let mut bounds = self.graph.parts(formatted.id).flat_map(|it| &it.assertions);
+            if let Some(broken) = bounds.find(|it| it.keyword != "pattern" && !it.holds(node)) {
+                return Err(Violation::of_value(node, requirement(broken)));
+            }
+        }
+        let would_be_rounded = !decimal.is_fixed_precision() && !decimal.is_integer();
+        if would_be_rounded || text.contains(['e', 'E']) {
+            self.respelt.push((node.index(), decimal.to_string()));
+        } else if own == types::FRACTION {
+            self.respelt.push((node.index(), text.to_owned()));
+        }
+        Ok(())
+    }
+
+    /// A number as it was written. Normalising keeps the numbers in the order of the text.
+    fn literal(&mut self, node: Node<'a>) -> &'a str {
+        let found = (&mut self.numbers).find(|&(index, _)| index == node.index());
+        debug_assert!(found.is_some());
+        found.map_or("", |(_, literal)| literal)
+    }
+
+    /// Whether a set holds one value in two spellings.
+    fn has_repeats(&self, expected: ExpectedTypes<'a>, node: Node<'a>) -> bool {
+        let is_set = |&id: &usize| self.graph.parts(id).any(|part| part.wants_unique_items());
+        if node.items().left < 2 || !expected.variants(types::ARRAY).iter().all(is_set) {
+            return false;
+        }
+        let mut seen = HashSet::new();
+        !node.items().enumerate().all(|(position, item)| {
+            let mut item = item.to_value();
+            canonicalise(expected.item(position), &mut item);
+            seen.insert(item)
+        })
+    }
+}

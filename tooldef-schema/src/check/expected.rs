@@ -1,0 +1,316 @@
+//! What a schema may want at one place in the arguments, where unions leave several possibilities.
+//!
+//! The matcher picks the one branch that fits best. That is not enough to tell what a value
+//! becomes, because serde takes the first variant that decodes, and it cannot help with arguments
+//! that fit no branch yet. So this keeps every possibility. Whatever is not understood counts as
+//! taking anything, which can only cost a repair or a merge, and never causes one.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::graph::{ANY, Graph, Holds, Id, ROOT, SchemaNode, types};
+use crate::format::Format;
+use crate::json::{Node, Slot};
+
+/// A JSON type that a string may stand for.
+#[derive(Clone, Copy, Debug)]
+pub enum JsonType {
+    /// `true` or `false`.
+    Boolean,
+    /// Any number.
+    Number,
+    /// An array.
+    Array,
+    /// An object.
+    Object,
+}
+
+/// What an object has under some key, as far as it tells variants apart.
+pub enum Sent<'a> {
+    /// The object lacks the key.
+    Nothing,
+    /// A string, which may be a tag.
+    String(Cow<'a, str>),
+    /// Any other value.
+    Other,
+}
+
+/// The subschemas that may apply at one place in the arguments.
+#[derive(Clone)]
+pub struct ExpectedTypes<'g> {
+    graph: &'g Graph,
+    ids: Vec<Id>,
+    types: u8,
+    /// The variants that the object at this place cannot be.
+    ruled_out: HashSet<Id>,
+}
+
+/// The subschema that a string or a number is decoded by, where that has a format.
+pub(super) struct Formatted {
+    pub id: Id,
+    pub format: Format,
+    /// Whether it is a variant of an untagged enum, and a later variant could take the value too.
+    pub has_fallback: bool,
+}
+
+impl<'g> ExpectedTypes<'g> {
+    pub(super) fn root(graph: &'g Graph) -> Self {
+        Self {
+            graph,
+            ids: vec![ROOT],
+            types: graph[ROOT].types,
+            ruled_out: HashSet::new(),
+        }
+    }
+
+    /// What is expected of one value of a document.
+    pub(super) fn at(graph: &'g Graph, node: Node<'_>) -> Self {
+        let path = node.path().into_iter();
+        path.fold(Self::root(graph), |expected, step| {
+            expected
+                .narrowed_to_node(step.container)
+                .child(step.position, step.key)
+        })
+    }
+
+    /// Whether one of the possibilities takes any value, so that nothing is known below it.
+    pub fn is_unconstrained(&self) -> bool {
+        self.ids.contains(&ANY)
+    }
+
+    /// Whether a value of this type may stand here.
+    pub fn takes(&self, json_type: JsonType) -> bool {
+        let wanted = match json_type {
+            JsonType::Boolean => types::BOOLEAN,
+            JsonType::Number => types::NUMBER,
+            JsonType::Array => types::ARRAY,
+            JsonType::Object => types::OBJECT,
+        };
+        self.types & wanted != 0
+    }
+
+    /// Whether this string may stand here, going by types and listed values.
+    pub fn takes_string(&self, text: &str) -> bool {
+        fn takes(graph: &Graph, id: Id, text: &str) -> bool {
+            let mut lists = graph.parts(id).filter_map(|part| part.values.as_ref());
+            let has_branch = |union: &[Id]| union.iter().any(|&id| takes(graph, id, text));
+            graph[id].takes(types::STRING)
+                && lists.all(|values| values.iter().any(|value| value == text))
+                && graph.unions(id).all(has_branch)
+        }
+        self.types & types::STRING != 0 && self.ids.iter().any(|&id| takes(self.graph, id, text))
+    }
+
+    /// Rules out the variants that an object's tags and missing keys speak against, unless that is
+    /// all of them. A closed variant is also ruled out if it lacks one of `keys`.
+    pub fn narrowed_to<'a>(mut self, sent: impl Fn(&str) -> Sent<'a>, keys: &[&str]) -> Self {
+        let graph = self.graph;
+        let is_possible = |&id: &Id| {
+            let is_tag = |(name, tag): &(String, Value)| match (sent(name), tag) {
+                (Sent::String(sent), Value::String(tag)) => sent == *tag,
+                _ => true,
+            };
+            let has_keys = |part: &SchemaNode| {
+                let is_open = !graph.is_closed(part.additional_properties);
+                part.required
+                    .iter()
+                    .all(|it| !matches!(sent(it), Sent::Nothing))
+                    && (is_open || keys.iter().all(|key| part.declares(key)))
+            };
+            graph[id].takes(types::OBJECT)
+                && graph[id].tags.iter().all(is_tag)
+                && graph.parts(id).all(has_keys)
+        };
+        let mut pending = vec![self.ids.as_slice()];
+        while let Some(variants) = pending.pop() {
+            if variants.len() > 1 && variants.iter().any(is_possible) {
+                self.ruled_out
+                    .extend(variants.iter().filter(|id| !is_possible(id)));
+            }
+            let left = variants.iter().filter(|id| !self.ruled_out.contains(id));
+            pending.extend(left.flat_map(|&id| graph.unions(id)));
+        }
+        self
+    }
+
+    /// serde ignores the keys that a variant lacks, so they rule nothing out here.
+    pub(super) fn narrowed_to_node(self, node: Node<'_>) -> Self {
+        let sent = |name: &str| match node.get(name) {
+            Some(value) if value.is_string() => Sent::String(value.text().into()),
+            Some(_) => Sent::Other,
+            None => Sent::Nothing,
+        };
+        match node.slot {
+            Slot::Object(_) => self.narrowed_to(sent, &[]),
+            _ => self,
+        }
+    }
+
+    pub(super) fn child(&self, position: usize, key: Option<Node<'_>>) -> Self {
+        match key {
+            Some(key) => self.member(key.text()),
+            None => self.item(position),
+        }
+    }
+
+    /// What is expected of an array's item.
+    pub fn item(&self, position: usize) -> Self {
+        self.descend(
+            types::ARRAY,
+            &|part| Vec::from_iter(part.item(position)),
+            |part| part.unevaluated_items,
+        )
+    }
+
+    /// What is expected of the value under a key.
+    pub fn member(&self, key: &str) -> Self {
+        self.descend(types::OBJECT, &|part| part.member(key).collect(), |part| {
+            part.unevaluated_properties
+        })
+    }
+
+    /// What is expected of an object's keys.
+    pub(super) fn keys(&self) -> Self {
+        self.descend(
+            types::OBJECT,
+            &|part| Vec::from_iter(part.property_names),
+            |_| None,
+        )
+    }
+
+    fn descend(
+        &self,
+        container: u8,
+        children: &dyn Fn(&SchemaNode) -> Vec<Id>,
+        rest: fn(&SchemaNode) -> Option<Id>,
+    ) -> Self {
+        let mut descent = Descent {
+            from: self,
+            container,
+            children,
+            rest,
+            found: Vec::new(),
+        };
+        let types = descent.any_of(&self.ids);
+        let mut ids = descent.found;
+        ids.extend(types.is_none().then_some(ANY));
+        ids.sort_unstable();
+        ids.dedup();
+        Self {
+            graph: self.graph,
+            ids,
+            types: types.unwrap_or(types::ALL),
+            ruled_out: HashSet::new(),
+        }
+    }
+
+    /// Whether any of the possibilities holds something at or below this place.
+    pub(super) fn holds(&self, what: fn(Holds) -> bool) -> bool {
+        self.ids.iter().any(|&id| what(self.graph[id].holds))
+    }
+
+    /// Whether a single subschema applies here, though it may be a union.
+    pub(super) fn is_certain(&self) -> bool {
+        self.ids.len() == 1
+    }
+
+    /// Every possibility that takes one of `wanted`, with unions spelt out.
+    pub(super) fn variants(&self, wanted: u8) -> Vec<Id> {
+        let ids = self.ids.iter();
+        ids.flat_map(|&id| variants(self.graph, id, wanted))
+            .collect()
+    }
+
+    /// The format that a string or a number of type `own` is surely decoded in.
+    ///
+    /// Within a union the first variant that can take it decides, as in serde: `Uuid | String`
+    /// reads a UUID as one, and `String | Uuid` never does. A number counts as its text too, since
+    /// a decimal is handed over as text. Separate possibilities must all agree.
+    pub(super) fn formatted(&self, text: &str, own: u8) -> Option<Formatted> {
+        let graph = self.graph;
+        let may_take = |&id: &Id| {
+            let is_listed = |values: &[Value]| values.iter().any(|it| it == text || it.is_number());
+            let may_read = |it: Format| it.has_unknown_spellings() || it.read(text).is_some();
+            graph.listed_values(id).is_none_or(is_listed) && graph[id].format.is_none_or(may_read)
+        };
+        let mut found: Option<Formatted> = None;
+        for &id in self.ids.iter().filter(|&&id| graph[id].takes(own)) {
+            let variants = variants(graph, id, own | types::STRING);
+            let mut variants = variants.into_iter().filter(may_take);
+            let Some(id) = variants.next() else { continue };
+            let format = graph[id].format?;
+            let mut has_fallback = variants.next().is_some();
+            match found {
+                Some(earlier) if earlier.format != format => return None,
+                Some(earlier) => has_fallback |= earlier.has_fallback,
+                None => {}
+            }
+            found = Some(Formatted {
+                id,
+                format,
+                has_fallback,
+            });
+        }
+        found
+    }
+}
+
+/// The variants of a subschema that take one of `wanted`, in order.
+fn variants(graph: &Graph, id: Id, wanted: u8) -> Vec<Id> {
+    match graph.unions(id).next() {
+        _ if !graph[id].takes(wanted) => Vec::new(),
+        Some(branches) if graph[id].format.is_none() => branches
+            .iter()
+            .flat_map(|&id| variants(graph, id, wanted))
+            .collect(),
+        _ => vec![id],
+    }
+}
+
+/// One step into a container. Its methods collect the child's subschemas and return the child's
+/// types, or `None` where nothing constrains the child.
+struct Descent<'a, 'g> {
+    from: &'a ExpectedTypes<'g>,
+    container: u8,
+    children: &'a dyn Fn(&SchemaNode) -> Vec<Id>,
+    rest: fn(&SchemaNode) -> Option<Id>,
+    found: Vec<Id>,
+}
+
+impl Descent<'_, '_> {
+    fn any_of(&mut self, variants: &[Id]) -> Option<u8> {
+        let mut types = Some(0);
+        for &id in variants {
+            if self.from.graph[id].takes(self.container) && !self.from.ruled_out.contains(&id) {
+                let own = self.all_parts(id);
+                types = types.zip(own).map(|(types, own)| types | own);
+            }
+        }
+        types
+    }
+
+    fn all_parts(&mut self, id: Id) -> Option<u8> {
+        let graph = self.from.graph;
+        let before = self.found.len();
+        let mut constraints = Vec::new();
+        for child in graph.parts(id).flat_map(self.children) {
+            self.found.push(child);
+            constraints.push(graph[child].types);
+        }
+        for branches in graph.unions(id) {
+            constraints.extend(self.any_of(branches));
+        }
+        if constraints.is_empty() {
+            // A variant that does not declare the child leaves it to `unevaluated…`.
+            self.found.push(graph.parts(id).find_map(self.rest)?);
+            return Some(
+                self.found[before..]
+                    .iter()
+                    .fold(0, |all, &id| all | graph[id].types),
+            );
+        }
+        constraints.into_iter().reduce(|all, types| all & types)
+    }
+}

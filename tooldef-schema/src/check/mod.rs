@@ -1,0 +1,26 @@
+//! Holds a [`Document`](crate::Document) against a schema, and explains a refusal.
+//!
+//! `jsonschema` gives the verdict. Everything else that depends on which part of the schema applies
+//! to which value works on the schema's [`graph`]: normalising, explaining, decimals, canonical
+//! spellings, secrets and lenient repair.
+
+mod build;
+mod canonical;
+mod compiled;
+mod cost;
+mod describe;
+mod exact;
+mod expected;
+mod graph;
+mod guide;
+mod instance;
+mod legacy_pattern;
+mod matcher;
+mod normalise;
+mod sensitive;
+mod untagged;
+mod validator;
+
+pub use compiled::CompiledSchema;
+pub use expected::{ExpectedTypes, JsonType, Sent};
+pub use sensitive::Secrecy;

@@ -1,0 +1,171 @@
+//! Tells which parts of the arguments must never be quoted.
+//!
+//! A subschema with `"x-sensitive": true` hides its value and all below it. The arguments may be
+//! invalid, so nothing is ruled out: a value is hidden if any branch of any union would hide it.
+//! A secret may also have gone astray, so a tool that has one hides two more kinds of value:
+//!
+//! - one under a key that its object does not declare, which may be a misspelt `pasword`;
+//! - one of the wrong shape, such as `"card": "4111…"` where `card` should be an object.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::graph::{Graph, Id, ROOT, SchemaNode, types};
+use crate::json::{REDACTED, Step};
+
+/// No parsed arguments nest this deeply. What lies deeper in a host's own value is hidden.
+const MAX_DEPTH: usize = 128;
+
+/// How much of the value at one place in the arguments may be quoted.
+pub struct Secrecy<'g> {
+    graph: &'g Graph,
+    state: State,
+}
+
+enum State {
+    Public,
+    Hidden,
+    /// It depends on the value.
+    Mixed {
+        /// Every subschema that may apply to it.
+        ids: Vec<Id>,
+        types: u8,
+    },
+}
+
+impl<'g> Secrecy<'g> {
+    pub(super) fn root(graph: &'g Graph) -> Self {
+        let state = if graph[ROOT].holds.sensitive {
+            State::of(graph, vec![ROOT])
+        } else {
+            State::Public
+        };
+        Self { graph, state }
+    }
+
+    pub(super) fn step(&self, step: &Step<'_>) -> Self {
+        match step.key {
+            Some(key) => self.member(key.text()),
+            None => self.item(step.position),
+        }
+    }
+
+    /// Whether the keys of an object at this place must not be quoted.
+    pub fn hides_keys(&self) -> bool {
+        self.hides(types::OBJECT)
+    }
+
+    fn hides(&self, container: u8) -> bool {
+        match self.state {
+            State::Public => false,
+            State::Hidden => true,
+            State::Mixed { types, .. } => types & container == 0,
+        }
+    }
+
+    fn schemas(&self) -> impl Iterator<Item = &'g SchemaNode> {
+        let ids = match &self.state {
+            State::Mixed { ids, .. } => ids.as_slice(),
+            _ => &[],
+        };
+        ids.iter().map(|&id| &self.graph[id])
+    }
+
+    /// The secrecy of the value under a key.
+    pub fn member(&self, key: &str) -> Self {
+        let has_fixed_keys = |schema: &SchemaNode| {
+            !schema.properties.is_empty() || self.graph.is_closed(schema.additional_properties)
+        };
+        let is_astray =
+            self.schemas().any(has_fixed_keys) && !self.schemas().any(|it| it.declares(key));
+        let ids = self
+            .schemas()
+            .flat_map(|it| it.member(key).chain(it.unevaluated_properties));
+        self.child(is_astray || self.hides(types::OBJECT), ids.collect())
+    }
+
+    /// The secrecy of an array's item.
+    pub fn item(&self, position: usize) -> Self {
+        let ids = self.schemas().flat_map(|it| {
+            let contained = it.contains.map(|contains| contains.item);
+            [it.item(position), it.unevaluated_items, contained]
+        });
+        self.child(self.hides(types::ARRAY), ids.flatten().collect())
+    }
+
+    fn child(&self, is_hidden: bool, ids: Vec<Id>) -> Self {
+        let state = if is_hidden || (ids.is_empty() && self.holds_secrets()) {
+            State::Hidden
+        } else if ids.is_empty() {
+            State::Public
+        } else {
+            State::of(self.graph, ids)
+        };
+        Self {
+            graph: self.graph,
+            state,
+        }
+    }
+
+    fn holds_secrets(&self) -> bool {
+        self.schemas().any(|schema| schema.holds.sensitive)
+    }
+
+    /// A copy of the value at this place, without its secrets.
+    pub(super) fn redact(&self, value: &Value) -> Value {
+        self.redact_within(value, MAX_DEPTH)
+    }
+
+    fn redact_within(&self, value: &Value, levels: usize) -> Value {
+        // Where an object with a secret is wanted, only a unit variant's name is known to be none.
+        let is_listed = || {
+            self.schemas()
+                .flat_map(|it| it.values.iter().flatten())
+                .any(|it| it == value)
+        };
+        match value {
+            _ if levels == 0 || matches!(self.state, State::Hidden) => REDACTED.into(),
+            Value::Array(items) if !self.hides(types::ARRAY) => {
+                let redact = |(position, item)| self.item(position).redact_within(item, levels - 1);
+                items.iter().enumerate().map(redact).collect()
+            }
+            Value::Object(members) if !self.hides(types::OBJECT) => {
+                let redact = |(key, value): (&String, _)| {
+                    (
+                        key.clone(),
+                        self.member(key).redact_within(value, levels - 1),
+                    )
+                };
+                members.iter().map(redact).collect()
+            }
+            Value::Array(_) | Value::Object(_) => REDACTED.into(),
+            Value::String(_) | Value::Number(_) if self.holds_secrets() && !is_listed() => {
+                REDACTED.into()
+            }
+            _ => value.clone(),
+        }
+    }
+}
+
+impl State {
+    fn of(graph: &Graph, mut pending: Vec<Id>) -> Self {
+        let types = pending.iter().fold(0, |all, &id| all | graph[id].types);
+        let mut ids = HashSet::new();
+        while let Some(id) = pending.pop() {
+            let schema = &graph[id];
+            let has_secret_keys = schema
+                .property_names
+                .is_some_and(|it| graph[it].holds.sensitive);
+            if schema.is_sensitive || has_secret_keys {
+                return Self::Hidden;
+            } else if ids.insert(id) {
+                pending.extend(&schema.in_place);
+            }
+        }
+        Self::Mixed {
+            ids: ids.into_iter().collect(),
+            types,
+        }
+    }
+}

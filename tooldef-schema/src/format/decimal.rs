@@ -1,0 +1,174 @@
+//! Decimal numbers of any length, compared exactly.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use serde_json::{Map, Value};
+
+use super::Reading;
+
+/// The pattern that schemars gives to `rust_decimal::Decimal` and `bigdecimal::BigDecimal`.
+const STANDARD_PATTERN: &str = r"^-?\d+(\.\d+)?([eE]\d+)?$";
+
+/// The most places after the point that `rust_decimal` holds. Its digits must also fit 96 bits.
+const MAX_FIXED_SCALE: i64 = 28;
+
+pub(crate) fn is_standard_pattern(pattern: &Value) -> bool {
+    pattern == STANDARD_PATTERN
+}
+
+/// Whether a derived schema takes a number, or a string that spells one. A field's own pattern
+/// replaces that of schemars, so any pattern counts that speaks of nothing but digits.
+pub(crate) fn is_decimal_schema(schema: &Value) -> bool {
+    let (Some(types), Some(pattern)) = (schema["type"].as_array(), schema["pattern"].as_str())
+    else {
+        return false;
+    };
+    let syntax = [r"\d", "0-9", "1-9", "-?", "[+-]", "[-+]", "[eE]"]
+        .into_iter()
+        .fold(pattern.to_owned(), |rest, part| rest.replace(part, ""));
+    let is_syntax = |c: char| c.is_ascii_digit() || r"^$()[]{}?*+|.,:\".contains(c);
+    let takes = |name: &str| types.iter().any(|listed| listed == name);
+    takes("string") && takes("number") && syntax.chars().all(is_syntax)
+}
+
+pub(super) fn read(text: &str) -> Option<Reading> {
+    let decimal = Decimal::parse(text)?;
+    Some(Reading {
+        canonical: decimal.to_string(),
+        is_standard: decimal.is_fixed_precision() && !text.contains('_'),
+    })
+}
+
+/// The number `digits × 10^exponent`. Equal numbers have equal fields.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Decimal {
+    is_negative: bool,
+    /// With no zero at either end, and so empty for zero.
+    digits: String,
+    exponent: i64,
+}
+
+impl Decimal {
+    /// Reads every spelling that the decimal crates take, such as `+1_000.`, `.5` and `1E-3`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let mantissa = mantissa.replace('_', "");
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((&mantissa, ""));
+        let digits = [whole, fraction].concat();
+        if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let exponent = i64::from(exponent.parse::<i32>().ok()?);
+        let trailing_zeros = digits.len() - digits.trim_end_matches('0').len();
+        Some(match digits.trim_matches('0') {
+            "" => Self::default(),
+            significant => Self {
+                is_negative: text.starts_with('-'),
+                digits: significant.to_owned(),
+                exponent: exponent + trailing_zeros as i64 - fraction.len() as i64,
+            },
+        })
+    }
+
+    /// The value of a JSON number, as it is printed.
+    fn of_number(number: &Value) -> Option<Self> {
+        Self::parse(&number.as_number()?.to_string())
+    }
+
+    pub fn significant_digits(&self) -> usize {
+        self.digits.len()
+    }
+
+    pub fn is_integer(&self) -> bool {
+        self.exponent >= 0
+    }
+
+    /// How many digits stand before the point. Below 0.1, minus the zeros that follow it.
+    pub fn magnitude(&self) -> i64 {
+        self.digits.len() as i64 + self.exponent
+    }
+
+    /// Whether `rust_decimal` holds it without rounding.
+    pub fn is_fixed_precision(&self) -> bool {
+        if !(-MAX_FIXED_SCALE..=MAX_FIXED_SCALE).contains(&self.exponent) {
+            return false;
+        }
+        let scaled = |digits: u128| digits.checked_mul(10_u128.pow(self.exponent.max(0) as u32));
+        let mantissa = self.digits.parse().ok().and_then(scaled);
+        self.digits.is_empty() || mantissa.is_some_and(|mantissa| mantissa >> 96 == 0)
+    }
+
+    fn is_multiple_of(&self, step: &Self) -> bool {
+        let Ok(divisor) = step.digits.parse::<u64>().map(u128::from) else {
+            return false;
+        };
+        if self.digits.is_empty() || self.exponent < step.exponent {
+            return self.digits.is_empty();
+        }
+        // Each zero supplies a factor of two and of five, and a `u64` has fewer than 64 of those.
+        let zeros = std::iter::repeat_n(0, (self.exponent - step.exponent).min(64) as usize);
+        let digits = self.digits.bytes().map(|byte| u128::from(byte - b'0'));
+        let remainder = |rest: u128, digit: u128| (rest * 10 + digit) % divisor;
+        digits.chain(zeros).fold(0, remainder) == 0
+    }
+
+    fn compare(&self, other: &Self) -> Ordering {
+        let sign = |it: &Self| (!it.is_negative, !it.digits.is_empty());
+        let size = (self.magnitude(), &self.digits).cmp(&(other.magnitude(), &other.digits));
+        let size = if self.is_negative {
+            size.reverse()
+        } else {
+            size
+        };
+        sign(self).cmp(&sign(other)).then(size)
+    }
+}
+
+/// The canonical spelling: plain where `rust_decimal` holds the number, and otherwise an integer
+/// with an exponent. `BigDecimal` reads the latter exactly, and `rust_decimal` refuses it, whereas
+/// it would round the same number in plain form.
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = &self.digits;
+        let sign = if self.is_negative { "-" } else { "" };
+        if !self.is_fixed_precision() {
+            return write!(f, "{sign}{digits}e{}", self.exponent);
+        }
+        let places = self.exponent.unsigned_abs() as usize;
+        if self.is_integer() {
+            let width = (digits.len() + places).max(1);
+            return write!(f, "{sign}{digits:0<width$}");
+        }
+        let padded = format!("{digits:0>width$}", width = places + 1);
+        let (whole, fraction) = padded.split_at(padded.len() - places);
+        write!(f, "{sign}{whole}.{fraction}")
+    }
+}
+
+/// The keywords of a decimal's schema that bound a number, for holding a string to them.
+pub(crate) struct DecimalBounds(Vec<(Decimal, Test)>);
+
+/// Whether a value meets a keyword's operand.
+type Test = fn(&Decimal, &Decimal) -> bool;
+
+impl DecimalBounds {
+    pub fn of(schema: &Map<String, Value>) -> Self {
+        let tests: [(&str, Test); 5] = [
+            ("minimum", |value, min| value.compare(min).is_ge()),
+            ("maximum", |value, max| value.compare(max).is_le()),
+            ("exclusiveMinimum", |value, min| value.compare(min).is_gt()),
+            ("exclusiveMaximum", |value, max| value.compare(max).is_lt()),
+            ("multipleOf", Decimal::is_multiple_of),
+        ];
+        let bound = |(keyword, test)| Some((Decimal::of_number(schema.get(keyword)?)?, test));
+        Self(tests.into_iter().filter_map(bound).collect())
+    }
+
+    /// A string that is no number meets no bound.
+    pub fn allow(&self, text: &str) -> bool {
+        let is_within = |value| self.0.iter().all(|(operand, test)| test(&value, operand));
+        self.0.is_empty() || Decimal::parse(text).is_some_and(is_within)
+    }
+}

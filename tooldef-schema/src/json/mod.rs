@@ -1,0 +1,24 @@
+//! Reads JSON text into a flat [`Document`], and decodes Rust values from it.
+//!
+//! The text is parsed once. The validator looks at the document in place, and a tool's arguments
+//! are decoded from it, so a good call never builds a tree. Nothing here reads a schema: what a
+//! refusal needs to know about one comes through a [`Guide`].
+
+mod decode;
+mod document;
+mod flattened;
+mod key;
+mod malformed;
+mod mismatch;
+mod parse;
+mod reader;
+mod violation;
+
+pub use document::Document;
+pub(crate) use document::{
+    Backtracking, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
+};
+pub use parse::{ParseError, discard, parse_text, parse_value};
+pub(crate) use parse::{is_within_depth, literals, parse_guided, read, serialise};
+pub(crate) use violation::{Advice, Guide, QUOTE_IT, abridge, json, list, one_of};
+pub use violation::{REDACTED, Violation, Violations};
