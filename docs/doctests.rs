@@ -17,6 +17,7 @@ macro_rules! pages {
 }
 
 pages! {
+    #[cfg(feature = "mcp")] adopting: "adopting.md",
     #[cfg(feature = "http")] agent: "agent.md",
     approval: "approval.md",
     arguments: "arguments.md",
@@ -26,6 +27,7 @@ pages! {
     keys: "keys.md",
     lenient: "lenient.md",
     #[cfg(feature = "mcp")] mcp: "mcp.md",
+    #[cfg(feature = "mcp")] mcp_http: "mcp-http.md",
     #[cfg(feature = "mcp")] mcp_import: "mcp-import.md",
     performance: "performance.md",
     providers: "providers.md",

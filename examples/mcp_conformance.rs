@@ -1,15 +1,28 @@
 //! Serves the tools that the official MCP conformance suite calls.
 //!
 //! `cargo run --features mcp --example mcp_conformance -- --http 127.0.0.1:3000` serves them at
-//! `/mcp`. Without `--http` they are served over standard input and output.
+//! `/mcp`. Without `--http` they are served over standard input and output. With `--mounted` as
+//! well, they are served inside an rmcp server that has a tool, a resource and a prompt of its own.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Parser;
+use rmcp::model::{
+    ClientCapabilities, ErrorData, ListPromptsResult, ListResourcesResult, PaginatedRequestParams,
+    Prompt, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource,
+    ResourceContents, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tooldef::mcp::rmcp3::Mount;
 use tooldef::mcp::{Caller, Server};
 use tooldef::{
     CancellationToken, Context, Dispatcher, DynamicTool, Media, Progress, Session, ToolError, tool,
@@ -54,10 +67,8 @@ async fn test_embedded_resource(#[context] cx: &Context) {
 /// Return text, an image and a document.
 #[tool(read_only)]
 async fn test_multiple_content_types(#[context] cx: &Context) -> Result<&'static str, ToolError> {
-    let (uri, data) = (
-        "test://mixed-content-resource",
-        r#"{"test":"data","value":123}"#,
-    );
+    let uri = "test://mixed-content-resource";
+    let data = r#"{"test":"data","value":123}"#;
     cx.attach(Media::image("image/png", decode(RED_PIXEL)?));
     cx.attach(Media::file(uri, "application/json", data));
     Ok("Multiple content types test:")
@@ -89,6 +100,25 @@ async fn test_input_required_result_tampered_state() -> &'static str {
 #[tool(read_only, approval)]
 async fn test_input_required_result_elicitation() -> &'static str {
     "Approved."
+}
+
+/// Wait for a person's approval, under yet another name.
+#[tool(read_only, approval)]
+async fn test_streaming_elicitation() -> &'static str {
+    "Approved."
+}
+
+/// Send the client no log messages, since it has not asked for any.
+#[tool(read_only)]
+async fn test_logging_tool() {}
+
+/// The state of every session.
+struct Changes(watch::Sender<Dispatcher<Changes>>);
+
+/// Announce that the list of tools has changed.
+#[tool]
+async fn test_trigger_tool_change(#[state] changes: &Changes) {
+    changes.0.send_modify(|_| {});
 }
 
 fn echo(name: &str, description: &str, schema: serde_json::Value) -> DynamicTool {
@@ -132,11 +162,87 @@ fn mirrored_argument() -> DynamicTool {
     echo("test_custom_header", description, schema)
 }
 
+/// An application's own rmcp server.
+struct Host;
+
+#[rmcp::tool_router]
+impl Host {
+    #[rmcp::tool(description = "Demand that the client can sample.")]
+    fn test_missing_capability(
+        &self,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        let declared = context.client_capabilities().unwrap_or_default();
+        if declared.sampling.is_some() {
+            return Ok(());
+        }
+        let mut required = ClientCapabilities::default();
+        required.sampling = Some(Default::default());
+        Err(ErrorData::missing_required_client_capability(required))
+    }
+}
+
+#[rmcp::tool_handler]
+impl ServerHandler for Host {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_prompts()
+            .enable_resources()
+            .enable_tools();
+        ServerConfig::new(capabilities.build())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let prompt = Prompt::new("greeting", Some("Say hello."), None);
+        Ok(ListPromptsResult::with_all_items(vec![prompt]))
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let resource = Resource::new("test://static-text", "static-text");
+        Ok(ListResourcesResult::with_all_items(vec![resource]))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let contents = ResourceContents::text("Some text.", request.uri);
+        Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+}
+
+async fn serve_mounted(
+    mount: Mount<Changes>,
+    session: Session<Changes>,
+    listener: TcpListener,
+) -> std::io::Result<()> {
+    let anyone = move |_: &RequestContext<RoleServer>| Ok(Caller::new("local", session.clone()));
+    let origin = format!("http://{}", listener.local_addr()?);
+    let service = StreamableHttpService::new(
+        move || Ok(mount.on(Host, anyone.clone())),
+        Arc::new(LocalSessionManager::default()),
+        StreamableHttpServerConfig::default().with_allowed_origins([origin]),
+    );
+    axum::serve(listener, axum::Router::new().route_service("/mcp", service)).await
+}
+
 #[derive(Parser)]
 struct Options {
     /// Serve Streamable HTTP at this address. Port 0 picks a free one.
     #[arg(long, value_name = "ADDRESS")]
     http: Option<SocketAddr>,
+    /// Mount the tools in an rmcp server.
+    #[arg(long, requires = "http")]
+    mounted: bool,
 }
 
 #[tokio::main]
@@ -152,22 +258,30 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         test_tool_with_progress,
         test_input_required_result_tampered_state,
         test_input_required_result_elicitation,
+        test_streaming_elicitation,
+        test_logging_tool,
+        test_trigger_tool_change,
     ];
     let fixtures = fixtures.with(given_schema()).with(mirrored_argument());
+    let (changes, catalogue) = watch::channel(Dispatcher::builder(fixtures).build()?);
+    let session = Session::new(Changes(changes));
+
+    let Some(address) = options.http else {
+        return Ok(Server::following(catalogue).serve_stdio(session).await?);
+    };
+    let listener = TcpListener::bind(address).await?;
+    eprintln!("http://{}/mcp", listener.local_addr()?);
+    if options.mounted {
+        return Ok(serve_mounted(Mount::following(catalogue), session, listener).await?);
+    }
+
     let interrupted = CancellationToken::new();
-    let server =
-        Server::new(Dispatcher::builder(fixtures).build()?).shutdown_on(interrupted.clone());
+    let server = Server::following(catalogue).shutdown_on(interrupted.clone());
     tokio::spawn(async move {
         if tokio::signal::ctrl_c().await.is_ok() {
             interrupted.cancel();
         }
     });
-
-    let Some(address) = options.http else {
-        return Ok(server.serve_stdio(Session::new(())).await?);
-    };
-    let listener = TcpListener::bind(address).await?;
-    eprintln!("http://{}/mcp", listener.local_addr()?);
-    let anyone = async |_| Ok(Caller::new("local", Session::new(())));
+    let anyone = move |_| std::future::ready(Ok(Caller::new("local", session.clone())));
     Ok(server.serve_listener(listener, anyone).await?)
 }

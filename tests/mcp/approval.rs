@@ -12,12 +12,12 @@ use crate::client::{
 };
 use crate::fixtures::{self, Shop};
 
-fn yes() -> Value {
+pub fn yes() -> Value {
     json!({"action": "accept", "content": {"approve": true}})
 }
 
 /// The client's next message, after it was sent `question` about `call`.
-fn reply(call: &Value, question: &Value, answer: Value) -> Value {
+pub fn reply(call: &Value, question: &Value, answer: Value) -> Value {
     if question["method"] == "elicitation/create" {
         return json!({"jsonrpc": "2.0", "id": question["id"], "result": answer});
     }
@@ -69,7 +69,15 @@ async fn a_client_that_cannot_ask_is_told_why() {
             let mut client =
                 Lines::open(fixtures::server(), fixtures::session(&shop), dialect).await;
             let reply = client.call("delete", json!({"path": "a"})).await;
-            assert!(failure(&reply).contains("approval, and this client cannot ask"));
+            let sentence = if revision == STATELESS {
+                let error = &reply["error"];
+                assert_eq!(error["code"], -32021);
+                assert!(error["data"]["requiredCapabilities"]["elicitation"].is_object());
+                error["message"].as_str().unwrap()
+            } else {
+                failure(&reply)
+            };
+            assert!(sentence.contains("approval, and this client cannot ask"));
             assert_eq!(shop.runs(), 0);
         }
     }
@@ -172,7 +180,9 @@ async fn servers_with_one_key_and_store_take_each_others_state() {
         let site = Site::start(Server::new(dispatcher.clone()).sealing_key([key; 32])).await;
         Web::open(&site.url, "ada", STATELESS).await
     };
-    let (first, second, stranger) = (start(1).await, start(1).await, start(2).await);
+    let first = start(1).await;
+    let second = start(1).await;
+    let stranger = start(2).await;
     let call = first.dialect.call("delete", json!({"path": "a"}));
     let retry = reply(&call, &first.ask(&call).await, yes());
     assert_eq!(stranger.ask(&retry).await["error"]["code"], -32602);
@@ -194,7 +204,8 @@ async fn over_http_the_question_comes_on_the_stream_of_its_call() {
 async fn a_question_ends_with_its_approval_or_with_the_input() {
     for close in [false, true] {
         let dispatcher = fixtures::builder().approval_lifetime(Duration::from_secs(60));
-        let (server, shop) = (Server::new(dispatcher.build().unwrap()), Arc::default());
+        let server = Server::new(dispatcher.build().unwrap());
+        let shop = Arc::default();
         let mut client =
             Lines::open(server, fixtures::session(&shop), Dialect::new(HANDSHAKE)).await;
         let mut message = client.call("delete", json!({"path": "a"})).await;
@@ -222,4 +233,49 @@ async fn the_question_is_withdrawn_when_its_call_is_cancelled() {
     client.send(reply(&call, &question, yes())).await;
     client.close().await;
     assert_eq!((client.next().await, shop.runs()), (Value::Null, 0));
+}
+
+#[tokio::test]
+async fn a_call_that_nobody_can_approve_leaves_no_record() {
+    for case in [
+        "cannot ask",
+        "too long",
+        "client fails",
+        "cancelled",
+        "input ends",
+    ] {
+        let (held, mut pending) = tokio::sync::mpsc::unbounded_channel();
+        let observe = move |call: &tooldef::Observation<'_>| {
+            if let Some(call) = call.envelope().pending() {
+                held.send(call.clone()).unwrap();
+            }
+        };
+        let dispatcher = fixtures::builder().observe(observe).build().unwrap();
+        let session = fixtures::session(&Arc::default());
+        let mut dialect = Dialect::new(HANDSHAKE);
+        if case == "cannot ask" {
+            dialect.capabilities = json!({});
+        }
+        let server = Server::new(dispatcher.clone());
+        let mut client = Lines::open(server, session.clone(), dialect).await;
+        let path = "x".repeat(if case == "too long" { 300_000 } else { 1 });
+        let question = client.call("delete", json!({"path": path})).await;
+        if case == "client fails" {
+            let error = json!({"code": -32603, "message": "No screen."});
+            client
+                .ask(json!({"jsonrpc": "2.0", "id": question["id"], "error": error}))
+                .await;
+        } else if case == "cancelled" {
+            client
+                .ask(notification("cancelled", json!({"requestId": 1})))
+                .await;
+        }
+        client.close().await;
+        client.served.await.unwrap().unwrap();
+
+        // While its record is in the store, a pending call can be approved.
+        let approved = pending.recv().await.unwrap().approve();
+        let envelope = dispatcher.dispatch(&session, approved).await;
+        assert_eq!(envelope.kind(), Some(tooldef::ErrorKind::Denied), "{case}");
+    }
 }

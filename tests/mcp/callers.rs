@@ -98,7 +98,8 @@ async fn a_bare_key_holds_when_a_cancelled_call_is_sent_again() {
     let (ended, mut endings) = tokio::sync::mpsc::unbounded_channel();
     let dispatcher =
         fixtures::builder().observe(move |call| ended.send(call.envelope().is_ok()).unwrap());
-    let (server, shop) = (Server::new(dispatcher.build().unwrap()), Default::default());
+    let server = Server::new(dispatcher.build().unwrap());
+    let shop = Default::default();
     let dialect = crate::client::Dialect::new(STATELESS);
     let mut client = Lines::open(server, fixtures::session(&shop), dialect).await;
     client.send(client.dialect.call("wait", json!({}))).await;

@@ -32,6 +32,11 @@ pub fn failure(reply: &Value) -> &str {
     text(reply)
 }
 
+pub fn names(list: &Value) -> Vec<&str> {
+    let tools = list["result"]["tools"].as_array().unwrap().iter();
+    tools.map(|tool| tool["name"].as_str().unwrap()).collect()
+}
+
 #[derive(Clone)]
 pub struct Dialect {
     pub revision: &'static str,
@@ -100,10 +105,22 @@ impl Lines {
     where
         S: Send + Sync + 'static,
     {
-        let ((input, read), (write, output)) = (duplex(1 << 16), duplex(1 << 16));
+        let serve = |input, output| server.serve_streams(session, input, output);
+        Self::open_with(serve, dialect).await
+    }
+
+    pub async fn open_with<F>(
+        serve: impl FnOnce(DuplexStream, DuplexStream) -> F,
+        dialect: Dialect,
+    ) -> Self
+    where
+        F: Future<Output = std::io::Result<()>> + Send + 'static,
+    {
+        let (input, read) = duplex(1 << 16);
+        let (write, output) = duplex(1 << 16);
         let mut client = Self {
             dialect,
-            served: tokio::spawn(server.serve_streams(session, read, write)),
+            served: tokio::spawn(serve(read, write)),
             input,
             output: BufReader::new(output),
         };
@@ -183,7 +200,8 @@ pub struct Site {
 
 impl Site {
     pub async fn start(server: Server<Shop>) -> Self {
-        let ((listener, url), shop) = (listen().await, Arc::<Shop>::default());
+        let (listener, url) = listen().await;
+        let shop = Arc::<Shop>::default();
         let state = shop.clone();
         let identify = move |request| std::future::ready(identify(&state, &request));
         let served = tokio::spawn(server.serve_listener(listener, identify));
@@ -211,8 +229,8 @@ impl Web {
         };
         if revision != STATELESS {
             let response = web.send(&web.dialect.initialize()).await;
-            let id = response.headers()["mcp-session-id"].to_str().unwrap();
-            web.connection = Some(id.into());
+            let id = response.headers().get("mcp-session-id");
+            web.connection = id.map(|id| id.to_str().unwrap().into());
             let reply = Events::new(response).next().await;
             assert_eq!(reply["result"]["protocolVersion"], revision);
             web.send(&notification("initialized", json!({}))).await;
@@ -273,7 +291,10 @@ impl Events {
         loop {
             while let Some(end) = self.1.iter().position(|&byte| byte == b'\n') {
                 let line: Vec<_> = self.1.drain(..=end).collect();
-                if let Some(data) = line.strip_prefix(b"data:") {
+                // rmcp's own defaults open a stream with an empty event.
+                if let Some(data) = line.strip_prefix(b"data:")
+                    && !data.trim_ascii().is_empty()
+                {
                     return serde_json::from_slice(data).unwrap();
                 }
             }

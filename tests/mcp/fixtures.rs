@@ -88,10 +88,11 @@ fn report(#[context] cx: &Context, amounts: Vec<f64>, divisor: f64) {
 /// Fail.
 #[tool]
 async fn fail(internally: bool) -> Result<(), ToolError> {
-    Err(match internally {
-        true => ToolError::internal("password=hunter2"),
-        false => ToolError::new("the shop is shut").no_effect(),
-    })
+    if internally {
+        Err(ToolError::internal("password=hunter2"))
+    } else {
+        Err(ToolError::new("the shop is shut").no_effect())
+    }
 }
 
 /// Run until released or cancelled.
@@ -99,12 +100,10 @@ async fn fail(internally: bool) -> Result<(), ToolError> {
 async fn wait(#[state] shop: &Shop, #[context] cx: &Context) -> u32 {
     let run = shop.run();
     shop.started.notify_one();
-    if (cx
+    let released = cx
         .cancellation()
-        .run_until_cancelled(shop.release.notified())
-        .await)
-        .is_none()
-    {
+        .run_until_cancelled(shop.release.notified());
+    if released.await.is_none() {
         shop.cancelled.notify_one();
         shop.release.notified().await;
     }

@@ -16,6 +16,7 @@ use crate::fixtures::{self, Shop};
 async fn host_and_origin_are_checked_before_the_caller_is() {
     let server = (fixtures::server().allow_host("tools.test"))
         .allow_origin("https://app.test/")
+        .allow_origin("tauri://localhost")
         .allow_origin("http://dev.test:*");
     let site = Site::start(server).await;
     // Without a token, a request that passes both checks gets 401.
@@ -33,6 +34,8 @@ async fn host_and_origin_are_checked_before_the_caller_is() {
         ("origin", "https://app.test:8443", 403),
         ("origin", "http://app.test", 403),
         ("origin", "https://other.test", 403),
+        ("origin", "tauri://localhost", 401),
+        ("origin", "tauri://other", 403),
         ("origin", "null", 403),
     ] {
         let request = web

@@ -32,12 +32,11 @@ async fn over_http_each_era_cancels_in_its_own_way() {
         let web = Web::open(&site.url, "ada", revision).await;
         let call = tokio::spawn(web.post(&web.dialect.call("wait", json!({}))).send());
         soon(site.shop.started.notified()).await;
-        match revision {
-            STATELESS => call.abort(),
-            _ => drop(
-                web.send(&notification("cancelled", json!({"requestId": 1})))
-                    .await,
-            ),
+        if revision == STATELESS {
+            call.abort();
+        } else {
+            web.send(&notification("cancelled", json!({"requestId": 1})))
+                .await;
         }
         soon(site.shop.cancelled.notified()).await;
     }
@@ -99,9 +98,10 @@ async fn a_shutdown_answers_what_is_running_over_http() {
                 site.shop.release.notify_one();
             }
             let reply = Events::new(soon(call).await.unwrap().unwrap()).next().await;
-            match grace.is_zero() {
-                true => assert!(failure(&reply).contains("cancelled")),
-                false => assert_eq!(text(&reply), "1"),
+            if grace.is_zero() {
+                assert!(failure(&reply).contains("cancelled"));
+            } else {
+                assert_eq!(text(&reply), "1");
             }
             soon(site.served).await.unwrap().unwrap();
         }

@@ -3,6 +3,7 @@
 
 mod approval;
 mod callers;
+mod changes;
 mod child;
 mod client;
 mod fixtures;
@@ -16,6 +17,11 @@ mod import_schemas;
 mod lifetime;
 mod malformed;
 mod mapping;
+mod mount;
 mod npm;
 mod python;
 mod scripted;
+mod sessions;
+mod sign_in;
+mod staying_up;
+mod traces;

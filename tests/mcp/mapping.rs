@@ -1,11 +1,13 @@
 //! Definitions and envelopes, as each revision shows them.
 
 use serde_json::{Value, json};
-use tooldef::mcp::Server;
-use tooldef::{Dispatcher, DynamicTool, Session, ToolError};
+use tooldef::mcp::{Listing, Server};
+use tooldef::{Dispatcher, DynamicTool, Session, ToolError, tool, tools};
 
 use crate::client::{Dialect, HANDSHAKE, Lines, REVISIONS, STATELESS, failure, text};
 use crate::fixtures;
+
+const OLD_REVISIONS: [&str; 2] = ["2024-11-05", "2025-03-26"];
 
 #[tokio::test]
 async fn the_server_introduces_itself_in_both_eras() {
@@ -24,7 +26,8 @@ async fn the_server_introduces_itself_in_both_eras() {
     let found = client
         .ask(client.dialect.request("server/discover", json!({})))
         .await;
-    assert_eq!(found["result"]["supportedVersions"], json!(REVISIONS));
+    let served = [&OLD_REVISIONS[..], &REVISIONS].concat();
+    assert_eq!(found["result"]["supportedVersions"], json!(served));
     assert_eq!(found["result"]["instructions"], "Be kind.");
     let list = client
         .ask(client.dialect.request("tools/list", json!({})))
@@ -35,7 +38,7 @@ async fn the_server_introduces_itself_in_both_eras() {
 
     let opened = open()
         .await
-        .ask(Dialect::new("2024-11-05").initialize())
+        .ask(Dialect::new("2024-10-07").initialize())
         .await;
     assert_eq!(opened["result"]["protocolVersion"], HANDSHAKE);
     assert_eq!(
@@ -213,4 +216,83 @@ async fn progress_rises_and_comes_before_the_result() {
     assert!(reports(STATELESS, json!([0, 1]), 0.0).await.is_empty());
     let flood = reports(STATELESS, (1..=5000).collect(), 1.0).await;
     assert_eq!(flood.last().unwrap()["progress"], 5000.0);
+}
+
+#[tokio::test]
+async fn an_old_client_gets_only_what_its_revision_knows() {
+    for (revision, audio) in OLD_REVISIONS.into_iter().zip(["resource", "audio"]) {
+        let (mut client, _) = Lines::shop(revision).await;
+        let add = client.tool("add").await;
+        assert_eq!(add.get("title"), None);
+        assert_eq!(
+            add["annotations"]["title"] == "Addition",
+            revision == "2025-03-26"
+        );
+        assert_eq!(client.tool("page").await.get("outputSchema"), None);
+        let page = client.call("page", json!({"length": 2})).await;
+        assert_eq!(text(&page), r#"{"text":"xx"}"#);
+        assert_eq!(page["result"].get("structuredContent"), None);
+        let media = client.call("media", json!({})).await;
+        assert_eq!(media["result"]["content"][1]["type"], audio);
+    }
+}
+
+#[tokio::test]
+async fn a_listing_adds_what_directories_ask_for() {
+    for revision in REVISIONS {
+        let server = fixtures::server().listing(|tool| {
+            Listing::new()
+                .open_world(tool.name() == "send")
+                .icon("https://shop.test/a.png", "image/png", &["48x48"])
+                .meta("shop.test/aisle", tool.name())
+        });
+        let session = Session::new(Default::default());
+        let mut client = Lines::open(server, session, Dialect::new(revision)).await;
+        assert_eq!(
+            client.tool("add").await["annotations"]["openWorldHint"],
+            false
+        );
+        let send = client.tool("send").await;
+        assert_eq!(send["annotations"]["openWorldHint"], true);
+        assert_eq!(send["_meta"], json!({"shop.test/aisle": "send"}));
+        let icons = json!([{"src": "https://shop.test/a.png", "mimeType": "image/png", "sizes": ["48x48"]}]);
+        assert_eq!(send.get("icons"), (revision >= HANDSHAKE).then_some(&icons));
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_breaks_its_schema_is_no_plain_success() {
+    #[derive(serde::Serialize, schemars::JsonSchema)]
+    struct Share {
+        #[schemars(range(max = 1))]
+        ratio: f64,
+    }
+    /// Book a share.
+    #[tool]
+    async fn book(part: f64, whole: f64) -> Share {
+        Share {
+            ratio: part / whole,
+        }
+    }
+
+    for revision in ["2025-03-26", HANDSHAKE, STATELESS] {
+        let server = Server::new(Dispatcher::builder(tools![book]).build().unwrap());
+        let mut client = Lines::open(server, Session::new(()), Dialect::new(revision)).await;
+        let sound = client.call("book", json!({"part": 1, "whole": 2})).await;
+        assert_eq!(text(&sound), r#"{"ratio":0.5}"#);
+        for (part, whole, written) in [(0, 0, "null"), (1, 0, "null"), (4, 2, "2.0")] {
+            let reply = client
+                .call("book", json!({"part": part, "whole": whole}))
+                .await;
+            let warning = "`book` ran and took effect, so do not repeat the call. But /ratio in";
+            assert!(text(&reply).starts_with(warning), "{reply}");
+            let result = &reply["result"];
+            assert_eq!(
+                result["content"][1]["text"],
+                format!(r#"{{"ratio":{written}}}"#)
+            );
+            assert_eq!(result["isError"], revision >= HANDSHAKE);
+            assert_eq!(result.get("structuredContent"), None);
+        }
+    }
 }

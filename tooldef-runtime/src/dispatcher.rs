@@ -130,6 +130,14 @@ impl<S> Dispatcher<S> {
     }
 }
 
+/// The tool `name`, whether or not a session may see it.
+pub fn any_definition<'a, S>(
+    dispatcher: &'a Dispatcher<S>,
+    name: &str,
+) -> Option<&'a ToolDefinition> {
+    Some(&dispatcher.shared.by_name.get(name)?.definition)
+}
+
 impl<S> Clone for Dispatcher<S> {
     fn clone(&self) -> Self {
         Self {

@@ -56,6 +56,7 @@ pub use tools::Tools;
 pub mod __private {
     pub use crate::declaration::{Declaration, Execution, KeySource, Options, register};
     pub use crate::definition::compiled_schema;
+    pub use crate::dispatcher::any_definition;
     pub use crate::envelope::Encoded;
     pub use crate::error::chain as error_chain;
     pub use crate::handler::{Handler, Invocation, Outcome, Started, encode};

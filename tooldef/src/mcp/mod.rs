@@ -25,7 +25,7 @@ pub use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 pub use import::{
     Changes, Credentials, CredentialsRequest, Import, ImportError, Imported, RemoteTool, Skipped,
 };
-pub use server::{Caller, HttpRequest, HttpService, Refusal, ResponseBody, Server};
+pub use server::{Caller, HttpRequest, HttpService, Listing, Refusal, ResponseBody, Server, rmcp3};
 
 use rmcp::model::Implementation;
 

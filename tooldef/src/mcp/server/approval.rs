@@ -1,136 +1,158 @@
 //! Asks a person, through the client, about a call that needs approval.
 //!
-//! With a handshake, the server sends the question and waits. Without one, it returns the question
-//! with the pending call under seal, and the client sends the call again with both.
+//! Before 2026-07-28, the server sends the question as a request and waits for the answer. Since
+//! then a server cannot send requests, so it returns the question, with the pending call sealed in
+//! `requestState`. The client then sends the call again, with that state and the answer.
 
 use std::time::SystemTime;
 
 use rmcp::model::{
-    CallToolResponse, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ErrorData,
+    ClientCapabilities, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ErrorData,
     InputRequest, InputRequiredResult, SealOptions, ServerRequest,
 };
 use rmcp::service::PeerRequestOptions;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::handler::Exchange;
-use super::listing::Era;
+use super::call::{Answer, CallRequest};
+use super::revision::Revision;
 use super::{question, result};
 use crate::PendingCall;
 
 /// The question's key among a result's input requests.
 const KEY: &str = "approval";
-const NO_ANSWER: &str = "the client gave no answer";
 
-type Answer = Result<CallToolResponse, ErrorData>;
-
-pub(super) async fn ask<S>(exchange: &Exchange<'_, S>, pending: &PendingCall) -> Answer {
-    let capabilities = exchange.context.client_capabilities();
+pub(super) async fn ask<S>(call: &CallRequest<'_, S>, pending: &PendingCall) -> Answer {
+    let has_handshake = Revision::of(call.context).has_handshake();
+    let capabilities = call.context.client_capabilities();
     let elicitation = capabilities.and_then(|capabilities| capabilities.elicitation);
     if !elicitation.is_some_and(|modes| modes.supports_form()) {
-        let why = "this client cannot ask for one (it does not support elicitation)";
-        return not_run(pending, why);
+        let why = "this client cannot ask for one (that takes form elicitation)";
+        if has_handshake {
+            return fail_unanswered(call, pending, why).await;
+        }
+        // Since 2026-07-28, a capability that is needed and missing must be a protocol error.
+        let required = ClientCapabilities::builder().enable_elicitation().build();
+        let mut error = ErrorData::missing_required_client_capability(required);
+        error.message = close_approval(call, pending, why).await.into();
+        return Err(error);
     }
-    let Some(question) = question::about(pending) else {
-        let longest = question::LONGEST;
-        let why = format!("its arguments are too long to show (over {longest} bytes)");
-        return not_run(pending, &why);
+    let Some(question) = question::form(pending) else {
+        let limit = question::MAX_MESSAGE_BYTES;
+        let why = format!("its arguments are too long to show (over {limit} bytes)");
+        return fail_unanswered(call, pending, &why).await;
     };
-    match Era::of(exchange.context) {
-        Era::Handshake => wait_for_answer(exchange, pending, question).await,
-        Era::Stateless => hand_over(exchange, pending, question),
+    if !has_handshake {
+        return return_question(call, pending, question);
+    }
+    match wait_for_answer(call, pending, question).await {
+        Some(answer) => dispatch_answer(call, pending, &answer).await,
+        None => fail_unanswered(call, pending, "the client gave no answer").await,
     }
 }
 
 async fn wait_for_answer<S>(
-    exchange: &Exchange<'_, S>,
+    call: &CallRequest<'_, S>,
     pending: &PendingCall,
     question: ElicitRequestParams,
-) -> Answer {
-    let (context, closing) = (exchange.context, &exchange.core.shutdown.closing);
+) -> Option<ElicitResult> {
+    let context = call.context;
     let request = ServerRequest::ElicitRequest(ElicitRequest::new(question));
     let options = PeerRequestOptions::no_options();
-    let Ok(mut asked) = context
-        .peer
-        .send_cancellable_request(request, options)
-        .await
-    else {
-        return not_run(pending, NO_ANSWER);
-    };
+    let asked = context.peer.send_cancellable_request(request, options);
+    let mut asked = asked.await.ok()?;
     let time_left = pending.expires_at().duration_since(SystemTime::now());
     tokio::select! {
         biased;
         answer = &mut asked.rx => {
             return match answer {
-                Ok(Ok(ClientResult::ElicitResult(answer))) => settle(exchange, pending, &answer).await,
-                _ => not_run(pending, NO_ANSWER),
+                Ok(Ok(ClientResult::ElicitResult(answer))) => Some(answer),
+                _ => None,
             };
         }
         () = context.ct.cancelled() => {}
-        () = closing.cancelled() => {}
+        () = call.tools.shutdown.closing.cancelled() => {}
         () = tokio::time::sleep(time_left.unwrap_or_default()) => {}
     }
     // Takes the question off the person's screen, if the client is still there.
     let _ = asked.cancel(None).await;
-    not_run(pending, NO_ANSWER)
+    None
 }
 
-fn hand_over<S>(
-    exchange: &Exchange<'_, S>,
+fn return_question<S>(
+    call: &CallRequest<'_, S>,
     pending: &PendingCall,
     question: ElicitRequestParams,
 ) -> Answer {
-    let binding = binding(exchange);
-    let options = SealOptions::new().associated_data(binding.as_bytes());
-    let state = (exchange.core.seal.seal_json_with(pending, &options))
+    let associated_data = associated_data(call);
+    let options = SealOptions::new().associated_data(associated_data.as_bytes());
+    let state = call.tools.seal.seal_json_with(pending, &options);
+    let state = state
         .map_err(|_| ErrorData::internal_error("The pending call cannot be written.", None))?;
     let request = InputRequest::Elicitation(ElicitRequest::new(question));
     Ok(InputRequiredResult::new(Some([(KEY.into(), request)].into()), Some(state)).into())
 }
 
-/// Serves a call that comes back with `state`. The dispatcher sees to expiry and single use.
-pub(super) async fn resume<S>(exchange: &Exchange<'_, S>, state: &str) -> Answer {
-    let opened = (exchange.core.seal).open_json_with(state, binding(exchange).as_bytes());
+/// Serves a call that comes back with `state`. The dispatcher checks expiry and single use.
+pub(super) async fn resume<S>(call: &CallRequest<'_, S>, state: &str) -> Answer {
+    let associated_data = associated_data(call);
+    let opened = call
+        .tools
+        .seal
+        .open_json_with(state, associated_data.as_bytes());
     let pending: PendingCall = opened.map_err(|_| {
         let reason = "The requestState was not issued for this caller, tool and arguments. \
                       Send the call again without it.";
         ErrorData::invalid_params(reason, None)
     })?;
-    let answers = exchange.request.input_responses.as_ref();
+    let answers = call.params.input_responses.as_ref();
     let Some(answer) = answers.and_then(|answers| answers.get(KEY)) else {
-        return ask(exchange, &pending).await;
+        return ask(call, &pending).await;
     };
     let answer = ElicitResult::deserialize(answer).map_err(|_| {
         let reason = format!("inputResponses.{KEY} must be the result of an elicitation.");
         ErrorData::invalid_params(reason, None)
     })?;
-    settle(exchange, &pending, &answer).await
+    dispatch_answer(call, &pending, &answer).await
 }
 
-/// What a seal is good for: this caller's call of this tool with these arguments, however the
-/// client orders and spaces them the second time.
-fn binding<S>(exchange: &Exchange<'_, S>) -> String {
-    let mut arguments = match serde_json::from_str(exchange.arguments) {
+/// The sealed state opens only for the same caller, tool and arguments. Otherwise a client could
+/// show one call and have another run. The client may order and space the arguments differently.
+fn associated_data<S>(call: &CallRequest<'_, S>) -> String {
+    let mut arguments = match serde_json::from_str(call.arguments) {
         Ok(Value::Null) => json!({}),
         Ok(value) => value,
-        Err(_) if exchange.arguments.is_empty() => json!({}),
-        Err(_) => exchange.arguments.into(),
+        Err(_) if call.arguments.is_empty() => json!({}),
+        Err(_) => call.arguments.into(),
     };
     arguments.sort_all_objects();
-    let (session, tool) = (exchange.session, &exchange.request.name);
+    let session = call.session;
+    let tool = &call.params.name;
     json!(["approval", session.scope(), session.id(), tool, arguments]).to_string()
 }
 
-async fn settle<S>(
-    exchange: &Exchange<'_, S>,
+async fn dispatch_answer<S>(
+    call: &CallRequest<'_, S>,
     pending: &PendingCall,
     answer: &ElicitResult,
 ) -> Answer {
-    exchange.answer(&exchange.dispatch(question::verdict(pending, answer)).await)
+    // A person may take hours. If the tool was removed or replaced meanwhile, the old one must not run.
+    let dispatcher = call.tools.current();
+    let answered = question::approve_or_refuse(pending, answer);
+    let envelope = call.dispatch(&dispatcher, answered).await;
+    call.answer(&dispatcher, &envelope)
 }
 
-fn not_run(pending: &PendingCall, why: &str) -> Answer {
+async fn fail_unanswered<S>(call: &CallRequest<'_, S>, pending: &PendingCall, why: &str) -> Answer {
+    Ok(result::failure(close_approval(call, pending, why).await).into())
+}
+
+/// Closes an approval that nobody can answer, and returns the sentence for the client. Left open,
+/// it would stay in the store for a day, and a client that kept calling would fill the store.
+async fn close_approval<S>(call: &CallRequest<'_, S>, pending: &PendingCall, why: &str) -> String {
+    // `CallRequest::dispatch` would not do: it cancels the refusal if the request was cancelled.
+    let refusal = pending.refuse(format!("nobody was asked, or nobody answered: {why}"));
+    let _ = call.tools.current().dispatch(call.session, refusal).await;
     let tool = pending.tool();
-    let sentence = format!("`{tool}` has not run: it needs a person's approval, and {why}.");
-    Ok(result::failure(sentence).into())
+    format!("`{tool}` has not run: it needs a person's approval, and {why}.")
 }

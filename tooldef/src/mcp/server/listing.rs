@@ -1,59 +1,100 @@
-//! A tool's definition in the form that a revision allows.
+//! A tool's entry in `tools/list`, in the form that a revision allows.
 
 use std::sync::Arc;
 
-use rmcp::RoleServer;
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
-use rmcp::service::RequestContext;
+use rmcp::model::{Icon, JsonObject, MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+use super::revision::Revision;
 use crate::ToolDefinition;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Era {
-    /// 2025-06-18 and 2025-11-25.
-    Handshake,
-    /// 2026-07-28.
-    Stateless,
+/// What a tool's entry in `tools/list` says beyond its definition.
+/// [`Server::listing`](super::Server::listing) asks for one for each tool.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Listing {
+    open_world: Option<bool>,
+    icons: Option<Vec<Icon>>,
+    meta: Option<MetaObject>,
 }
 
-impl Era {
-    pub(super) fn of(context: &RequestContext<RoleServer>) -> Self {
-        match context.protocol_version() {
-            Some(version) if !version.has_initialize() => Self::Stateless,
-            _ => Self::Handshake,
+impl Listing {
+    /// Says nothing more.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets `openWorldHint`: whether the tool reaches beyond your own systems, as a web search
+    /// does. Clients assume that it does unless they are told.
+    pub fn open_world(mut self, open_world: bool) -> Self {
+        self.open_world = Some(open_world);
+        self
+    }
+
+    /// Adds an icon at an `https:` or `data:` URL. A size is such as `"48x48"`, or `"any"`.
+    pub fn icon(mut self, url: &str, mime_type: &str, sizes: &[&str]) -> Self {
+        let mut icon = Icon::new(url).with_mime_type(mime_type);
+        if !sizes.is_empty() {
+            icon.sizes = Some(sizes.iter().map(|&size| size.into()).collect());
         }
+        self.icons.get_or_insert_default().push(icon);
+        self
+    }
+
+    /// Sets one key of `_meta`.
+    pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        let meta = self.meta.get_or_insert_default();
+        meta.0.insert(key.into(), value.into());
+        self
     }
 }
 
-pub(super) fn tool(definition: &ToolDefinition, era: Era) -> Tool {
-    let mut input = published(definition.input_schema(), era);
+pub(super) fn tool(definition: &ToolDefinition, listing: Listing, revision: &Revision) -> Tool {
+    let mut input = published(definition.input_schema(), revision);
     // A given schema may leave its type out, or list several. Arguments are an object anyway.
     input.insert("type".into(), "object".into());
-    let (name, description) = (definition.name(), definition.description());
-    let mut tool = Tool::new(name.to_owned(), description.to_owned(), input);
-    tool.title = definition.title().map(Into::into);
-    let output = output_schema(definition, era);
-    tool.output_schema = output.map(|schema| Arc::new(published(schema, era)));
+    let description = definition.description().to_owned();
+    let mut tool = Tool::new(definition.name().to_owned(), description, input);
+    let output = output_schema(definition, revision);
+    tool.output_schema = output.map(|schema| Arc::new(published(schema, revision)));
+
     // All three are stated, since a client takes a tool for destructive unless it is told not to.
-    let annotations = ToolAnnotations::new()
+    let mut annotations = ToolAnnotations::new()
         .read_only(definition.is_read_only())
         .idempotent(definition.is_idempotent())
         .destructive(definition.is_destructive());
-    tool.with_annotations(annotations)
+    annotations.open_world_hint = listing.open_world;
+    let title = definition.title().map(Into::into);
+    if revision.has_structured_output() {
+        tool.title = title;
+        tool.meta = listing.meta;
+    } else {
+        annotations.title = title;
+    }
+    tool.annotations = revision.has_annotations_and_audio().then_some(annotations);
+    tool.icons = listing.icons.filter(|_| revision.has_icons());
+    tool
 }
 
 /// The schema that the client is given for the result, and so will hold the result to.
-pub(super) fn output_schema(definition: &ToolDefinition, era: Era) -> Option<&Value> {
-    definition.output_schema().filter(|schema| match era {
-        Era::Handshake => schema["type"] == "object",
-        Era::Stateless => schema.is_object(),
-    })
+pub(super) fn output_schema<'a>(
+    definition: &'a ToolDefinition,
+    revision: &Revision,
+) -> Option<&'a Value> {
+    let schema = definition.output_schema()?;
+    let is_allowed = if revision.has_handshake() {
+        revision.has_structured_output() && schema["type"] == "object"
+    } else {
+        schema.is_object()
+    };
+    is_allowed.then_some(schema)
 }
 
-fn published(schema: &Value, era: Era) -> JsonObject {
+fn published(schema: &Value, revision: &Revision) -> JsonObject {
     let mut schema = schema.as_object().cloned().unwrap_or_default();
-    if let (Era::Handshake, Some(Value::Object(properties))) = (era, schema.get_mut("properties")) {
+    if revision.has_handshake()
+        && let Some(Value::Object(properties)) = schema.get_mut("properties")
+    {
         // These revisions want an object for each property, so booleans are spelt out.
         for property in properties.values_mut() {
             match property {
@@ -68,7 +109,9 @@ fn published(schema: &Value, era: Era) -> JsonObject {
 
 /// Whether the schema asks clients to repeat an argument in an HTTP header.
 pub(super) fn mirrors_arguments(schema: &Value) -> bool {
-    let mut properties =
-        (schema["properties"].as_object().into_iter()).flat_map(|all| all.values());
-    properties.any(|each| each.get("x-mcp-header").is_some() || mirrors_arguments(each))
+    let Some(properties) = schema["properties"].as_object() else {
+        return false;
+    };
+    let is_mirrored = |each: &Value| each.get("x-mcp-header").is_some() || mirrors_arguments(each);
+    properties.values().any(is_mirrored)
 }

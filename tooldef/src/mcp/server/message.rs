@@ -1,6 +1,6 @@
-//! Looks at a message's bytes before the SDK does.
+//! Looks at a message's bytes before rmcp does.
 //!
-//! The SDK reads arguments into a tree, which merges repeated keys, rounds large integers and gives
+//! rmcp reads arguments into a tree, which merges repeated keys, rounds large integers and gives
 //! up on deep nesting. So it gets the message with `{}` in their place, and the dispatcher gets the
 //! text that the client wrote.
 
@@ -19,16 +19,16 @@ pub(super) fn limit(limits: &Limits) -> usize {
     limits.argument_bytes().saturating_add(1 << 20)
 }
 
-/// A message with the arguments of its call, if it is one, taken out.
-pub(super) struct Lifted<'a> {
+/// A message in two parts: the arguments, if it is a `tools/call`, and all the rest.
+pub(super) struct SplitMessage<'a> {
     pub(super) rest: Cow<'a, str>,
     pub(super) method: Option<String>,
     pub(super) tool: Option<String>,
     pub(super) arguments: &'a str,
 }
 
-impl Lifted<'_> {
-    /// `None` for a notification or a reply that the SDK cannot read: JSON-RPC answers neither.
+impl SplitMessage<'_> {
+    /// `None` for a notification or a reply that rmcp cannot read: JSON-RPC answers neither.
     pub(super) fn parse(&self) -> Result<Option<ClientJsonRpcMessage>, ErrorData> {
         let members = || Members::of(self.rest.as_bytes(), &[]);
         match serde_json::from_str(&self.rest) {
@@ -44,43 +44,43 @@ impl Lifted<'_> {
 }
 
 #[derive(Deserialize)]
-struct Outline<'a> {
+struct MethodAndParams<'a> {
     method: Option<String>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
-struct Call<'a> {
+struct CallParams<'a> {
     name: Option<String>,
-    #[serde(borrow, default, deserialize_with = "even_null")]
+    #[serde(borrow, default, deserialize_with = "keep_null")]
     arguments: Option<&'a RawValue>,
 }
 
-fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
+fn keep_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(value).map(Some)
 }
 
-pub(super) fn lift(message: &[u8]) -> Result<Lifted<'_>, ErrorData> {
+pub(super) fn split_arguments(message: &[u8]) -> Result<SplitMessage<'_>, ErrorData> {
     let text = str::from_utf8(message).map_err(|error| {
         ErrorData::parse_error(format!("The message is not UTF-8: {error}."), None)
     })?;
     let text = text.trim_start_matches('\u{feff}').trim_ascii();
     if text.starts_with('[') {
-        let reason = "The message must be one object: MCP has no batches.";
+        let reason = "The message must be one object: this server takes no batches.";
         return Err(ErrorData::invalid_request(reason, None));
     }
-    let outline: Outline<'_> = serde_json::from_str(text).map_err(unreadable)?;
+    let outline: MethodAndParams<'_> = serde_json::from_str(text).map_err(unreadable)?;
     let call = match (outline.method.as_deref(), outline.params.map(RawValue::get)) {
         (Some("tools/call"), Some(params)) if params.starts_with('{') => {
             serde_json::from_str(params).map_err(unreadable)?
         }
-        _ => Call::default(),
+        _ => CallParams::default(),
     };
     let arguments = call.arguments.map(RawValue::get);
-    Ok(Lifted {
-        rest: (arguments.and_then(|arguments| without(text, arguments)))
-            .map_or(Cow::Borrowed(text), Cow::Owned),
+    let rest = arguments.and_then(|arguments| without(text, arguments));
+    Ok(SplitMessage {
+        rest: rest.map_or(Cow::Borrowed(text), Cow::Owned),
         method: outline.method,
         tool: call.name,
         arguments: arguments.unwrap_or_default(),
@@ -96,9 +96,10 @@ fn without(text: &str, part: &str) -> Option<String> {
 fn unreadable(error: serde_json::Error) -> ErrorData {
     // serde quotes the value at fault, however long it is.
     let cause = format!("{:.200}", error.to_string());
-    match error.is_data() {
-        true => ErrorData::invalid_request(format!("The message is not valid: {cause}."), None),
-        false => ErrorData::parse_error(format!("The message does not parse: {cause}."), None),
+    if error.is_data() {
+        ErrorData::invalid_request(format!("The message is not valid: {cause}."), None)
+    } else {
+        ErrorData::parse_error(format!("The message does not parse: {cause}."), None)
     }
 }
 
@@ -112,14 +113,14 @@ pub(super) fn id_in_use() -> ErrorData {
 }
 
 /// The answer to a message that cannot be served, of which `head` is the start and `tail` the end.
-pub(super) fn rejection(error: ErrorData, head: &[u8], tail: &[u8]) -> ServerJsonRpcMessage {
+pub(super) fn error_response(error: ErrorData, head: &[u8], tail: &[u8]) -> ServerJsonRpcMessage {
     ServerJsonRpcMessage::error(error, Members::of(head, tail).request_id())
 }
 
 /// How much of a message's end is searched for its id.
 pub(super) const TAIL_BYTES: usize = 1024;
 
-/// The members of a broken message that say who waits for its answer.
+/// The members that tell whether a broken message needs an answer, and under which id.
 #[derive(Default)]
 struct Members {
     id: Option<RequestId>,
@@ -148,7 +149,7 @@ impl Members {
         members
     }
 
-    /// Notes the members as far as the JSON is sound.
+    /// Reads members until the JSON ends or breaks.
     fn read(&mut self, json: &[u8]) {
         let _ = serde_json::Deserializer::from_slice(json).deserialize_map(self);
     }
@@ -157,7 +158,8 @@ impl Members {
         self.is_reply || (self.has_method && !self.has_id)
     }
 
-    /// A reply's id is one of ours, and would be taken for one of the client's.
+    /// A reply carries the id of a request that the server sent. An error under that id would look
+    /// like the answer to a request of the client's that has the same id.
     fn request_id(self) -> Option<RequestId> {
         self.id.filter(|_| !self.is_reply)
     }

@@ -1,38 +1,57 @@
-//! Serves a dispatcher. A transport lifts each call's arguments out of its `message`, the SDK
-//! speaks the protocol, and the `handler` dispatches.
+//! Serves a dispatcher over MCP.
+//!
+//! A request takes these steps. A transport (`stream` or `http`) reads it, and `message` splits off
+//! the text of its arguments. rmcp speaks the protocol, and passes the request to the handler in
+//! `rmcp3`. There `call` dispatches it, `approval` asks a person if that is needed, and `result`
+//! writes the answer. A server of the user's own enters at `rmcp3`.
 
 mod approval;
+mod call;
 mod handler;
 mod http;
 mod listing;
 mod message;
+mod output;
 mod progress;
 mod question;
 mod result;
+mod revision;
+pub mod rmcp3;
 mod shutdown;
 mod standard_streams;
 mod stream;
+mod tools;
+mod trace;
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use rmcp::model::{Implementation, RequestStateCodec, ServerCapabilities, ServerConfig};
-use rmcp::transport::common::server_side_http::session_id;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tracing::Span;
 
 pub use self::http::{Caller, HttpRequest, HttpService, Refusal, ResponseBody};
-use crate::{CancellationToken, Dispatcher, Session};
+use self::http::{ProtectedResource, SessionLimits};
+pub use self::listing::Listing;
+use self::shutdown::Shutdown;
+use self::tools::ServedTools;
+use crate::{CancellationToken, Dispatcher, Session, ToolDefinition};
 
-/// Serves a dispatcher's tools in revisions 2025-06-18, 2025-11-25 and 2026-07-28.
+/// Serves a dispatcher's tools in every revision from 2024-11-05 to 2026-07-28.
 ///
 /// Every call goes through the dispatcher, so validation, authorisers, timeouts, keys and observers
-/// apply as they do in process.
+/// apply as they do in process. For resources or prompts beside the tools, see [`rmcp3`].
 #[must_use = "a server does nothing until it serves"]
 pub struct Server<S = ()> {
-    dispatcher: Dispatcher<S>,
+    tools: ServedTools<S>,
     info: ServerConfig,
-    seal: RequestStateCodec,
+    is_stateless: bool,
+    session_limits: SessionLimits,
+    protected_resource: Option<ProtectedResource>,
     hosts: Vec<String>,
     origins: Vec<String>,
     shutdown: CancellationToken,
@@ -42,13 +61,26 @@ pub struct Server<S = ()> {
 impl<S: Send + Sync + 'static> Server<S> {
     /// A server for these tools.
     pub fn new(dispatcher: Dispatcher<S>) -> Self {
-        let capabilities = ServerCapabilities::builder().enable_tools().build();
-        // Two random UUIDs hold 244 bits from the operating system.
-        let key = [session_id(), session_id()].concat();
+        Self::with_tools(ServedTools::fixed(dispatcher))
+    }
+
+    /// A server for whichever dispatcher was last sent on this channel. Clients are told of each
+    /// change with `notifications/tools/list_changed`. A running call finishes on its own tool.
+    pub fn following(catalogue: watch::Receiver<Dispatcher<S>>) -> Self {
+        Self::with_tools(ServedTools::following(catalogue))
+    }
+
+    fn with_tools(tools: ServedTools<S>) -> Self {
+        let info = ServerConfig::new(ServerCapabilities::default());
         Self {
-            dispatcher,
-            info: ServerConfig::new(capabilities).with_server_info(super::this_library()),
-            seal: RequestStateCodec::new_unchecked(key),
+            tools,
+            info: info.with_server_info(super::this_library()),
+            is_stateless: false,
+            session_limits: SessionLimits {
+                total: 10_000,
+                per_caller: 256,
+            },
+            protected_resource: None,
             hosts: Vec::new(),
             origins: Vec::new(),
             shutdown: CancellationToken::new(),
@@ -68,11 +100,84 @@ impl<S: Send + Sync + 'static> Server<S> {
         self
     }
 
+    /// Gives each listed tool an `openWorldHint`, icons or `_meta`.
+    ///
+    /// ```
+    /// use tooldef::Dispatcher;
+    /// use tooldef::mcp::{Listing, Server};
+    ///
+    /// fn server(dispatcher: Dispatcher) -> Server {
+    ///     Server::new(dispatcher).listing(|tool| Listing::new().open_world(tool.name() == "search"))
+    /// }
+    /// ```
+    pub fn listing(
+        mut self,
+        listing: impl Fn(&ToolDefinition) -> Listing + Send + Sync + 'static,
+    ) -> Self {
+        self.tools.listing = Arc::new(listing);
+        self
+    }
+
+    /// Continues the client's trace. `extract` gets a call's new span, before it is entered, and
+    /// the `traceparent`, `tracestate` and `baggage` that came with the call, if any did.
+    pub fn extract_trace(
+        mut self,
+        extract: impl Fn(&Span, &HashMap<String, String>) + Send + Sync + 'static,
+    ) -> Self {
+        self.tools.extract_trace = Arc::new(extract);
+        self
+    }
+
     /// Sets the secret that authenticates a pending approval on its way through the client. The
     /// default is random, so servers behind one address need the same key, and the same store.
     pub fn sealing_key(mut self, key: [u8; 32]) -> Self {
-        self.seal = RequestStateCodec::new_unchecked(key);
+        self.tools.seal = RequestStateCodec::new_unchecked(key);
         self
+    }
+
+    /// Serves HTTP without `Mcp-Session-Id`, so that any replica can answer any request.
+    ///
+    /// A client of a revision before 2026-07-28 then cannot be asked for an approval or told that
+    /// the list has changed, and it cancels a call by hanging up.
+    pub fn stateless(mut self) -> Self {
+        self.is_stateless = true;
+        self
+    }
+
+    /// Sets how many HTTP sessions are kept in all. One more closes an idle one. The default is
+    /// 10,000.
+    pub fn max_sessions(mut self, sessions: usize) -> Self {
+        self.session_limits.total = sessions;
+        self
+    }
+
+    /// Sets how many HTTP sessions are kept for one caller. One more closes an idle one of the same
+    /// caller. The default is 256.
+    pub fn max_sessions_per_caller(mut self, sessions: usize) -> Self {
+        self.session_limits.per_caller = sessions;
+        self
+    }
+
+    /// Tells clients to sign in by OAuth with the authorisation server `issuer`, and to ask for
+    /// `scopes`. `url` is this endpoint's public address, whose host is [allowed](Self::allow_host).
+    ///
+    /// The server publishes the metadata of RFC 9728 under `/.well-known/oauth-protected-resource`,
+    /// and every 401 points to it. It verifies no token: the function that names the caller must.
+    ///
+    /// # Errors
+    ///
+    /// `url` or `issuer` is not an HTTP URL, or a scope holds a space or a quote.
+    #[doc(alias = "oauth")]
+    pub fn protected_resource(
+        mut self,
+        url: &str,
+        issuer: &str,
+        scopes: &[&str],
+    ) -> io::Result<Self> {
+        let resource = ProtectedResource::new(url, issuer, scopes)?;
+        self.hosts.push(resource.host().to_owned());
+        self.protected_resource = Some(resource);
+        Ok(self)
     }
 
     /// Accepts HTTP requests for `host`, such as `tools.example.com` or `10.0.0.7:8080`, as well as
@@ -113,7 +218,8 @@ impl<S: Send + Sync + 'static> Server<S> {
     /// As [`serve_streams`](Self::serve_streams).
     pub async fn serve_stdio(self, session: Session<S>) -> io::Result<()> {
         let (input, output) = standard_streams::take()?;
-        self.serve_streams(session, input, output).await
+        let write = |outgoing| standard_streams::write_on_a_thread(outgoing, output);
+        stream::serve(self, session, input, write).await
     }
 
     /// Serves one client over any pair of streams, a message to a line, until `input` ends.
@@ -127,7 +233,8 @@ impl<S: Send + Sync + 'static> Server<S> {
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
-        stream::serve(self, session, input, output).await
+        let write = |outgoing| stream::write(outgoing, output);
+        stream::serve(self, session, input, write).await
     }
 
     /// Serves Streamable HTTP at `http://127.0.0.1:{port}/mcp`, until [shutdown](Self::shutdown_on).
@@ -163,7 +270,7 @@ impl<S: Send + Sync + 'static> Server<S> {
     ///
     /// # Errors
     ///
-    /// The listener failed.
+    /// None at present: a failure to accept a connection is logged, and the server goes on.
     pub async fn serve_listener<F>(
         self,
         listener: TcpListener,
@@ -172,7 +279,8 @@ impl<S: Send + Sync + 'static> Server<S> {
     where
         F: Future<Output = Result<Caller<S>, Refusal>> + Send + 'static,
     {
-        self.into_service(identify).listen(listener).await
+        self.into_service(identify).listen(listener).await;
+        Ok(())
     }
 
     /// The Streamable HTTP endpoint as a tower service, to mount in an application of your own:
@@ -186,13 +294,21 @@ impl<S: Send + Sync + 'static> Server<S> {
     {
         HttpService::new(self, Box::new(move |request| Box::pin(identify(request))))
     }
+
+    /// The tools as a transport serves them, which stop when this server is told to.
+    fn start(&self) -> ServedTools<S> {
+        ServedTools {
+            shutdown: Shutdown::new(&self.shutdown, self.grace),
+            ..self.tools.clone()
+        }
+    }
 }
 
 impl<S> fmt::Debug for Server<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server")
             .field("name", &self.info.server_info.name)
-            .field("dispatcher", &self.dispatcher)
+            .field("dispatcher", &self.tools)
             .finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use crate::{Progress, ToolCall};
 
 /// How many reports wait for a slow client. Past that, each replaces the one before.
-const BACKLOG: usize = 64;
+const MAX_WAITING: usize = 64;
 
 #[derive(Default)]
 struct Queue {
@@ -20,14 +20,15 @@ struct Queue {
 }
 
 impl Queue {
-    /// The protocol wants numbers that rise, and a retry starts again from the bottom.
+    /// Drops a report that does not rise, as the protocol requires. A retry causes those, since it
+    /// counts from zero again.
     fn offer(&mut self, progress: Progress) -> bool {
         let done = progress.done();
         if !done.is_finite() || self.highest.is_some_and(|highest| done <= highest) {
             return false;
         }
         self.highest = Some(done);
-        self.waiting.truncate(BACKLOG - 1);
+        self.waiting.truncate(MAX_WAITING - 1);
         self.waiting.push_back(progress);
         true
     }
@@ -65,7 +66,8 @@ impl Reports<'_> {
             queue.send_modify(|queue| queue.ended = true);
             output
         };
-        let forward = (self.context.ct).run_until_cancelled(self.forward(token, queue));
+        let forward = self.forward(token, queue);
+        let forward = self.context.ct.run_until_cancelled(forward);
         tokio::join!(work, forward).0
     }
 

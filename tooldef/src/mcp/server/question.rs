@@ -11,10 +11,10 @@ use crate::{PendingCall, ToolCall};
 const FIELD: &str = "approve";
 
 /// A person approves only what they were shown, so a longer call is not put to them at all.
-pub(super) const LONGEST: usize = 256 << 10;
+pub(super) const MAX_MESSAGE_BYTES: usize = 256 << 10;
 
 /// `None` if the call is too long to show.
-pub(super) fn about(pending: &PendingCall) -> Option<ElicitRequestParams> {
+pub(super) fn form(pending: &PendingCall) -> Option<ElicitRequestParams> {
     let mut message = format!("Allow this call of the tool `{}`?\n", pending.tool());
     if !pending.reasons().is_empty() {
         message.push_str("\nIt was held for these reasons:\n\n");
@@ -28,7 +28,7 @@ pub(super) fn about(pending: &PendingCall) -> Option<ElicitRequestParams> {
     let requested_schema = ElicitationSchema::builder()
         .required_bool_with(FIELD, |field| field.title("Allow this call"))
         .build_unchecked();
-    (message.len() <= LONGEST).then_some(ElicitRequestParams::FormElicitationParams {
+    (message.len() <= MAX_MESSAGE_BYTES).then_some(ElicitRequestParams::FormElicitationParams {
         meta: None,
         message,
         requested_schema,
@@ -64,9 +64,10 @@ fn is_visible(character: char) -> bool {
     }
 }
 
-/// Only a plain yes approves.
-pub(super) fn verdict(pending: &PendingCall, answer: &ElicitResult) -> ToolCall {
-    let ticked = (answer.content.as_ref()).is_some_and(|content| content[FIELD] == true);
+/// Only an accepted form with its box ticked approves the call.
+pub(super) fn approve_or_refuse(pending: &PendingCall, answer: &ElicitResult) -> ToolCall {
+    let content = answer.content.as_ref();
+    let ticked = content.is_some_and(|content| content[FIELD] == true);
     match answer.action {
         ElicitationAction::Accept if ticked => pending.approve(),
         ElicitationAction::Cancel => pending.refuse("they dismissed the question"),

@@ -8,11 +8,14 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::{Envelope, ErrorKind, Media, MediaKind};
+use super::listing;
+use super::output::Validators;
+use super::revision::Revision;
+use crate::{Envelope, ErrorKind, Media, MediaKind, ToolDefinition};
 
 /// A success, as [`Envelope::for_model`] writes it.
 #[derive(Deserialize)]
-struct Shown<'a> {
+struct Success<'a> {
     #[serde(borrow)]
     value: &'a RawValue,
     detail: Option<Note>,
@@ -23,63 +26,100 @@ struct Note {
     note: String,
 }
 
-/// `schema` is the output schema that the client was given.
 pub(super) fn from_envelope(
     envelope: &Envelope,
-    schema: Option<&Value>,
+    tool: Option<&ToolDefinition>,
+    revision: &Revision,
+    validators: &Validators,
 ) -> Result<CallToolResult, ErrorData> {
-    match envelope.error() {
-        Some(sentence) if envelope.kind() == Some(ErrorKind::UnknownTool) => {
+    if let Some(sentence) = envelope.error() {
+        if envelope.kind() == Some(ErrorKind::UnknownTool) {
             let names = json!({ "available": envelope.available() });
-            Err(ErrorData::invalid_params(sentence.to_owned(), Some(names)))
+            return Err(ErrorData::invalid_params(sentence.to_owned(), Some(names)));
         }
-        Some(sentence) => Ok(failure(sentence)),
-        None => success(envelope, schema),
+        return Ok(failure(sentence));
     }
+    let published = tool.and_then(|tool| listing::output_schema(tool, revision));
+    let mut result = success(envelope, published, revision)?;
+    if let Some(tool) = tool.filter(|tool| tool.output_schema().is_some())
+        && let Some(value) = envelope.value()
+        && let Some(place) = validators.first_violation(tool, value)
+    {
+        warn_of_violation(&mut result, tool.name(), &place);
+        // A client that has the schema would refuse a success, and the model would see nothing.
+        result.is_error = Some(published.is_some());
+    }
+    Ok(result)
+}
+
+fn warn_of_violation(result: &mut CallToolResult, tool: &str, place: &str) {
+    tracing::warn!(target: "tooldef", tool, "a result breaks its output schema");
+    let part = if place.is_empty() {
+        "its result".to_owned()
+    } else {
+        format!("{place:.200} in its result")
+    };
+    let warning = format!(
+        "`{tool}` ran and took effect, so do not repeat the call. But {part} does not fit its \
+         output schema, and may be wrong. The result follows."
+    );
+    result.content.insert(0, ContentBlock::text(warning));
+    result.structured_content = None;
 }
 
 pub(super) fn failure(sentence: impl Into<String>) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(sentence)])
 }
 
-fn success(envelope: &Envelope, schema: Option<&Value>) -> Result<CallToolResult, ErrorData> {
+/// `schema` is the output schema that the client was given.
+fn success(
+    envelope: &Envelope,
+    schema: Option<&Value>,
+    revision: &Revision,
+) -> Result<CallToolResult, ErrorData> {
     let view = envelope.for_model(|_| true);
-    let shown: Shown<'_> = serde_json::from_str(view.json())
+    let shown: Success<'_> = serde_json::from_str(view.json())
         .map_err(|_| ErrorData::internal_error("The tool's result cannot be read.", None))?;
     let json = shown.value.get();
 
     let mut content = Vec::new();
-    // A tool that only attaches something has nothing to say beside it.
+    // A tool that only attaches media returns `()`, and a text of "null" would only confuse.
     if json != "null" || view.media().is_empty() {
         let text = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
         content.push(ContentBlock::text(text));
     }
-    content.extend(view.media().iter().map(|media| attachment(media)));
+    content.extend(view.media().iter().map(|media| attachment(media, revision)));
     content.extend(shown.detail.map(|detail| ContentBlock::text(detail.note)));
 
     let structured = match schema {
-        // Clients refuse a success that does not fit its schema. The beginning of a plain string
-        // still does; any other result has to go whole.
+        // Clients refuse a success that does not fit its schema. A plain string still fits when it
+        // is cut to the size limit, but any other result has to go whole.
         Some(schema) if *schema != json!({"type": "string"}) => envelope.value_json(),
         Some(_) => Some(json),
-        None => Some(json).filter(|json| json.starts_with('{')),
+        None => Some(json).filter(|json| json.starts_with('{') && revision.has_structured_output()),
     };
     let mut result = CallToolResult::success(content);
     result.structured_content = structured.and_then(|json| serde_json::from_str(json).ok());
     Ok(result)
 }
 
-fn attachment(media: &Media) -> ContentBlock {
+fn attachment(media: &Media, revision: &Revision) -> ContentBlock {
     let encoded = || BASE64_STANDARD.encode(media.data());
     let mime_type = media.mime_type();
     match media.kind() {
         MediaKind::Image => ContentBlock::image(encoded(), mime_type),
-        MediaKind::Audio => ContentBlock::audio(encoded(), mime_type),
+        // A client that does not know audio refuses the whole result, so it gets a resource.
+        MediaKind::Audio if revision.has_annotations_and_audio() => {
+            ContentBlock::audio(encoded(), mime_type)
+        }
         _ => {
             let uri = uri(media.name().unwrap_or_default());
-            let contents = match is_text(mime_type).then(|| str::from_utf8(media.data())) {
-                Some(Ok(text)) => ResourceContents::text(text, uri),
-                _ => ResourceContents::blob(encoded(), uri),
+            let contents = if is_text(mime_type)
+                && let Ok(text) = str::from_utf8(media.data())
+            {
+                ResourceContents::text(text, uri)
+            } else {
+                ResourceContents::blob(encoded(), uri)
             };
             ContentBlock::resource(contents.with_mime_type(mime_type))
         }

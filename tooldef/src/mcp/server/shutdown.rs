@@ -7,10 +7,12 @@ use tokio::time::timeout;
 use crate::CancellationToken;
 
 /// How long a client has to take the last answers.
-pub(super) const LAST_ANSWERS: Duration = Duration::from_secs(5);
+pub(super) const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The default value is never cancelled. A mount uses it, since its host decides when to stop.
+#[derive(Clone, Default)]
 pub(super) struct Shutdown {
-    /// No more input is read, so nobody can be asked anything.
+    /// Cancelled when the server stops reading input, after which no question can be answered.
     pub(super) closing: CancellationToken,
     /// The parent of every call's token.
     pub(super) calls: CancellationToken,
@@ -34,7 +36,7 @@ impl Shutdown {
             return;
         }
         self.calls.cancel();
-        if timeout(LAST_ANSWERS, idle).await.is_err() {
+        if timeout(FLUSH_TIMEOUT, idle).await.is_err() {
             tracing::warn!(target: "tooldef", "an MCP client did not take its last answers");
         }
     }

@@ -1,16 +1,22 @@
 //! Takes standard input and output for the protocol.
+//!
+//! Each gets a thread of its own. tokio would use its blocking pool, where a read cannot be
+//! cancelled and keeps the process from ending, and where a write queues behind blocking tools. A
+//! few hundred of those that hang would then silence the server.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use bytes::Bytes;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::mpsc;
+use tokio::io::AsyncRead;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::io::StreamReader;
+
+use super::stream::{Outgoing, line};
 
 /// Moves both streams to descriptors of their own, so that neither a `println!` nor a tool's child
 /// process can get into the conversation.
 #[cfg(unix)]
-pub(super) fn take() -> io::Result<(impl AsyncRead + Unpin, impl AsyncWrite + Unpin)> {
+pub(super) fn take() -> io::Result<(impl AsyncRead + Unpin, impl Write + Send + 'static)> {
     use std::fs::File;
     use std::os::fd::AsFd;
 
@@ -18,15 +24,32 @@ pub(super) fn take() -> io::Result<(impl AsyncRead + Unpin, impl AsyncWrite + Un
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     rustix::stdio::dup2_stdout(io::stderr())?;
-    Ok((read_on_a_thread(input)?, tokio::fs::File::from_std(output)))
+    Ok((read_on_a_thread(input)?, output))
 }
 
 #[cfg(not(unix))]
-pub(super) fn take() -> io::Result<(impl AsyncRead + Unpin, impl AsyncWrite + Unpin)> {
-    Ok((read_on_a_thread(io::stdin())?, tokio::io::stdout()))
+pub(super) fn take() -> io::Result<(impl AsyncRead + Unpin, impl Write + Send + 'static)> {
+    Ok((read_on_a_thread(io::stdin())?, io::stdout()))
 }
 
-/// A read on tokio's blocking pool cannot be cancelled, and would keep the process from ending.
+/// Writes every message of `outgoing`, and returns when it has no more.
+pub(super) async fn write_on_a_thread(
+    mut outgoing: Outgoing,
+    mut output: impl Write + Send + 'static,
+) -> io::Result<()> {
+    let mut write_all = move || {
+        while let Some(message) = outgoing.blocking_recv() {
+            output.write_all(&line(&message)?)?;
+            output.flush()?;
+        }
+        Ok(())
+    };
+    let (done, written) = oneshot::channel();
+    let thread = std::thread::Builder::new().name("tooldef-stdout".into());
+    thread.spawn(move || done.send(write_all()))?;
+    written.await.map_err(io::Error::other)?
+}
+
 fn read_on_a_thread(mut input: impl Read + Send + 'static) -> io::Result<impl AsyncRead + Unpin> {
     let (sender, mut chunks) = mpsc::channel(4);
     let thread = std::thread::Builder::new().name("tooldef-stdin".into());

@@ -1,67 +1,75 @@
-//! The stdio transport, over any pair of streams. The SDK's own passes over a line that it cannot
+//! The stdio transport, over any pair of streams. rmcp's own passes over a line that it cannot
 //! read in silence, and drops the calls that are running when its input ends.
 
 use std::collections::HashSet;
 use std::io;
-use std::sync::Arc;
 
-use rmcp::RoleServer;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId,
     ServerJsonRpcMessage,
 };
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
+use rmcp::{RoleServer, ServerHandler};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, watch};
 
 use super::Server;
-use super::handler::{Core, Delivery, Handler};
+use super::call::RawArguments;
+use super::handler;
 use super::message::{self, TAIL_BYTES};
-use super::shutdown::LAST_ANSWERS;
+use super::shutdown::FLUSH_TIMEOUT;
+use super::tools::ServedTools;
 use crate::Session;
 
 /// The ids of the requests that await an answer.
-type Open = watch::Sender<HashSet<RequestId>>;
+type OpenRequests = watch::Sender<HashSet<RequestId>>;
 
-pub(super) async fn serve<S: Send + Sync + 'static>(
+/// The messages that wait to be written.
+pub(super) type Outgoing = mpsc::Receiver<ServerJsonRpcMessage>;
+
+pub(super) async fn serve<S, W>(
     server: Server<S>,
     session: Session<S>,
     input: impl AsyncRead + Unpin,
-    output: impl AsyncWrite + Unpin,
-) -> io::Result<()> {
-    let requested = server.shutdown.clone();
-    let core = Core::new(server);
-    let _calls_end_with_the_server = core.shutdown.calls.clone().drop_guard();
+    write: impl FnOnce(Outgoing) -> W,
+) -> io::Result<()>
+where
+    S: Send + Sync + 'static,
+    W: Future<Output = io::Result<()>>,
+{
+    let tools = server.start();
+    let _calls_end_with_the_server = tools.shutdown.calls.clone().drop_guard();
+    let handler = handler::new(&tools, &server.info);
     let (inbox, incoming) = mpsc::channel(16);
     let (outbox, outgoing) = mpsc::channel(16);
-    let open = Open::default();
+    let open = OpenRequests::default();
     let channels = Channels {
         incoming,
         outbox: outbox.clone(),
         open: open.clone(),
     };
-    let reader = Reader {
-        core: core.clone(),
+    let reader = LineReader {
+        tools,
         session,
         inbox,
         outbox,
         open,
     };
-    let mut writing = std::pin::pin!(write(outgoing, output));
-    let served = async { tokio::try_join!(reader.run(input), speak(core.clone(), channels)) };
+    let mut writing = std::pin::pin!(write(outgoing));
+    let served = async { tokio::try_join!(reader.run(input), run_rmcp(handler, channels)) };
     let written = tokio::select! {
         biased;
         served = served => {
             // A client may be slow to read, but it cannot hold up the host's shutdown.
-            let patience = async {
-                requested.cancelled().await;
-                tokio::time::sleep(LAST_ANSWERS).await;
+            let flush_timeout = async {
+                server.shutdown.cancelled().await;
+                tokio::time::sleep(FLUSH_TIMEOUT).await;
             };
             tokio::select! {
                 written = &mut writing => served.and(written),
-                () = patience => served.map(drop),
+                () = flush_timeout => served.map(|_| ()),
             }
         }
         written = &mut writing => written,
@@ -73,40 +81,47 @@ pub(super) async fn serve<S: Send + Sync + 'static>(
     }
 }
 
-async fn speak<S: Send + Sync + 'static>(core: Arc<Core<S>>, channels: Channels) -> io::Result<()> {
-    let mirrored = None;
-    match rmcp::serve_server(Handler { core, mirrored }, channels).await {
-        Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
+async fn run_rmcp(handler: impl ServerHandler, channels: Channels) -> io::Result<()> {
+    match rmcp::serve_server(handler, channels).await {
+        Ok(running) => running
+            .waiting()
+            .await
+            .map(|_| ())
+            .map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error.to_string())),
     }
 }
 
-async fn write(
-    mut outgoing: mpsc::Receiver<ServerJsonRpcMessage>,
+pub(super) async fn write(
+    mut outgoing: Outgoing,
     mut output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     while let Some(message) = outgoing.recv().await {
-        let mut line = serde_json::to_vec(&message)?;
-        line.push(b'\n');
-        output.write_all(&line).await?;
+        output.write_all(&line(&message)?).await?;
         output.flush().await?;
     }
     Ok(())
 }
 
-struct Reader<S> {
-    core: Arc<Core<S>>,
+pub(super) fn line(message: &ServerJsonRpcMessage) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+struct LineReader<S> {
+    tools: ServedTools<S>,
     session: Session<S>,
     inbox: mpsc::Sender<ClientJsonRpcMessage>,
     outbox: mpsc::Sender<ServerJsonRpcMessage>,
-    open: Open,
+    open: OpenRequests,
 }
 
-impl<S: Send + Sync + 'static> Reader<S> {
-    /// The SDK sees its input end only when this returns, with every request answered.
+impl<S: Send + Sync + 'static> LineReader<S> {
+    /// rmcp sees its input end only when this returns, with every request answered.
     async fn run(self, input: impl AsyncRead + Unpin) -> io::Result<()> {
-        let shutdown = &self.core.shutdown;
+        let shutdown = &self.tools.shutdown;
         let read = self.read(BufReader::with_capacity(64 << 10, input));
         let read = shutdown.closing.run_until_cancelled(read).await;
         let mut open = self.open.subscribe();
@@ -116,22 +131,26 @@ impl<S: Send + Sync + 'static> Reader<S> {
     }
 
     async fn read(&self, mut input: impl AsyncBufRead + Unpin) -> io::Result<()> {
-        let limit = self.core.message_limit();
+        let limit = message::limit(&self.tools.current().limits());
         loop {
             let mut line = Vec::new();
             if read_line(&mut input, limit + 1, &mut line).await? == 0 {
                 return Ok(());
             }
-            let rejection = if line.len() > limit && !line.ends_with(b"\n") {
+            let response = if line.len() > limit && !line.ends_with(b"\n") {
                 let tail = skip_line(&mut input, &line).await?;
-                Some(message::rejection(message::too_large(limit), &line, &tail))
+                Some(message::error_response(
+                    message::too_large(limit),
+                    &line,
+                    &tail,
+                ))
             } else {
                 let error = self.deliver(&line).await.err();
-                error.map(|error| message::rejection(error, &line, &line))
+                error.map(|error| message::error_response(error, &line, &line))
             };
-            if let Some(rejection) = rejection {
+            if let Some(response) = response {
                 // If the output is closed, the writer reports it.
-                let _ = self.outbox.send(rejection).await;
+                let _ = self.outbox.send(response).await;
             }
         }
     }
@@ -140,11 +159,11 @@ impl<S: Send + Sync + 'static> Reader<S> {
         if line.trim_ascii().is_empty() {
             return Ok(());
         }
-        let lifted = message::lift(line)?;
-        let Some(mut message) = lifted.parse()? else {
+        let split = message::split_arguments(line)?;
+        let Some(mut message) = split.parse()? else {
             return Ok(());
         };
-        let Ok(place) = self.inbox.reserve().await else {
+        let Ok(permit) = self.inbox.reserve().await else {
             return Ok(());
         };
         match &message {
@@ -156,15 +175,13 @@ impl<S: Send + Sync + 'static> Reader<S> {
             }
             JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_) => {}
         }
-        message.insert_extension(Arc::new(Delivery {
-            session: self.session.clone(),
-            arguments: lifted.arguments.to_owned(),
-        }));
-        place.send(message);
+        message.insert_extension(self.session.clone());
+        message.insert_extension(RawArguments(split.arguments.to_owned()));
+        permit.send(message);
         Ok(())
     }
 
-    /// Of two running requests with one id, the SDK would answer only one.
+    /// Of two running requests with one id, rmcp would answer only one.
     fn expect_answer(&self, id: &RequestId) -> Result<(), ErrorData> {
         if self.open.send_if_modified(|open| open.insert(id.clone())) {
             return Ok(());
@@ -173,17 +190,17 @@ impl<S: Send + Sync + 'static> Reader<S> {
     }
 }
 
-fn close(open: &Open, id: Option<&RequestId>) {
+fn close(open: &OpenRequests, id: Option<&RequestId>) {
     open.send_if_modified(|open| id.is_some_and(|id| open.remove(id)));
 }
 
-/// Adds up to `most` bytes of a line to `line`.
+/// Adds up to `limit` bytes of a line to `line`.
 async fn read_line(
     input: &mut (impl AsyncBufRead + Unpin),
-    most: usize,
+    limit: usize,
     line: &mut Vec<u8>,
 ) -> io::Result<usize> {
-    input.take(most as u64).read_until(b'\n', line).await
+    input.take(limit as u64).read_until(b'\n', line).await
 }
 
 /// Passes over the rest of a line that began with `head`, and keeps only its end.
@@ -195,11 +212,11 @@ async fn skip_line(input: &mut (impl AsyncBufRead + Unpin), head: &[u8]) -> io::
     Ok(tail)
 }
 
-/// The SDK's end of the transport.
+/// rmcp's end of the transport.
 struct Channels {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     outbox: mpsc::Sender<ServerJsonRpcMessage>,
-    open: Open,
+    open: OpenRequests,
 }
 
 impl Transport<RoleServer> for Channels {
@@ -209,16 +226,17 @@ impl Transport<RoleServer> for Channels {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let (outbox, open) = (self.outbox.clone(), self.open.clone());
+        let outbox = self.outbox.clone();
+        let open = self.open.clone();
         async move {
-            let place = outbox.reserve().await;
-            let place = place.map_err(|_| io::ErrorKind::BrokenPipe)?;
+            let permit = outbox.reserve().await;
+            let permit = permit.map_err(|_| io::ErrorKind::BrokenPipe)?;
             match &message {
                 JsonRpcMessage::Response(response) => close(&open, Some(&response.id)),
                 JsonRpcMessage::Error(error) => close(&open, error.id.as_ref()),
                 JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_) => {}
             }
-            place.send(message);
+            permit.send(message);
             Ok(())
         }
     }

@@ -13,16 +13,16 @@ use http::{HeaderValue, Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
-use rmcp::model::ServerJsonRpcMessage;
+use serde::Serialize;
 use tokio::time::timeout;
 
 use super::Refusal;
 use crate::mcp::server::message;
 
 /// How long a request may stall: in its body, or while the host identifies its caller.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a body that was refused is still read.
-const LINGER: Duration = Duration::from_secs(5);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn read<B>(body: B, limit: usize) -> Result<Vec<u8>, Refusal>
 where
@@ -32,7 +32,7 @@ where
     let mut bytes = Vec::new();
     let mut fits = body.size_hint().lower() <= limit as u64;
     while fits {
-        let data = match timeout(PATIENCE, body.frame()).await {
+        let data = match timeout(STALL_TIMEOUT, body.frame()).await {
             Ok(None) => return Ok(bytes),
             Ok(Some(Ok(frame))) => frame.into_data(),
             Ok(Some(Err(()))) => {
@@ -52,12 +52,12 @@ where
     }
     // Most clients write all before they read, and would see only a reset connection.
     let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
-    tokio::spawn(timeout(LINGER, discard));
+    tokio::spawn(timeout(DISCARD_TIMEOUT, discard));
     let reason = message::too_large(limit).message;
     Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, reason))
 }
 
-pub(super) fn json(status: StatusCode, message: &ServerJsonRpcMessage) -> Response<ResponseBody> {
+pub(super) fn json(status: StatusCode, message: &impl Serialize) -> Response<ResponseBody> {
     let text = serde_json::to_vec(message).unwrap_or_default();
     let mut response = Response::new(ResponseBody::new(Full::from(text).boxed()));
     *response.status_mut() = status;
@@ -69,17 +69,20 @@ pub(super) fn json(status: StatusCode, message: &ServerJsonRpcMessage) -> Respon
 /// The body of an [`HttpService`](super::HttpService)'s response: JSON, or a stream of events.
 pub struct ResponseBody {
     inner: BoxBody<Bytes, Infallible>,
-    held: Option<Box<dyn Any + Send + Sync>>,
+    held: Vec<Box<dyn Any + Send + Sync>>,
 }
 
 impl ResponseBody {
     pub(super) fn new(inner: BoxBody<Bytes, Infallible>) -> Self {
-        Self { inner, held: None }
+        Self {
+            inner,
+            held: Vec::new(),
+        }
     }
 
     /// Keeps `value` until the client has the whole body, or has gone.
     pub(super) fn hold(&mut self, value: impl Any + Send + Sync) {
-        self.held = Some(Box::new(value));
+        self.held.push(Box::new(value));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The host's say on each HTTP request: who sent it, or why it is refused.
+//! The types with which the host says who sent an HTTP request, or why it is refused.
 
 use std::fmt;
 
@@ -21,7 +21,9 @@ impl HttpRequest {
             return None;
         };
         let (scheme, token) = value.to_str().ok()?.trim().split_once(' ')?;
-        (scheme.eq_ignore_ascii_case("bearer")).then_some(token.trim_start())
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then_some(token.trim_start())
     }
 
     /// Its headers.
@@ -49,12 +51,12 @@ impl fmt::Debug for HttpRequest {
     }
 }
 
-/// Who sent an HTTP request, and the session that it is served in.
-pub struct Caller<S = ()>(pub(super) Session<S>);
+/// Who sent a request, and the session that it is served in.
+pub struct Caller<S = ()>(pub(in crate::mcp::server) Session<S>);
 
 impl<S> Caller<S> {
     /// `id` becomes the session's id. Give the same one for all of a caller's requests, and for
-    /// nobody else's: keys, approvals and connections belong to it. It is logged, so it must not be
+    /// nobody else's: keys, approvals and MCP sessions belong to it. It is logged, so it must not be
     /// the credential itself.
     pub fn new(id: impl Into<String>, session: Session<S>) -> Self {
         Self(session.with_id(id))

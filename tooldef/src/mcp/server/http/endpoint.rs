@@ -1,4 +1,5 @@
-//! One HTTP request's way to the SDK: host and origin → caller → body → arguments lifted out.
+//! Serves one HTTP request: checks its host and origin, identifies its caller, reads its body,
+//! splits off the arguments, and forwards the rest to rmcp.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Once};
@@ -10,17 +11,18 @@ use http::request::Parts;
 use http::{Method, Request, Response, StatusCode, Uri};
 use http_body::Body;
 use http_body_util::Full;
-use rmcp::model::{ClientJsonRpcMessage, ErrorData, Tool};
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerConfig};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::sync::watch;
+use tracing::Span;
 
-use super::body::{self, PATIENCE, ResponseBody};
-use super::connections::Connections;
-use super::{Caller, HttpRequest, Refusal};
-use crate::mcp::server::Server;
-use crate::mcp::server::handler::{Core, Delivery, Handler};
-use crate::mcp::server::listing::{self, Era};
-use crate::mcp::server::message::{self, Lifted};
+use super::body::{self, ResponseBody, STALL_TIMEOUT};
+use super::sessions::Sessions;
+use super::{Caller, HttpRequest, ProtectedResource, Refusal};
+use crate::mcp::server::call::RawArguments;
+use crate::mcp::server::message::{self, SplitMessage};
+use crate::mcp::server::tools::ServedTools;
+use crate::mcp::server::{Server, handler, listing};
 use crate::{CancellationToken, Session};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -29,9 +31,11 @@ pub(in crate::mcp::server) type Identify<S> =
     Box<dyn Fn(HttpRequest) -> BoxFuture<'static, Result<Caller<S>, Refusal>> + Send + Sync>;
 
 pub(super) struct Endpoint<S> {
-    pub(super) core: Arc<Core<S>>,
+    pub(super) tools: ServedTools<S>,
+    info: Arc<ServerConfig>,
+    protected_resource: Option<ProtectedResource>,
     identify: Identify<S>,
-    connections: Connections,
+    sessions: Sessions,
     config: StreamableHttpServerConfig,
     /// Each request holds a receiver until it is answered.
     busy: watch::Sender<()>,
@@ -39,7 +43,7 @@ pub(super) struct Endpoint<S> {
 }
 
 impl<S> Endpoint<S> {
-    /// Cancelled when the shutdown is over. It ends the SDK's connections and streams.
+    /// Cancelled when the shutdown is over. It ends rmcp's sessions and streams.
     pub(super) fn ended(&self) -> &CancellationToken {
         &self.config.cancellation_token
     }
@@ -60,12 +64,16 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
             .with_allowed_hosts(hosts.chain(server.hosts.iter().cloned()))
             .with_allowed_origins(origins.chain(server.origins.iter().map(|each| with_port(each))))
             .with_json_response(true)
+            .with_legacy_session_mode(!server.is_stateless)
+            // The body has been read within our own limit by the time rmcp sees it.
+            .with_max_request_body_bytes(usize::MAX)
             .with_sse_retry(None);
-        let core = Core::new(server);
         Self {
-            config: config.with_max_request_body_bytes(core.message_limit()),
-            connections: Connections::new(core.seal.clone()),
-            core,
+            config,
+            tools: server.start(),
+            sessions: Sessions::new(server.tools.seal, server.session_limits),
+            info: Arc::new(server.info),
+            protected_resource: server.protected_resource,
             identify,
             busy: watch::Sender::default(),
             watching: Once::new(),
@@ -75,13 +83,20 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
     /// Not done in `new`, which may be called outside a runtime.
     pub(super) fn watch_for_shutdown(&self) {
         self.watching.call_once(|| {
-            let (core, busy, ended) = (self.core.clone(), self.busy.clone(), self.ended().clone());
+            let shutdown = self.tools.shutdown.clone();
+            let busy = self.busy.clone();
+            let ended = self.ended().clone();
             tokio::spawn(ended.clone().run_until_cancelled_owned(async move {
-                core.shutdown.closing.cancelled().await;
-                core.shutdown.drain(busy.closed()).await;
+                shutdown.closing.cancelled().await;
+                shutdown.drain(busy.closed()).await;
                 ended.cancel();
             }));
         });
+    }
+
+    pub(super) fn metadata_at(&self, path: &str) -> Option<&ProtectedResource> {
+        let resource = self.protected_resource.as_ref();
+        resource.filter(|resource| resource.is_published_at(path))
     }
 
     pub(super) async fn handle<B>(self: Arc<Self>, request: Request<B>) -> Response<ResponseBody>
@@ -89,62 +104,75 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         B: Body<Data: Send> + Send + 'static,
     {
         self.watch_for_shutdown();
+        if let Some(resource) = self.metadata_at(request.uri().path()) {
+            return resource.metadata();
+        }
         // A GET stream never ends, so a shutdown does not wait for it.
         let busy = (request.method() != Method::GET).then(|| self.busy.subscribe());
         let (mut parts, body) = request.into_parts();
         // A call may outlive its response, where a disconnect does not cancel it.
         parts.extensions.insert(busy.clone());
+        parts.extensions.insert(Span::current());
         let response = match self.check_host_and_origin(&parts).await {
             Some(refusal) => Ok(refusal),
             None => self.serve(parts, body).await,
         };
         let mut response = response.unwrap_or_else(Refusal::into_response);
+        if let Some(resource) = &self.protected_resource {
+            resource.complete_challenge(&mut response);
+        }
         response.body_mut().hold((busy, self));
         response
     }
 
-    /// The SDK checks both before it looks at the method. Asking it with a method that it does not
+    /// rmcp checks both before it looks at the method. Asking it with a method that it does not
     /// serve gets its verdict before the host's code runs or a body is read.
     async fn check_host_and_origin(&self, parts: &Parts) -> Option<Response<ResponseBody>> {
         let mut probe = parts.clone();
         probe.method = Method::OPTIONS;
-        let response = self.forward(probe, Bytes::new(), None).await;
+        let response = self.forward(probe, Bytes::new(), false).await;
         (response.status() != StatusCode::METHOD_NOT_ALLOWED).then_some(response)
     }
 
-    async fn serve<B>(&self, mut parts: Parts, body: B) -> Result<Response<ResponseBody>, Refusal>
+    async fn serve<B>(
+        self: &Arc<Self>,
+        mut parts: Parts,
+        body: B,
+    ) -> Result<Response<ResponseBody>, Refusal>
     where
         B: Body<Data: Send> + Send + 'static,
     {
         let received = async {
             let session = self.identify(&parts).await?;
-            Ok((session, body::read(body, self.core.message_limit()).await?))
+            let limit = message::limit(&self.tools.current().limits());
+            Ok((session, body::read(body, limit).await?))
         };
-        let closing = &self.core.shutdown.closing;
-        let (session, bytes) = closing
-            .run_until_cancelled(received)
-            .await
-            .ok_or_else(|| {
-                Refusal::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "The server is shutting down.",
-                )
-            })??;
+        let closing = &self.tools.shutdown.closing;
+        let Some(received) = closing.run_until_cancelled(received).await else {
+            let reason = "The server is shutting down.";
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason));
+        };
+        let (session, bytes) = received?;
 
-        self.connections.unseal(&mut parts.headers, &session);
+        self.sessions.unseal(&mut parts.headers, &session);
         let mut response = match parts.method {
             Method::POST => self.post(parts, &bytes, &session).await?,
             Method::DELETE => {
-                let mut response = self.forward(parts, Bytes::new(), None).await;
-                // The Python client takes the SDK's 202 for a failure.
+                let mut response = self.forward(parts, Bytes::new(), false).await;
+                // The Python client takes rmcp's 202 for a failure.
                 if response.status() == StatusCode::ACCEPTED {
                     *response.status_mut() = StatusCode::NO_CONTENT;
                 }
                 response
             }
-            _ => self.forward(parts, Bytes::new(), None).await,
+            _ => {
+                let listener = self.sessions.listener(&parts.headers);
+                let mut response = self.forward(parts, Bytes::new(), false).await;
+                response.body_mut().hold(listener);
+                response
+            }
         };
-        self.connections.seal(response.headers_mut(), &session);
+        self.sessions.seal(response.headers_mut(), &session);
         Ok(response)
     }
 
@@ -156,7 +184,7 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
                 "The server failed to identify the caller.",
             ))
         };
-        match tokio::time::timeout(PATIENCE, AssertUnwindSafe(caller).catch_unwind()).await {
+        match tokio::time::timeout(STALL_TIMEOUT, AssertUnwindSafe(caller).catch_unwind()).await {
             Ok(Ok(caller)) => Ok(caller?.0),
             Ok(Err(_panic)) => unknown(StatusCode::INTERNAL_SERVER_ERROR),
             Err(_elapsed) => unknown(StatusCode::SERVICE_UNAVAILABLE),
@@ -164,68 +192,100 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
     }
 
     async fn post(
-        &self,
+        self: &Arc<Self>,
         mut parts: Parts,
         bytes: &[u8],
         session: &Session<S>,
     ) -> Result<Response<ResponseBody>, Refusal> {
-        let lifted = match self.admit(&mut parts, bytes) {
-            Ok(lifted) => lifted,
+        let split = match self.read_message(&mut parts, bytes) {
+            Ok(split) => split,
             Err(error) => {
-                let rejection = message::rejection(error, bytes, bytes);
-                return Ok(body::json(StatusCode::BAD_REQUEST, &rejection));
+                let response = message::error_response(error, bytes, bytes);
+                return Ok(body::json(StatusCode::BAD_REQUEST, &response));
             }
         };
-        if lifted.method.as_deref() == Some("initialize") {
-            self.connections.have_room().await?;
+        parts.extensions.insert(session.clone());
+        parts
+            .extensions
+            .insert(RawArguments(split.arguments.to_owned()));
+        if split.method.as_deref() == Some("initialize") {
+            let body = split.rest.into_owned().into();
+            return self.initialize(parts, body, session.clone()).await;
         }
-        parts.extensions.insert(Arc::new(Delivery {
-            session: session.clone(),
-            arguments: lifted.arguments.to_owned(),
-        }));
-        // To compare headers with arguments the SDK must see them. Those that it cannot read will
+        // To compare headers with arguments rmcp must see them. Those that it cannot read will
         // not get past the dispatcher either.
-        let mirrored = (lifted.tool.as_deref())
-            .and_then(|name| self.core.dispatcher.definition(session, name))
-            .filter(|tool| listing::mirrors_arguments(tool.input_schema()))
-            .map(|tool| listing::tool(tool, Era::Stateless));
+        let dispatcher = self.tools.current();
+        let tool = split
+            .tool
+            .and_then(|name| dispatcher.definition(session, &name));
+        let checks_headers =
+            tool.is_some_and(|tool| listing::mirrors_arguments(tool.input_schema()));
         let is_readable = || serde_json::from_slice::<ClientJsonRpcMessage>(bytes).is_ok();
-        let body = match mirrored.is_some() && is_readable() {
-            true => Bytes::copy_from_slice(bytes),
-            false => lifted.rest.into_owned().into(),
+        let body = if checks_headers && is_readable() {
+            Bytes::copy_from_slice(bytes)
+        } else {
+            split.rest.into_owned().into()
         };
-        Ok(self.forward(parts, body, mirrored).await)
+        Ok(self.forward(parts, body, checks_headers).await)
     }
 
-    fn admit<'a>(&self, parts: &mut Parts, bytes: &'a [u8]) -> Result<Lifted<'a>, ErrorData> {
-        let lifted = message::lift(bytes)?;
-        if let Some(ClientJsonRpcMessage::Request(request)) = lifted.parse()? {
-            let claim = self.connections.claim(&parts.headers, request.id)?;
-            // The SDK drops it with the request, once the handler has returned.
-            parts.extensions.insert(claim);
+    /// This runs as a task, so that a client cannot escape the limits on sessions by hanging up
+    /// after rmcp has opened one and before it is counted.
+    async fn initialize(
+        self: &Arc<Self>,
+        parts: Parts,
+        body: Bytes,
+        caller: Session<S>,
+    ) -> Result<Response<ResponseBody>, Refusal> {
+        let endpoint = self.clone();
+        let opened = tokio::spawn(async move {
+            let response = endpoint.forward(parts, body, false).await;
+            endpoint
+                .sessions
+                .register(response.headers(), &caller)
+                .await?;
+            Ok(response)
+        });
+        let failed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "The server failed.");
+        opened.await.map_err(failed)?
+    }
+
+    fn read_message<'a>(
+        &self,
+        parts: &mut Parts,
+        bytes: &'a [u8],
+    ) -> Result<SplitMessage<'a>, ErrorData> {
+        let split = message::split_arguments(bytes)?;
+        if let Some(ClientJsonRpcMessage::Request(request)) = split.parse()? {
+            let guard = self.sessions.start_request(&parts.headers, request.id)?;
+            // rmcp drops it with the request, once the handler has returned.
+            parts.extensions.insert(guard);
         }
-        Ok(lifted)
+        Ok(split)
     }
 
     async fn forward(
         &self,
         parts: Parts,
         body: Bytes,
-        mirrored: Option<Tool>,
+        checks_headers: bool,
     ) -> Response<ResponseBody> {
-        let core = self.core.clone();
+        let tools = self.tools.clone();
+        let info = self.info.clone();
         let handler = move || {
-            let (core, mirrored) = (core.clone(), mirrored.clone());
-            Ok(Handler { core, mirrored })
+            let mut handler = handler::new(&tools, &info);
+            handler.checks_headers = checks_headers;
+            Ok(handler)
         };
-        let manager = self.connections.manager.clone();
-        let sdk = StreamableHttpService::new(handler, manager, self.config.clone());
+        let manager = self.sessions.manager.clone();
+        let service = StreamableHttpService::new(handler, manager, self.config.clone());
         let request = Request::from_parts(parts, Full::new(body));
-        sdk.handle(request).await.map(ResponseBody::new)
+        service.handle(request).await.map(ResponseBody::new)
     }
 }
 
-/// To a browser an origin without a port has its scheme's. To the SDK it has any.
+/// To a browser an origin without a port has its scheme's. To rmcp it has any, and draws a
+/// warning on every request. A scheme such as `tauri:` has no port of its own, so it gets `:*`.
 fn with_port(origin: &str) -> String {
     let origin = origin.trim_end_matches('/');
     let uri = origin
@@ -236,6 +296,7 @@ fn with_port(origin: &str) -> String {
         _ if origin.ends_with(":*") => origin.to_owned(),
         Some("http") => format!("{origin}:80"),
         Some("https") => format!("{origin}:443"),
-        _ => origin.to_owned(),
+        Some(_) => format!("{origin}:*"),
+        None => origin.to_owned(),
     }
 }

@@ -1,0 +1,111 @@
+//! A dispatcher with the settings for serving it. A server and a mount each hold one.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use rmcp::model::{RequestStateCodec, Tool};
+use rmcp::transport::common::server_side_http::session_id;
+use tokio::sync::watch;
+use tracing::Span;
+
+use super::listing::{self, Listing};
+use super::output::Validators;
+use super::revision::Revision;
+use super::shutdown::Shutdown;
+use crate::{Dispatcher, Session, ToolDefinition};
+
+/// The default key belongs to the process, since rmcp makes a new handler for each request of
+/// 2026-07-28, and the second half of an approval must open what the first half sealed. Two random
+/// UUIDs hold 244 bits from the operating system.
+static DEFAULT_SEAL: LazyLock<RequestStateCodec> =
+    LazyLock::new(|| RequestStateCodec::new_unchecked([session_id(), session_id()].concat()));
+
+type ListingHook = Arc<dyn Fn(&ToolDefinition) -> Listing + Send + Sync>;
+type TraceHook = Arc<dyn Fn(&Span, &HashMap<String, String>) + Send + Sync>;
+
+pub(super) struct ServedTools<S> {
+    pub(super) catalogue: watch::Receiver<Dispatcher<S>>,
+    pub(super) may_change: bool,
+    pub(super) seal: RequestStateCodec,
+    pub(super) listing: ListingHook,
+    pub(super) extract_trace: TraceHook,
+    pub(super) validators: Arc<Validators>,
+    pub(super) shutdown: Shutdown,
+}
+
+impl<S> ServedTools<S> {
+    pub(super) fn fixed(dispatcher: Dispatcher<S>) -> Self {
+        let (_, catalogue) = watch::channel(dispatcher);
+        Self {
+            may_change: false,
+            ..Self::following(catalogue)
+        }
+    }
+
+    pub(super) fn following(catalogue: watch::Receiver<Dispatcher<S>>) -> Self {
+        Self {
+            catalogue,
+            may_change: true,
+            seal: DEFAULT_SEAL.clone(),
+            listing: Arc::new(|_| Listing::new()),
+            extract_trace: Arc::new(|_, _| {}),
+            validators: Arc::default(),
+            shutdown: Shutdown::default(),
+        }
+    }
+
+    /// The dispatcher that was last sent.
+    pub(super) fn current(&self) -> Dispatcher<S> {
+        self.catalogue.borrow().clone()
+    }
+
+    /// The tool `name`, whoever may see it.
+    pub(super) fn any_definition(&self, name: &str) -> Option<ToolDefinition> {
+        tooldef_runtime::__private::any_definition(&self.current(), name).cloned()
+    }
+
+    pub(super) fn list(&self, session: &Session<S>, revision: &Revision) -> Vec<Tool> {
+        let entry = |tool| listing::tool(tool, (self.listing)(tool), revision);
+        let definitions = self.current().definitions(session);
+        definitions.iter().map(entry).collect()
+    }
+
+    /// Awaits `notify` after each change of the catalogue, until it fails or the server closes.
+    /// Changes that come during one notification lead to just one more.
+    pub(super) async fn announce_changes<E, F>(mut self, notify: impl Fn() -> F)
+    where
+        F: Future<Output = Result<(), E>>,
+    {
+        let announce = async {
+            while self.catalogue.changed().await.is_ok() {
+                if notify().await.is_err() {
+                    return;
+                }
+            }
+            // The list is final now, but the client's subscription may cover other things too.
+            std::future::pending().await
+        };
+        self.shutdown.closing.run_until_cancelled(announce).await;
+    }
+}
+
+impl<S> Clone for ServedTools<S> {
+    fn clone(&self) -> Self {
+        Self {
+            catalogue: self.catalogue.clone(),
+            may_change: self.may_change,
+            seal: self.seal.clone(),
+            listing: self.listing.clone(),
+            extract_trace: self.extract_trace.clone(),
+            validators: self.validators.clone(),
+            shutdown: self.shutdown.clone(),
+        }
+    }
+}
+
+impl<S> fmt::Debug for ServedTools<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.current().fmt(f)
+    }
+}
