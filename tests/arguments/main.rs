@@ -1,12 +1,28 @@
 //! From a call's argument text to the values that a body receives.
 
+/// A [`Harness`] whose tool `echo` takes a `v` of this type and these `#[arg]` options, and returns it.
+macro_rules! typed {
+    ($kind:ty $(, $($option:tt)+)?) => {{
+        /// Return the argument.
+        #[tooldef::tool(read_only, inline)]
+        fn echo($(#[arg($($option)+)])? v: $kind) -> serde_json::Value {
+            serde_json::json!({ "v": v })
+        }
+        $crate::Harness::new(tooldef::tools![echo])
+    }};
+}
+
 mod decoding;
+mod dialects;
 mod explaining;
+mod forms;
 mod growth;
 mod normalising;
 mod parsing;
 mod properties;
+mod spellings;
 
+use fastrand::Rng;
 use serde_json::{Value, json};
 use tooldef::{Dispatcher, DynamicTool, Registry, Session, ToolCall, ToolError};
 
@@ -85,6 +101,10 @@ fn wrapped(mut schema: Value) -> Value {
     root
 }
 
+fn pick<T: Clone>(rng: &mut Rng, options: &[T]) -> T {
+    options[rng.usize(..options.len())].clone()
+}
+
 /// A closed object that requires all its properties.
 fn object(properties: Value) -> Value {
     let required: Vec<_> = properties.as_object().unwrap().keys().collect();
@@ -120,4 +140,13 @@ fn paths(envelope: &Value) -> Vec<&str> {
         .collect();
     paths.sort_unstable();
     paths
+}
+
+/// What the only violation says is wanted.
+#[track_caller]
+fn expected(envelope: &Value) -> &str {
+    assert_eq!(paths(envelope).len(), 1, "{envelope}");
+    envelope["detail"]["violations"][0]["expected"]
+        .as_str()
+        .unwrap()
 }

@@ -5,16 +5,12 @@ use jsonschema::json::cmp::equal;
 use serde_json::{Map, Value, json};
 use tooldef::ToolCall;
 
-use crate::{Harness, echo, paths, wrapped};
+use crate::{Harness, echo, paths, pick, wrapped};
 
 const KEYS: [&str; 4] = ["a", "b", "é/\"", "kind"];
 const TYPES: [&str; 7] = [
     "null", "boolean", "integer", "number", "string", "array", "object",
 ];
-
-fn pick<T: Clone>(rng: &mut Rng, options: &[T]) -> T {
-    options[rng.usize(..options.len())].clone()
-}
 
 fn some<T>(rng: &mut Rng, least: usize, mut item: impl FnMut(&mut Rng) -> T) -> Vec<T> {
     (0..rng.usize(least..4)).map(|_| item(rng)).collect()
@@ -189,6 +185,37 @@ fn the_verdict_is_that_of_jsonschema_on_a_plain_value() {
         accepted > 5000 && refused > 5000,
         "{accepted} accepted, {refused} refused"
     );
+}
+
+/// The explainer runs only on a refused call, so each call here also has a `w` that is always wrong.
+/// It must then find a fault in `v` if `v` alone is refused, and none if `v` alone is valid.
+#[test]
+fn the_explainer_agrees_with_the_validator() {
+    let mut valid = 0;
+    let mut refused = 0;
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut schema = wrapped(any_schema(rng, 3));
+        schema["properties"]["w"] = json!({ "type": "string" });
+        schema["$defs"] = json!({ "e": any_schema(rng, 2) });
+        let oracle = jsonschema::validator_for(&schema).unwrap();
+        let harness = Harness::new(echo(schema.clone()));
+        for _ in 0..40 {
+            let alone = json!({ "v": any_value(rng, 3) });
+            let sent = json!({ "v": alone["v"], "w": 0 });
+            let envelope = harness.call("echo", &sent.to_string());
+            let is_blamed = paths(&envelope) != ["/w"];
+            if oracle.is_valid(&alone) {
+                valid += 1;
+                assert!(!is_blamed, "{sent} against {schema} gave {envelope}");
+            } else if !alone.to_string().contains("null") {
+                // A null may stand for an omitted property, and is then no fault.
+                refused += 1;
+                assert!(is_blamed, "{sent} against {schema} gave {envelope}");
+            }
+        }
+    }
+    assert!(valid > 5000 && refused > 5000, "{valid} and {refused}");
 }
 
 #[test]
