@@ -121,12 +121,12 @@ async fn test_trigger_tool_change(#[state] changes: &Changes) {
     changes.0.send_modify(|_| {});
 }
 
-fn echo(name: &str, description: &str, schema: serde_json::Value) -> DynamicTool {
+fn echo(name: &str, description: &str, schema: serde_json::Value) -> DynamicTool<Changes> {
     let body = async |arguments| Ok::<_, ToolError>(arguments);
     DynamicTool::new(name, description, schema, body).read_only()
 }
 
-fn given_schema() -> DynamicTool {
+fn given_schema() -> DynamicTool<Changes> {
     let text = json!({"type": "string"});
     let schema = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -155,7 +155,7 @@ fn given_schema() -> DynamicTool {
     echo("json_schema_2020_12_tool", description, schema)
 }
 
-fn mirrored_argument() -> DynamicTool {
+fn mirrored_argument() -> DynamicTool<Changes> {
     let region = json!({"type": "string", "x-mcp-header": "Region"});
     let schema = json!({"type": "object", "properties": {"region": region}});
     let description = "Take an argument that is repeated in a header.";
