@@ -1,10 +1,12 @@
 //! Definitions and envelopes, as each revision shows them.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
-use tooldef::mcp::{Listing, Server};
+use tooldef::mcp::{Import, Listing, RemoteTool, Server};
 use tooldef::{Dispatcher, DynamicTool, Session, ToolError, tool, tools};
 
-use crate::client::{Dialect, HANDSHAKE, Lines, REVISIONS, STATELESS, failure, text};
+use crate::client::{Dialect, HANDSHAKE, Lines, REVISIONS, STATELESS, Site, failure, soon, text};
 use crate::fixtures;
 
 const OLD_REVISIONS: [&str; 2] = ["2024-11-05", "2025-03-26"];
@@ -258,6 +260,27 @@ async fn a_listing_adds_what_directories_ask_for() {
         let icons = json!([{"src": "https://shop.test/a.png", "mimeType": "image/png", "sizes": ["48x48"]}]);
         assert_eq!(send.get("icons"), (revision >= HANDSHAKE).then_some(&icons));
     }
+}
+
+#[tokio::test]
+async fn a_gateway_can_pass_on_what_its_import_lists() {
+    let listing = Listing::new()
+        .open_world(false)
+        .icon("https://shop.test/a.png", "image/png", &[])
+        .meta("shop.test/aisle", 7);
+    let far = Site::start(fixtures::server().listing(move |_| listing.clone())).await;
+    let import = Import::url("far", &far.url).header("Authorization", "Bearer gateway");
+    let imported = soon(import.connect()).await.unwrap();
+    let entry = |tool: &RemoteTool| (tool.local_name().to_owned(), tool.listing());
+    let listings: HashMap<_, _> = imported.tools().iter().map(entry).collect();
+    let gateway = Server::new(Dispatcher::builder(imported).build().unwrap())
+        .listing(move |tool| listings[tool.name()].clone());
+
+    let mut client = Lines::open(gateway, Session::new(()), Dialect::new(HANDSHAKE)).await;
+    let add = client.tool("far_add").await;
+    assert_eq!(add["annotations"]["openWorldHint"], false);
+    assert_eq!(add["icons"][0]["src"], "https://shop.test/a.png");
+    assert_eq!(add["_meta"], json!({"shop.test/aisle": 7}));
 }
 
 #[tokio::test]

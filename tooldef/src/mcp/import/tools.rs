@@ -13,6 +13,7 @@ use super::error::describe;
 use super::parameter_headers::ParameterHeaders;
 use super::server::Server;
 use super::{Changes, names, schema};
+use crate::mcp::Listing;
 use crate::{DynamicTool, Registry, Tools};
 
 /// The tools of a connected server, for [`Dispatcher::builder`] or [`Registry::with`].
@@ -204,6 +205,12 @@ impl RemoteTool {
     /// Whether it may destroy something, which in MCP it may unless the server denies it.
     pub fn claims_destructive(&self) -> bool {
         !self.claims_read_only() && self.hint(|hints| hints.destructive_hint) != Some(false)
+    }
+
+    /// Its `openWorldHint`, icons and `_meta`, for a gateway to [list](crate::mcp::Server::listing)
+    /// in turn.
+    pub fn listing(&self) -> Listing {
+        Listing::of(&self.listed)
     }
 
     fn hint<'a, T>(&'a self, pick: impl FnOnce(&'a ToolAnnotations) -> Option<T>) -> Option<T> {

@@ -24,6 +24,16 @@ impl Listing {
         Self::default()
     }
 
+    /// What another server has listed for `tool`.
+    pub(in crate::mcp) fn of(tool: &Tool) -> Self {
+        let hints = tool.annotations.as_ref();
+        Self {
+            open_world: hints.and_then(|hints| hints.open_world_hint),
+            icons: tool.icons.clone(),
+            meta: tool.meta.clone(),
+        }
+    }
+
     /// Sets `openWorldHint`: whether the tool reaches beyond your own systems, as a web search
     /// does. Clients assume that it does unless they are told.
     pub fn open_world(mut self, open_world: bool) -> Self {
