@@ -30,10 +30,11 @@ pages! {
     #[cfg(feature = "mcp")] mcp_http: "mcp-http.md",
     #[cfg(feature = "mcp")] mcp_import: "mcp-import.md",
     performance: "performance.md",
+    #[cfg(feature = "postgres")] postgres: "postgres.md",
     providers: "providers.md",
     retries: "retries.md",
     schemas: "schemas.md",
-    #[cfg(feature = "sqlite")] stores: "stores.md",
+    #[cfg(all(feature = "postgres", feature = "sqlite"))] stores: "stores.md",
     telemetry: "telemetry.md",
 }
 

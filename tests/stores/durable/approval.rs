@@ -11,7 +11,7 @@ use tooldef::{Dispatcher, ErrorKind, PendingCall, Session, ToolCall, tool, tools
 use super::child::{Process, kind, paid};
 use super::site::{Site, open};
 
-on_both_stores!(
+on_each_store!(
     one_of_four_processes_uses_an_approval,
     a_refusal_holds_in_every_process
 );

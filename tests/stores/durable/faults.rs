@@ -10,7 +10,7 @@ use super::site::Site;
 use super::till::{Till, call};
 use crate::shop;
 
-on_both_stores!(
+on_each_store!(
     a_stalled_owner_still_records_its_result,
     a_stalled_owner_cannot_overrule_an_operator,
     a_stalled_owner_cannot_overrule_its_heir,
@@ -33,7 +33,7 @@ async fn postgres_crashes_and_comes_back() {
 
     // A restart between two calls costs no call.
     for action in ["stop", "start"] {
-        site.server.as_ref().unwrap().control(action);
+        site.server().control(action);
     }
     till.start(call("named", "next")).await.succeed("5").await;
 }

@@ -1,7 +1,7 @@
 //! The SQLite and PostgreSQL stores.
 
-/// Runs each `async fn(Site)` as a test on SQLite and as one on PostgreSQL.
-macro_rules! on_both_stores {
+/// Runs each `async fn(Site)` as three tests: on SQLite, on PostgreSQL, and through PgBouncer.
+macro_rules! on_each_store {
     ($($test:ident),+ $(,)?) => {$(
         mod $test {
             use crate::durable::site::Site;
@@ -17,16 +17,29 @@ macro_rules! on_both_stores {
                     super::$test(site).await;
                 }
             }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn pgbouncer() {
+                if let Some(site) = Site::pgbouncer().await {
+                    super::$test(site).await;
+                }
+            }
         }
     )+};
 }
 
 mod approval;
+mod batches;
 mod child;
+mod connection_strings;
+mod exactly_once;
 mod faults;
+mod neighbours;
+mod network;
 mod payments;
 mod postgres;
 mod processes;
+mod proxy;
 mod server;
 mod site;
 mod sqlite;
@@ -36,7 +49,7 @@ mod tls;
 
 use site::Site;
 
-on_both_stores!(keeps_the_contract, follows_the_table);
+on_each_store!(keeps_the_contract, follows_the_table);
 
 async fn keeps_the_contract(site: Site) {
     let store = site.open().await;

@@ -87,9 +87,9 @@ async fn each_line_gets_one_envelope_before_the_next_is_read() {
     assert_eq!(paid(&site), ["A1", "B1"]);
 }
 
-on_both_stores!(an_order_stays_text_in_the_store_and_the_ledger);
+on_each_store!(an_order_stays_text_in_the_store_and_the_ledger);
 #[cfg(target_os = "linux")]
-on_both_stores!(an_operator_resolves_unknown_payments);
+on_each_store!(an_operator_resolves_unknown_payments);
 
 async fn an_order_stays_text_in_the_store_and_the_ledger(site: Site) {
     let order =

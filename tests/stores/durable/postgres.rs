@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use tokio::net::TcpListener;
 use tooldef::store::{PostgresStore, Record, Store, check_contract};
 
+use super::proxy::Proxy;
 use super::server::{Server, connect};
 use super::site::{Site, open, refusal};
 use super::till::{Till, call, eventually};
@@ -20,7 +21,7 @@ fn backends(site: &Site, condition: &str) -> String {
     )
 }
 
-async fn until_one_is_blocked(site: &Site) {
+pub async fn until_one_is_blocked(site: &Site) {
     let blocked = format!("SELECT pid {}", backends(site, "wait_event_type = 'Lock'"));
     eventually("a wait for a lock", async || {
         site.column(&blocked).await.pop()
@@ -109,7 +110,7 @@ async fn the_pool_stays_within_its_size() {
         .collect();
     let answers = join_all(records.iter().map(|record| store.insert(record))).await;
     assert!(answers.into_iter().all(|found| found.unwrap().is_none()));
-    let used = backends(&site, "query LIKE '%tooldef_records%'");
+    let used = backends(&site, "query = 'COMMIT'");
     assert!((1..=3).contains(&site.column(&format!("SELECT pid {used}")).await.len()));
 }
 
@@ -133,7 +134,7 @@ async fn a_role_that_cannot_create_tables_can_use_them() {
         return;
     };
     let name = &site.name;
-    let password = site.server.as_ref().unwrap().password();
+    let password = site.server().password();
     site.execute(&format!(
         "CREATE ROLE {name} LOGIN PASSWORD 'a@b/c?'; GRANT USAGE ON SCHEMA {name} TO {name}"
     ))
@@ -237,6 +238,24 @@ async fn a_bad_url_is_explained_without_its_password() {
             "postgres://app:hunter2@HOST/app?sslcert=app.crt",
             "not supported",
         ),
+        ("postgres://app:x?hunter2@HOST/app", "`%3F`"),
+        (
+            "postgres://app:hunter2@HOST/app?gssencmode=require",
+            "`gssencmode`",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?port=1,2",
+            "different numbers",
+        ),
+        (
+            "postgres://app:hunter2@HOST/app?user%3Dx%20dbname=y",
+            "an option that is unknown",
+        ),
+        ("colour=red password=hunter2", "unknown option `colour`"),
+        ("password=x hunter2=y", "an option that is unknown"),
+        ("password=x hunter2", "`key=value` pairs"),
+        ("password='hunter2", "not closed"),
+        ("", "must start with `postgres://`"),
     ];
     for (url, wanted) in cases {
         let error = refusal(&url.replace("HOST", &host.to_string())).await;
@@ -253,4 +272,71 @@ async fn a_server_that_never_answers_is_given_up() {
     let url = format!("postgres://app@{}/app", listener.local_addr().unwrap());
     let error = tokio::time::timeout(Duration::from_secs(15), refusal(&url)).await;
     assert!(error.unwrap().contains("cannot open the PostgreSQL store"));
+}
+
+#[tokio::test]
+async fn a_small_pool_opens_no_more_connections_than_its_size() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let proxy = Proxy::start(&site).await;
+    let store = PostgresStore::connect(&proxy.address)
+        .await
+        .unwrap()
+        .with_pool_size(3);
+    for found in join_all((0..50).map(|_| store.get("a"))).await {
+        assert_eq!(found.unwrap(), None);
+    }
+    assert_eq!(proxy.connections(), 3);
+}
+
+#[tokio::test]
+async fn the_server_ends_a_statement_that_waits_too_long() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let builder = PostgresStore::builder(&site.address).statement_timeout(Duration::from_secs(1));
+    let store = builder.connect().await.unwrap();
+    let lock = connect(&site.address).await;
+    lock.batch_execute("BEGIN; LOCK tooldef_records")
+        .await
+        .unwrap();
+    let error = store.insert(&Record::new("a", "owner")).await.unwrap_err();
+    assert!(error.to_string().contains("statement timeout"), "{error}");
+
+    lock.batch_execute("COMMIT").await.unwrap();
+    assert_eq!(store.get("a").await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_claim_that_was_given_up_behind_a_lock_is_not_made_later() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let store = site.open().await;
+    let lock = connect(&site.address).await;
+    lock.batch_execute("BEGIN; LOCK tooldef_records")
+        .await
+        .unwrap();
+    let record = Record::new("a", "owner");
+    tokio::select! {
+        found = store.insert(&record) => panic!("it did not wait: {found:?}"),
+        () = until_one_is_blocked(&site) => {}
+    }
+    // Taking the lock again waits for the end of the claim's transaction.
+    lock.batch_execute("COMMIT; BEGIN; LOCK tooldef_records; COMMIT")
+        .await
+        .unwrap();
+    assert_eq!(site.count("true").await, 0);
+}
+
+#[test]
+fn a_store_outlives_the_runtime_that_opened_it() {
+    let runtime = || tokio::runtime::Runtime::new().unwrap();
+    let Some(site) = runtime().block_on(Site::postgres()) else {
+        return;
+    };
+    let store = runtime().block_on(site.open());
+    let found = runtime().block_on(store.insert(&Record::new("a", "owner")));
+    assert_eq!(found.unwrap(), None);
 }

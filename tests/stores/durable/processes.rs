@@ -9,7 +9,7 @@ use serde_json::json;
 use super::child::{Process, kind, paid, pay};
 use super::site::Site;
 
-on_both_stores!(
+on_each_store!(
     four_processes_pay_each_order_once,
     no_kill_repeats_or_loses_a_payment
 );
@@ -76,7 +76,10 @@ async fn no_kill_repeats_or_loses_a_payment(site: Site) {
     }
 
     let envelopes = start().await.answer(lines(&orders)).await;
-    let unsettled = (envelopes.iter().zip(&orders)).filter(|(envelope, _)| kind(envelope) != "ok");
+    let unsettled = envelopes
+        .iter()
+        .zip(&orders)
+        .filter(|(envelope, _)| kind(envelope) != "ok");
     let in_doubt: BTreeSet<_> = unsettled.map(|(_, order)| order.as_str()).collect();
     assert!(in_doubt.len() <= 15 && in_doubt.iter().all(|order| !acknowledged.contains(*order)));
 

@@ -9,6 +9,7 @@ use tokio_postgres::{Client, NoTls};
 
 pub struct Server {
     pub url: String,
+    pub pgbouncer_url: String,
     pub folder: PathBuf,
     /// The script that keeps a private server until its input is closed.
     keeper: Option<Child>,
@@ -29,6 +30,7 @@ impl Server {
         let folder = env::var_os("TOOLDEF_TEST_POSTGRES_DIR").expect("set by .ci/postgres");
         Some(Self {
             url,
+            pgbouncer_url: env::var("TOOLDEF_TEST_PGBOUNCER").expect("set by .ci/postgres"),
             folder: folder.into(),
             keeper: None,
         })
@@ -37,7 +39,7 @@ impl Server {
     /// A server for one test, which may stop it or change its settings.
     pub fn private() -> Option<Self> {
         Self::shared()?;
-        let report = r#"echo "$TOOLDEF_TEST_POSTGRES $TOOLDEF_TEST_POSTGRES_DIR"; cat"#;
+        let report = r#"echo "$TOOLDEF_TEST_POSTGRES $TOOLDEF_TEST_PGBOUNCER $TOOLDEF_TEST_POSTGRES_DIR"; cat"#;
         let mut keeper = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/postgres"))
             .args(["sh", "-c", report])
             .stdin(Stdio::piped())
@@ -46,9 +48,11 @@ impl Server {
             .unwrap();
         let line = BufReader::new(keeper.stdout.take().unwrap()).lines().next();
         let line = line.expect("the server did not start").unwrap();
-        let (url, folder) = line.split_once(' ').unwrap();
+        let (url, rest) = line.split_once(' ').unwrap();
+        let (pgbouncer_url, folder) = rest.split_once(' ').unwrap();
         Some(Self {
             url: url.to_owned(),
+            pgbouncer_url: pgbouncer_url.to_owned(),
             folder: folder.into(),
             keeper: Some(keeper),
         })
@@ -61,6 +65,10 @@ impl Server {
             .arg(action)
             .status();
         assert!(status.unwrap().success(), "the server did not {action}");
+    }
+
+    pub fn port(&self) -> &str {
+        self.url.rsplit([':', '/']).nth(1).unwrap()
     }
 
     pub fn password(&self) -> &str {

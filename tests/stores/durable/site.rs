@@ -13,6 +13,8 @@ use super::server::{Server, connect};
 pub struct Site {
     /// As the payments example takes it.
     pub address: String,
+    /// The same schema, with no pooler in between.
+    direct: String,
     /// Of the schema, and of the application in `pg_stat_activity`.
     pub name: String,
     pub server: Option<Server>,
@@ -40,6 +42,7 @@ impl Site {
         let folder = TempDir::new().unwrap();
         Self {
             address: format!("sqlite:{}", folder.path().join("keys.db").display()),
+            direct: String::new(),
             name: format!("test_{}", fastrand::u64(..)),
             server: None,
             folder,
@@ -50,14 +53,25 @@ impl Site {
         Some(Self::on(Server::shared()?).await)
     }
 
+    pub async fn pgbouncer() -> Option<Self> {
+        let mut site = Self::postgres().await?;
+        site.address = format!("{}?schema={}", site.server().pgbouncer_url, site.name);
+        Some(site)
+    }
+
     pub async fn on(server: Server) -> Self {
         let mut site = Self::sqlite();
         let url = &server.url;
         let name = &site.name;
         site.address = format!("{url}?application_name={name}&options=-csearch_path%3D{name}");
+        site.direct = site.address.clone();
         site.server = Some(server);
         site.execute(&format!("CREATE SCHEMA {name}")).await;
         site
+    }
+
+    pub fn server(&self) -> &Server {
+        self.server.as_ref().unwrap()
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -75,7 +89,7 @@ impl Site {
 
     pub async fn execute(&self, sql: &str) {
         if self.server.is_some() {
-            let client = connect(&self.address).await;
+            let client = connect(&self.direct).await;
             client.batch_execute(sql).await.unwrap();
         } else {
             self.sqlite_connection().execute_batch(sql).unwrap();
@@ -91,7 +105,7 @@ impl Site {
             let rows = query.query_map([], |row| row.get(last)).unwrap();
             return rows.map(Result::unwrap).collect();
         }
-        let messages = connect(&self.address).await.simple_query(sql).await;
+        let messages = connect(&self.direct).await.simple_query(sql).await;
         let text = |message: SimpleQueryMessage| match message {
             SimpleQueryMessage::Row(row) => row.get(row.len() - 1).map(str::to_owned),
             _ => None,

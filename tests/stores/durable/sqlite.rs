@@ -98,7 +98,8 @@ async fn more_calls_than_one_transaction_takes_are_all_written() {
 
 #[tokio::test]
 async fn what_is_no_database_is_refused_and_left_alone() {
-    let (site, text) = (Site::sqlite(), "order,cents\n".repeat(100));
+    let site = Site::sqlite();
+    let text = "order,cents\n".repeat(100);
     fs::write(site.file("keys.db"), &text).unwrap();
     let error = refusal(&site.address).await;
     assert!(

@@ -17,7 +17,7 @@ mod postgres_sql;
 #[path = "../../../tooldef/src/store/sqlite/sql.rs"]
 mod sqlite_sql;
 
-on_both_stores!(
+on_each_store!(
     many_stores_create_the_tables_at_once,
     records_of_version_1_are_read,
     new_tables_have_the_layout_of_version_1,

@@ -19,7 +19,7 @@ mod table;
 
 pub use contract::{ContractError, check_contract};
 #[cfg(feature = "postgres-no-provider")]
-pub use postgres::PostgresStore;
+pub use postgres::{PostgresStore, PostgresStoreBuilder};
 #[cfg(feature = "sqlite-unbundled")]
 pub use sqlite::SqliteStore;
 pub use tooldef_runtime::store::{MemoryStore, Record, Store, StoreError, StoreFuture};

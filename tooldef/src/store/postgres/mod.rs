@@ -1,29 +1,39 @@
+mod batch;
+mod builder;
+mod connection;
+mod fault;
+mod options;
 mod pool;
+mod settings;
 mod sql;
 mod tls;
-mod url;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_postgres::Row;
+use tokio_postgres::types::Type;
 
 use super::table::{ROWS_PER_SWEEP, SweepSchedule, row_limit, time_left, to_micros};
 use super::{Record, Store, StoreError, StoreFuture};
-use pool::{Connections, Fault, Parameters, describe, retrying};
+use batch::Batcher;
+pub use builder::PostgresStoreBuilder;
+use fault::{Fault, describe};
+use pool::{Attempt, Parameters, Pool};
 
 /// How often an insert may find that the row in its way has gone before it could be read.
 const MAX_ROUNDS: u32 = 100;
 
 const SWEEP_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// More than any server takes, and few enough for the pool to reserve room for.
+/// More than any server takes.
 const MAX_POOL_SIZE: usize = 10_000;
 
 /// A store in PostgreSQL, which a fleet of hosts can share.
 ///
-/// Leases are judged by the server's clock. Connections are pooled, and made again when the
-/// server comes back. The tables are in the first schema of the connection's `search_path`.
+/// Leases are judged by the server's clock. Connections are pooled, and made again when they break
+/// or go silent. They keep no session state, so a transaction pooler can stand in between.
 ///
 /// ```no_run
 /// use std::sync::Arc;
@@ -37,12 +47,16 @@ const MAX_POOL_SIZE: usize = 10_000;
 /// # }
 /// ```
 pub struct PostgresStore {
-    connections: Connections,
+    pool: Arc<Pool>,
+    inserts: Batcher,
+    finishes: Batcher,
     sweeps: SweepSchedule,
 }
 
 impl PostgresStore {
-    /// Connects to a `postgres://` URL, and creates the tables if they are missing.
+    /// Connects to a `postgres://` URL, or by libpq's `key=value` pairs. If the `search_path` has
+    /// no tables of the store's, it creates them in the first schema, for this role alone.
+    /// `schema=NAME` chooses another schema.
     ///
     /// Without `sslmode`, a server on another machine must use TLS and prove its name, by the
     /// system's roots or those in `sslrootcert=FILE`. The modes `disable`, `prefer`, `require`,
@@ -51,53 +65,55 @@ impl PostgresStore {
     ///
     /// # Errors
     ///
-    /// The URL is not valid, the server cannot be reached or believed, or its tables are of a
+    /// The string is not valid, the server cannot be reached or trusted, or its tables are of a
     /// newer format. No error holds the password.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
-        let connections = Connections::open(url).await.map_err(|error| {
-            StoreError::new(format!("cannot open the PostgreSQL store: {error}"))
-        })?;
-        Ok(Self {
-            connections,
-            sweeps: SweepSchedule::default(),
-        })
+        Self::builder(url).connect().await
+    }
+
+    /// Like [`connect`](Self::connect), with a choice of the schema, of where the password comes
+    /// from, and of the time that a statement gets.
+    pub fn builder(url: &str) -> PostgresStoreBuilder {
+        PostgresStoreBuilder::new(url)
     }
 
     /// Sets how many connections may be open at once: 10 by default, from 1 to 10,000.
     #[must_use]
-    pub fn with_pool_size(self, connections: usize) -> Self {
-        self.connections
-            .0
-            .resize(connections.clamp(1, MAX_POOL_SIZE));
+    pub fn with_pool_size(mut self, connections: usize) -> Self {
+        self.pool = Arc::new(self.pool.resized(connections.clamp(1, MAX_POOL_SIZE)));
         self
+    }
+
+    fn new(pool: Pool) -> Self {
+        Self {
+            pool: Arc::new(pool),
+            inserts: Batcher::new(sql::INSERT),
+            finishes: Batcher::new(sql::FINISH),
+            sweeps: SweepSchedule::default(),
+        }
     }
 
     /// `ON CONFLICT` sees rows that the statement's snapshot does not, so the row in the way is
     /// read by a second statement. By then it may have been deleted, or have expired.
     async fn add(&self, new: &Record) -> Result<Option<Record>, StoreError> {
-        let key = &new.key;
-        let lease = to_micros(new.time_left);
-        let row: Parameters = &[
-            key,
-            &new.owner,
-            &new.fingerprint,
-            &new.call,
-            &new.result,
-            &lease,
-        ];
-        let mut may_have_landed = false;
+        let key: Parameters = &[(&new.key, Type::TEXT)];
+        let mut attempt = Attempt::First;
         for _ in 0..MAX_ROUNDS {
-            match self.connections.change(sql::INSERT, row).await {
+            match self.inserts.write(&self.pool, attempt, new).await {
                 Ok(true) => return Ok(None),
                 Ok(false) => {}
-                Err(Fault::Lost(_)) if !may_have_landed => may_have_landed = true,
+                Err(Fault::Lost(_)) if attempt == Attempt::First => {
+                    attempt = Attempt::Last;
+                    continue;
+                }
                 Err(fault) => return Err(fault.into()),
             }
-            match self.read(sql::GET, &[key]).await?.pop() {
+            let may_have_landed = attempt == Attempt::Last;
+            match self.read(sql::GET, key).await?.pop() {
                 Some(found) if may_have_landed && found.owner == new.owner => return Ok(None),
                 Some(found) if !is_expired(&found) => return Ok(Some(found)),
                 Some(_) => {
-                    self.write(sql::REMOVE_EXPIRED, &[key]).await?;
+                    self.run(sql::REMOVE_EXPIRED, key).await?;
                 }
                 None => {}
             }
@@ -105,11 +121,12 @@ impl PostgresStore {
         Err(StoreError::new("the key's record kept changing"))
     }
 
-    /// In a task of its own, so that no call waits for it.
+    /// Sweeps in a task of its own, so that no call waits for it.
     fn sweep(&self) {
-        let connections = self.connections.clone();
+        let pool = self.pool.clone();
         tokio::spawn(async move {
-            let sweep = connections.change(sql::SWEEP, &[&ROWS_PER_SWEEP]);
+            let limit: Parameters = &[(&ROWS_PER_SWEEP, Type::INT8)];
+            let sweep = pool.run(Attempt::Last, sql::SWEEP, limit);
             let cause = match tokio::time::timeout(SWEEP_TIMEOUT, sweep).await {
                 Ok(Ok(_)) => return,
                 Ok(Err(fault)) => StoreError::from(fault).to_string(),
@@ -119,19 +136,30 @@ impl PostgresStore {
         });
     }
 
+    /// Runs a statement that is safe to repeat.
+    async fn run(&self, sql: &str, values: Parameters<'_>) -> Result<Vec<Row>, StoreError> {
+        retrying(|attempt| self.pool.run(attempt, sql, values)).await
+    }
+
     async fn read(&self, sql: &str, values: Parameters<'_>) -> Result<Vec<Record>, StoreError> {
-        let rows = retrying(|| self.connections.query(sql, values)).await?;
+        let rows = self.run(sql, values).await?;
         let records: Result<_, _> = rows.iter().map(read_record).collect();
-        records.map_err(|error| describe(&error))
+        records.map_err(|error| StoreError::new(describe(&error)))
     }
 
-    async fn write(&self, sql: &str, values: Parameters<'_>) -> Result<bool, StoreError> {
-        retrying(|| self.connections.change(sql, values)).await
-    }
-
-    /// For a statement whose second run would deny what its first one did.
-    async fn write_once(&self, sql: &str, values: Parameters<'_>) -> Result<bool, StoreError> {
-        Ok(self.connections.change(sql, values).await?)
+    /// Runs a statement that takes a row from its owner. If a second attempt finds no row, the
+    /// first may have taken it or somebody else may have, so that is an error and not `false`.
+    async fn take(&self, sql: &str, values: Parameters<'_>) -> Result<bool, StoreError> {
+        match self.pool.run(Attempt::First, sql, values).await {
+            Err(Fault::Lost(cause)) => {
+                if self.pool.run(Attempt::Last, sql, values).await?.is_empty() {
+                    Err(StoreError::new(cause))
+                } else {
+                    Ok(true)
+                }
+            }
+            rows => Ok(!rows?.is_empty()),
+        }
     }
 }
 
@@ -148,14 +176,20 @@ impl Store for PostgresStore {
 
     fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
         Box::pin(async move {
-            let found = self.read(sql::GET, &[&key]).await?.pop();
+            let found = self.read(sql::GET, &[(&key, Type::TEXT)]).await?.pop();
             Ok(found.filter(|record| !is_expired(record)))
         })
     }
 
     fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
-        let lease = to_micros(lease);
-        Box::pin(async move { self.write(sql::RENEW, &[&key, &owner, &lease]).await })
+        Box::pin(async move {
+            let values: Parameters = &[
+                (&key, Type::TEXT),
+                (&owner, Type::TEXT),
+                (&to_micros(lease), Type::INT8),
+            ];
+            Ok(!self.run(sql::RENEW, values).await?.is_empty())
+        })
     }
 
     fn finish<'a>(
@@ -165,15 +199,19 @@ impl Store for PostgresStore {
         result: &'a str,
         keep: Duration,
     ) -> StoreFuture<'a, bool> {
-        let keep = to_micros(keep);
         Box::pin(async move {
-            self.write(sql::FINISH, &[&key, &owner, &result, &keep])
-                .await
+            let mut row = Record::new(key, owner);
+            row.result = Some(result.to_owned());
+            row.time_left = keep;
+            retrying(|attempt| self.finishes.write(&self.pool, attempt, &row)).await
         })
     }
 
     fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool> {
-        Box::pin(async move { self.write_once(sql::REMOVE, &[&key, &owner]).await })
+        Box::pin(async move {
+            let values: Parameters = &[(&key, Type::TEXT), (&owner, Type::TEXT)];
+            self.take(sql::REMOVE, values).await
+        })
     }
 
     fn take_over<'a>(
@@ -184,24 +222,41 @@ impl Store for PostgresStore {
         lease: Duration,
     ) -> StoreFuture<'a, bool> {
         Box::pin(async move {
-            let values: Parameters = &[&key, &previous, &owner, &to_micros(lease)];
-            self.write_once(sql::TAKE_OVER, values).await
+            let values: Parameters = &[
+                (&key, Type::TEXT),
+                (&previous, Type::TEXT),
+                (&owner, Type::TEXT),
+                (&to_micros(lease), Type::INT8),
+            ];
+            self.take(sql::TAKE_OVER, values).await
         })
     }
 
     fn unknown<'a>(&'a self, after: &'a str, limit: usize) -> StoreFuture<'a, Vec<Record>> {
-        Box::pin(async move { self.read(sql::UNKNOWN, &[&after, &row_limit(limit)]).await })
+        Box::pin(async move {
+            let values: Parameters = &[(&after, Type::TEXT), (&row_limit(limit), Type::INT8)];
+            self.read(sql::UNKNOWN, values).await
+        })
     }
 }
 
-/// Shows nothing of the URL.
+/// Shows nothing of the connection string.
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pool = self.connections.0.status();
         f.debug_struct("PostgresStore")
-            .field("connections", &pool.size)
-            .field("pool_size", &pool.max_size)
+            .field("pool_size", &self.pool.size)
             .finish_non_exhaustive()
+    }
+}
+
+/// Sends a statement once more if its connection is lost.
+async fn retrying<T, F>(send: impl Fn(Attempt) -> F) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    match send(Attempt::First).await {
+        Err(Fault::Lost(_)) => Ok(send(Attempt::Last).await?),
+        outcome => Ok(outcome?),
     }
 }
 

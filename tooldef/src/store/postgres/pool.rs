@@ -1,190 +1,184 @@
-//! Connections: making them, lending them, and dropping those that may be broken.
+//! Lends connections, runs each statement in a transaction of its own, and drops the connections
+//! that may be broken.
 
-use std::error::Error;
-use std::iter::successors;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use futures_util::future::try_join;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout;
 use tokio_postgres::Row;
-use tokio_postgres::error::{Severity, SqlState};
-use tokio_postgres::types::ToSql;
+use tokio_postgres::types::{ToSql, Type};
 
-use super::{sql, tls, url};
-use crate::store::StoreError;
-use crate::store::table::check_format;
+use super::connection::{Connection, Connector};
+use super::fault::{Fault, NO_ANSWER};
+use super::sql;
 
 const DEFAULT_SIZE: usize = 10;
 
-pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+/// A live server answers `BEGIN` at once, however long the statement behind it waits for a lock or
+/// a disk. A connection that does not has gone silent, as they all do after a failover.
+const BEGIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(Clone)]
-pub(super) struct Connections(pub(super) Pool);
+/// The time that the server gets to report that it has cancelled a statement.
+const GRACE: Duration = Duration::from_secs(1);
 
-pub(super) enum Fault {
-    /// The connection broke, so the statement may or may not have run.
-    Lost(StoreError),
-    Other(StoreError),
+pub(super) type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
+
+/// A statement whose connection is lost is sent once more.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Attempt {
+    First,
+    /// This one is not held to [`BEGIN_TIMEOUT`], since a busy pooler delays `BEGIN` too.
+    Last,
 }
 
-impl Connections {
-    pub(super) async fn open(url: &str) -> Result<Self, StoreError> {
-        let (config, trust) = url::parse(url).map_err(StoreError::new)?;
-        let tls = tokio::task::spawn_blocking(move || tls::connector(&trust)).await;
-        let tls = tls.map_err(StoreError::new)?.map_err(StoreError::new)?;
-        // The driver's timeout is for each host's socket. This one covers the handshake too.
-        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len());
-        let turns = u32::try_from(hosts + 1).unwrap_or(u32::MAX);
-        let timeout = config
-            .get_connect_timeout()
-            .map(|each| each.saturating_mul(turns));
-        let set_up = Hook::async_fn(|client, _| {
-            Box::pin(async {
-                client
-                    .batch_execute(sql::SESSION)
-                    .await
-                    .map_err(HookError::Backend)
-            })
-        });
-        let pool = Pool::builder(Manager::new(config, tls))
-            .max_size(DEFAULT_SIZE)
-            .runtime(Runtime::Tokio1)
-            .create_timeout(timeout)
-            .post_create(set_up);
-        let connections = Self(pool.build().map_err(StoreError::new)?);
-        connections.prepare_tables().await?;
-        Ok(connections)
+/// deadpool is not used here: its `resize` leaves the old number of permits in a pool that is not
+/// full, and a [`Slot`] must be had before its connection.
+pub(super) struct Pool {
+    connector: Arc<Connector>,
+    /// The statements that open each transaction.
+    begin: String,
+    statement_timeout: Duration,
+    pub(super) size: usize,
+    slots: Semaphore,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Pool {
+    pub(super) fn new(
+        connector: Connector,
+        first: Connection,
+        quoted_schema: &str,
+        statement_timeout: Duration,
+    ) -> Self {
+        Self {
+            connector: Arc::new(connector),
+            begin: sql::begin(quoted_schema, statement_timeout),
+            statement_timeout,
+            size: DEFAULT_SIZE,
+            slots: Semaphore::new(DEFAULT_SIZE),
+            idle: Mutex::new(vec![first]),
+        }
     }
 
-    /// Tables that exist are left alone, so a role without the right to create can use them.
-    async fn prepare_tables(&self) -> Result<(), StoreError> {
-        let mut client = self.borrow().await?;
-        let survey = async {
-            let transaction = client.transaction().await?;
-            transaction.batch_execute(sql::LOCK_CREATION).await?;
-            let found = transaction.query_one(sql::SURVEY, &[]).await?;
-            let encoding: String = found.try_get(0)?;
-            if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
-                return Ok(Err(StoreError::new(format!(
-                    "the database's encoding is {encoding}, which cannot hold every result; use UTF8"
-                ))));
-            }
-            if !found.try_get::<_, bool>(1)? {
-                transaction.batch_execute(sql::CREATE).await?;
-            }
-            let version = transaction.query_one(sql::FORMAT, &[]).await?.try_get(0)?;
-            transaction.commit().await?;
-            Ok::<_, tokio_postgres::Error>(check_format(version))
-        };
-        survey.await.map_err(|error| describe(&error))?
+    /// A pool that takes over the idle connections of this one.
+    pub(super) fn resized(&self, size: usize) -> Self {
+        Self {
+            connector: self.connector.clone(),
+            begin: self.begin.clone(),
+            statement_timeout: self.statement_timeout,
+            size,
+            slots: Semaphore::new(size),
+            idle: Mutex::new(self.idle().drain(..).take(size).collect()),
+        }
     }
 
-    async fn borrow(&self) -> Result<Object, StoreError> {
-        self.0.get().await.map_err(|error| match error {
-            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-                describe(&error)
-            }
-            PoolError::Timeout(_) => StoreError::new("the server did not answer in time"),
-            other => describe(&other),
+    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits until fewer than `size` connections are in use.
+    pub(super) async fn slot(&self) -> Result<Slot<'_>, Fault> {
+        let permit = self.slots.acquire().await;
+        Ok(Slot {
+            pool: self,
+            _permit: permit.map_err(|closed| Fault::Refused(closed.to_string()))?,
+            is_in_doubt: false,
         })
     }
 
-    /// Whether the statement changed a row.
-    pub(super) async fn change(&self, sql: &str, values: Parameters<'_>) -> Result<bool, Fault> {
-        let mut loan = Loan(None);
-        let client = loan.0.insert(self.borrow().await?);
-        let run = async {
-            client
-                .execute(&client.prepare_cached(sql).await?, values)
-                .await
-        };
-        let changed = run.await.map_err(|error| self.fault(&error))?;
-        loan.give_back();
-        Ok(changed > 0)
+    pub(super) async fn run(
+        &self,
+        attempt: Attempt,
+        sql: &str,
+        values: Parameters<'_>,
+    ) -> Result<Vec<Row>, Fault> {
+        let slot = self.slot().await?;
+        let connection = slot.connect().await?;
+        slot.run(connection, attempt, sql, values).await
     }
+}
 
-    pub(super) async fn query(&self, sql: &str, values: Parameters<'_>) -> Result<Vec<Row>, Fault> {
-        let mut loan = Loan(None);
-        let client = loan.0.insert(self.borrow().await?);
-        let run = async {
-            client
-                .query(&client.prepare_cached(sql).await?, values)
-                .await
-        };
-        let rows = run.await.map_err(|error| self.fault(&error))?;
-        loan.give_back();
-        Ok(rows)
-    }
+/// The right to use one connection, for one statement.
+pub(super) struct Slot<'a> {
+    pool: &'a Pool,
+    _permit: SemaphorePermit<'a>,
+    /// A statement was sent, and its connection has not been seen to work since.
+    is_in_doubt: bool,
+}
 
-    fn fault(&self, error: &tokio_postgres::Error) -> Fault {
-        // A server that has become a standby is as good as lost: its name may lead elsewhere now.
-        let only_the_statement = error.as_db_error().is_some_and(|refusal| {
-            refusal.parsed_severity() == Some(Severity::Error)
-                && *refusal.code() != SqlState::READ_ONLY_SQL_TRANSACTION
-        });
-        if only_the_statement {
-            return Fault::Other(describe(error));
+impl Slot<'_> {
+    pub(super) async fn connect(&self) -> Result<Connection, Fault> {
+        loop {
+            let Some(mut connection) = self.pool.idle().pop() else {
+                break;
+            };
+            if !connection.socket.is_closed() {
+                return Ok(connection);
+            }
         }
-        // What broke one connection has probably broken the idle ones, which would each fail a call.
-        self.0.retain(|_, _| false);
-        Fault::Lost(describe(error))
+        self.pool.connector.connect().await.map_err(Fault::Refused)
+    }
+
+    /// Runs a statement in a transaction. The statement is not named, so nothing outlasts the
+    /// transaction, and a pooler can lend the server's connection to others.
+    ///
+    /// `COMMIT` is sent only once the statement is answered. Otherwise a statement that was given
+    /// up, behind a lock or in a stalled network, could take effect much later: it could open an
+    /// approval again after its second attempt had been used.
+    ///
+    /// The connection goes back to the pool only when `COMMIT` is answered. If this future is
+    /// dropped sooner, the connection may still be at work, and is closed.
+    pub(super) async fn run(
+        mut self,
+        mut connection: Connection,
+        attempt: Attempt,
+        sql: &str,
+        values: Parameters<'_>,
+    ) -> Result<Vec<Row>, Fault> {
+        let pool = self.pool;
+        let client = &connection.client;
+        let limit = pool.statement_timeout.saturating_add(GRACE);
+        let begin_limit = match attempt {
+            Attempt::First => BEGIN_TIMEOUT,
+            Attempt::Last => limit,
+        };
+        let transaction = async {
+            // `try_join` polls in order, so these two are sent in order, in one round trip.
+            let begin = answer(begin_limit, client.batch_execute(&pool.begin));
+            let statement = answer(limit, client.query_typed(sql, values));
+            let (begun, rows) = try_join(begin, statement).await?;
+            // After a refusal, this rolls back.
+            let committed = answer(limit, client.batch_execute("COMMIT")).await?;
+            Ok::<_, Fault>(begun.and(committed).and(rows))
+        };
+        self.is_in_doubt = true;
+        let outcome = connection.socket.drive(transaction).await?;
+        self.is_in_doubt = false;
+        pool.idle().push(connection);
+        outcome
     }
 }
 
-/// A connection in use. It is closed unless it is given back: after an error or a dropped future
-/// it may be dead or still at work, and the next statement would queue behind that.
-struct Loan(Option<Object>);
-
-impl Loan {
-    fn give_back(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Loan {
+impl Drop for Slot<'_> {
+    /// What broke one connection has probably broken the idle ones, which would each hold up a call.
     fn drop(&mut self) {
-        drop(self.0.take().map(Object::take));
+        if self.is_in_doubt {
+            self.pool.idle().clear();
+        }
     }
 }
 
-/// Runs a statement that is safe to repeat, and runs it again if its connection breaks.
-pub(super) async fn retrying<T, F>(statement: impl Fn() -> F) -> Result<T, StoreError>
-where
-    F: Future<Output = Result<T, Fault>>,
-{
-    match statement().await {
-        Err(Fault::Lost(_)) => Ok(statement().await?),
-        outcome => Ok(outcome?),
+/// The server's answer, which may be a refusal. The outer error is the loss of the connection.
+async fn answer<T>(
+    limit: Duration,
+    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<Result<T, Fault>, Fault> {
+    let answer = timeout(limit, request).await;
+    let answer = answer.map_err(|_| Fault::Lost(NO_ANSWER.to_owned()))?;
+    match answer.map_err(Fault::from) {
+        Err(lost @ Fault::Lost(_)) => Err(lost),
+        answer => Ok(answer),
     }
-}
-
-impl From<StoreError> for Fault {
-    fn from(error: StoreError) -> Self {
-        Self::Other(error)
-    }
-}
-
-impl From<Fault> for StoreError {
-    fn from(fault: Fault) -> Self {
-        let (Fault::Lost(error) | Fault::Other(error)) = fault;
-        error
-    }
-}
-
-/// The driver's own text is as bare as "db error", and the reason is in its sources. The server's
-/// details are left out, since they can quote a row.
-pub(super) fn describe(error: &(dyn Error + 'static)) -> StoreError {
-    let refusal = error
-        .downcast_ref()
-        .and_then(tokio_postgres::Error::as_db_error);
-    if let Some(refusal) = refusal {
-        let message = refusal.message();
-        let code = refusal.code().code();
-        return StoreError::new(format!("{message} (SQLSTATE {code})"));
-    }
-    let chain = successors(Some(error), |&error| error.source());
-    StoreError::new(
-        chain
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(": "),
-    )
 }

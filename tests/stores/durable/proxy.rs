@@ -1,0 +1,107 @@
+//! A relay on loopback between a store and its server, which can stall or cut what it carries.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+
+use super::site::Site;
+use super::till::eventually;
+
+pub struct Proxy {
+    /// The site's address, by way of the proxy.
+    pub address: String,
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
+    opened: AtomicUsize,
+    closed: AtomicUsize,
+    /// Connections are numbered from zero. Those below this number hold back what is sent.
+    stalled_below: watch::Sender<usize>,
+    cuts_next_commit: AtomicBool,
+}
+
+impl Proxy {
+    pub async fn start(site: &Site) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server = format!("127.0.0.1:{}", site.server().port());
+        let address = site
+            .address
+            .replace(&server, &listener.local_addr().unwrap().to_string());
+        let state = Arc::new(State::default());
+        let shared = state.clone();
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let number = shared.opened.fetch_add(1, SeqCst);
+                let server = TcpStream::connect(&server).await.unwrap();
+                let state = shared.clone();
+                tokio::spawn(async move {
+                    let _ = relay(&state, number, client, server).await;
+                    state.closed.fetch_add(1, SeqCst);
+                });
+            }
+        });
+        Self { address, state }
+    }
+
+    /// How many connections have been made.
+    pub fn connections(&self) -> usize {
+        self.state.opened.load(SeqCst)
+    }
+
+    /// The connections made so far go silent. New ones work, as after a failover.
+    pub fn stall(&self) {
+        self.state.stalled_below.send_replace(self.connections());
+    }
+
+    /// Delivers what was held back, and waits until the server has ended those connections.
+    pub async fn deliver_late(&self) {
+        let stalled = self.state.stalled_below.send_replace(0);
+        let are_closed = async || (self.state.closed.load(SeqCst) >= stalled).then_some(());
+        eventually("the end of the stalled connections", are_closed).await;
+    }
+
+    /// The next `COMMIT` takes effect, and its connection is cut in place of the answer.
+    pub fn cut_next_commit(&self) {
+        self.state.cuts_next_commit.store(true, SeqCst);
+    }
+}
+
+async fn relay(
+    state: &State,
+    number: usize,
+    mut client: TcpStream,
+    mut server: TcpStream,
+) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let mut stalled_below = state.stalled_below.subscribe();
+    let mut request = vec![0; 65536];
+    let mut answer = vec![0; 65536];
+    loop {
+        tokio::select! {
+            length = client.read(&mut request) => {
+                stalled_below.wait_for(|below| number >= *below).await.unwrap();
+                match length {
+                    Ok(length @ 1..) => server.write_all(&request[..length]).await?,
+                    _ => break,
+                }
+            }
+            length = server.read(&mut answer) => {
+                let answer = &answer[..length?];
+                let is_commit = answer.windows(7).any(|tag| tag == b"COMMIT\0");
+                if answer.is_empty() || (is_commit && state.cuts_next_commit.swap(false, SeqCst)) {
+                    return Ok(());
+                }
+                let _ = client.write_all(answer).await;
+            }
+        }
+    }
+    server.shutdown().await?;
+    server.read_to_end(&mut answer).await?;
+    Ok(())
+}
