@@ -45,14 +45,24 @@ async fn waiting_writes_share_transactions_and_get_their_own_answers() {
     }
     assert!(transactions().await <= 20);
 
-    let finishes = records.iter().enumerate().map(|(number, record)| {
-        let owner = if number % 2 == 0 {
-            &record.owner
+    let owner = |number: usize| {
+        if number.is_multiple_of(2) {
+            records[number].owner.as_str()
         } else {
             "stranger"
-        };
-        store.finish(&record.key, owner, &record.key, HOUR)
-    });
+        }
+    };
+    let renewals = records.iter().enumerate();
+    let renewals = renewals.map(|(number, record)| store.renew(&record.key, owner(number), HOUR));
+    for (number, renewed) in join_all(renewals).await.into_iter().enumerate() {
+        assert_eq!(renewed.unwrap(), number % 2 == 0);
+    }
+    assert!(transactions().await <= 40);
+    assert_eq!(site.count("until > now()").await, 100);
+
+    let finishes = records.iter().enumerate();
+    let finishes = finishes
+        .map(|(number, record)| store.finish(&record.key, owner(number), &record.key, HOUR));
     for (number, finished) in join_all(finishes).await.into_iter().enumerate() {
         assert_eq!(finished.unwrap(), number % 2 == 0);
     }

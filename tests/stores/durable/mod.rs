@@ -38,6 +38,7 @@ mod neighbours;
 mod network;
 mod payments;
 mod postgres;
+mod priority;
 mod processes;
 mod proxy;
 mod server;

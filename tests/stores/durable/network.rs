@@ -13,7 +13,7 @@ use super::site::{Site, open};
 use super::till::{Till, call};
 use crate::shop::{self, HOUR, soon};
 
-/// A store behind a proxy, with all ten of its connections open.
+/// A store behind a proxy, with several connections open.
 async fn behind_a_proxy(site: &Site) -> (Arc<dyn Store>, Proxy) {
     let proxy = Proxy::start(site).await;
     let store = open(&proxy.address).await.unwrap();

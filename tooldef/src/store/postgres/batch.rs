@@ -1,4 +1,4 @@
-//! Lets the claims, or the results, that wait for a connection share one statement and one flush.
+//! Lets writes of one kind that wait for a connection share one statement and one flush.
 //!
 //! No task serves the queue. A caller that gets a connection takes the oldest waiting rows along
 //! with its own, and answers their callers. While the pool has room, every batch is of one row.
@@ -14,7 +14,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::fault::Fault;
-use super::pool::{Attempt, Parameters, Pool, Slot};
+use super::pool::{Attempt, Parameters, Pool, Priority, Slot};
 use crate::store::Record;
 use crate::store::table::to_micros;
 
@@ -26,6 +26,7 @@ const MAX_BYTES: usize = 256 * 1024;
 /// The callers of one statement, which takes rows as arrays and returns the keys that it wrote.
 pub(super) struct Batcher {
     sql: &'static str,
+    priority: Priority,
     next_ticket: AtomicU64,
     waiting: Mutex<BTreeMap<u64, Waiter>>,
 }
@@ -54,9 +55,10 @@ impl Drop for Ticket<'_> {
 }
 
 impl Batcher {
-    pub(super) fn new(sql: &'static str) -> Self {
+    pub(super) fn new(sql: &'static str, priority: Priority) -> Self {
         Self {
             sql,
+            priority,
             next_ticket: AtomicU64::new(0),
             waiting: Mutex::default(),
         }
@@ -74,10 +76,11 @@ impl Batcher {
         let row = row.clone();
         let waiter = Waiter { row, reply };
         if attempt == Attempt::Last {
-            self.lead(pool.slot().await?, attempt, waiter).await?;
+            self.lead(pool.slot(self.priority).await?, attempt, waiter)
+                .await?;
         } else {
             let ticket = self.enqueue(waiter);
-            let slot = match select(&mut answer, pin!(pool.slot())).await {
+            let slot = match select(&mut answer, pin!(pool.slot(self.priority))).await {
                 Either::Left((answer, _)) => return answer.unwrap_or_else(|_| Err(abandoned())),
                 Either::Right((slot, _)) => slot?,
             };

@@ -20,7 +20,7 @@ use super::{Record, Store, StoreError, StoreFuture};
 use batch::Batcher;
 pub use builder::PostgresStoreBuilder;
 use fault::{Fault, describe};
-use pool::{Attempt, Parameters, Pool};
+use pool::{Attempt, Parameters, Pool, Priority};
 
 /// How often an insert may find that the row in its way has gone before it could be read.
 const MAX_ROUNDS: u32 = 100;
@@ -49,6 +49,7 @@ const MAX_POOL_SIZE: usize = 10_000;
 pub struct PostgresStore {
     pool: Arc<Pool>,
     inserts: Batcher,
+    renewals: Batcher,
     finishes: Batcher,
     sweeps: SweepSchedule,
 }
@@ -87,8 +88,9 @@ impl PostgresStore {
     fn new(pool: Pool) -> Self {
         Self {
             pool: Arc::new(pool),
-            inserts: Batcher::new(sql::INSERT),
-            finishes: Batcher::new(sql::FINISH),
+            inserts: Batcher::new(sql::INSERT, Priority::Low),
+            renewals: Batcher::new(sql::RENEW, Priority::High),
+            finishes: Batcher::new(sql::FINISH, Priority::High),
             sweeps: SweepSchedule::default(),
         }
     }
@@ -126,7 +128,7 @@ impl PostgresStore {
         let pool = self.pool.clone();
         tokio::spawn(async move {
             let limit: Parameters = &[(&ROWS_PER_SWEEP, Type::INT8)];
-            let sweep = pool.run(Attempt::Last, sql::SWEEP, limit);
+            let sweep = pool.run(Priority::Low, Attempt::Last, sql::SWEEP, limit);
             let cause = match tokio::time::timeout(SWEEP_TIMEOUT, sweep).await {
                 Ok(Ok(_)) => return,
                 Ok(Err(fault)) => StoreError::from(fault).to_string(),
@@ -138,7 +140,7 @@ impl PostgresStore {
 
     /// Runs a statement that is safe to repeat.
     async fn run(&self, sql: &str, values: Parameters<'_>) -> Result<Vec<Row>, StoreError> {
-        retrying(|attempt| self.pool.run(attempt, sql, values)).await
+        retrying(|attempt| self.pool.run(Priority::Low, attempt, sql, values)).await
     }
 
     async fn read(&self, sql: &str, values: Parameters<'_>) -> Result<Vec<Record>, StoreError> {
@@ -149,10 +151,16 @@ impl PostgresStore {
 
     /// Runs a statement that takes a row from its owner. If a second attempt finds no row, the
     /// first may have taken it or somebody else may have, so that is an error and not `false`.
-    async fn take(&self, sql: &str, values: Parameters<'_>) -> Result<bool, StoreError> {
-        match self.pool.run(Attempt::First, sql, values).await {
+    async fn take(
+        &self,
+        priority: Priority,
+        sql: &str,
+        values: Parameters<'_>,
+    ) -> Result<bool, StoreError> {
+        let send = |attempt| self.pool.run(priority, attempt, sql, values);
+        match send(Attempt::First).await {
             Err(Fault::Lost(cause)) => {
-                if self.pool.run(Attempt::Last, sql, values).await?.is_empty() {
+                if send(Attempt::Last).await?.is_empty() {
                     Err(StoreError::new(cause))
                 } else {
                     Ok(true)
@@ -183,12 +191,9 @@ impl Store for PostgresStore {
 
     fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
         Box::pin(async move {
-            let values: Parameters = &[
-                (&key, Type::TEXT),
-                (&owner, Type::TEXT),
-                (&to_micros(lease), Type::INT8),
-            ];
-            Ok(!self.run(sql::RENEW, values).await?.is_empty())
+            let mut row = Record::new(key, owner);
+            row.time_left = lease;
+            retrying(|attempt| self.renewals.write(&self.pool, attempt, &row)).await
         })
     }
 
@@ -210,7 +215,7 @@ impl Store for PostgresStore {
     fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool> {
         Box::pin(async move {
             let values: Parameters = &[(&key, Type::TEXT), (&owner, Type::TEXT)];
-            self.take(sql::REMOVE, values).await
+            self.take(Priority::High, sql::REMOVE, values).await
         })
     }
 
@@ -228,7 +233,7 @@ impl Store for PostgresStore {
                 (&owner, Type::TEXT),
                 (&to_micros(lease), Type::INT8),
             ];
-            self.take(sql::TAKE_OVER, values).await
+            self.take(Priority::Low, sql::TAKE_OVER, values).await
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::try_join;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{AcquireError, Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
@@ -33,6 +33,15 @@ pub(super) enum Attempt {
     Last,
 }
 
+/// Work for calls that have started goes before work for new ones, however many of those wait.
+#[derive(Clone, Copy)]
+pub(super) enum Priority {
+    /// Results, renewals and releases.
+    High,
+    /// Claims, reads and sweeps.
+    Low,
+}
+
 /// deadpool is not used here: its `resize` leaves the old number of permits in a pool that is not
 /// full, and a [`Slot`] must be had before its connection.
 pub(super) struct Pool {
@@ -42,6 +51,8 @@ pub(super) struct Pool {
     statement_timeout: Duration,
     pub(super) size: usize,
     slots: Semaphore,
+    /// Work of low priority needs one of these before it may queue for a slot.
+    low_priority: Semaphore,
     idle: Mutex<Vec<Connection>>,
 }
 
@@ -58,6 +69,7 @@ impl Pool {
             statement_timeout,
             size: DEFAULT_SIZE,
             slots: Semaphore::new(DEFAULT_SIZE),
+            low_priority: Semaphore::new(low_priority_share(DEFAULT_SIZE)),
             idle: Mutex::new(vec![first]),
         }
     }
@@ -70,6 +82,7 @@ impl Pool {
             statement_timeout: self.statement_timeout,
             size,
             slots: Semaphore::new(size),
+            low_priority: Semaphore::new(low_priority_share(size)),
             idle: Mutex::new(self.idle().drain(..).take(size).collect()),
         }
     }
@@ -79,31 +92,43 @@ impl Pool {
     }
 
     /// Waits until fewer than `size` connections are in use.
-    pub(super) async fn slot(&self) -> Result<Slot<'_>, Fault> {
-        let permit = self.slots.acquire().await;
+    pub(super) async fn slot(&self, priority: Priority) -> Result<Slot<'_>, Fault> {
+        let refusal = |closed: AcquireError| Fault::Refused(closed.to_string());
+        let share = match priority {
+            Priority::High => None,
+            Priority::Low => Some(self.low_priority.acquire().await.map_err(refusal)?),
+        };
         Ok(Slot {
             pool: self,
-            _permit: permit.map_err(|closed| Fault::Refused(closed.to_string()))?,
+            _permit: self.slots.acquire().await.map_err(refusal)?,
+            _share: share,
             is_in_doubt: false,
         })
     }
 
     pub(super) async fn run(
         &self,
+        priority: Priority,
         attempt: Attempt,
         sql: &str,
         values: Parameters<'_>,
     ) -> Result<Vec<Row>, Fault> {
-        let slot = self.slot().await?;
+        let slot = self.slot(priority).await?;
         let connection = slot.connect().await?;
         slot.run(connection, attempt, sql, values).await
     }
+}
+
+/// A fifth of the connections is kept back, so that claims that hang do not hold up a renewal.
+fn low_priority_share(size: usize) -> usize {
+    size - size / 5
 }
 
 /// The right to use one connection, for one statement.
 pub(super) struct Slot<'a> {
     pool: &'a Pool,
     _permit: SemaphorePermit<'a>,
+    _share: Option<SemaphorePermit<'a>>,
     /// A statement was sent, and its connection has not been seen to work since.
     is_in_doubt: bool,
 }

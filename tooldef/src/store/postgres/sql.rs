@@ -81,6 +81,13 @@ pub const FINISH: &str = "
         AND (record.result IS NULL OR until > clock_timestamp())
     RETURNING record.key";
 
+/// Has the parameters of [`INSERT`], and uses three of them.
+pub const RENEW: &str = "
+    UPDATE tooldef_records AS record SET until = clock_timestamp() + time * interval '1 microsecond'
+    FROM unnest($1, $2, $6) AS batch (key, owner, time)
+    WHERE record.key = batch.key AND record.owner = batch.owner AND record.result IS NULL
+    RETURNING record.key";
+
 /// Returns an expired row too, so that the clock is read once.
 pub const GET: &str = "
     SELECT key, owner, fingerprint, call, result,
@@ -90,10 +97,6 @@ pub const GET: &str = "
 pub const REMOVE_EXPIRED: &str = "
     DELETE FROM tooldef_records
     WHERE key = $1 AND result IS NOT NULL AND until <= clock_timestamp()";
-
-pub const RENEW: &str = "
-    UPDATE tooldef_records SET until = clock_timestamp() + $3 * interval '1 microsecond'
-    WHERE key = $1 AND owner = $2 AND result IS NULL RETURNING key";
 
 pub const REMOVE: &str = "
     DELETE FROM tooldef_records

@@ -61,7 +61,7 @@ impl Store for SqliteStore {
     fn insert<'a>(&'a self, record: &'a Record) -> StoreFuture<'a, Option<Record>> {
         let new = record.clone();
         let sweep = self.sweeps.is_due();
-        self.worker.ask(Access::Write, move |db, now| {
+        self.worker.ask(Access::Claim, move |db, now| {
             if sweep {
                 changes(db, sql::SWEEP, (now, ROWS_PER_SWEEP))?;
             }
@@ -126,7 +126,7 @@ impl Store for SqliteStore {
     ) -> StoreFuture<'a, bool> {
         let [key, previous, owner] = [key, previous, owner].map(str::to_owned);
         let lease = to_micros(lease);
-        self.worker.ask(Access::Write, move |db, now| {
+        self.worker.ask(Access::Claim, move |db, now| {
             changes(db, sql::TAKE_OVER, (now, &key, &previous, &owner, lease))
         })
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::file::{BUSY_PAUSE, Database, is_busy};
 use super::statements::Statements;
@@ -20,19 +20,28 @@ const MAX_BATCH: usize = 128;
 #[derive(Clone, Copy)]
 pub(super) enum Access {
     Read,
+    /// A write for a call that has not started.
+    Claim,
+    /// A result, a renewal or a release.
     Write,
 }
 
 /// The thread ends, and closes the file, when this is dropped.
-pub(super) struct Worker(mpsc::Sender<(Access, Box<dyn Job>)>);
+pub(super) struct Worker {
+    jobs: mpsc::Sender<(Access, Box<dyn Job>)>,
+    /// Reads and claims need one of these to wait for room in the queue. So however many of them
+    /// there are, only a few transactions' worth stand before a result or a renewal.
+    low_priority: Semaphore,
+}
 
 impl Worker {
     pub(super) async fn start(path: PathBuf) -> Result<Self, StoreError> {
         let (jobs, queue) = mpsc::channel(MAX_BATCH);
+        let low_priority = Semaphore::new(MAX_BATCH);
         let (reply, opened) = oneshot::channel();
         let work = move || match Database::open(&path) {
             Ok(database) => {
-                let _ = reply.send(Ok(Self(jobs)));
+                let _ = reply.send(Ok(Self { jobs, low_priority }));
                 serve(&database, queue);
             }
             Err(error) => {
@@ -57,8 +66,13 @@ impl Worker {
                 output: None,
                 reply,
             });
-            let queued = self.0.send((access, request)).await;
+            let turn = match access {
+                Access::Read | Access::Claim => self.low_priority.acquire().await.ok(),
+                Access::Write => None,
+            };
+            let queued = self.jobs.send((access, request)).await;
             queued.map_err(|_| stopped())?;
+            drop(turn);
             answer.await.map_err(|_| stopped())?
         })
     }
@@ -124,7 +138,7 @@ fn serve(database: &Database, mut queue: mpsc::Receiver<(Access, Box<dyn Job>)>)
         for (access, job) in awaited.take(MAX_BATCH - waiting) {
             match access {
                 Access::Read => reads.push(job),
-                Access::Write => writes.push(job),
+                Access::Claim | Access::Write => writes.push(job),
             }
         }
         attempt(database, &mut statements, "BEGIN", &mut reads);
