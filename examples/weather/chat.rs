@@ -38,8 +38,9 @@ pub async fn chat(
     }
     let mid_line = AtomicBool::new(false);
     // A closed pipe is no reason to stop halfway through a call.
-    let agent =
-        Agent::new(client.build()?, dispatcher).on_event(move |event| drop(show(event, &mid_line)));
+    let agent = Agent::new(client.build()?, dispatcher).on_event(move |event| {
+        let _ = show(event, &mid_line);
+    });
     match agent.ask(session, &options.question).await.ending() {
         Ending::Answer(text) => Ok(writeln!(io::stdout(), "Answer: {text}")?),
         ending => Err(ending.to_string().into()),

@@ -27,10 +27,8 @@ pub fn check(provider: &dyn Provider, turn: &Turn) {
 
     let answers = provider.results(turn, &[]);
     assert_eq!(answers.is_empty(), calls.is_empty());
-    let (said, answered) = (
-        json!(turn.messages()).to_string(),
-        json!(answers).to_string(),
-    );
+    let said = json!(turn.messages()).to_string();
+    let answered = json!(answers).to_string();
     let mut ids = HashSet::new();
     for id in turn.calls().iter().filter_map(|call| call.id()) {
         assert!(!id.is_empty() && ids.insert(id), "{id:?} is no unique id");
@@ -51,7 +49,8 @@ pub fn summary(outcome: &Result<Turn, ReplyError>) -> String {
         Err(error) => return format!("{:?}", error.kind()),
     };
     let made_up = turn.calls().iter().filter(|call| call.id_is_made_up());
-    (made_up.filter_map(|call| call.id())).fold(format!("{turn:?}"), |all, id| all.replace(id, ""))
+    let ids = made_up.filter_map(|call| call.id());
+    ids.fold(format!("{turn:?}"), |all, id| all.replace(id, ""))
 }
 
 /// Streams `chunks`, and returns the text that was shown with the outcome.
@@ -60,7 +59,8 @@ pub fn stream<'a>(
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> (String, Result<Turn, ReplyError>) {
     let mut stream = provider.stream();
-    let (mut shown, mut has_failed) = (String::new(), false);
+    let mut shown = String::new();
+    let mut has_failed = false;
     for chunk in chunks {
         let text = stream.push(chunk);
         assert!(text.is_err() || !has_failed, "a failed stream recovered");

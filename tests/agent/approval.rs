@@ -32,11 +32,13 @@ async fn after_a_restart_only_the_approved_calls_run() {
         let suspended = stored(&agent(Said::calls(&CALLS)).ask(&before, "Go.").await);
         assert_eq!(before.state().lines(), ["note"]);
 
-        let (agent, after) = (agent(Said::text("Done.")), session());
+        let agent = agent(Said::text("Done."));
+        let after = session();
         let run = agent.resume(&after, &suspended, |call| {
-            match call.arguments()["to"] == "y" {
-                true => Verdict::Approve,
-                false => Verdict::Refuse("Not today".into()),
+            if call.arguments()["to"] == "y" {
+                Verdict::Approve
+            } else {
+                Verdict::Refuse("Not today".into())
             }
         });
         let run = run.await.unwrap();
@@ -57,10 +59,8 @@ async fn calls_can_be_decided_one_at_a_time_and_only_once() {
         Said::text("Done."),
         Said::text("Again?"),
     ];
-    let (agent, session) = (
-        Agent::new(Script::new(Wire::Chat, &replies), dispatcher()),
-        session(),
-    );
+    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let session = session();
     let run = agent.ask(&session, "Go.").await;
     assert_eq!(
         outcomes(run.history()),

@@ -48,9 +48,10 @@ async fn the_loop_runs_on_every_wire_and_a_retry_repeats_no_tool() {
         let call = says(Said::calls(&[("a", "bump", "{}")]));
         let server = Server::start([call, reply(503, ""), says(Said::text("Voilà."))]).await;
         let url = &server.url;
-        let gemini = match is_streamed {
-            true => "/v1beta/models/m:streamGenerateContent?alt=sse",
-            false => "/v1beta/models/m:generateContent",
+        let gemini = if is_streamed {
+            "/v1beta/models/m:streamGenerateContent?alt=sse"
+        } else {
+            "/v1beta/models/m:generateContent"
         };
         let (client, path, header) = match wire {
             Wire::Chat => (

@@ -161,7 +161,8 @@ async fn a_result_cannot_pass_for_a_label() {
 #[test]
 fn another_provider_carries_the_text() {
     let react = React::new(Anthropic::new());
-    let (history, tools) = ([react.user("Hello.")], definitions(&["get_weather"]));
+    let history = [react.user("Hello.")];
+    let tools = definitions(&["get_weather"]);
     let body = react
         .request(Prompt::new(&history, &tools).with_system("Be brief."))
         .unwrap();

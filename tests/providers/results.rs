@@ -17,7 +17,8 @@ async fn results(wire: Wire, calls: &[(&str, &str, &str)]) -> Value {
 #[tokio::test]
 async fn every_call_gets_its_envelope_in_order_with_the_error_flag() {
     let failure = tooldef::ToolCall::new("attach", r#"{"fail":true}"#);
-    let (dispatcher, session) = (crate::hard_tools::dispatcher(), tooldef::Session::new(()));
+    let dispatcher = crate::hard_tools::dispatcher();
+    let session = tooldef::Session::new(());
     let failed = dispatcher.dispatch(&session, failure).await.to_string();
     let parsed = |json: &str| serde_json::from_str::<Value>(json).unwrap();
     for wire in WIRES {

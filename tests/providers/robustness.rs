@@ -62,7 +62,8 @@ fn spoilt_replies_are_read_or_refused() {
             }
             let mut events = events.clone();
             spoil(rng.choice(events.iter_mut()).unwrap(), &mut rng);
-            let (a, b) = (rng.usize(..events.len()), rng.usize(..events.len()));
+            let a = rng.usize(..events.len());
+            let b = rng.usize(..events.len());
             events.swap(a, b);
             let body = wire.framed(&events).into_bytes();
             let split = stream(&*provider, body.chunks(rng.usize(1..40)));

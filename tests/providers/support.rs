@@ -24,7 +24,8 @@ pub fn given(schema: Value) -> Vec<ToolDefinition> {
 }
 
 pub async fn dispatch(turn: &Turn) -> Vec<Envelope> {
-    let (dispatcher, session) = (hard_tools::dispatcher(), Session::new(()));
+    let dispatcher = hard_tools::dispatcher();
+    let session = Session::new(());
     Batch::new()
         .dispatch(&dispatcher, &session, turn.tool_calls())
         .await
@@ -35,7 +36,8 @@ pub fn stream<'a>(
     provider: &dyn Provider,
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> Result<(Turn, String), ReplyError> {
-    let (mut stream, mut text) = (provider.stream(), String::new());
+    let mut stream = provider.stream();
+    let mut text = String::new();
     for chunk in chunks {
         text += &stream.push(chunk)?;
     }

@@ -114,7 +114,9 @@ impl Wire {
     }
 
     fn value(self, said: Said<'_>) -> Value {
-        let (text, calls, reason) = (said.text, self.calls(said), self.reason(said));
+        let text = said.text;
+        let calls = self.calls(said);
+        let reason = self.reason(said);
         let after = |first: Value| -> Vec<_> {
             let first = (!text.is_empty()).then_some(first);
             first.into_iter().chain(calls.clone()).collect()
@@ -202,7 +204,8 @@ impl Wire {
     fn call_event(self, index: usize, mut call: Value) -> Value {
         match self {
             Self::Chat => {
-                (call["index"], call["function"]["arguments"]) = (index.into(), "".into());
+                call["index"] = index.into();
+                call["function"]["arguments"] = "".into();
                 json!({"choices": [{"delta": {"content": "", "tool_calls": [call]}}]})
             }
             Self::Responses => {

@@ -155,7 +155,8 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
         self.append(slots.collect())?;
         self.check_time()?;
         if turn.stop() == Stop::Refused {
-            let (stop, text) = (turn.stop(), turn.text().to_owned());
+            let stop = turn.stop();
+            let text = turn.text().to_owned();
             return Break(Ending::Unfinished { stop, text });
         }
         let has_written = answered.clone().any(|(call, envelope)| {
@@ -235,16 +236,18 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
     }
 
     fn check_time(&self) -> ControlFlow<Ending<M::Error>> {
-        match self.halt.is_cancelled() || self.is_late() {
-            true => Break(self.why_halted()),
-            false => Continue(()),
+        if self.halt.is_cancelled() || self.is_late() {
+            Break(self.why_halted())
+        } else {
+            Continue(())
         }
     }
 
     fn why_halted(&self) -> Ending<M::Error> {
-        match self.is_cancelled() || !self.is_late() {
-            true => Ending::Cancelled,
-            false => Ending::Deadline,
+        if self.is_cancelled() || !self.is_late() {
+            Ending::Cancelled
+        } else {
+            Ending::Deadline
         }
     }
 

@@ -40,9 +40,10 @@ impl Suspended {
     }
 
     pub(super) fn check(&self, session_id: &str) -> Result<(), ResumeError> {
-        match self.pending().all(|call| call.session_id() == session_id) {
-            true => Ok(()),
-            false => Err(ResumeError(())),
+        if self.pending().all(|call| call.session_id() == session_id) {
+            Ok(())
+        } else {
+            Err(ResumeError(()))
         }
     }
 }

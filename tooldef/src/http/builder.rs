@@ -11,7 +11,7 @@ use super::client::Inner;
 use super::error::root_cause;
 use super::retry::Retries;
 use super::{Client, Endpoint, Error, ErrorKind, Service};
-use crate::provider::REPLY_LIMIT;
+use crate::provider::MAX_REPLY_BYTES;
 
 /// Settings for a [`Client`].
 #[must_use]
@@ -44,10 +44,10 @@ impl ClientBuilder {
             timeout: Duration::from_secs(300),
             retries: Retries {
                 count: 2,
-                first: Duration::from_millis(500),
-                longest: Duration::from_secs(60),
+                first_delay: Duration::from_millis(500),
+                max_delay: Duration::from_secs(60),
             },
-            reply_bytes: REPLY_LIMIT,
+            reply_bytes: MAX_REPLY_BYTES,
         };
         Self {
             base_url: None,
@@ -109,13 +109,14 @@ impl ClientBuilder {
     /// Sets the wait before the first retry, which then doubles, and the longest wait: 500 ms and
     /// 60 s by default. A `Retry-After` beyond the longest wait ends the call at once.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
-        (self.settings.retries.first, self.settings.retries.longest) = (first, longest);
+        self.settings.retries.first_delay = first;
+        self.settings.retries.max_delay = longest;
         self
     }
 
     /// Lowers the limit on the size of a reply from 64 MiB.
     pub fn reply_bytes(mut self, bytes: usize) -> Self {
-        self.settings.reply_bytes = bytes.min(REPLY_LIMIT);
+        self.settings.reply_bytes = bytes.min(MAX_REPLY_BYTES);
         self
     }
 
@@ -136,7 +137,9 @@ impl ClientBuilder {
         // The message leaves the URL out, since it may hold a password.
         let base = base
             .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| wrong("the base URL must start with http:// or https:// and a host"))?;
+            .ok_or_else(|| {
+                invalid_setting("the base URL must start with http:// or https:// and a host")
+            })?;
         let url = endpoint.url(base);
         let key = self.key(&endpoint)?;
 
@@ -152,22 +155,22 @@ impl ClientBuilder {
             .chain(&key_header)
             .chain(&self.headers)
         {
-            let name =
-                HeaderName::try_from(name).map_err(|_| wrong("a header's name is not valid"))?;
+            let name = HeaderName::try_from(name)
+                .map_err(|_| invalid_setting("a header's name is not valid"))?;
             let mut value = HeaderValue::try_from(value).map_err(|_| {
-                wrong(format!(
+                invalid_setting(format!(
                     "the value for the header `{name}` has a control character"
                 ))
             })?;
             value.set_sensitive(true);
             headers
                 .try_insert(name, value)
-                .map_err(|_| wrong("there are too many headers"))?;
+                .map_err(|_| invalid_setting("there are too many headers"))?;
         }
 
         let is_plain = url.scheme() == "http" && is_loopback(&url);
-        let builder =
-            crate::tls::http_client(is_plain).map_err(|error| wrong(error.to_string()))?;
+        let builder = crate::tls::http_client(is_plain)
+            .map_err(|error| invalid_setting(error.to_string()))?;
         // A redirect would carry a key in a header of the provider's own to another host.
         let mut http = builder
             .user_agent(concat!("tooldef/", env!("CARGO_PKG_VERSION")))
@@ -177,7 +180,9 @@ impl ClientBuilder {
         if is_loopback(&url) {
             http = http.no_proxy();
         }
-        let http = http.build().map_err(|error| wrong(root_cause(error)))?;
+        let http = http
+            .build()
+            .map_err(|error| invalid_setting(root_cause(error)))?;
 
         let own_headers = self
             .headers
@@ -209,14 +214,14 @@ impl ClientBuilder {
         match variables.find_map(|name| tidy(&std::env::var(name).ok()?)) {
             None if endpoint.needs_key && self.base_url.is_none() => {
                 let names = endpoint.key_variables.join(" or ");
-                Err(wrong(format!("there is no API key; set {names}")))
+                Err(invalid_setting(format!("there is no API key; set {names}")))
             }
             key => Ok(key),
         }
     }
 }
 
-fn wrong(message: impl Into<String>) -> Error {
+fn invalid_setting(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Settings, message)
 }
 

@@ -13,7 +13,7 @@ use crate::agent::Model;
 use crate::provider::{Prompt, Provider, ReplyError, ReplyErrorKind, Stop, Turn, first_words};
 
 /// How much of an error's body is read.
-const ERROR_LIMIT: usize = 64 << 10;
+const MAX_ERROR_BYTES: usize = 64 << 10;
 
 type OnText<'a> = dyn FnMut(&str) + Send + 'a;
 
@@ -53,7 +53,8 @@ impl Model for Client {
         on_text: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Turn, Error> {
         let body = self.0.body(prompt)?;
-        let (mut attempts, mut refusals) = (0u32, 0);
+        let mut attempts = 0u32;
+        let mut refusals = 0;
         loop {
             let attempt = self.0.attempt(body.clone(), on_text);
             let mut error = match tokio::time::timeout(self.0.settings.timeout, attempt).await {
@@ -99,13 +100,16 @@ impl Inner {
     async fn attempt(&self, body: String, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
         let request = self.http.post(self.url.clone()).body(body);
         let mut response = request.send().await.map_err(|error| self.broke(error))?;
-        let (status, asked) = (response.status(), retry_after(response.headers()));
-        let turn = match status.is_success() {
-            true => self.read(&mut response, on_text).await,
-            false => Err(self.refusal(&mut response).await),
+        let status = response.status();
+        let asked = retry_after(response.headers());
+        let turn = if status.is_success() {
+            self.read(&mut response, on_text).await
+        } else {
+            Err(self.refusal(&mut response).await)
         };
         turn.map_err(|mut error| {
-            (error.status, error.retry_after) = (Some(status.as_u16()), asked);
+            error.status = Some(status.as_u16());
+            error.retry_after = asked;
             error
         })
     }
@@ -161,7 +165,7 @@ impl Inner {
         }
         // The status alone decides on a retry, so a broken body must not hide it.
         let body = self
-            .collect(response, ERROR_LIMIT)
+            .collect(response, MAX_ERROR_BYTES)
             .await
             .unwrap_or_default();
         let is_json = serde_json::from_slice::<IgnoredAny>(&body).is_ok();
@@ -178,7 +182,8 @@ impl Inner {
     }
 
     fn timed_out(&self) -> Error {
-        let (server, timeout) = (self.server(), self.settings.timeout);
+        let server = self.server();
+        let timeout = self.settings.timeout;
         let message = format!(
             "timed out: {server} did not finish its reply within {timeout:?}. \
              If the model is slow, set a longer timeout"
@@ -187,9 +192,10 @@ impl Inner {
     }
 
     fn broke(&self, error: reqwest::Error) -> Error {
-        let (kind, what) = match error.is_connect() {
-            true => (ErrorKind::Connection, "could not connect to"),
-            false => (ErrorKind::Interrupted, "lost the connection to"),
+        let (kind, what) = if error.is_connect() {
+            (ErrorKind::Connection, "could not connect to")
+        } else {
+            (ErrorKind::Interrupted, "lost the connection to")
         };
         Error::new(
             kind,
@@ -208,13 +214,17 @@ fn patch(body: &mut Value, name: &str, value: &Value) {
         return;
     };
     match (body.get_mut(name), value) {
-        (_, Value::Null) => drop(body.remove(name)),
+        (_, Value::Null) => {
+            body.remove(name);
+        }
         (Some(inner @ Value::Object(_)), Value::Object(members)) => {
             members
                 .iter()
                 .for_each(|(name, value)| patch(inner, name, value));
         }
-        _ => drop(body.insert(name.to_owned(), value.clone())),
+        _ => {
+            body.insert(name.to_owned(), value.clone());
+        }
     }
 }
 

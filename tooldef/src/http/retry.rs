@@ -9,8 +9,8 @@ use super::{Error, ErrorKind};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Retries {
     pub(super) count: u32,
-    pub(super) first: Duration,
-    pub(super) longest: Duration,
+    pub(super) first_delay: Duration,
+    pub(super) max_delay: Duration,
 }
 
 impl Retries {
@@ -24,10 +24,10 @@ impl Retries {
             return None;
         } else if let Some(asked) = error.retry_after {
             // Coming back sooner than asked would only be refused again.
-            return (asked <= self.longest).then_some(asked);
+            return (asked <= self.max_delay).then_some(asked);
         }
         let factor = 2u32.saturating_pow(error.attempts.saturating_sub(1));
-        let half = self.first.saturating_mul(factor).min(self.longest) / 2;
+        let half = self.first_delay.saturating_mul(factor).min(self.max_delay) / 2;
         Some(half.saturating_add(half / 1000 * fastrand::u32(..=1000)))
     }
 }

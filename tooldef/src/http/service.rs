@@ -79,10 +79,8 @@ impl Endpoint {
     /// The URL to post to. A base URL that already ends with the path is taken as it is.
     pub(super) fn url(&self, mut base: Url) -> Url {
         let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
-        let (own, path) = (
-            base.path().trim_end_matches('/'),
-            path.trim_start_matches('/'),
-        );
+        let own = base.path().trim_end_matches('/');
+        let path = path.trim_start_matches('/');
         let last = own.rsplit('/').next().unwrap_or_default();
         let is_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..]);
         let whole = match self.prefix {
@@ -134,9 +132,10 @@ impl Service for Gemini {
             Some((collection @ ("models" | "tunedModels"), name)) => (collection, name),
             _ => ("models", model),
         };
-        let method = match is_streamed {
-            true => "streamGenerateContent?alt=sse",
-            false => "generateContent",
+        let method = if is_streamed {
+            "streamGenerateContent?alt=sse"
+        } else {
+            "generateContent"
         };
         let path = format!("{collection}/{}:{method}", segment(name));
         Endpoint::new("https://generativelanguage.googleapis.com", path)
@@ -167,9 +166,12 @@ impl<P: Service + Clone + 'static> Service for React<P> {
 
 /// `name` as one segment of a path, whatever it holds.
 fn segment(name: &str) -> String {
-    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._@".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
+    let escape = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"-._@".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
     };
     name.bytes().map(escape).collect()
 }

@@ -8,12 +8,12 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{REPLY_LIMIT, ReplyError};
+use super::{MAX_REPLY_BYTES, ReplyError};
 
 pub(super) type Object = Map<String, Value>;
 
 /// Leaves room to wrap a value in a stored history that serde_json will read again.
-const DEPTH_LIMIT: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// Where a format has its arguments, as the keys that lead there. Lists on the way are entered.
 #[derive(Clone, Copy)]
@@ -26,8 +26,8 @@ pub(super) enum ArgumentsAt {
 
 /// A reply or an event as an object, with its arguments as strings of JSON.
 pub(super) fn reply(body: &[u8], arguments: ArgumentsAt) -> Result<Value, ReplyError> {
-    if body.len() > REPLY_LIMIT {
-        return Err(ReplyError::too_large(REPLY_LIMIT));
+    if body.len() > MAX_REPLY_BYTES {
+        return Err(ReplyError::too_large(MAX_REPLY_BYTES));
     }
     let body = without_bom(body);
     let reply = read(body, arguments).map_err(|cause| ReplyError::not_json(body, cause))?;
@@ -161,7 +161,7 @@ impl<'de> DeserializeSeed<'de> for Reader {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        if self.depth > DEPTH_LIMIT {
+        if self.depth > MAX_DEPTH {
             return Err(Error::custom("nested too deeply"));
         } else if !self.paths.iter().any(|path| path.is_empty()) {
             return deserializer.deserialize_any(self);

@@ -65,7 +65,7 @@ pub use turn::{Call, Turn, TurnBuilder};
 use crate::{Envelope, Media, ToolDefinition};
 
 /// The most that one reply may hold, streamed or whole.
-pub(crate) const REPLY_LIMIT: usize = 64 << 20;
+pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// One wire format. Implement it to add your own.
 pub trait Provider: Send + Sync {

@@ -44,9 +44,10 @@ impl Provider for Ollama {
         if !reply["message"].is_object() {
             return Err(ReplyError::lacking("`message`", &reply));
         }
-        let reason = match reply["done"] == false {
-            true => Reason::default(),
-            false => Reason::given(text(&reply, "done_reason")),
+        let reason = if reply["done"] == false {
+            Reason::default()
+        } else {
+            Reason::given(text(&reply, "done_reason"))
         };
         turn(take(&mut reply, "message"), reason)
     }
@@ -84,10 +85,8 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
     turn.text(text(&message, "content"));
     let mut calls = take_list(&mut message, "tool_calls")?;
     for call in &mut calls {
-        let (name, arguments) = (
-            text(&call["function"], "name"),
-            text(&call["function"], "arguments"),
-        );
+        let name = text(&call["function"], "name");
+        let arguments = text(&call["function"], "arguments");
         let kept = json::object_or_empty(arguments);
         let id = turn.call(text(call, "id"), name, arguments);
         set(call, "id", id);

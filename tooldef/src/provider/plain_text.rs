@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::json::without_bom;
 use super::{
-    Answer, Assembler, Prompt, Provider, REPLY_LIMIT, ReplyError, ReplyErrorKind, SchemaError,
+    Answer, Assembler, MAX_REPLY_BYTES, Prompt, Provider, ReplyError, ReplyErrorKind, SchemaError,
     Stop, Stream, Turn,
 };
 use crate::ToolDefinition;
@@ -32,8 +32,8 @@ impl Provider for PlainText {
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        if reply.len() > REPLY_LIMIT {
-            return Err(ReplyError::too_large(REPLY_LIMIT));
+        if reply.len() > MAX_REPLY_BYTES {
+            return Err(ReplyError::too_large(MAX_REPLY_BYTES));
         }
         let text = str::from_utf8(without_bom(reply)).map_err(|cause| {
             let message = format!("the reply is not UTF-8 text: {cause}");

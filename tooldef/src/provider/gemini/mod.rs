@@ -145,9 +145,10 @@ fn candidate(reply: &mut Value) -> Result<Option<(Vec<Value>, String)>, ReplyErr
 }
 
 fn words(part: &Value) -> &str {
-    match part["thought"] == true {
-        true => "",
-        false => text(part, "text"),
+    if part["thought"] == true {
+        ""
+    } else {
+        text(part, "text")
     }
 }
 
@@ -161,7 +162,8 @@ fn turn(mut parts: Vec<Value>, reason: Reason) -> Turn {
             continue;
         }
         let call = member(part, "functionCall");
-        let (name, arguments) = (text(call, "name"), text(call, "args"));
+        let name = text(call, "name");
+        let arguments = text(call, "args");
         let kept = call.get("args").map(|_| json::object_or_empty(arguments));
         match text(call, "id") {
             "" => turn.call_without_id(name, arguments),

@@ -67,7 +67,8 @@ impl Provider for OpenAiChat {
         let mut messages = Vec::new();
         let mut attached = Vec::new();
         for answer in answers {
-            let (id, name) = (answer.id().unwrap_or_default(), answer.name());
+            let id = answer.id().unwrap_or_default();
+            let name = answer.name();
             messages.push(json!({"role": "tool", "tool_call_id": id, "content": answer.json()}));
             if !answer.media().is_empty() {
                 let label = format!("Attached by the tool `{name}` to the result of call {id}:");
@@ -88,9 +89,10 @@ impl Provider for OpenAiChat {
 
 fn media_part(media: &Media) -> Value {
     let url = data_url(media);
-    match is_pdf(media) {
-        true => json!({"type": "file", "file": {"filename": pdf_name(media), "file_data": url}}),
-        false => json!({"type": "image_url", "image_url": {"url": url}}),
+    if is_pdf(media) {
+        json!({"type": "file", "file": {"filename": pdf_name(media), "file_data": url}})
+    } else {
+        json!({"type": "image_url", "image_url": {"url": url}})
     }
 }
 
@@ -135,8 +137,9 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
         set(&mut message, "content", "");
     }
     turn.message(message);
-    Ok(match is_refusal {
-        true => turn.end_refused(reason),
-        false => turn.end(reason),
+    Ok(if is_refusal {
+        turn.end_refused(reason)
+    } else {
+        turn.end(reason)
     })
 }

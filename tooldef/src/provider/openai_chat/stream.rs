@@ -95,7 +95,8 @@ impl Chunks {
 
     /// The call that a fragment belongs to. Ids come before indexes, which servers repeat or omit.
     fn continued(&self, id: &str, index: Option<u64>, function: &Value) -> Option<usize> {
-        let (name, arguments) = (text(function, "name"), text(function, "arguments"));
+        let name = text(function, "name");
+        let arguments = text(function, "arguments");
         if let Some(&position) = self.by_id.get(id) {
             // A known id with a name, under a new index, is another call with a repeated id.
             let same = self.by_both.get(&(id.to_owned(), index)).copied();
@@ -107,10 +108,8 @@ impl Chunks {
         };
         let call = self.calls.get(position)?;
         let has_id = !text(call, "id").is_empty();
-        let (its_name, so_far) = (
-            &call["function"]["name"],
-            text(&call["function"], "arguments"),
-        );
+        let its_name = &call["function"]["name"];
+        let so_far = text(&call["function"], "arguments");
         let is_new = if name.is_empty() || its_name.is_null() {
             has_id && !id.is_empty()
         } else if !id.is_empty() {

@@ -85,9 +85,10 @@ impl Provider for OpenAiResponses {
 
 fn media_part(media: &Media) -> Value {
     let url = data_url(media);
-    match is_pdf(media) {
-        true => json!({"type": "input_file", "filename": pdf_name(media), "file_data": url}),
-        false => json!({"type": "input_image", "image_url": url}),
+    if is_pdf(media) {
+        json!({"type": "input_file", "filename": pdf_name(media), "file_data": url})
+    } else {
+        json!({"type": "input_image", "image_url": url})
     }
 }
 
@@ -135,8 +136,9 @@ fn turn(mut items: Vec<Value>, mut reason: Reason) -> Result<Turn, ReplyError> {
         }
         turn.message(item);
     }
-    Ok(match is_refusal {
-        true => turn.end_refused(reason),
-        false => turn.end(reason),
+    Ok(if is_refusal {
+        turn.end_refused(reason)
+    } else {
+        turn.end(reason)
     })
 }

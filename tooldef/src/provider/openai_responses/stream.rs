@@ -45,7 +45,8 @@ impl Assembler for Items {
                     Some(item) => item,
                     None => self.open(&event),
                 };
-                (item.value, item.is_done) = (take(&mut event, "item"), true);
+                item.value = take(&mut event, "item");
+                item.is_done = true;
             }
             "function_call_arguments.delta" => {
                 if let Some(item) = self.find(&event) {
@@ -94,7 +95,8 @@ impl Assembler for Items {
 
 impl Items {
     fn open(&mut self, event: &Value) -> &mut Item {
-        let (position, index) = (self.items.len(), event["output_index"].as_u64());
+        let position = self.items.len();
+        let index = event["output_index"].as_u64();
         let ids = ids(event).map(|id| (id.to_owned(), position));
         self.by_id.extend(ids);
         self.by_index.extend(index.map(|index| (index, position)));

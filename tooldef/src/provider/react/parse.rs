@@ -38,7 +38,8 @@ pub(super) fn step(text: &str) -> Step<'_> {
         let mark = marks.get(number)?;
         Some((mark.label, text.get(mark.body..start_of(number + 1))?))
     };
-    let (mut actions, mut end) = (Vec::new(), 0);
+    let mut actions = Vec::new();
+    let mut end = 0;
     let mut number = 0;
     while let Some((label, under)) = body(number) {
         let mark = marks[number];
@@ -68,9 +69,10 @@ pub(super) fn step(text: &str) -> Step<'_> {
         actions.push(action);
         end = start_of(number);
     }
-    match actions.is_empty() {
-        true => Step::Unreadable,
-        false => Step::Actions { actions, end },
+    if actions.is_empty() {
+        Step::Unreadable
+    } else {
+        Step::Actions { actions, end }
     }
 }
 
@@ -84,9 +86,11 @@ fn marks(text: &str) -> Vec<Mark> {
         // Some models write a whole step on one line.
         loop {
             if let Some((label, at, rest)) = found {
-                let (start, body) = (end - line.len() + at, end - rest.len());
+                let start = end - line.len() + at;
+                let body = end - rest.len();
                 marks.push(Mark { label, start, body });
-                (under, line) = (label, rest);
+                under = label;
+                line = rest;
             }
             let inside = |label| label::inside(line, label).map(|(at, rest)| (label, at, rest));
             found = match under {
@@ -140,7 +144,8 @@ fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
     let under = unfenced(under);
     if under.starts_with('{') && input.is_none() {
         let blob: Blob<'_> = serde_json::from_str(arguments(under)).ok()?;
-        let (name, input) = (blob.action.into(), blob.action_input.get());
+        let name = blob.action.into();
+        let input = blob.action_input.get();
         return Some(Action { name, input });
     }
     let line = under.lines().next().unwrap_or_default();
@@ -186,9 +191,10 @@ fn unfenced(text: &str) -> &str {
         return inside.trim_start();
     }
     let after_language = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
-    match after_language.starts_with(|c: char| c.is_whitespace() || c == '{') {
-        true => after_language.trim_start(),
-        false => inside,
+    if after_language.starts_with(|c: char| c.is_whitespace() || c == '{') {
+        after_language.trim_start()
+    } else {
+        inside
     }
 }
 

@@ -7,7 +7,7 @@ use std::fmt;
 use framing::Framing;
 
 use super::json::{self, ArgumentsAt};
-use super::{REPLY_LIMIT, ReplyError, ReplyErrorKind, Stop, Turn};
+use super::{MAX_REPLY_BYTES, ReplyError, ReplyErrorKind, Stop, Turn};
 
 /// Puts a [`Turn`] together from one provider's events, for a provider of your own.
 pub trait Assembler: Send {
@@ -74,7 +74,7 @@ impl Stream {
             before_events: Some(Vec::new()),
             is_something_else: false,
             bytes: 0,
-            limit: REPLY_LIMIT,
+            limit: MAX_REPLY_BYTES,
             failure: None,
         }
     }
@@ -89,7 +89,7 @@ impl Stream {
 
     /// Lowers the limit on the whole stream from 64 MiB.
     pub fn with_limit(mut self, bytes: usize) -> Self {
-        self.limit = bytes.min(REPLY_LIMIT);
+        self.limit = bytes.min(MAX_REPLY_BYTES);
         self
     }
 
@@ -99,7 +99,7 @@ impl Stream {
     ///
     /// The stream reports an error, cannot be read, or is past its limit. It then stays failed.
     pub fn push(&mut self, chunk: &[u8]) -> Result<String, ReplyError> {
-        self.admit(chunk.len(), |stream, text| {
+        self.read_within_limit(chunk.len(), |stream, text| {
             if let Some(before) = &mut stream.before_events {
                 before.extend_from_slice(chunk);
             }
@@ -113,7 +113,7 @@ impl Stream {
     ///
     /// As for [`push`](Self::push).
     pub fn push_event(&mut self, data: &str) -> Result<String, ReplyError> {
-        self.admit(data.len(), |stream, text| {
+        self.read_within_limit(data.len(), |stream, text| {
             stream.before_events = None;
             match data.trim() {
                 framing::DONE => Ok(()),
@@ -148,7 +148,7 @@ impl Stream {
         }
     }
 
-    fn admit(
+    fn read_within_limit(
         &mut self,
         bytes: usize,
         read: impl FnOnce(&mut Self, &mut String) -> Result<(), ReplyError>,
@@ -156,9 +156,10 @@ impl Stream {
         let mut text = String::new();
         self.bytes = self.bytes.saturating_add(bytes);
         if self.failure.is_none() {
-            self.failure = match self.bytes > self.limit {
-                true => Some(ReplyError::too_large(self.limit)),
-                false => read(self, &mut text).err(),
+            self.failure = if self.bytes > self.limit {
+                Some(ReplyError::too_large(self.limit))
+            } else {
+                read(self, &mut text).err()
             };
         }
         self.failure.clone().map_or(Ok(text), Err)
