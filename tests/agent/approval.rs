@@ -121,3 +121,19 @@ fn the_stored_format_is_pinned() {
     let newer = serde_json::from_str::<Suspended>(r#"{"calls":7,"version":2}"#);
     assert!(newer.unwrap_err().to_string().contains("has format 2"));
 }
+
+#[tokio::test]
+async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
+    let model = Script::new(Wire::Chat, &[Said::calls(&CALLS), Said::text("Done.")]);
+    let agent = Agent::new(&model, dispatcher());
+    let own = session().with_scope("tenant-1");
+    let suspended = stored(&agent.ask(&own, "Go.").await);
+
+    for other in [session(), session().with_scope("tenant-2")] {
+        let resumed = agent.resume(&other, &suspended, |_| Verdict::Approve).await;
+        assert!(resumed.unwrap_err().to_string().contains("with_scope"));
+    }
+    assert_eq!(model.asked.lock().unwrap().len(), 1);
+    let run = agent.resume(&own, &suspended, |_| Verdict::Approve).await;
+    assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
+}

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use axum::body::Body;
 use futures_util::stream;
 use serde_json::json;
-use tooldef::agent::{Agent, Event};
-use tooldef::provider::{Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses, React};
+use tooldef::agent::{Agent, Event, Model};
+use tooldef::provider::{Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses, Prompt, React};
 use tooldef::{Dispatcher, Session, tool, tools};
 
 use crate::server::{KEY, Server, ask, client, reply};
@@ -186,4 +186,17 @@ async fn settings_and_headers_reach_the_request() {
     assert_eq!(asked.body["options"], json!({"num_predict": 9, "seed": 1}));
     assert!(asked.body.get("model").is_none() && !asked.headers.contains_key("authorization"));
     assert_eq!(asked.headers["x-team"], "blue");
+}
+
+#[tokio::test]
+async fn the_text_of_a_last_event_without_its_line_end_is_shown() {
+    let first = json!({"message": {"content": "No"}, "done": false});
+    let last = json!({"message": {"content": "on."}, "done": true});
+    let server = Server::start([reply(200, format!("{first}\n{last}"))]).await;
+    let client = client(Ollama::new(), &server.url).streamed();
+    let mut shown = String::new();
+    let mut show = |text: &str| shown.push_str(text);
+    let client = client.build().unwrap();
+    let turn = client.ask(Prompt::new(&[], &[]), &mut show).await.unwrap();
+    assert_eq!((turn.text(), shown.as_str()), ("Noon.", "Noon."));
 }
