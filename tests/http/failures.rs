@@ -81,8 +81,16 @@ async fn a_page_is_reported_with_its_status_and_first_words() {
 }
 
 #[tokio::test]
-async fn only_429_and_5xx_are_retried() {
-    for (status, attempts) in [(400, 1), (401, 1), (408, 1), (429, 3), (500, 3), (529, 3)] {
+async fn only_the_statuses_of_passing_faults_are_retried() {
+    for (status, attempts) in [
+        (400, 1),
+        (401, 1),
+        (408, 3),
+        (409, 3),
+        (429, 3),
+        (500, 3),
+        (529, 3),
+    ] {
         let body = json!({"error": {"message": "No luck."}}).to_string();
         let server = Server::start((0..4).map(|_| reply(status, body.clone()))).await;
         let error = ask(chat(&server)).await.unwrap_err();
@@ -143,18 +151,15 @@ async fn an_endless_reply_stops_at_the_limit() {
 }
 
 #[tokio::test]
-async fn a_reply_that_breaks_off_is_an_error_and_is_not_retried() {
+async fn a_stream_without_a_stop_reason_is_an_error_and_is_not_retried() {
     let body = Wire::Chat.streamed(Said::calls(&[("a", "bump", "{}")]));
     let head = body[..body.rfind("data:").unwrap()].to_owned();
-    let broken = stream::iter([Ok(head.clone()), Err(std::io::Error::other("gone"))]);
-    let server = Server::start([reply(200, head), reply(200, Body::from_stream(broken))]).await;
-    for _ in 0..2 {
-        let error = ask(chat(&server).streamed()).await.unwrap_err();
-        assert_eq!(
-            (error.kind(), error.attempts()),
-            (ErrorKind::Interrupted, 1)
-        );
-    }
+    let server = Server::start([reply(200, head)]).await;
+    let error = ask(chat(&server).streamed()).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.attempts()),
+        (ErrorKind::Interrupted, 1)
+    );
 }
 
 #[tokio::test]

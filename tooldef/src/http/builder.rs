@@ -1,6 +1,6 @@
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -28,9 +28,33 @@ pub(super) struct Settings {
     pub(super) is_streamed: bool,
     pub(super) max_tokens: Option<u32>,
     pub(super) extras: Vec<(String, Value)>,
-    pub(super) timeout: Duration,
+    timeout: Option<Duration>,
+    idle_timeout: Option<Duration>,
     pub(super) retries: Retries,
     pub(super) reply_bytes: usize,
+}
+
+impl Settings {
+    /// The limit on a whole attempt. By default, a stream that keeps coming has none.
+    pub(super) fn timeout(&self) -> Duration {
+        let default = if self.is_streamed {
+            Duration::MAX
+        } else {
+            Duration::from_secs(600)
+        };
+        self.timeout.unwrap_or(default)
+    }
+
+    /// The limit on silence. There is no default beside a `timeout` of the user's, who may have
+    /// raised it for a model that is silent for long.
+    pub(super) fn idle_timeout(&self) -> Duration {
+        let default = if self.is_streamed && self.timeout.is_none() {
+            Duration::from_secs(300)
+        } else {
+            Duration::MAX
+        };
+        self.idle_timeout.unwrap_or(default)
+    }
 }
 
 impl ClientBuilder {
@@ -41,7 +65,8 @@ impl ClientBuilder {
             is_streamed: false,
             max_tokens: None,
             extras: Vec::new(),
-            timeout: Duration::from_secs(300),
+            timeout: None,
+            idle_timeout: None,
             retries: Retries {
                 count: 2,
                 first_delay: Duration::from_millis(500),
@@ -87,27 +112,36 @@ impl ClientBuilder {
         self
     }
 
-    /// Sets a member of every request's body, such as `temperature`. An object is merged into the
-    /// one that is there, and `null` removes the member.
+    /// Sets a member of every request's body, such as `seed`. An object is merged into the one
+    /// that is there, and `null` removes the member. A list under `tools` is added to the
+    /// dispatcher's tools, and replaces only those of the same name.
     pub fn setting(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.settings.extras.push((name.into(), value.into()));
         self
     }
 
-    /// Limits each attempt, from connecting to the reply's last byte: five minutes by default.
+    /// Limits each attempt, from connecting to the reply's last byte. By default that is ten
+    /// minutes for a whole reply, and a stream is limited only by [`idle_timeout`](Self::idle_timeout).
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = timeout;
+        self.settings.timeout = Some(timeout);
         self
     }
 
-    /// Sets how often a 429 or a 5xx is retried: twice by default. With 0, nothing is.
+    /// Limits how long the server may be silent. By default that is five minutes for a stream,
+    /// unless a [`timeout`](Self::timeout) is set.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.idle_timeout = Some(timeout);
+        self
+    }
+
+    /// Sets how often a passing fault, such as a 429 or a 5xx, is retried: twice by default.
     pub fn retries(mut self, retries: u32) -> Self {
         self.settings.retries.count = retries;
         self
     }
 
     /// Sets the wait before the first retry, which then doubles, and the longest wait: 500 ms and
-    /// 60 s by default. A `Retry-After` beyond the longest wait ends the call at once.
+    /// 60 s by default. If the server asks for a longer wait than that, the call ends at once.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.settings.retries.first_delay = first;
         self.settings.retries.max_delay = longest;
@@ -133,6 +167,14 @@ impl ClientBuilder {
             ..
         } = &self.settings;
         let endpoint = service.endpoint(model, *is_streamed);
+        let lacks_url = endpoint.base_url.is_empty() && self.base_url.is_none();
+        if let Some(advice) = endpoint.without_base_url.filter(|_| lacks_url) {
+            return Err(invalid_setting(advice));
+        } else if *is_streamed && !endpoint.can_stream {
+            return Err(invalid_setting(
+                "the client cannot read this provider's streams; leave out `streamed`",
+            ));
+        }
         let base = Url::parse(self.base_url.as_ref().unwrap_or(&endpoint.base_url)).ok();
         // The message leaves the URL out, since it may hold a password.
         let base = base
@@ -168,6 +210,7 @@ impl ClientBuilder {
                 .map_err(|_| invalid_setting("there are too many headers"))?;
         }
 
+        let betas = headers.get("anthropic-beta").cloned();
         let is_plain = url.scheme() == "http" && is_loopback(&url);
         let builder = crate::tls::http_client(is_plain)
             .map_err(|error| invalid_setting(error.to_string()))?;
@@ -177,6 +220,9 @@ impl ClientBuilder {
             .default_headers(headers)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never());
+        if self.settings.timeout.is_none() && !is_loopback(&url) {
+            http = http.connect_timeout(Duration::from_secs(10));
+        }
         if is_loopback(&url) {
             http = http.no_proxy();
         }
@@ -201,6 +247,8 @@ impl ClientBuilder {
             http,
             url,
             secrets,
+            betas,
+            learnt: Mutex::default(),
             settings: self.settings,
         })))
     }

@@ -1,17 +1,25 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use reqwest::header::HeaderValue;
 use reqwest::{Response, Url};
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use tokio::time::timeout;
 
+use super::adjustment::{Adjustment, THINKING_BINDING_BETA};
+use super::body::Body;
 use super::builder::Settings;
 use super::error::root_cause;
-use super::retry::retry_after;
+use super::retry::{Failures, retry_after, should_retry};
 use super::{ClientBuilder, Error, ErrorKind, Service};
 use crate::agent::Model;
-use crate::provider::{Prompt, Provider, ReplyError, ReplyErrorKind, Stop, Turn, first_words};
+use crate::provider::json::set_some;
+use crate::provider::{Prompt, Provider, ReplyError, ReplyErrorKind, Stop, Turn};
+use crate::provider::{first_words, is_transient_status};
 
+/// How often Gemini is asked for the rest of one reply.
+const MAX_CONTINUATIONS: u32 = 16;
 /// How much of an error's body is read.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
@@ -28,6 +36,10 @@ pub(super) struct Inner {
     pub(super) url: Url,
     /// What a server might echo, and an error must not.
     pub(super) secrets: Vec<String>,
+    /// The user's `anthropic-beta` header.
+    pub(super) betas: Option<HeaderValue>,
+    /// The adjustments that this server has turned out to need.
+    pub(super) learnt: Mutex<Vec<Adjustment>>,
     pub(super) settings: Settings,
 }
 
@@ -52,66 +64,121 @@ impl Model for Client {
         prompt: Prompt<'_>,
         on_text: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Turn, Error> {
-        let body = self.0.body(prompt)?;
+        let mut turn = self.0.post(prompt, None, on_text).await?;
+        for _ in 0..MAX_CONTINUATIONS {
+            let Some(token) = turn.continuation.as_deref() else {
+                break;
+            };
+            turn = self.0.post(prompt, Some(token), on_text).await?.after(turn);
+        }
+        Ok(turn)
+    }
+}
+
+impl Inner {
+    /// Sends one request, as often as adjustments and retries allow.
+    async fn post(
+        &self,
+        prompt: Prompt<'_>,
+        continuation: Option<&str>,
+        on_text: &mut OnText<'_>,
+    ) -> Result<Turn, Error> {
+        let learnt = || self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
+        let write = |adjustments: &[Adjustment]| {
+            let mut body = self.body(prompt, adjustments)?;
+            set_some(&mut body.json, "continuationToken", continuation);
+            Ok::<_, Error>(body)
+        };
+        let mut adjustments = learnt().clone();
+        let mut body = write(&adjustments)?;
         let mut attempts = 0u32;
-        let mut refusals = 0;
+        let mut failures = Failures::default();
         loop {
-            let attempt = self.0.attempt(body.clone(), on_text);
-            let mut error = match tokio::time::timeout(self.0.settings.timeout, attempt).await {
-                Ok(Ok(turn)) => return Ok(turn),
-                Ok(Err(error)) => error,
-                Err(_) => self.0.timed_out(),
+            let mut error = match self.attempt(&body, on_text).await {
+                Ok(turn) => {
+                    let mut learnt = learnt();
+                    adjustments.retain(|it| it.lasts() && !learnt.contains(it));
+                    learnt.extend(adjustments);
+                    return Ok(turn);
+                }
+                Err(error) => error,
             };
             attempts = attempts.saturating_add(1);
-            refusals += u32::from(error.kind() == ErrorKind::Connection);
             error.attempts = attempts;
-            for secret in &self.0.secrets {
+            // An adjustment that is made already, or that does not apply, changes nothing.
+            let cure = Adjustment::for_refusal(&error).find_map(|cure| {
+                let adjusted = write(&[&adjustments[..], &[cure]].concat()).ok()?;
+                (adjusted != body).then_some((cure, adjusted))
+            });
+            for secret in &self.secrets {
                 error.message = error.message.replace(secret, "[hidden]");
             }
-            let Some(delay) = self.0.settings.retries.delay(&error, refusals) else {
+            if let Some((cure, adjusted)) = cure {
+                tracing::debug!(%error, ?cure, "adjusting a refused request");
+                adjustments.push(cure);
+                body = adjusted;
+                continue;
+            }
+            failures.count(&error);
+            let Some(delay) = self.settings.retries.delay(&error, &failures) else {
                 return Err(error);
             };
             tracing::debug!(%error, ?delay, "retrying a model call");
             tokio::time::sleep(delay).await;
         }
     }
-}
 
-impl Inner {
-    fn body(&self, prompt: Prompt<'_>) -> Result<String, Error> {
-        let settings = &self.settings;
-        let mut own = Prompt::new(prompt.messages(), prompt.tools())
-            .with_system(prompt.system().unwrap_or_default())
-            .with_model(&settings.model);
-        if let Some(tokens) = prompt.max_tokens().or(settings.max_tokens) {
-            own = own.with_max_tokens(tokens);
-        }
-        if settings.is_streamed {
-            own = own.streamed();
-        }
-        let body = settings.service.request(own);
-        let mut body = body.map_err(|error| Error::new(ErrorKind::Schema, error.to_string()))?;
-        for (name, value) in &settings.extras {
-            patch(&mut body, name, value);
-        }
-        Ok(body.to_string())
+    async fn attempt(&self, body: &Body, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
+        let mut has_shown_text = false;
+        let mut on_text = |text: &str| {
+            has_shown_text |= !text.is_empty();
+            on_text(text);
+        };
+        let limit = self.settings.timeout();
+        let turn = timeout(limit, self.exchange(body, &mut on_text)).await;
+        let turn = turn.map_err(|_| self.timed_out("did not finish its reply within", limit))?;
+        turn.map_err(|mut error| {
+            // Text that the user has seen cannot be taken back, and a retry would repeat it.
+            error.is_transient &= !has_shown_text;
+            error
+        })
     }
 
-    async fn attempt(&self, body: String, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
-        let request = self.http.post(self.url.clone()).body(body);
-        let mut response = request.send().await.map_err(|error| self.broke(error))?;
+    async fn exchange(&self, body: &Body, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
+        let mut request = self.http.post(self.url.clone()).body(body.json.to_string());
+        if body.needs_thinking_beta {
+            let own = self.betas.iter().map(HeaderValue::as_bytes);
+            let betas: Vec<_> = own.chain([THINKING_BINDING_BETA.as_bytes()]).collect();
+            request = request.header("anthropic-beta", betas.join(&b','));
+        }
+        let mut response = self.unless_silent(request.send()).await?;
         let status = response.status();
-        let asked = retry_after(response.headers());
         let turn = if status.is_success() {
             self.read(&mut response, on_text).await
         } else {
-            Err(self.refusal(&mut response).await)
+            self.refusal(&mut response).await
         };
         turn.map_err(|mut error| {
             error.status = Some(status.as_u16());
-            error.retry_after = asked;
+            error.retry_after = retry_after(response.headers()).or(error.retry_after);
+            if !status.is_success() {
+                let advice = should_retry(response.headers());
+                error.is_transient = advice.unwrap_or(is_transient_status(status.as_u16().into()));
+            }
             error
         })
+    }
+
+    /// Waits for the next thing from the server.
+    async fn unless_silent<T>(
+        &self,
+        next: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Error> {
+        let limit = self.settings.idle_timeout();
+        match timeout(limit, next).await {
+            Ok(next) => next.map_err(|error| self.broke(error)),
+            Err(_) => Err(self.timed_out("sent nothing for", limit)),
+        }
     }
 
     async fn read(&self, response: &mut Response, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
@@ -126,20 +193,28 @@ impl Inner {
         }
         let turn = if self.settings.is_streamed {
             let mut stream = service.stream().with_limit(*reply_bytes);
-            while let Some(chunk) = response.chunk().await.map_err(|error| self.broke(error))? {
-                on_text(&stream.push(&chunk)?);
+            while !stream.is_ended()
+                && let Some(chunk) = self.unless_silent(response.chunk()).await?
+            {
+                // A failed stream stays failed, so `finish` gives the error.
+                let Ok(text) = stream.push(&chunk) else {
+                    break;
+                };
+                on_text(&text);
             }
-            stream.finish()?
+            on_text(&stream.flush().unwrap_or_default());
+            stream.finish()
         } else {
             match self.collect(response, *reply_bytes).await? {
                 body if body.len() > *reply_bytes => return too_large(),
-                body => service.read(&body)?,
+                body => service.read(&body),
             }
         };
+        let turn = turn.or_else(ReplyError::into_turn)?;
         match turn.stop() {
             Stop::Interrupted => Err(Error::new(
                 ErrorKind::Interrupted,
-                "the stream ended before the reply did",
+                "the stream ended without a reason for stopping, so its reply may not be whole",
             )),
             _ => Ok(turn),
         }
@@ -149,19 +224,20 @@ impl Inner {
     async fn collect(&self, response: &mut Response, limit: usize) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
         while body.len() <= limit
-            && let Some(chunk) = response.chunk().await.map_err(|error| self.broke(error))?
+            && let Some(chunk) = self.unless_silent(response.chunk()).await?
         {
             body.extend_from_slice(&chunk);
         }
         Ok(body)
     }
 
-    /// Explains a reply whose status is not a success. Whatever its body holds, it is not a turn.
-    async fn refusal(&self, response: &mut Response) -> Error {
+    /// Explains a reply whose status is not a success. It is a turn only where the provider
+    /// refuses the model's own call, which the model can then make again.
+    async fn refusal(&self, response: &mut Response) -> Result<Turn, Error> {
         let status = response.status();
         if status.is_redirection() {
             let message = "the server redirects the request, which is never followed with a key; set the base URL to the new address";
-            return Error::new(ErrorKind::Provider, message);
+            return Err(Error::new(ErrorKind::Provider, message));
         }
         // The status alone decides on a retry, so a broken body must not hide it.
         let body = self
@@ -170,23 +246,22 @@ impl Inner {
             .unwrap_or_default();
         let is_json = serde_json::from_slice::<IgnoredAny>(&body).is_ok();
         match self.settings.service.read(&body) {
-            Err(error) if error.kind() == ReplyErrorKind::Provider => error.into(),
+            Ok(turn) if turn.stop() == Stop::Malformed => Ok(turn),
+            Err(error) if error.kind() == ReplyErrorKind::Provider => Ok(error.into_turn()?),
             _ if is_json || body.trim_ascii().is_empty() => {
-                Error::new(ErrorKind::Provider, first_words(&body))
+                Err(Error::new(ErrorKind::Provider, first_words(&body)))
             }
-            _ => Error::new(
+            _ => Err(Error::new(
                 ErrorKind::NotJson,
                 format!("the reply is not JSON: {}", first_words(&body)),
-            ),
+            )),
         }
     }
 
-    fn timed_out(&self) -> Error {
+    fn timed_out(&self, what: &str, limit: Duration) -> Error {
         let server = self.server();
-        let timeout = self.settings.timeout;
         let message = format!(
-            "timed out: {server} did not finish its reply within {timeout:?}. \
-             If the model is slow, set a longer timeout"
+            "timed out: {server} {what} {limit:?}. If the model is slow, set a longer timeout"
         );
         Error::new(ErrorKind::Timeout, message)
     }
@@ -197,34 +272,15 @@ impl Inner {
         } else {
             (ErrorKind::Interrupted, "lost the connection to")
         };
-        Error::new(
-            kind,
-            format!("{what} {}: {}", self.server(), root_cause(error)),
-        )
+        let message = format!("{what} {}: {}", self.server(), root_cause(error));
+        let mut error = Error::new(kind, message);
+        error.is_transient = true;
+        error
     }
 
     /// The scheme, host and port. The rest of a URL may hold a secret.
     fn server(&self) -> String {
         self.url.origin().ascii_serialization()
-    }
-}
-
-fn patch(body: &mut Value, name: &str, value: &Value) {
-    let Value::Object(body) = body else {
-        return;
-    };
-    match (body.get_mut(name), value) {
-        (_, Value::Null) => {
-            body.remove(name);
-        }
-        (Some(inner @ Value::Object(_)), Value::Object(members)) => {
-            members
-                .iter()
-                .for_each(|(name, value)| patch(inner, name, value));
-        }
-        _ => {
-            body.insert(name.to_owned(), value.clone());
-        }
     }
 }
 

@@ -13,7 +13,8 @@ pub enum ErrorKind {
     Timeout,
     /// No connection could be made. It is retried once.
     Connection,
-    /// The connection or the stream ended before the reply did. It is not retried.
+    /// The connection or the stream ended before the reply did. A lost connection is retried,
+    /// unless text has been passed on.
     Interrupted,
     /// The reply is not JSON, whatever its status: a proxy's page, say.
     NotJson,
@@ -33,6 +34,8 @@ pub struct Error {
     pub(super) status: Option<u16>,
     pub(super) attempts: u32,
     pub(super) retry_after: Option<Duration>,
+    /// Whether another try may fare better.
+    pub(super) is_transient: bool,
 }
 
 impl Error {
@@ -43,6 +46,7 @@ impl Error {
             status: None,
             attempts: 0,
             retry_after: None,
+            is_transient: false,
         }
     }
 
@@ -90,7 +94,11 @@ impl From<crate::provider::ReplyError> for Error {
             ReplyErrorKind::Unexpected => ErrorKind::Unexpected,
             ReplyErrorKind::TooLarge => ErrorKind::TooLarge,
         };
-        Self::new(kind, error.to_string())
+        Self {
+            retry_after: error.retry_after(),
+            is_transient: error.is_transient(),
+            ..Self::new(kind, error.to_string())
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! A ready HTTP client for every provider but Bedrock, whose requests need AWS's signatures.
+//! A ready HTTP client for every provider.
 //!
 //! ```no_run
 //! use tooldef::agent::Agent;
@@ -15,6 +15,8 @@
 //! }
 //! ```
 
+mod adjustment;
+mod body;
 mod builder;
 mod client;
 mod error;

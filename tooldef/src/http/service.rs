@@ -1,8 +1,11 @@
 //! Where each provider is served, and how it takes a key.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 
-use crate::provider::{Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses, Provider, React};
+use crate::provider::{
+    Anthropic, Bedrock, Gemini, Ollama, OpenAiChat, OpenAiResponses, Provider, React,
+};
 
 /// A provider that the [`Client`](super::Client) can reach.
 pub trait Service: Provider {
@@ -28,6 +31,9 @@ pub struct Endpoint {
     pub(super) key_header: Option<String>,
     pub(super) needs_key: bool,
     pub(super) headers: Vec<(String, String)>,
+    pub(super) can_stream: bool,
+    /// What to tell a user who has set no base URL, if there is no default.
+    pub(super) without_base_url: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +56,8 @@ impl Endpoint {
             key_header: None,
             needs_key: false,
             headers: Vec::new(),
+            can_stream: true,
+            without_base_url: None,
         }
     }
 
@@ -82,11 +90,13 @@ impl Endpoint {
         let own = base.path().trim_end_matches('/');
         let path = path.trim_start_matches('/');
         let last = own.rsplit('/').next().unwrap_or_default();
-        let is_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..]);
+        // Vertex has its version before the project: `/v1/projects/P/locations/L/publishers/google`.
+        let has_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..])
+            || own.ends_with("/publishers/google");
         let whole = match self.prefix {
             _ if own.ends_with(&format!("/{path}")) => own.to_owned(),
             Prefix::ForBareHost(prefix) if own.is_empty() => format!("/{prefix}/{path}"),
-            Prefix::UnlessPresent(prefix) if last != prefix && !is_version => {
+            Prefix::UnlessPresent(prefix) if last != prefix && !has_version => {
                 format!("{own}/{prefix}/{path}")
             }
             _ => format!("{own}/{path}"),
@@ -158,6 +168,26 @@ impl Service for Ollama {
     }
 }
 
+/// It takes a Bedrock API key. For AWS's signatures, or for streams, use AWS's own client.
+impl Service for Bedrock {
+    fn endpoint(&self, model: &str, _: bool) -> Endpoint {
+        let is_region = |name: &String| {
+            !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
+        };
+        let variables = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter();
+        let region = variables
+            .filter_map(|name| std::env::var(name).ok())
+            .find(is_region);
+        let base = region.map(|region| format!("https://bedrock-runtime.{region}.amazonaws.com"));
+        let path = format!("model/{}/converse", segment(model));
+        Endpoint {
+            can_stream: false,
+            without_base_url: Some("there is no region; set AWS_REGION or a base URL"),
+            ..Endpoint::new(base.unwrap_or_default(), path).key_variable("AWS_BEARER_TOKEN_BEDROCK")
+        }
+    }
+}
+
 impl<P: Service + Clone + 'static> Service for React<P> {
     fn endpoint(&self, model: &str, is_streamed: bool) -> Endpoint {
         self.carrier.endpoint(model, is_streamed)
@@ -166,12 +196,10 @@ impl<P: Service + Clone + 'static> Service for React<P> {
 
 /// `name` as one segment of a path, whatever it holds.
 fn segment(name: &str) -> String {
-    let escape = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"-._@".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    name.bytes().map(escape).collect()
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'@');
+    utf8_percent_encode(name, ESCAPED).to_string()
 }

@@ -1,6 +1,3 @@
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
 use super::{Call, Provider};
 use crate::{Envelope, Media};
 
@@ -18,6 +15,9 @@ pub struct Answer {
 impl Answer {
     /// The answer that `provider` is to write for `call`.
     pub fn new(provider: &(impl Provider + ?Sized), call: &Call, envelope: &Envelope) -> Self {
+        if let Some(stored) = call.stored_answer(envelope) {
+            return stored.clone();
+        }
         let mut answer = Self::missing(call);
         answer.fill(provider, envelope);
         answer
@@ -37,7 +37,7 @@ impl Answer {
         }
     }
 
-    pub(crate) fn fill(&mut self, provider: &(impl Provider + ?Sized), envelope: &Envelope) {
+    fn fill(&mut self, provider: &(impl Provider + ?Sized), envelope: &Envelope) {
         let view = envelope.for_model(|media| provider.accepts(media));
         self.is_error = !envelope.is_ok();
         self.media = view.media().iter().copied().cloned().collect();
@@ -68,41 +68,4 @@ impl Answer {
     pub fn media(&self) -> &[Media] {
         &self.media
     }
-}
-
-/// The media type in the one spelling that providers take.
-pub(super) fn media_type(media: &Media) -> String {
-    let essence = media.mime_type().split(';').next().unwrap_or_default();
-    match essence.trim().to_ascii_lowercase() {
-        alias if alias == "image/jpg" => "image/jpeg".to_owned(),
-        essence => essence,
-    }
-}
-
-/// `png`, `jpeg`, `gif` or `webp`: the pictures that nearly every provider takes.
-pub(super) fn image_format(media: &Media) -> Option<&'static str> {
-    let media_type = media_type(media);
-    let format = media_type.strip_prefix("image/")?;
-    let known = ["png", "jpeg", "gif", "webp"];
-    known.into_iter().find(|&known| known == format)
-}
-
-pub(super) fn is_pdf(media: &Media) -> bool {
-    media_type(media) == "application/pdf"
-}
-
-pub(super) fn is_image_or_pdf(media: &Media) -> bool {
-    image_format(media).is_some() || is_pdf(media)
-}
-
-pub(super) fn base64(media: &Media) -> String {
-    STANDARD.encode(media.data())
-}
-
-pub(super) fn data_url(media: &Media) -> String {
-    format!("data:{};base64,{}", media_type(media), base64(media))
-}
-
-pub(super) fn pdf_name(media: &Media) -> &str {
-    media.name().unwrap_or("attachment.pdf")
 }

@@ -1,7 +1,40 @@
 use std::error::Error;
 use std::fmt;
+use std::time::Duration;
 
 use serde_json::Value;
+
+use super::json::{items, text};
+use super::{Stop, Turn};
+
+/// The codes with which providers report a fault that may pass, in lower case.
+const TRANSIENT_CODES: [&str; 16] = [
+    // Anthropic
+    "api_error",
+    "overloaded_error",
+    "rate_limit_error",
+    "timeout_error",
+    // OpenAI
+    "rate_limit_exceeded",
+    "server_error",
+    "server_is_overloaded",
+    "service_unavailable_error",
+    // Gemini
+    "deadline_exceeded",
+    "internal",
+    "resource_exhausted",
+    "unavailable",
+    // Bedrock
+    "internalserverexception",
+    "modelstreamerrorexception",
+    "serviceunavailableexception",
+    "throttlingexception",
+];
+
+/// Whether the providers' own clients try a request again after this HTTP status.
+pub(crate) fn is_transient_status(status: u64) -> bool {
+    matches!(status, 408 | 409 | 429 | 500..600)
+}
 
 /// A tool that a provider would refuse. It is found before any request is sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,18 +100,53 @@ pub enum ReplyErrorKind {
 pub struct ReplyError {
     kind: ReplyErrorKind,
     message: String,
+    is_transient: bool,
+    retry_after: Option<Duration>,
+    /// Set where the error is about what the model wrote, and not about the request.
+    stop: Option<Stop>,
 }
 
 impl ReplyError {
     /// An error that displays as `message`.
     pub fn new(kind: ReplyErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { kind, message }
+        Self {
+            kind,
+            message: message.into(),
+            is_transient: false,
+            retry_after: None,
+            stop: None,
+        }
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ReplyErrorKind {
         self.kind
+    }
+
+    /// Whether the provider reported a fault that may pass, such as an overload. Within a stream
+    /// there is no HTTP status to tell by.
+    pub fn is_transient(&self) -> bool {
+        self.is_transient
+    }
+
+    /// How long the body says to wait before another try. Gemini says it there, not in a header.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    pub(super) fn with_stop(mut self, stop: Stop) -> Self {
+        self.stop = Some(stop);
+        self
+    }
+
+    /// The turn that this error stands for, if it is about what the model wrote.
+    pub(crate) fn into_turn(self) -> Result<Turn, Self> {
+        let Some(stop) = self.stop else {
+            return Err(self);
+        };
+        let mut turn = Turn::builder().finish(stop, None);
+        turn.stop_detail = Some(self.message);
+        Ok(turn)
     }
 
     pub(crate) fn too_large(limit: usize) -> Self {
@@ -95,13 +163,34 @@ impl ReplyError {
     pub(super) fn reported(error: &Value) -> Self {
         let field = |keys: [&str; 3]| keys.into_iter().find_map(|key| error[key].as_str());
         let said = error.as_str().or(field(["message", "Message", "detail"]));
-        let said = said.map_or_else(|| error.to_string(), str::to_owned);
+        let mut said = said.map_or_else(|| error.to_string(), str::to_owned);
+        // OpenRouter's own message is only "Provider returned error".
+        if let Some(cause) = error["metadata"]["raw"].as_str() {
+            said = format!("{said}: {cause}");
+        }
         let said = one_line(&said, 1000);
         let message = match field(["code", "status", "type"]).filter(|&code| code != "error") {
             Some(code) => format!("the provider reported {}: {said}", one_line(code, 100)),
             None => format!("the provider reported an error: {said}"),
         };
-        Self::new(ReplyErrorKind::Provider, message)
+        let is_transient = |code: &Value| match code {
+            Value::String(code) => TRANSIENT_CODES.contains(&code.to_ascii_lowercase().as_str()),
+            code => code.as_u64().is_some_and(is_transient_status),
+        };
+        let mut codes = ["code", "status", "type"]
+            .into_iter()
+            .map(|key| &error[key]);
+        let delay = |detail| text(detail, "retryDelay").strip_suffix('s')?.parse().ok();
+        let seconds = items(&error["details"]).find_map(delay);
+        // This is how Groq and Ollama report a call that they could not read.
+        let is_malformed =
+            error["code"] == "tool_use_failed" || said.starts_with("error parsing tool call");
+        Self {
+            is_transient: codes.any(is_transient),
+            retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            stop: is_malformed.then_some(Stop::Malformed),
+            ..Self::new(ReplyErrorKind::Provider, message)
+        }
     }
 
     /// For a reply that lacks `wanted`. Gateways and Bedrock send an error as a bare message.
@@ -139,7 +228,7 @@ pub(crate) fn first_words(body: &[u8]) -> String {
 
 /// The whole words of `text` that fit in `bytes`. A cut word could be most of an echoed key, which
 /// would no longer be recognised as one.
-fn one_line(text: &str, bytes: usize) -> String {
+pub(super) fn one_line(text: &str, bytes: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let mut line = String::new();
     for word in words.filter(|word| !word.is_empty()) {

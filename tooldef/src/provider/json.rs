@@ -70,6 +70,17 @@ pub(super) fn text<'a>(value: &'a Value, key: &str) -> &'a str {
     value[key].as_str().unwrap_or_default()
 }
 
+/// The items of a list, or none.
+pub(crate) fn items(list: &Value) -> std::slice::Iter<'_, Value> {
+    list.as_array().map(|list| list.iter()).unwrap_or_default()
+}
+
+/// The items of the list under `key`, or none.
+pub(super) fn items_mut<'a>(value: &'a mut Value, key: &str) -> std::slice::IterMut<'a, Value> {
+    let list = value.get_mut(key).and_then(Value::as_array_mut);
+    list.map(|list| list.iter_mut()).unwrap_or_default()
+}
+
 /// Takes a member, and leaves `null` in its place.
 pub(super) fn take(value: &mut Value, key: &str) -> Value {
     value.get_mut(key).map(Value::take).unwrap_or_default()
@@ -87,18 +98,18 @@ pub(super) fn take_list(value: &mut Value, key: &str) -> Result<Vec<Value>, Repl
 }
 
 /// The member `key`, made `null` if it is missing. Unlike indexing, it cannot panic.
-pub(super) fn member<'a>(value: &'a mut Value, key: &str) -> &'a mut Value {
+pub(crate) fn member<'a>(value: &'a mut Value, key: &str) -> &'a mut Value {
     if !value.is_object() {
         *value = Object::new().into();
     }
     &mut value[key]
 }
 
-pub(super) fn set(value: &mut Value, key: &str, to: impl Into<Value>) {
+pub(crate) fn set(value: &mut Value, key: &str, to: impl Into<Value>) {
     *member(value, key) = to.into();
 }
 
-pub(super) fn set_some(value: &mut Value, key: &str, to: Option<impl Into<Value>>) {
+pub(crate) fn set_some(value: &mut Value, key: &str, to: Option<impl Into<Value>>) {
     if let Some(to) = to {
         set(value, key, to);
     }

@@ -29,8 +29,11 @@ mod anthropic;
 mod bedrock;
 mod dialect;
 mod error;
+mod format;
 mod gemini;
+mod history;
 pub(crate) mod json;
+mod media;
 mod ollama;
 mod openai_chat;
 mod openai_responses;
@@ -38,29 +41,32 @@ mod plain_text;
 mod pointers;
 mod prompt;
 mod react;
+mod reasoning;
 mod stop;
 mod stream;
 mod switches;
 mod turn;
+mod usage;
 
 use serde_json::{Value, json};
 
 pub use answer::Answer;
 pub use anthropic::Anthropic;
 pub use bedrock::Bedrock;
-#[cfg(feature = "http-no-provider")]
-pub(crate) use error::first_words;
 pub use error::{ReplyError, ReplyErrorKind, SchemaError};
+#[cfg(feature = "http-no-provider")]
+pub(crate) use error::{first_words, is_transient_status};
 pub use gemini::Gemini;
 pub use ollama::Ollama;
 pub use openai_chat::OpenAiChat;
 pub use openai_responses::OpenAiResponses;
 pub use plain_text::PlainText;
-pub use prompt::Prompt;
+pub use prompt::{Prompt, ToolChoice};
 pub use react::React;
 pub use stop::Stop;
 pub use stream::{Assembler, Stream};
 pub use turn::{Call, Turn, TurnBuilder};
+pub use usage::Usage;
 
 use crate::{Envelope, Media, ToolDefinition};
 
@@ -76,7 +82,8 @@ pub trait Provider: Send + Sync {
     /// The provider would refuse a tool, as when strict mode cannot express its schema.
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError>;
 
-    /// The whole body of a request. Add any other settings to it before you send it.
+    /// The whole body of a request, with the history mended where the provider would refuse it.
+    /// Add any other settings to it before you send it.
     ///
     /// # Errors
     ///
@@ -101,6 +108,13 @@ pub trait Provider: Send + Sync {
     fn accepts(&self, media: &Media) -> bool {
         let _ = media;
         false
+    }
+
+    /// Whether `message` can be part of a history in this format. The agent checks a history with
+    /// it before it sends or runs anything. By default, any message can.
+    fn recognises(&self, message: &Value) -> bool {
+        let _ = message;
+        true
     }
 
     /// A message from the user.

@@ -1,15 +1,24 @@
 use serde_json::{Value, json};
 
-use super::answer::{base64, image_format};
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Strictness};
+use super::format::Format;
 use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
+use super::media::{MediaLimits, base64, image_format};
 use super::stop::Reason;
 use super::switches::switches;
-use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use super::usage::UsageAt;
+use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError, Stream, Turn, Usage};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt =
     ArgumentsAt::Object(&[&["message", "tool_calls", "function", "arguments"]]);
+
+const USAGE: UsageAt = UsageAt {
+    input: &["/prompt_eval_count"],
+    output: &["/eval_count"],
+    cached: &[],
+    reasoning: &[],
+};
 
 /// Ollama's own `/api/chat`. It has no strict mode, and drops most schema keywords, so nearly
 /// every constraint is put into words.
@@ -23,15 +32,22 @@ switches!(Ollama {});
 
 impl Provider for Ollama {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
-        Dialect::Ollama.render(tools, |name, description, schema| {
-            let function = json!({"name": name, "description": description, "parameters": schema});
+        Dialect::Ollama.render(Strictness::Off, tools, |tool| {
+            let mut function = json!({"name": tool.name(), "description": tool.description});
+            set(&mut function, "parameters", tool.schema);
             json!({"type": "function", "function": function})
         })
     }
 
-    fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
+    fn request(&self, mut prompt: Prompt<'_>) -> Result<Value, SchemaError> {
+        prompt.tools = prompt.allowed_tools()?;
         let mut body = prompt.body(self)?;
-        set(&mut body, "messages", prompt.messages_with_system());
+        let mut messages = prompt.messages_with_system();
+        messages.retain(is_sendable);
+        set(&mut body, "messages", messages);
+        // Otherwise the server silently forgets the oldest messages once the context is full.
+        set(&mut body, "truncate", false);
+        set(&mut body, "shift", false);
         if let Some(tokens) = prompt.max_tokens() {
             set(member(&mut body, "options"), "num_predict", tokens);
         }
@@ -49,11 +65,11 @@ impl Provider for Ollama {
         } else {
             Reason::given(text(&reply, "done_reason"))
         };
-        turn(take(&mut reply, "message"), reason)
+        Ok(turn(take(&mut reply, "message"), reason)?.with_usage(USAGE.read(&reply)))
     }
 
     fn stream(&self) -> Stream {
-        Stream::lines(Chunks::default())
+        Stream::lines(Chunks::default()).hiding_reasoning()
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
@@ -76,8 +92,21 @@ impl Provider for Ollama {
     }
 
     fn accepts(&self, media: &Media) -> bool {
-        !self.is_text_only && image_format(media).is_some_and(|format| format != "gif")
+        let is_known = image_format(media).is_some_and(|format| format != "gif");
+        !self.is_text_only && is_known && MediaLimits::WIDE.allow(media)
     }
+
+    fn recognises(&self, message: &Value) -> bool {
+        Format::Ollama.recognises(message)
+    }
+}
+
+/// Ollama's one rule for a history: the model's messages are not blank. A last message of the
+/// model's is taken as the start of its reply.
+fn is_sendable(message: &Value) -> bool {
+    message["role"] != "assistant"
+        || message["tool_calls"][0].is_object()
+        || !text(message, "content").trim().is_empty()
 }
 
 fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
@@ -96,7 +125,9 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
     if !calls.is_empty() {
         set(&mut message, "tool_calls", calls);
     }
-    turn.message(message);
+    if is_sendable(&message) {
+        turn.message(message);
+    }
     Ok(turn.end(reason))
 }
 
@@ -105,6 +136,8 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
 struct Chunks {
     message: Value,
     reason: Reason,
+    usage: Option<Usage>,
+    is_ended: bool,
 }
 
 impl Assembler for Chunks {
@@ -115,6 +148,8 @@ impl Assembler for Chunks {
                 .as_str()
                 .filter(|word| !word.is_empty());
             self.reason.note(reason.unwrap_or("stop"));
+            self.usage = USAGE.read(&chunk);
+            self.is_ended = true;
         } else if !chunk["message"].is_object() {
             return Err(ReplyError::lacking("`message`", &chunk));
         }
@@ -125,7 +160,11 @@ impl Assembler for Chunks {
         Ok(())
     }
 
+    fn is_ended(&self) -> bool {
+        self.is_ended
+    }
+
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
-        turn(self.message, self.reason)
+        Ok(turn(self.message, self.reason)?.with_usage(self.usage))
     }
 }

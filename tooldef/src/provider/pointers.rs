@@ -25,6 +25,7 @@ macro_rules! forward {
                 fn stream() -> Stream;
                 fn write(answers: &[Answer]) -> Vec<Value>;
                 fn accepts(media: &Media) -> bool;
+                fn recognises(message: &Value) -> bool;
                 fn user(text: &str) -> Value;
                 fn assistant(text: &str) -> Value;
                 fn results(turn: &Turn, envelopes: &[Envelope]) -> Vec<Value>;

@@ -4,16 +4,46 @@ use super::json::set;
 use super::{Provider, SchemaError};
 use crate::ToolDefinition;
 
+/// Whether the model must, may or may not call a tool in its next reply.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// It must answer in text.
+    None,
+    /// It must call some tool.
+    Required,
+    /// It must call the tool of this name.
+    Tool(String),
+}
+
+impl ToolChoice {
+    pub(crate) fn allows(&self, name: &str) -> bool {
+        match self {
+            Self::Auto | Self::Required => true,
+            Self::None => false,
+            Self::Tool(chosen) => chosen == name,
+        }
+    }
+
+    pub(crate) fn demands_a_call(&self) -> bool {
+        matches!(self, Self::Required | Self::Tool(_))
+    }
+}
+
 /// What goes into one request to a model.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Prompt<'a> {
     messages: &'a [Value],
     pub(super) tools: &'a [ToolDefinition],
+    tool_choice: &'a ToolChoice,
     system: Option<&'a str>,
     model: Option<&'a str>,
     max_tokens: Option<u32>,
-    is_streamed: bool,
+    pub(crate) is_streamed: bool,
     /// Text at which the model may as well stop. It only saves tokens.
     pub(super) stop_at: Option<&'static str>,
 }
@@ -24,6 +54,7 @@ impl<'a> Prompt<'a> {
         Self {
             messages,
             tools,
+            tool_choice: &ToolChoice::Auto,
             system: None,
             model: None,
             max_tokens: None,
@@ -38,13 +69,20 @@ impl<'a> Prompt<'a> {
         self
     }
 
-    /// Names the model. Gemini and Bedrock take its name in the URL instead.
+    /// Says whether the model must, may or may not call a tool.
+    pub fn with_tool_choice(mut self, choice: &'a ToolChoice) -> Self {
+        self.tool_choice = choice;
+        self
+    }
+
+    /// Names the model. Gemini and Bedrock take its name in the URL, but name it here too: some
+    /// rules depend on it.
     pub fn with_model(mut self, model: &'a str) -> Self {
         self.model = Some(model);
         self
     }
 
-    /// Limits the length of the reply. Anthropic requires a limit, and gets 4,096 by default.
+    /// Limits the length of the reply. Anthropic requires a limit, and gets 16,384 by default.
     pub fn with_max_tokens(mut self, tokens: u32) -> Self {
         self.max_tokens = Some(tokens);
         self
@@ -64,6 +102,11 @@ impl<'a> Prompt<'a> {
     /// The tools on offer.
     pub fn tools(&self) -> &'a [ToolDefinition] {
         self.tools
+    }
+
+    /// Whether the model must, may or may not call a tool.
+    pub fn tool_choice(&self) -> &'a ToolChoice {
+        self.tool_choice
     }
 
     /// The instructions that stand before the history.
@@ -86,8 +129,32 @@ impl<'a> Prompt<'a> {
         self.is_streamed
     }
 
+    /// The tools that the choice allows, for a format that cannot state one.
+    pub(super) fn allowed_tools(&self) -> Result<&'a [ToolDefinition], SchemaError> {
+        match self.tool_choice {
+            ToolChoice::Auto | ToolChoice::Required => Ok(self.tools),
+            ToolChoice::None => Ok(&[]),
+            ToolChoice::Tool(name) => {
+                let chosen = self.tools.iter().find(|tool| tool.name() == name);
+                let reason = "it is the tool choice, but not among the tools on offer";
+                let chosen = chosen.ok_or_else(|| SchemaError::new(name, "", reason))?;
+                Ok(std::slice::from_ref(chosen))
+            }
+        }
+    }
+
+    /// The choice to state. Providers refuse one in a request without tools.
+    pub(super) fn stated_choice(&self) -> Result<&'a ToolChoice, SchemaError> {
+        self.allowed_tools()?;
+        if self.tools.is_empty() {
+            Ok(&ToolChoice::Auto)
+        } else {
+            Ok(self.tool_choice)
+        }
+    }
+
     /// The history, for a format in which the instructions are its first message.
-    pub(super) fn messages_with_system(&self) -> Value {
+    pub(super) fn messages_with_system(&self) -> Vec<Value> {
         let system = self
             .system
             .map(|text| json!({"role": "system", "content": text}));

@@ -36,6 +36,9 @@ impl Stop {
             | "max_output_tokens"
             | "continuation"
             | "model_context_window_exceeded"
+            | "server_timeout"
+            | "max_messages"
+            | "reasoning_deadline_exceeded"
             | "incomplete" => Self::CutOff,
             "refusal"
             | "content_filter"
@@ -46,14 +49,20 @@ impl Stop {
             | "recitation"
             | "blocklist"
             | "prohibited_content"
+            | "image_prohibited_content"
+            | "image_recitation"
+            | "model_armor"
+            | "escalation"
+            | "pup_limited_disabled"
             | "spii" => Self::Refused,
             "malformed_function_call"
             | "malformed_tool_use"
+            | "malformed_response"
             | "malformed_model_output"
             | "schema_enforcement_failed"
             | "unexpected_tool_call"
             | "too_many_tool_calls" => Self::Malformed,
-            "pause_turn" => Self::Paused,
+            "pause_turn" | "compaction" => Self::Paused,
             _ => Self::Other,
         }
     }

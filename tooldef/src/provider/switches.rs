@@ -22,4 +22,31 @@ macro_rules! switches {
     };
 }
 
-pub(super) use switches;
+/// Gives a provider the switches that set its field `strictness`.
+macro_rules! strict_switches {
+    ($provider:ident) => {
+        impl $provider {
+            /// Has the provider hold the model to each tool's schema. A tool that strict mode
+            /// cannot express is a [`SchemaError`].
+            pub fn strict(mut self) -> Self {
+                self.strictness = Strictness::All;
+                self
+            }
+
+            /// As [`strict`](Self::strict), for the tools that `is_strict` picks.
+            pub fn strict_if(mut self, is_strict: fn(&ToolDefinition) -> bool) -> Self {
+                self.strictness = Strictness::If(is_strict);
+                self
+            }
+
+            /// Uses strict mode for each tool that it can express, while the provider's budgets
+            /// last, and sends the others without it.
+            pub fn strict_where_possible(mut self) -> Self {
+                self.strictness = Strictness::WherePossible;
+                self
+            }
+        }
+    };
+}
+
+pub(super) use {strict_switches, switches};

@@ -3,9 +3,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
 
-use super::Stop;
 use super::stop::Reason;
-use crate::ToolCall;
+use super::{Answer, Stop, Usage, reasoning};
+use crate::{Envelope, ToolCall};
 
 /// What a model said in one reply.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,11 @@ pub struct Turn {
     messages: Vec<Value>,
     stop: Stop,
     stop_reason: Option<String>,
+    usage: Option<Usage>,
+    /// What the provider said about the stop, such as why a call was malformed.
+    pub(crate) stop_detail: Option<String>,
+    /// Gemini's token for the rest of this reply.
+    pub(crate) continuation: Option<String>,
 }
 
 impl Turn {
@@ -56,6 +61,45 @@ impl Turn {
     pub fn stop_reason(&self) -> Option<&str> {
         self.stop_reason.as_deref()
     }
+
+    /// The tokens that the request and the reply took, if the provider says.
+    pub fn usage(&self) -> Option<Usage> {
+        self.usage
+    }
+
+    pub(super) fn with_usage(mut self, usage: Option<Usage>) -> Self {
+        self.usage = usage;
+        self
+    }
+
+    /// This turn as the rest of `start`.
+    #[cfg(feature = "http-no-provider")]
+    pub(crate) fn after(self, start: Self) -> Self {
+        Self {
+            text: start.text + &self.text,
+            calls: [start.calls, self.calls].concat(),
+            messages: [start.messages, self.messages].concat(),
+            usage: start
+                .usage
+                .into_iter()
+                .chain(self.usage)
+                .reduce(|a, b| a + b),
+            ..self
+        }
+    }
+
+    /// The turn of a suspended run, as far as it was stored: its calls, each with its arguments and
+    /// the answer that it had got.
+    pub(crate) fn restored<'a>(calls: impl Iterator<Item = (&'a str, &'a Answer)>) -> Self {
+        let call = |(arguments, answer): (&str, &Answer)| Call {
+            id: answer.id.clone(),
+            stored_answer: Some(Box::new(answer.clone())),
+            ..Call::new(&answer.name, arguments)
+        };
+        let mut turn = Self::builder().finish(Stop::Complete, None);
+        turn.calls = calls.map(call).collect();
+        turn
+    }
 }
 
 /// One call of a [`Turn`], as it was on the wire.
@@ -66,6 +110,7 @@ pub struct Call {
     name: String,
     arguments: String,
     unreadable: Option<String>,
+    stored_answer: Option<Box<Answer>>,
 }
 
 impl Call {
@@ -97,7 +142,16 @@ impl Call {
             name: name.to_owned(),
             arguments: arguments.to_owned(),
             unreadable: None,
+            stored_answer: None,
         }
+    }
+
+    /// The answer that a suspended run stored, if `envelope` is only that answer read back. Such an
+    /// envelope has lost its media and the digits of very long numbers, which the answer still has.
+    pub(super) fn stored_answer(&self, envelope: &Envelope) -> Option<&Answer> {
+        let stored = self.stored_answer.as_deref()?;
+        let read_back: Envelope = serde_json::from_str(stored.json()).ok()?;
+        (read_back.to_string() == envelope.to_string()).then_some(stored)
     }
 
     fn to_tool_call(&self) -> ToolCall {
@@ -119,6 +173,7 @@ pub struct TurnBuilder {
     calls: Vec<Call>,
     messages: Vec<Value>,
     ids: HashSet<String>,
+    usage: Option<Usage>,
 }
 
 impl TurnBuilder {
@@ -130,6 +185,11 @@ impl TurnBuilder {
     /// Adds a message for the history.
     pub fn message(&mut self, message: Value) {
         self.messages.push(message);
+    }
+
+    /// Sets the tokens that the request and the reply took.
+    pub fn usage(&mut self, usage: Usage) {
+        self.usage = Some(usage);
     }
 
     /// Adds a call, and returns the id to write into the history: `id`, unless that is empty or a
@@ -167,24 +227,37 @@ impl TurnBuilder {
             messages: self.messages,
             stop,
             stop_reason: stop_reason.map(str::to_owned),
+            usage: self.usage,
+            stop_detail: None,
+            continuation: None,
         }
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
     }
 
     pub(super) fn end(self, reason: Reason) -> Turn {
-        self.finish(reason.stop(), reason.into_word().as_deref())
+        self.end_as(Stop::Complete, reason)
     }
 
-    /// Ends a turn that holds a refusal, which OpenAI reports with an ordinary stop.
-    pub(super) fn end_refused(self, reason: Reason) -> Turn {
-        match reason.stop() {
-            Stop::Complete => self.finish(Stop::Refused, reason.into_word().as_deref()),
-            _ => self.end(reason),
-        }
+    /// Ends the turn with `stop` if `reason` is an ordinary one. OpenAI gives such a reason to a
+    /// refusal too.
+    pub(super) fn end_as(mut self, stop: Stop, reason: Reason) -> Turn {
+        self.text = reasoning::strip(&self.text);
+        let stop = match reason.stop() {
+            Stop::Complete => stop,
+            other => other,
+        };
+        self.finish(stop, reason.into_word().as_deref())
     }
 }
 
-/// Random, since the same reply may come in two turns of one history.
+/// Nine letters and digits, the only form that Mistral takes. It is random, since the same reply
+/// may come in two turns of one history. It is no secret, and no key is made from it.
 fn new_id() -> String {
-    let random = || RandomState::new().hash_one(());
-    format!("call_{:016x}{:016x}", random(), random())
+    const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    let random = RandomState::new();
+    let digit = |place| char::from(DIGITS[(random.hash_one(place) % 62) as usize]);
+    (0..9).map(digit).collect()
 }

@@ -1,13 +1,19 @@
+mod history;
 mod stream;
+
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::answer::{base64, is_image_or_pdf, is_pdf, media_type};
-use super::dialect::{Dialect, at_most, check_claude_keys};
-use super::json::{self, ArgumentsAt, set, set_some, take_list, text};
+use super::dialect::{Dialect, Strictness, check_claude_keys};
+use super::format::{Format, has_tool_blocks};
+use super::history::{PLACEHOLDER_TOOL, remove_blocks};
+use super::json::{self, ArgumentsAt, items_mut, set, set_some, take_list, text};
+use super::media::{MediaLimits, base64, is_pdf, media_type};
 use super::stop::Reason;
-use super::switches::switches;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use super::switches::{strict_switches, switches};
+use super::usage::UsageAt;
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt = ArgumentsAt::Object(&[
@@ -16,41 +22,81 @@ const ARGUMENTS: ArgumentsAt = ArgumentsAt::Object(&[
     &["message", "content", "input"],
 ]);
 
+const USAGE: UsageAt = UsageAt {
+    input: &[
+        "/input_tokens",
+        "/cache_read_input_tokens",
+        "/cache_creation_input_tokens",
+    ],
+    output: &["/output_tokens"],
+    cached: &["/cache_read_input_tokens"],
+    reasoning: &["/output_tokens_details/thinking_tokens"],
+};
+
+const MEDIA_LIMITS: MediaLimits = MediaLimits {
+    // The limit is 5 MiB of base64.
+    picture_bytes: (5 << 20) / 4 * 3,
+    pixels: 8000,
+    pdf_bytes: 20_000_000,
+};
+
 /// Anthropic's Messages API.
+///
+/// One request may have 20 strict tools, with 24 optional parameters and 16 unions among them.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Anthropic {
-    is_strict: bool,
+    strictness: Strictness,
     is_text_only: bool,
+    is_cached: bool,
 }
 
 switches!(Anthropic {
-    /// Has the provider hold the model to each schema. One request may then have 20 tools, with
-    /// 24 optional parameters and 16 unions among them.
-    strict => is_strict,
+    /// Has the provider cache the tools and the history, so that later rounds cost less.
+    cached => is_cached,
 });
+strict_switches!(Anthropic);
 
 impl Provider for Anthropic {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
-        if self.is_strict {
-            at_most(20, tools, "strict mode")?;
-        }
         tools.iter().try_for_each(check_claude_keys)?;
-        Dialect::anthropic(self.is_strict).render(tools, |name, description, schema| {
-            let mut tool = json!({"name": name, "description": description});
-            set(&mut tool, "input_schema", schema);
-            set_some(&mut tool, "strict", self.is_strict.then_some(true));
-            tool
+        Dialect::AnthropicStrict.render(self.strictness, tools, |tool| {
+            let mut written = json!({"name": tool.name(), "description": tool.description});
+            set_some(&mut written, "strict", tool.is_strict.then_some(true));
+            set(&mut written, "input_schema", tool.schema);
+            written
         })
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
         let mut body = prompt.body(self)?;
-        set(&mut body, "messages", prompt.messages());
-        set(&mut body, "max_tokens", prompt.max_tokens().unwrap_or(4096));
+        let messages = history::sendable(prompt.messages(), prompt.model());
+        if prompt.tools().is_empty() && messages.iter().any(has_tool_blocks) {
+            let (name, description) = PLACEHOLDER_TOOL;
+            let schema = json!({"type": "object", "properties": {}});
+            let tool = json!({"name": name, "description": description, "input_schema": schema});
+            set(&mut body, "tools", [tool]);
+        }
+        set(&mut body, "messages", messages);
+        let choice = match prompt.stated_choice()? {
+            ToolChoice::Auto => None,
+            ToolChoice::None => Some(json!({"type": "none"})),
+            ToolChoice::Required => Some(json!({"type": "any"})),
+            ToolChoice::Tool(name) => Some(json!({"type": "tool", "name": name})),
+        };
+        set_some(&mut body, "tool_choice", choice);
+        set(&mut body, "max_tokens", max_tokens(prompt));
         set_some(&mut body, "system", prompt.system());
         let stop_at = prompt.stop_at.map(|text| [text]);
         set_some(&mut body, "stop_sequences", stop_at);
+        if self.is_cached {
+            // The mark on the tools serves every conversation, and the other follows this one.
+            let mark = json!({"type": "ephemeral"});
+            if let Some(last) = items_mut(&mut body, "tools").next_back() {
+                set(last, "cache_control", mark.clone());
+            }
+            set(&mut body, "cache_control", mark);
+        }
         Ok(body)
     }
 
@@ -60,11 +106,12 @@ impl Provider for Anthropic {
             return Err(ReplyError::lacking("`content`", &reply));
         }
         let reason = Reason::given(text(&reply, "stop_reason"));
-        Ok(turn(take_list(&mut reply, "content")?, reason))
+        let turn = turn(take_list(&mut reply, "content")?, reason);
+        Ok(turn.with_usage(USAGE.read(&reply["usage"])))
     }
 
     fn stream(&self) -> Stream {
-        Stream::server_sent(stream::Blocks::default())
+        Stream::server_sent(stream::Blocks::default()).hiding_reasoning()
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
@@ -89,8 +136,19 @@ impl Provider for Anthropic {
     }
 
     fn accepts(&self, media: &Media) -> bool {
-        !self.is_text_only && is_image_or_pdf(media)
+        !self.is_text_only && MEDIA_LIMITS.allow(media)
     }
+
+    fn recognises(&self, message: &Value) -> bool {
+        Format::Anthropic.recognises(message)
+    }
+}
+
+/// Thinking counts towards the limit, so the default leaves room for it. Claude 3 takes less.
+fn max_tokens(prompt: Prompt<'_>) -> u32 {
+    let is_old = prompt.model().is_some_and(|it| it.contains("claude-3"));
+    let default = if is_old { 4096 } else { 16_384 };
+    prompt.max_tokens().unwrap_or(default)
 }
 
 fn media_block(media: &Media) -> Value {
@@ -102,8 +160,8 @@ fn media_block(media: &Media) -> Value {
 
 fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
     let mut turn = Turn::builder();
-    // The API refuses an empty text block, and a message without blocks.
-    blocks.retain(|block| block["type"] != "text" || !text(block, "text").is_empty());
+    let stop = reason.stop();
+    remove_withdrawn(&mut blocks, stop);
     for block in &mut blocks {
         let is_call = block["type"] == "tool_use";
         if is_call {
@@ -118,8 +176,36 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
             set(block, "input", input);
         }
     }
+    let is_unfinished = stop != Stop::Complete;
+    history::mend_turn(&mut blocks, is_unfinished);
+    if is_unfinished {
+        history::remove_trailing_thinking(&mut blocks);
+    }
     if !blocks.is_empty() {
         turn.message(json!({"role": "assistant", "content": blocks}));
     }
     turn.end(reason)
+}
+
+/// Removes the blocks that must be neither run nor sent back.
+///
+/// When a model refuses halfway and the server falls back to another, the reply holds the calls of
+/// both. The second model often makes the same call again, which would then run twice.
+fn remove_withdrawn(blocks: &mut Vec<Value>, stop: Stop) {
+    let result_of = |block: &Value| block["tool_use_id"].as_str().map(str::to_owned);
+    let answered: HashSet<_> = blocks.iter().filter_map(result_of).collect();
+    let mut fallbacks_ahead = blocks.iter().filter(|it| it["type"] == "fallback").count();
+    let server_goes_on = matches!(stop, Stop::Complete | Stop::Paused);
+    remove_blocks(blocks, history::is_thinking, |block| {
+        fallbacks_ahead -= usize::from(block["type"] == "fallback");
+        let is_superseded = fallbacks_ahead > 0;
+        match text(block, "type") {
+            _ if block["incomplete"] == true => true,
+            "tool_use" | "thinking" | "redacted_thinking" | "connector_text" => is_superseded,
+            "server_tool_use" | "mcp_tool_use" => {
+                (is_superseded || !server_goes_on) && !answered.contains(text(block, "id"))
+            }
+            _ => false,
+        }
+    });
 }

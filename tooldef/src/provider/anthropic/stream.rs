@@ -2,10 +2,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{ARGUMENTS, turn};
+use super::{ARGUMENTS, USAGE, turn};
 use crate::provider::json::{self, absorb, member, set, take, take_list, text};
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Stop, Turn};
+use crate::provider::{Assembler, ReplyError, Turn};
 
 #[derive(Default)]
 pub(super) struct Blocks {
@@ -14,11 +14,16 @@ pub(super) struct Blocks {
     /// The position in `blocks` of the latest block with each index.
     by_index: HashMap<u64, usize>,
     reason: Reason,
+    usage: Value,
     has_started: bool,
+    is_ended: bool,
 }
 
 impl Assembler for Blocks {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
+        if self.is_ended {
+            return Ok(());
+        }
         let mut event = json::reply(data.as_bytes(), ARGUMENTS)?;
         let index = event["index"].as_u64();
         let kind = text(&event, "type");
@@ -29,6 +34,7 @@ impl Assembler for Blocks {
         match kind {
             "message_start" => {
                 let mut message = take(&mut event, "message");
+                self.usage = take(&mut message, "usage");
                 for block in take_list(&mut message, "content")? {
                     self.start(None, block, shown);
                 }
@@ -37,28 +43,47 @@ impl Assembler for Blocks {
                 self.start(index, take(&mut event, "content_block"), shown);
             }
             "content_block_delta" => self.add(index, take(&mut event, "delta"), shown)?,
-            "message_delta" => self.reason.note(text(&event["delta"], "stop_reason")),
+            "content_block_stop" if event["incomplete"] == true => {
+                if let Some((block, _)) = self.block(index) {
+                    set(block, "incomplete", true);
+                }
+            }
+            "message_delta" => {
+                self.reason.note(text(&event["delta"], "stop_reason"));
+                // These counts are totals so far, so they replace the earlier ones.
+                absorb(&mut self.usage, take(&mut event, "usage"));
+            }
+            "message_stop" => self.is_ended = true,
             _ => {}
         }
         Ok(())
     }
 
+    fn is_ended(&self) -> bool {
+        self.is_ended
+    }
+
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
-        let is_interrupted = self.reason.stop() == Stop::Interrupted;
         let block = |(mut block, input): (Value, String)| {
             if !input.is_empty() {
                 set(&mut block, "input", input);
             }
-            // Thinking that never got its signature would be refused.
-            let is_unsigned = block["type"] == "thinking" && text(&block, "signature").is_empty();
-            (!(is_interrupted && is_unsigned)).then_some(block)
+            block
         };
-        let blocks = self.blocks.into_iter().filter_map(block);
-        Ok(turn(blocks.collect(), self.reason))
+        let blocks = self.blocks.into_iter().map(block).collect();
+        Ok(turn(blocks, self.reason).with_usage(USAGE.read(&self.usage)))
     }
 }
 
 impl Blocks {
+    /// The latest block with this index or, without an index, the latest of all.
+    fn block(&mut self, index: Option<u64>) -> Option<&mut (Value, String)> {
+        match index {
+            Some(index) => self.blocks.get_mut(*self.by_index.get(&index)?),
+            None => self.blocks.last_mut(),
+        }
+    }
+
     fn start(&mut self, index: Option<u64>, block: Value, shown: &mut String) {
         if block["type"] == "text" {
             shown.push_str(text(&block, "text"));
@@ -74,12 +99,8 @@ impl Blocks {
         mut delta: Value,
         shown: &mut String,
     ) -> Result<(), ReplyError> {
-        let position = match index {
-            Some(index) => self.by_index.get(&index).copied(),
-            None => self.blocks.len().checked_sub(1),
-        };
         // Dropping the fragment could leave a call with other arguments than the model wrote.
-        let Some((block, input)) = position.and_then(|at| self.blocks.get_mut(at)) else {
+        let Some((block, input)) = self.block(index) else {
             return Err(ReplyError::unexpected("a delta came before its block"));
         };
         match take(&mut delta, "type").as_str().unwrap_or_default() {

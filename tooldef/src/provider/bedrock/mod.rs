@@ -1,17 +1,38 @@
+mod history;
 mod stream;
 
 use serde_json::{Value, json};
 
-use super::answer::{base64, image_format, is_image_or_pdf};
-use super::dialect::Dialect;
-use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
+use super::dialect::{Dialect, Strictness, check_claude_keys};
+use super::format::{Format, has_tool_blocks};
+use super::history::{PLACEHOLDER_TOOL, is_claude};
+use super::json::{self, ArgumentsAt, absorb, items, member, set, set_some, take, take_list, text};
+use super::media::{MediaLimits, base64, image_format};
 use super::stop::Reason;
-use super::switches::switches;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use super::switches::{strict_switches, switches};
+use super::usage::UsageAt;
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt =
     ArgumentsAt::Object(&[&["output", "message", "content", "toolUse", "input"]]);
+
+const USAGE: UsageAt = UsageAt {
+    input: &[
+        "/inputTokens",
+        "/cacheReadInputTokens",
+        "/cacheWriteInputTokens",
+    ],
+    output: &["/outputTokens"],
+    cached: &["/cacheReadInputTokens"],
+    reasoning: &[],
+};
+
+const MEDIA_LIMITS: MediaLimits = MediaLimits {
+    picture_bytes: 3_750_000,
+    pixels: 8000,
+    pdf_bytes: 4_500_000,
+};
 
 /// Amazon Bedrock's Converse API, as the JSON of its HTTP interface.
 ///
@@ -20,19 +41,57 @@ const ARGUMENTS: ArgumentsAt =
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Bedrock {
-    is_strict: bool,
+    strictness: Strictness,
+    is_cached: bool,
     is_text_only: bool,
     omits_status: bool,
 }
 
 switches!(Bedrock {
-    /// Has the provider hold the model to each schema.
-    strict => is_strict,
+    /// Has the provider cache the tools and the history, so that later rounds cost less. Only
+    /// some models take this, among them Claude and Nova.
+    cached => is_cached,
     /// Leaves out each result's `status`, which is documented only for Nova and Claude.
     without_status => omits_status,
 });
+strict_switches!(Bedrock);
 
 impl Bedrock {
+    fn specs(&self, dialect: Dialect, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
+        dialect.render(self.strictness, tools, |tool| {
+            let mut spec = json!({"name": tool.name(), "inputSchema": {"json": tool.schema}});
+            let description = Some(tool.description).filter(|text| !text.is_empty());
+            set_some(&mut spec, "description", description);
+            set_some(&mut spec, "strict", tool.is_strict.then_some(true));
+            json!({"toolSpec": spec})
+        })
+    }
+
+    /// The API cannot forbid calls, and wants some tool declared as long as the history has a call.
+    fn tool_config(&self, prompt: Prompt<'_>) -> Result<Option<Value>, SchemaError> {
+        if prompt.allowed_tools()?.is_empty() {
+            let (name, description) = PLACEHOLDER_TOOL;
+            let schema = json!({"json": {"type": "object", "properties": {}}});
+            let spec = json!({"name": name, "description": description, "inputSchema": schema});
+            let is_needed = prompt.messages().iter().any(has_tool_blocks);
+            return Ok(is_needed.then(|| json!({"tools": [{"toolSpec": spec}]})));
+        }
+        let tools = if prompt.model().is_some_and(is_claude) {
+            prompt.tools().iter().try_for_each(check_claude_keys)?;
+            self.specs(Dialect::AnthropicStrict, prompt.tools())?
+        } else {
+            self.tools(prompt.tools())?
+        };
+        let mut config = json!({"tools": tools});
+        let choice = match prompt.tool_choice() {
+            ToolChoice::Auto | ToolChoice::None => None,
+            ToolChoice::Required => Some(json!({"any": {}})),
+            ToolChoice::Tool(name) => Some(json!({"tool": {"name": name}})),
+        };
+        set_some(&mut config, "toolChoice", choice);
+        Ok(Some(config))
+    }
+
     fn result_block(&self, answer: &Answer) -> Value {
         let media = answer.media().iter().enumerate().map(|(number, media)| {
             let source = json!({"bytes": base64(media)});
@@ -63,22 +122,22 @@ impl Bedrock {
 
 impl Provider for Bedrock {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
-        Dialect::bedrock(self.is_strict).render(tools, |name, description, schema| {
-            let mut spec = json!({"name": name, "inputSchema": {"json": schema}});
-            let description = Some(description).filter(|text| !text.is_empty());
-            set_some(&mut spec, "description", description);
-            set_some(&mut spec, "strict", self.is_strict.then_some(true));
-            json!({"toolSpec": spec})
-        })
+        self.specs(Dialect::BedrockStrict, tools)
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
-        let mut body = json!({"messages": alternating(prompt.messages())});
-        if !prompt.tools().is_empty() {
-            let tools = self.tools(prompt.tools())?;
-            set(member(&mut body, "toolConfig"), "tools", tools);
+        let is_claude = prompt.model().is_some_and(is_claude);
+        let mut messages = history::sendable(prompt.messages(), is_claude);
+        let mut system = prompt.system().map(|text| json!([{"text": text}]));
+        if self.is_cached {
+            // A mark covers all before it, and the tools come first.
+            let last = messages.last_mut().map(|last| member(last, "content"));
+            for blocks in system.iter_mut().chain(last) {
+                absorb(blocks, json!([{"cachePoint": {"type": "default"}}]));
+            }
         }
-        let system = prompt.system().map(|text| json!([{"text": text}]));
+        let mut body = json!({"messages": messages});
+        set_some(&mut body, "toolConfig", self.tool_config(prompt)?);
         set_some(&mut body, "system", system);
         // `stop_at` is not sent: some models refuse stop sequences.
         if let Some(tokens) = prompt.max_tokens() {
@@ -94,11 +153,12 @@ impl Provider for Bedrock {
         }
         let mut message = take(member(&mut reply, "output"), "message");
         let reason = Reason::given(text(&reply, "stopReason"));
-        Ok(turn(take_list(&mut message, "content")?, reason))
+        let turn = turn(take_list(&mut message, "content")?, reason);
+        Ok(turn.with_usage(USAGE.read(&reply["usage"])))
     }
 
     fn stream(&self) -> Stream {
-        Stream::lines(stream::Events::default())
+        Stream::lines(stream::Events::default()).hiding_reasoning()
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
@@ -108,7 +168,11 @@ impl Provider for Bedrock {
     }
 
     fn accepts(&self, media: &Media) -> bool {
-        !self.is_text_only && is_image_or_pdf(media)
+        !self.is_text_only && MEDIA_LIMITS.allow(media)
+    }
+
+    fn recognises(&self, message: &Value) -> bool {
+        Format::Bedrock.recognises(message)
     }
 
     fn user(&self, text: &str) -> Value {
@@ -129,27 +193,11 @@ fn document_name(answer: &Answer, number: usize) -> String {
     format!("attachment-{id}-{number}")
 }
 
-/// Roles must alternate, and a question may follow results, so neighbours of one role are joined.
-fn alternating(history: &[Value]) -> Vec<Value> {
-    let mut messages: Vec<Value> = Vec::new();
-    for message in history.iter().cloned() {
-        match messages.last_mut() {
-            Some(last) if last["role"] == message["role"] => absorb(last, message),
-            _ => messages.push(message),
-        }
-    }
-    messages
-}
-
 fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
     let mut turn = Turn::builder();
     for block in &mut blocks {
         turn.text(text(block, "text"));
-        for cited in block["citationsContent"]["content"]
-            .as_array()
-            .into_iter()
-            .flatten()
-        {
+        for cited in items(&block["citationsContent"]["content"]) {
             turn.text(text(cited, "text"));
         }
         if block["toolUse"].is_object() {
@@ -167,12 +215,7 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
             set(call, "input", input);
         }
     }
-    // The API refuses a blank text block, and a message without blocks.
-    blocks.retain(|block| {
-        block["text"]
-            .as_str()
-            .is_none_or(|text| !text.trim().is_empty())
-    });
+    history::mend_turn(&mut blocks, reason.stop() != Stop::Complete);
     if !blocks.is_empty() {
         turn.message(json!({"role": "assistant", "content": blocks}));
     }

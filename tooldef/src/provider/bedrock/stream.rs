@@ -2,10 +2,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::turn;
+use super::{USAGE, turn};
 use crate::provider::json::{self, ArgumentsAt, absorb, set, take, text};
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Stop, Turn};
+use crate::provider::{Assembler, ReplyError, Turn};
 
 const FRAGMENTS: ArgumentsAt =
     ArgumentsAt::Text(&[&["contentBlockDelta", "delta", "toolUse", "input"]]);
@@ -16,6 +16,8 @@ pub(super) struct Events {
     /// The position in `blocks` of the latest block with each index.
     by_index: HashMap<Option<u64>, usize>,
     reason: Reason,
+    /// The last event of a reply, which has its usage.
+    metadata: Option<Value>,
     has_started: bool,
 }
 
@@ -36,6 +38,8 @@ impl Assembler for Events {
             self.add(more["contentBlockIndex"].as_u64(), delta)?;
         } else if let Some(stop) = event.get("messageStop") {
             self.reason.note(text(stop, "stopReason"));
+        } else if let Some(metadata) = event.get_mut("metadata").filter(|_| self.has_started) {
+            self.metadata = Some(metadata.take());
         } else if !self.has_started && event.get("messageStart").is_none() {
             return Err(ReplyError::lacking("an event under its name", &event));
         }
@@ -43,15 +47,15 @@ impl Assembler for Events {
         Ok(())
     }
 
+    fn is_ended(&self) -> bool {
+        self.metadata.is_some()
+    }
+
     fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
-        let is_interrupted = self.reason.stop() == Stop::Interrupted;
-        // Reasoning that never got its signature would be refused.
-        self.blocks.retain(|block| {
-            let reasoning = &block["reasoningContent"]["reasoningText"];
-            let is_unsigned = reasoning.is_object() && reasoning["signature"].is_null();
-            block.as_object().is_some_and(|b| !b.is_empty()) && !(is_interrupted && is_unsigned)
-        });
-        Ok(turn(self.blocks, self.reason))
+        let is_filled = |block: &Value| block.as_object().is_some_and(|it| !it.is_empty());
+        self.blocks.retain(is_filled);
+        let usage = self.metadata.and_then(|it| USAGE.read(&it["usage"]));
+        Ok(turn(self.blocks, self.reason).with_usage(usage))
     }
 }
 

@@ -13,8 +13,6 @@ pub(super) fn keyword(keyword: &str, value: &Value) -> Option<String> {
         "additionalProperties" | "unevaluatedProperties" if value.is_boolean() => return None,
         "minimum" => format!("At least {value}."),
         "maximum" => format!("At most {value}."),
-        "exclusiveMinimum" if value == true => "Not the minimum itself.".to_owned(),
-        "exclusiveMaximum" if value == true => "Not the maximum itself.".to_owned(),
         "exclusiveMinimum" if value.is_number() => format!("More than {value}."),
         "exclusiveMaximum" if value.is_number() => format!("Less than {value}."),
         "multipleOf" => format!("A multiple of {value}."),

@@ -43,7 +43,7 @@ impl Dialect {
     }
 }
 
-/// Constrained decoding has no lookaround, backreferences or word boundaries.
+/// Constrained decoding has no lookaround, backreferences, word boundaries or Unicode classes.
 fn is_plain_pattern(pattern: &str) -> bool {
     let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
@@ -53,7 +53,10 @@ fn is_plain_pattern(pattern: &str) -> bool {
                 .any(|s| rest.starts_with(s))
         };
         let is_fancy = match character {
-            '\\' => matches!(characters.next(), Some('1'..='9' | 'b' | 'B' | 'k')),
+            '\\' => matches!(
+                characters.next(),
+                Some('1'..='9' | 'b' | 'B' | 'k' | 'p' | 'P')
+            ),
             '(' => looks_around(characters.as_str()),
             _ => false,
         };

@@ -3,25 +3,27 @@
 
 mod describe;
 mod keywords;
+mod loose;
 mod merge;
 mod references;
+mod rewriter;
 mod root;
 mod spelling;
 mod strict;
-mod walk;
 
 use serde_json::Value;
+use tooldef_schema::walk;
 
 use super::SchemaError;
 use crate::ToolDefinition;
+use rewriter::Rewriter;
 use strict::Tally;
-use walk::Walk;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dialect {
-    /// Anything but a combination at the root.
+    /// Draft 2020-12, without a combination at the root.
     Loose,
-    /// The same, and every array needs `items`.
+    /// The same, but every array needs `items`, and a pattern has no Unicode classes.
     OpenAi,
     OpenAiStrict,
     AnthropicStrict,
@@ -31,53 +33,98 @@ pub(super) enum Dialect {
     Ollama,
 }
 
+/// Which tools are sent in strict mode.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Strictness {
+    #[default]
+    Off,
+    All,
+    If(fn(&ToolDefinition) -> bool),
+    WherePossible,
+}
+
+/// A tool in a dialect.
+pub(super) struct Rendered<'a> {
+    pub(super) definition: &'a ToolDefinition,
+    pub(super) description: String,
+    pub(super) schema: Value,
+    pub(super) is_strict: bool,
+}
+
+impl<'a> Rendered<'a> {
+    pub(super) fn name(&self) -> &'a str {
+        self.definition.name()
+    }
+}
+
 impl Dialect {
-    pub(super) fn openai(is_strict: bool) -> Self {
-        if is_strict {
-            Self::OpenAiStrict
-        } else {
-            Self::OpenAi
-        }
-    }
-
-    pub(super) fn anthropic(is_strict: bool) -> Self {
-        if is_strict {
-            Self::AnthropicStrict
-        } else {
-            Self::Loose
-        }
-    }
-
-    pub(super) fn bedrock(is_strict: bool) -> Self {
-        if is_strict {
-            Self::BedrockStrict
-        } else {
-            Self::Loose
-        }
-    }
-
     fn is_strict(self) -> bool {
-        matches!(
-            self,
-            Self::OpenAiStrict | Self::AnthropicStrict | Self::BedrockStrict
-        )
+        self.without_strict_mode() != self
     }
 
-    /// A list with what `wrap` makes of each tool's name, description and schema.
+    fn without_strict_mode(self) -> Self {
+        match self {
+            Self::OpenAiStrict => Self::OpenAi,
+            Self::AnthropicStrict | Self::BedrockStrict => Self::Loose,
+            other => other,
+        }
+    }
+
+    /// A list with what `wrap` makes of each tool: in this dialect if `strictness` picks the tool,
+    /// and otherwise in the same provider's dialect without strict mode.
     pub(super) fn render(
         self,
+        strictness: Strictness,
         tools: &[ToolDefinition],
-        wrap: impl Fn(&str, String, Value) -> Value,
+        wrap: impl Fn(Rendered<'_>) -> Value,
     ) -> Result<Value, SchemaError> {
         let mut tally = Tally::default();
-        let render = |tool: &ToolDefinition| {
-            let (schema, notes) = Walk::new(self, tool, &mut tally).root()?;
-            // Not every provider shows the model a description at the root of a schema.
-            let description = describe::joined(tool.description(), &notes);
-            Ok(wrap(tool.name(), description, schema))
+        let render = |tool| {
+            let is_picked = match strictness {
+                Strictness::Off => false,
+                Strictness::All | Strictness::WherePossible => true,
+                Strictness::If(is_strict) => is_strict(tool),
+            };
+            // In OpenAI's strict mode a model omits a field by sending null, which would clear it.
+            if is_picked && !(self == Self::OpenAiStrict && strict::null_clears(tool)) {
+                let before = tally.clone();
+                match self.render_one(tool, &mut tally) {
+                    Err(_) if matches!(strictness, Strictness::WherePossible) => tally = before,
+                    rendered => return rendered.map(&wrap),
+                }
+            }
+            let dialect = self.without_strict_mode();
+            dialect.render_one(tool, &mut Tally::default()).map(&wrap)
         };
         tools.iter().map(render).collect()
     }
+
+    fn render_one<'a>(
+        self,
+        tool: &'a ToolDefinition,
+        tally: &mut Tally,
+    ) -> Result<Rendered<'a>, SchemaError> {
+        let original = without_own_keywords(tool.input_schema());
+        let (schema, notes) = Rewriter::new(self, tool.name(), &original, tally).root()?;
+        Ok(Rendered {
+            definition: tool,
+            // Not every provider shows the model a description at the root of a schema.
+            description: describe::joined(tool.description(), &notes),
+            schema,
+            is_strict: self.is_strict(),
+        })
+    }
+}
+
+/// `schema` without the keyword that only the dispatcher knows.
+pub(super) fn without_own_keywords(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    walk::for_each_mut(&mut schema, |schema| {
+        if let Value::Object(keywords) = schema {
+            keywords.retain(|keyword, _| keyword != "x-sensitive");
+        }
+    });
+    schema
 }
 
 pub(super) fn at_most(limit: usize, tools: &[ToolDefinition], of: &str) -> Result<(), SchemaError> {
@@ -103,7 +150,7 @@ pub(super) fn check_claude_keys(tool: &ToolDefinition) -> Result<(), SchemaError
     match properties.find(|(key, _)| !fits(key)) {
         Some((key, _)) => Err(SchemaError::new(
             tool.name(),
-            references::pointer("/properties", key),
+            walk::pointer("/properties", key),
             "Anthropic takes parameter names of 1 to 64 ASCII letters, digits, `_`, `.` and `-`",
         )),
         None => Ok(()),

@@ -1,4 +1,4 @@
-//! Local `$ref`s: what they point to, and which of them lead back to themselves.
+//! The references that stay in a rewritten schema.
 
 use std::collections::HashSet;
 
@@ -7,44 +7,6 @@ use serde_json::Value;
 use super::describe;
 use super::merge::names;
 use crate::provider::json::Object;
-
-pub(super) fn pointer(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
-}
-
-/// The JSON Pointer in a reference, and the schema there.
-pub(super) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<(String, &'a Value)> {
-    let mut pieces = reference.strip_prefix('#')?.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    let pointer = String::from_utf8(bytes).ok()?;
-    root.pointer(&pointer).map(|target| (pointer, target))
-}
-
-/// Whether the schema at `start` can hold itself.
-pub(super) fn is_recursive(root: &Value, start: &str) -> bool {
-    let mut seen = HashSet::new();
-    let mut pending: Vec<_> = root.pointer(start).into_iter().collect();
-    while let Some(value) = pending.pop() {
-        let reference = value["$ref"].as_str();
-        if let Some((pointer, target)) = reference.and_then(|to| resolve(root, to)) {
-            if pointer == start {
-                return true;
-            } else if seen.insert(pointer) {
-                pending.push(target);
-            }
-        }
-        pending.extend(value.as_array().into_iter().flatten());
-        let members = value.as_object().into_iter().flatten();
-        let applied = members.filter(|(key, _)| !matches!(key.as_str(), "$defs" | "definitions"));
-        pending.extend(applied.map(|(_, value)| value));
-    }
-    false
-}
 
 /// A name for the schema at `pointer` that needs no escaping.
 pub(super) fn name(pointer: &str) -> String {

@@ -3,15 +3,22 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
+use tooldef_schema::walk;
 
-use super::merge::{has_type, into_list, into_object, names};
-use super::walk::{Rewritten, Walk};
-use super::{Dialect, describe};
+use super::merge::{into_list, into_object, names};
+use super::rewriter::{MAX_TARGETS, Rewriter, Rewritten};
+use super::{Dialect, describe, loose};
 use crate::provider::json::Object;
 
-impl Walk<'_> {
+impl Rewriter<'_> {
     /// The tool's schema, and what has to be said about its root in the tool's description.
     pub(super) fn root(mut self) -> Rewritten<(Value, Vec<String>)> {
+        self.count_tool()?;
+        let is_loose = matches!(self.dialect, Dialect::Loose | Dialect::OpenAi);
+        let has_too_many = walk::reachable(self.original, self.original).len() > MAX_TARGETS;
+        if has_too_many && !is_loose {
+            return Err(self.error("", "its references lead to over 1,000 schemas"));
+        }
         let mut schema = into_object(self.original.clone());
         let mut notes = self.flatten(&mut schema, "")?;
         for keyword in ["anyOf", "oneOf"] {
@@ -24,11 +31,12 @@ impl Walk<'_> {
         notes.extend(describe::prune(&mut schema, is_allowed));
         schema.insert("type".into(), "object".into());
         schema.entry("properties").or_insert_with(|| json!({}));
-        if matches!(self.dialect, Dialect::Loose | Dialect::OpenAi) {
+        if is_loose {
             let mut schema = Value::Object(schema);
-            if self.dialect == Dialect::OpenAi {
-                give_arrays_items(&mut schema);
+            if !has_too_many {
+                loose::inline_references(&mut schema, self.original);
             }
+            loose::respell(&mut schema, self.dialect);
             return Ok((schema, notes));
         }
         notes.extend(self.rewrite(&mut schema, "")?);
@@ -91,30 +99,5 @@ impl Walk<'_> {
             super::merge::merge(root, into_object(json!({"required": always})));
         }
         Ok(flat.into())
-    }
-}
-
-/// OpenAI refuses an array without `items` even outside strict mode.
-fn give_arrays_items(root: &mut Value) {
-    let mut pending = vec![root];
-    while let Some(value) = pending.pop() {
-        let Value::Object(schema) = value else {
-            continue;
-        };
-        if has_type(schema, "array") {
-            schema.entry("items").or_insert_with(|| json!({}));
-        }
-        for (keyword, value) in schema {
-            match (keyword.as_str(), value) {
-                ("properties" | "$defs" | "definitions", Value::Object(all)) => {
-                    pending.extend(all.values_mut());
-                }
-                ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(all)) => {
-                    pending.extend(all);
-                }
-                ("items" | "additionalProperties", one) => pending.push(one),
-                _ => {}
-            }
-        }
     }
 }

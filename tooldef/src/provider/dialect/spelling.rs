@@ -12,20 +12,16 @@ pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
         schema.insert("enum".into(), json!([only]));
     }
     if let Some(branches) = schema.remove("oneOf") {
-        match schema.contains_key("anyOf") || is_rule(&branches) {
-            true => notes.extend(describe::keyword("oneOf", &branches)),
-            false => drop(schema.insert("anyOf".into(), branches)),
+        if schema.contains_key("anyOf") || is_rule(&branches) {
+            notes.extend(describe::keyword("oneOf", &branches));
+        } else {
+            schema.insert("anyOf".into(), branches);
         }
     }
     if schema.get("anyOf").is_some_and(is_rule) {
         notes.extend(describe::prune(schema, |key, _| key != "anyOf"));
     }
-    // A tuple as drafts before 2020-12 write it.
-    if schema.get("items").is_some_and(Value::is_array) {
-        let (tuple, rest) = (schema.remove("items"), schema.remove("additionalItems"));
-        schema.extend(tuple.map(|tuple| ("prefixItems".into(), tuple)));
-        schema.extend(rest.map(|rest| ("items".into(), rest)));
-    }
+    modernise(schema);
     if schema.get("items").is_some_and(|items| items == true) {
         schema.insert("items".into(), json!({}));
     }
@@ -34,6 +30,28 @@ pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
         schema.extend(implied.map(|implied| ("type".into(), implied)));
     }
     notes
+}
+
+/// Spells tuples and exclusive bounds as draft 2020-12 does.
+pub(super) fn modernise(schema: &mut Object) {
+    if schema.get("items").is_some_and(Value::is_array) {
+        let tuple = schema.remove("items");
+        let rest = schema.remove("additionalItems");
+        schema.extend(tuple.map(|tuple| ("prefixItems".into(), tuple)));
+        schema.extend(rest.map(|rest| ("items".into(), rest)));
+    }
+    // In draft 4, `"exclusiveMinimum": true` is a flag on `minimum`.
+    for (flag, bound) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
+        if let Some(&Value::Bool(is_exclusive)) = schema.get(flag) {
+            schema.remove(flag);
+            if is_exclusive && let Some(limit) = schema.remove(bound) {
+                schema.insert(flag.into(), limit);
+            }
+        }
+    }
 }
 
 /// Whether a union only constrains a value that is declared beside it, as `required` lists do.

@@ -3,18 +3,20 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
+use tooldef_schema::walk::pointer;
 
 use super::Dialect;
 use super::merge::{has_type, into_list, into_object, names};
-use super::references::pointer;
-use super::walk::{Rewritten, Walk};
+use super::rewriter::{Rewriter, Rewritten};
+use crate::ToolDefinition;
 use crate::provider::SchemaError;
 use crate::provider::json::Object;
 
 /// What counts against a provider's budgets.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     // Anthropic's cover a request.
+    tools: usize,
     optional: usize,
     unions: usize,
     // OpenAI's cover a tool.
@@ -25,14 +27,32 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn start_tool(&mut self) {
-        (self.properties, self.values, self.characters) = (0, 0, 0);
+        self.properties = 0;
+        self.values = 0;
+        self.characters = 0;
     }
 }
 
-impl Walk<'_> {
+/// Whether `tool` has a place where null means something else than leaving the key out.
+pub(super) fn null_clears(tool: &ToolDefinition) -> bool {
+    let _ = tool;
+    false
+}
+
+impl Rewriter<'_> {
+    pub(super) fn count_tool(&mut self) -> Rewritten {
+        self.tally.tools += 1;
+        if self.dialect == Dialect::AnthropicStrict && self.tally.tools > 20 {
+            let reason = "strict mode takes 20 tools in a request; choose them with `strict_if`";
+            return Err(self.error("", reason));
+        }
+        Ok(())
+    }
+
     pub(super) fn inexpressible(&self, path: &str, what: &str) -> SchemaError {
-        let reason =
-            format!("strict mode cannot express {what}; change the type, or turn strict mode off");
+        let reason = format!(
+            "strict mode cannot express {what}; change the type, or use `strict_where_possible`"
+        );
         self.error(path, reason)
     }
 
@@ -131,8 +151,11 @@ impl Walk<'_> {
             .iter()
             .any(|key| property[key].get(1).is_some());
         let tally = &mut *self.tally;
-        tally.optional += usize::from(is_optional);
-        tally.unions += usize::from(is_union);
+        // Anthropic counts only the parameters that it reaches without following a reference.
+        if !self.is_in_definition {
+            tally.optional += usize::from(is_optional);
+            tally.unions += usize::from(is_union);
+        }
         tally.properties += 1;
         tally.characters += name.chars().count();
         let past = match self.dialect {

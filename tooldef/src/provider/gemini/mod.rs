@@ -2,16 +2,32 @@ mod stream;
 
 use serde_json::{Value, json};
 
-use super::answer::{base64, is_image_or_pdf, media_type};
-use super::dialect::{Dialect, at_most};
-use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
+use super::dialect::{Dialect, Strictness, at_most};
+use super::error::one_line;
+use super::format::Format;
+use super::history::Spelling;
+use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
+use super::media::{MediaLimits, base64, media_type};
 use super::stop::Reason;
 use super::switches::switches;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use super::usage::UsageAt;
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt =
     ArgumentsAt::Object(&[&["candidates", "content", "parts", "functionCall", "args"]]);
+
+const USAGE: UsageAt = UsageAt {
+    input: &["/promptTokenCount", "/toolUsePromptTokenCount"],
+    output: &["/candidatesTokenCount", "/thoughtsTokenCount"],
+    cached: &["/cachedContentTokenCount"],
+    reasoning: &["/thoughtsTokenCount"],
+};
+
+const SPELLING: Spelling = Spelling {
+    punctuation: ".:",
+    max_length: 64,
+};
 
 /// Google's `generateContent`. Ask for a stream with `alt=sse`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,8 +46,10 @@ switches!(Gemini {
 impl Provider for Gemini {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(512, tools, "Gemini")?;
-        let declarations = Dialect::Gemini.render(tools, |name, description, schema| {
-            json!({"name": name, "description": description, "parametersJsonSchema": schema})
+        let declarations = Dialect::Gemini.render(Strictness::Off, tools, |tool| {
+            let mut declaration = json!({"name": tool.name(), "description": tool.description});
+            set(&mut declaration, "parametersJsonSchema", tool.schema);
+            declaration
         })?;
         Ok(match tools {
             [] => declarations,
@@ -40,11 +58,20 @@ impl Provider for Gemini {
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
-        let mut body = json!({"contents": prompt.messages()});
+        let mut body = json!({"contents": sendable(prompt.messages())});
+        let choice = prompt.stated_choice()?;
         if !prompt.tools().is_empty() {
             set(&mut body, "tools", self.tools(prompt.tools())?);
-            let validated = json!({"functionCallingConfig": {"mode": "VALIDATED"}});
-            set_some(&mut body, "toolConfig", self.is_strict.then_some(validated));
+            let calling = match choice {
+                ToolChoice::Auto => self.is_strict.then(|| json!({"mode": "VALIDATED"})),
+                ToolChoice::None => Some(json!({"mode": "NONE"})),
+                ToolChoice::Required => Some(json!({"mode": "ANY"})),
+                ToolChoice::Tool(name) => {
+                    Some(json!({"mode": "ANY", "allowedFunctionNames": [name]}))
+                }
+            };
+            let config = calling.map(|calling| json!({"functionCallingConfig": calling}));
+            set_some(&mut body, "toolConfig", config);
         }
         let system = prompt
             .system()
@@ -64,13 +91,17 @@ impl Provider for Gemini {
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
         let mut reply = json::reply(reply, ARGUMENTS)?;
         match candidate(&mut reply)? {
-            Some((parts, reason)) => Ok(turn(parts, Reason::given(&reason))),
+            Some((parts, candidate)) => {
+                let reason = Reason::given(text(&candidate, "finishReason"));
+                let usage = USAGE.read(&reply["usageMetadata"]);
+                Ok(turn(parts, reason, &candidate).with_usage(usage))
+            }
             None => Err(ReplyError::lacking("a candidate", &reply)),
         }
     }
 
     fn stream(&self) -> Stream {
-        Stream::server_sent(stream::Parts::default())
+        Stream::server_sent(stream::Parts::default()).hiding_reasoning()
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
@@ -84,9 +115,13 @@ impl Provider for Gemini {
         let takes = match media_type(media).as_str() {
             "text/plain" => true,
             "image/gif" => false,
-            _ => is_image_or_pdf(media),
+            _ => MediaLimits::WIDE.allow(media),
         };
         takes && !self.is_text_only
+    }
+
+    fn recognises(&self, message: &Value) -> bool {
+        Format::Gemini.recognises(message)
     }
 
     fn user(&self, text: &str) -> Value {
@@ -95,6 +130,50 @@ impl Provider for Gemini {
 
     fn assistant(&self, text: &str) -> Value {
         json!({"role": "model", "parts": [{"text": text}]})
+    }
+}
+
+/// `history` as the API takes it:
+///
+/// - no part is empty or only a signature, and no message is without parts;
+/// - the names in calls and responses are legal;
+/// - a turn of the model's is one message, even if it came in several replies.
+fn sendable(history: &[Value]) -> Vec<Value> {
+    let mut messages: Vec<Value> = Vec::new();
+    for mut message in history.iter().cloned() {
+        let is_models = message["role"] == "model";
+        if let Some(Value::Array(parts)) = message.get_mut("parts") {
+            mend_parts(parts);
+            if is_models && parts.is_empty() {
+                continue;
+            }
+        }
+        match messages.last_mut() {
+            Some(last) if is_models && last["role"] == "model" => absorb(last, message),
+            _ => messages.push(message),
+        }
+    }
+    messages
+}
+
+fn mend_parts(parts: &mut Vec<Value>) {
+    parts.retain(|part| {
+        let mut keys = part.as_object().into_iter().flat_map(|part| part.keys());
+        let has_content = keys.any(|key| key != "thought" && key != "thoughtSignature");
+        // The signature of a streamed text comes last, on an empty text.
+        has_content && (part["text"] != "" || part["thoughtSignature"].is_string())
+    });
+    for part in parts {
+        for key in ["functionCall", "functionResponse"] {
+            if let Some(named) = part.get_mut(key).filter(|it| it.is_object()) {
+                SPELLING.mend(named, "name");
+                let name = text(named, "name");
+                if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+                    let name = format!("_{}", &name[1..]);
+                    set(named, "name", name);
+                }
+            }
+        }
     }
 }
 
@@ -124,12 +203,12 @@ fn survives(value: &Value, depth: usize) -> bool {
     }
 }
 
-/// The parts and the finish reason of the first candidate.
-fn candidate(reply: &mut Value) -> Result<Option<(Vec<Value>, String)>, ReplyError> {
+/// The parts of the first candidate, and the rest of it.
+fn candidate(reply: &mut Value) -> Result<Option<(Vec<Value>, Value)>, ReplyError> {
     let blocked = text(&reply["promptFeedback"], "blockReason");
     if !blocked.is_empty() {
         let error = json!({"code": blocked, "message": "the prompt was blocked"});
-        return Err(ReplyError::reported(&error));
+        return Err(ReplyError::reported(&error).with_stop(Stop::Refused));
     }
     let mut candidates = take_list(reply, "candidates")?.into_iter();
     let Some(mut first) = candidates.find(|one| one["index"].as_u64().unwrap_or(0) == 0) else {
@@ -141,7 +220,7 @@ fn candidate(reply: &mut Value) -> Result<Option<(Vec<Value>, String)>, ReplyErr
         let cause = "it has calls in pieces; turn `streamFunctionCallArguments` off";
         return Err(ReplyError::unexpected(cause));
     }
-    Ok(Some((parts, text(&first, "finishReason").to_owned())))
+    Ok(Some((parts, first)))
 }
 
 fn words(part: &Value) -> &str {
@@ -152,10 +231,8 @@ fn words(part: &Value) -> &str {
     }
 }
 
-fn turn(mut parts: Vec<Value>, reason: Reason) -> Turn {
+fn turn(mut parts: Vec<Value>, reason: Reason, candidate: &Value) -> Turn {
     let mut turn = Turn::builder();
-    // The API refuses an empty part, and a message without parts.
-    parts.retain(|part| part["text"] != "" || part["thoughtSignature"].is_string());
     for part in &mut parts {
         turn.text(words(part));
         if !part["functionCall"].is_object() {
@@ -174,8 +251,15 @@ fn turn(mut parts: Vec<Value>, reason: Reason) -> Turn {
         }
         set_some(call, "args", kept);
     }
+    mend_parts(&mut parts);
     if !parts.is_empty() {
         turn.message(json!({"role": "model", "parts": parts}));
     }
-    turn.end(reason)
+    let mut turn = turn.end(reason);
+    let detail = candidate["finishMessage"].as_str();
+    turn.stop_detail = detail.map(|detail| one_line(detail, 1000));
+    if turn.stop_reason() == Some("CONTINUATION") {
+        turn.continuation = candidate["continuationToken"].as_str().map(str::to_owned);
+    }
+    turn
 }

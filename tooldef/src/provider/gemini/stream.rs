@@ -1,14 +1,17 @@
 use serde_json::Value;
 
-use super::{ARGUMENTS, candidate, turn, words};
-use crate::provider::json::{self, absorb};
+use super::{ARGUMENTS, USAGE, candidate, turn, words};
+use crate::provider::json::{self, absorb, text};
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn};
+use crate::provider::{Assembler, ReplyError, Stop, Turn, Usage};
 
 #[derive(Default)]
 pub(super) struct Parts {
     parts: Vec<Value>,
     reason: Reason,
+    /// The candidate that gave the reason, without its parts.
+    last: Value,
+    usage: Option<Usage>,
 }
 
 impl Assembler for Parts {
@@ -23,9 +26,12 @@ impl Assembler for Parts {
         if self.parts.is_empty() && known.iter().all(|key| chunk.get(key).is_none()) {
             return Err(ReplyError::lacking("`candidates`", &chunk));
         }
-        let (parts, reason) = candidate(&mut chunk)?.unwrap_or_default();
-        if reason != "FINISH_REASON_UNSPECIFIED" {
-            self.reason.note(&reason);
+        self.usage = USAGE.read(&chunk["usageMetadata"]).or(self.usage);
+        let (parts, candidate) = candidate(&mut chunk)?.unwrap_or_default();
+        let reason = text(&candidate, "finishReason");
+        if !matches!(reason, "" | "FINISH_REASON_UNSPECIFIED") {
+            self.reason.note(reason);
+            self.last = candidate;
         }
         for part in parts {
             shown.push_str(words(&part));
@@ -37,8 +43,12 @@ impl Assembler for Parts {
         Ok(())
     }
 
+    fn is_ended(&self) -> bool {
+        self.reason.stop() != Stop::Interrupted
+    }
+
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
-        Ok(turn(self.parts, self.reason))
+        Ok(turn(self.parts, self.reason, &self.last).with_usage(self.usage))
     }
 }
 

@@ -1,13 +1,16 @@
+mod history;
 mod stream;
 
 use serde_json::{Value, json};
 
-use super::answer::{data_url, is_image_or_pdf, is_pdf, pdf_name};
-use super::dialect::{Dialect, at_most};
-use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
+use super::dialect::{Dialect, Strictness, at_most};
+use super::format::Format;
+use super::json::{self, ArgumentsAt, items, member, set, set_some, take, take_list, text};
+use super::media::{MediaLimits, data_url, is_pdf, pdf_name};
 use super::stop::Reason;
-use super::switches::switches;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, Turn};
+use super::switches::{strict_switches, switches};
+use super::usage::UsageAt;
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt = ArgumentsAt::Text(&[
@@ -15,52 +18,86 @@ const ARGUMENTS: ArgumentsAt = ArgumentsAt::Text(&[
     &["choices", "delta", "tool_calls", "function", "arguments"],
 ]);
 
-/// OpenAI's Chat Completions, which many other servers speak too.
+const USAGE: UsageAt = UsageAt {
+    input: &["/prompt_tokens"],
+    output: &["/completion_tokens"],
+    cached: &["/prompt_tokens_details/cached_tokens"],
+    reasoning: &["/completion_tokens_details/reasoning_tokens"],
+};
+
+/// Chat Completions, the format of most servers that are compatible with OpenAI.
+///
+/// For OpenAI itself use [`OpenAiResponses`](super::OpenAiResponses): in this format, its current
+/// models refuse tools while they reason.
 ///
 /// A tool message takes only text, so pictures and PDFs follow the results in a user message.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct OpenAiChat {
-    is_strict: bool,
+    strictness: Strictness,
     is_text_only: bool,
+    has_legacy_max_tokens: bool,
 }
 
 switches!(OpenAiChat {
-    /// Has the provider hold the model to each schema.
-    strict => is_strict,
+    /// Sends the limit on tokens as `max_tokens`, the only spelling that many compatible servers
+    /// read. The ready HTTP client does so by itself for any server but OpenAI's.
+    legacy_max_tokens => has_legacy_max_tokens,
 });
+strict_switches!(OpenAiChat);
 
 impl Provider for OpenAiChat {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(128, tools, "Chat Completions")?;
-        Dialect::openai(self.is_strict).render(tools, |name, description, schema| {
-            let mut function = json!({"name": name, "description": description});
-            set(&mut function, "parameters", schema);
-            set_some(&mut function, "strict", self.is_strict.then_some(true));
+        Dialect::OpenAiStrict.render(self.strictness, tools, |tool| {
+            let mut function = json!({"name": tool.name(), "description": tool.description});
+            set(&mut function, "parameters", tool.schema);
+            set_some(&mut function, "strict", tool.is_strict.then_some(true));
             json!({"type": "function", "function": function})
         })
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
         let mut body = prompt.body(self)?;
-        set(&mut body, "messages", prompt.messages_with_system());
-        set_some(&mut body, "max_completion_tokens", prompt.max_tokens());
+        let mut messages = prompt.messages_with_system();
+        messages.retain_mut(history::sendable);
+        set(&mut body, "messages", messages);
+        let choice = match prompt.stated_choice()? {
+            ToolChoice::Auto => None,
+            ToolChoice::None => Some(json!("none")),
+            ToolChoice::Required => Some(json!("required")),
+            ToolChoice::Tool(name) => Some(json!({"type": "function", "function": {"name": name}})),
+        };
+        set_some(&mut body, "tool_choice", choice);
+        let limit = if self.has_legacy_max_tokens {
+            "max_tokens"
+        } else {
+            "max_completion_tokens"
+        };
+        set_some(&mut body, limit, prompt.max_tokens());
         set_some(&mut body, "stop", prompt.stop_at.map(|text| [text]));
+        if prompt.is_streamed() {
+            set(&mut body, "stream_options", json!({"include_usage": true}));
+        }
         Ok(body)
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = json::reply(reply, ARGUMENTS)?;
+        let mut reply = match json::reply(reply, ARGUMENTS) {
+            Ok(reply) => reply,
+            Err(error) => return error.into_turn(),
+        };
         if !reply["choices"][0]["message"].is_object() {
             return Err(ReplyError::lacking("`choices[0].message`", &reply));
         }
         let mut choice = first_choice(&mut reply)?;
         let reason = Reason::given(text(&choice, "finish_reason"));
-        turn(take(&mut choice, "message"), reason)
+        let turn = turn(take(&mut choice, "message"), reason)?;
+        Ok(turn.with_usage(USAGE.read(&reply["usage"])))
     }
 
     fn stream(&self) -> Stream {
-        Stream::server_sent(stream::Chunks::default())
+        Stream::server_sent(stream::Chunks::default()).hiding_reasoning()
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
@@ -83,7 +120,11 @@ impl Provider for OpenAiChat {
     }
 
     fn accepts(&self, media: &Media) -> bool {
-        !self.is_text_only && is_image_or_pdf(media)
+        !self.is_text_only && MediaLimits::WIDE.allow(media)
+    }
+
+    fn recognises(&self, message: &Value) -> bool {
+        Format::Chat.recognises(message)
     }
 }
 
@@ -108,8 +149,7 @@ fn first_choice(reply: &mut Value) -> Result<Value, ReplyError> {
 
 /// Some servers send `content` as a list of parts.
 fn words(message: &Value) -> String {
-    let parts = message["content"].as_array().into_iter().flatten();
-    let parts = parts.filter(|part| part["type"] == "text");
+    let parts = items(&message["content"]).filter(|part| part["type"] == "text");
     let mut words = text(message, "content").to_owned();
     words.extend(parts.map(|part| text(part, "text")));
     words + text(message, "refusal")
@@ -120,7 +160,13 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
     turn.text(&words(&message));
     let is_refusal = !text(&message, "refusal").is_empty();
     let mut calls = take_list(&mut message, "tool_calls")?;
+    let mut has_hosts_call = false;
     for call in &mut calls {
+        // This calls a free-form tool that the host added, so only the host can answer it.
+        if call["type"] == "custom" && call["function"].is_null() {
+            has_hosts_call = true;
+            continue;
+        }
         let function = &call["function"];
         let arguments = text(function, "arguments");
         let id = turn.call(text(call, "id"), text(function, "name"), arguments);
@@ -136,10 +182,16 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
     } else if message["content"].is_null() {
         set(&mut message, "content", "");
     }
-    turn.message(message);
-    Ok(if is_refusal {
-        turn.end_refused(reason)
+    history::keep_returned_members(&mut message);
+    if history::sendable(&mut message) {
+        turn.message(message);
+    }
+    let stop = if is_refusal {
+        Stop::Refused
+    } else if has_hosts_call && !turn.has_calls() {
+        Stop::Other
     } else {
-        turn.end(reason)
-    })
+        Stop::Complete
+    };
+    Ok(turn.end_as(stop, reason))
 }

@@ -2,10 +2,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{ARGUMENTS, first_choice, turn, words};
+use super::{ARGUMENTS, USAGE, first_choice, turn, words};
 use crate::provider::json::{self, absorb, member, set, take, take_list, text};
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn};
+use crate::provider::{Assembler, ReplyError, Turn, Usage};
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -16,6 +16,7 @@ pub(super) struct Chunks {
     by_id: HashMap<String, usize>,
     by_index: HashMap<u64, usize>,
     by_both: HashMap<(String, Option<u64>), usize>,
+    usage: Option<Usage>,
     has_choices: bool,
 }
 
@@ -26,6 +27,9 @@ impl Assembler for Chunks {
         if !self.has_choices && chunk["type"] != "ping" {
             return Err(ReplyError::lacking("`choices`", &chunk));
         }
+        // Groq has the usage in a member of its own.
+        let usage = [&chunk["usage"], &chunk["x_groq"]["usage"]];
+        self.usage = usage.iter().find_map(|it| USAGE.read(it)).or(self.usage);
         let mut choice = first_choice(&mut chunk)?;
         self.reason.note(text(&choice, "finish_reason"));
         let mut delta = take(&mut choice, "delta");
@@ -35,6 +39,13 @@ impl Assembler for Chunks {
         if delta.is_object() {
             shown.push_str(&words(&delta));
             self.add_content(take(&mut delta, "content"));
+            for key in ["reasoning_details", "thinking_blocks"] {
+                if let Value::Array(pieces) = take(&mut delta, key) {
+                    for piece in pieces.into_iter().filter(Value::is_object) {
+                        add_reasoning(member(&mut self.message, key), piece);
+                    }
+                }
+            }
             absorb(&mut self.message, delta);
         }
         Ok(())
@@ -42,7 +53,7 @@ impl Assembler for Chunks {
 
     fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
         set(&mut self.message, "tool_calls", self.calls);
-        turn(self.message, self.reason)
+        Ok(turn(self.message, self.reason)?.with_usage(self.usage))
     }
 }
 
@@ -68,7 +79,8 @@ impl Chunks {
         let index = index.and_then(|index| index.as_u64());
         let id = text(&fragment, "id").to_owned();
         let function = &fragment["function"];
-        let is_blank = text(function, "name").is_empty() && text(function, "arguments").is_empty();
+        let is_named = !text(function, "name").is_empty();
+        let is_blank = !is_named && text(function, "arguments").is_empty();
         let position = match self.continued(&id, index, function) {
             Some(position) => position,
             None if id.is_empty() && is_blank => return,
@@ -81,13 +93,20 @@ impl Chunks {
         let Some(call) = self.calls.get_mut(position) else {
             return;
         };
+        // Some gateways end with the whole call once more.
+        let so_far = text(&call["function"], "arguments");
+        if restates(text(function, "arguments"), so_far) && (!id.is_empty() || is_named) {
+            take(member(&mut fragment, "function"), "arguments");
+        }
         if !id.is_empty() {
-            set(call, "id", id.as_str());
+            if text(call, "id").is_empty() {
+                set(call, "id", id.as_str());
+            }
             self.by_id.insert(id.clone(), position);
             self.by_both.insert((id, index), position);
         }
         // Some servers repeat the name in every fragment.
-        if function["name"] == call["function"]["name"] {
+        if fragment["function"]["name"] == call["function"]["name"] {
             take(member(&mut fragment, "function"), "name");
         }
         absorb(call, fragment);
@@ -110,7 +129,10 @@ impl Chunks {
         let has_id = !text(call, "id").is_empty();
         let its_name = &call["function"]["name"];
         let so_far = text(&call["function"], "arguments");
-        let is_new = if name.is_empty() || its_name.is_null() {
+        let is_new = if name.is_empty() && index.is_some() && !its_name.is_null() {
+            // Some servers give each fragment a new id. It is another call only if it begins one.
+            has_id && !id.is_empty() && begins_another(so_far, arguments)
+        } else if name.is_empty() || its_name.is_null() {
             has_id && !id.is_empty()
         } else if !id.is_empty() {
             true
@@ -120,5 +142,42 @@ impl Chunks {
             !has_id && so_far.ends_with('}') && arguments.chars().next().is_none_or(|c| c == '{')
         };
         (!is_new).then_some(position)
+    }
+}
+
+/// Whether `arguments` are the very object that has already come.
+fn restates(arguments: &str, so_far: &str) -> bool {
+    // The lengths are compared first, so that short fragments do not each parse all before them.
+    arguments.len() * 2 >= so_far.len()
+        && json::object(so_far).is_some_and(|whole| json::object(arguments) == Some(whole))
+}
+
+/// Whether `so_far` is a whole object, and `arguments` could be the start of another.
+fn begins_another(so_far: &str, arguments: &str) -> bool {
+    so_far.ends_with('}') && arguments.starts_with('{')
+}
+
+/// Adds a piece to a list of reasoning blocks. A signature covers a whole block, so the pieces of
+/// one must go back joined.
+fn add_reasoning(blocks: &mut Value, piece: Value) {
+    let is_text = ["text", "summary", "thinking", "signature"]
+        .iter()
+        .any(|key| piece[key].is_string());
+    let continues = |block: &&mut Value| {
+        let is_closed = !text(block, "signature").is_empty()
+            && !(text(&piece, "text").is_empty() && text(&piece, "thinking").is_empty());
+        block["type"] == piece["type"] && block["index"] == piece["index"] && !is_closed
+    };
+    // Blocks of a few types may take turns, so the search need not go far back.
+    let latest = blocks.as_array_mut().into_iter().flatten().rev().take(8);
+    let Some(block) = latest.filter(|_| is_text).find(continues) else {
+        return absorb(blocks, Value::Array(vec![piece]));
+    };
+    for (key, value) in piece.as_object().into_iter().flatten() {
+        if matches!(key.as_str(), "text" | "summary" | "thinking") {
+            absorb(member(block, key), value.clone());
+        } else if !value.is_null() && value != "" {
+            set(block, key, value.clone());
+        }
     }
 }

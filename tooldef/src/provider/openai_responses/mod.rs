@@ -1,13 +1,17 @@
+mod history;
 mod stream;
 
 use serde_json::{Value, json};
 
-use super::answer::{data_url, is_image_or_pdf, is_pdf, pdf_name};
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Strictness};
+use super::format::Format;
+use super::history::Spelling;
 use super::json::{self, ArgumentsAt, set, set_some, take_list, text};
+use super::media::{MediaLimits, data_url, is_pdf, pdf_name};
 use super::stop::Reason;
-use super::switches::switches;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, Turn};
+use super::switches::{strict_switches, switches};
+use super::usage::UsageAt;
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt = ArgumentsAt::Text(&[
@@ -16,36 +20,61 @@ const ARGUMENTS: ArgumentsAt = ArgumentsAt::Text(&[
     &["item", "arguments"],
 ]);
 
+const USAGE: UsageAt = UsageAt {
+    input: &["/input_tokens"],
+    output: &["/output_tokens"],
+    cached: &["/input_tokens_details/cached_tokens"],
+    reasoning: &["/output_tokens_details/reasoning_tokens"],
+};
+
+/// Items for tools that the host added beside the dispatcher's. Only the host can answer them.
+const HOSTS_CALLS: [&str; 5] = [
+    "apply_patch_call",
+    "computer_call",
+    "custom_tool_call",
+    "local_shell_call",
+    "mcp_approval_request",
+];
+
 /// OpenAI's Responses API. The history is yours, so requests ask the server not to store it.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct OpenAiResponses {
-    is_strict: bool,
+    strictness: Strictness,
     is_text_only: bool,
 }
 
-switches!(OpenAiResponses {
-    /// Has the provider hold the model to each schema.
-    strict => is_strict,
-});
+switches!(OpenAiResponses {});
+strict_switches!(OpenAiResponses);
 
 impl Provider for OpenAiResponses {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         // Without `strict`, the server would try strict mode.
-        Dialect::openai(self.is_strict).render(tools, |name, description, schema| {
+        Dialect::OpenAiStrict.render(self.strictness, tools, |tool| {
             json!({
                 "type": "function",
-                "name": name,
-                "description": description,
-                "parameters": schema,
-                "strict": self.is_strict,
+                "name": tool.name(),
+                "description": tool.description,
+                "parameters": tool.schema,
+                "strict": tool.is_strict,
             })
         })
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
         let mut body = prompt.body(self)?;
-        set(&mut body, "input", prompt.messages());
+        set(&mut body, "input", history::sendable(prompt.messages()));
+        let choice = match prompt.stated_choice()? {
+            ToolChoice::Auto => None,
+            ToolChoice::None => Some(json!("none")),
+            ToolChoice::Required => Some(json!("required")),
+            ToolChoice::Tool(name) => Some(json!({"type": "function", "name": name})),
+        };
+        set_some(&mut body, "tool_choice", choice);
+        // Nothing is stored, so reasoning can go back only as its content. GPT-4 has none.
+        if !prompt.model().is_some_and(|it| it.starts_with("gpt-4")) {
+            set(&mut body, "include", ["reasoning.encrypted_content"]);
+        }
         set(&mut body, "store", false);
         set_some(&mut body, "instructions", prompt.system());
         set_some(&mut body, "max_output_tokens", prompt.max_tokens());
@@ -58,11 +87,12 @@ impl Provider for OpenAiResponses {
             return Err(ReplyError::lacking("`output`", &reply));
         }
         let reason = reason(&reply, text(&reply, "status"))?;
-        turn(take_list(&mut reply, "output")?, reason)
+        let turn = turn(take_list(&mut reply, "output")?, reason);
+        Ok(turn.with_usage(USAGE.read(&reply["usage"])))
     }
 
     fn stream(&self) -> Stream {
-        Stream::server_sent(stream::Items::default())
+        Stream::server_sent(stream::Items::default()).hiding_reasoning()
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
@@ -79,7 +109,11 @@ impl Provider for OpenAiResponses {
     }
 
     fn accepts(&self, media: &Media) -> bool {
-        !self.is_text_only && is_image_or_pdf(media)
+        !self.is_text_only && MediaLimits::WIDE.allow(media)
+    }
+
+    fn recognises(&self, message: &Value) -> bool {
+        Format::Responses.recognises(message)
     }
 }
 
@@ -103,11 +137,15 @@ fn reason(response: &Value, status: &str) -> Result<Reason, ReplyError> {
     }
 }
 
-fn turn(mut items: Vec<Value>, mut reason: Reason) -> Result<Turn, ReplyError> {
+fn turn(mut items: Vec<Value>, mut reason: Reason) -> Turn {
     let mut turn = Turn::builder();
     let mut is_refusal = false;
     // Reasoning that leads to nothing is refused when it is sent back.
     while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    let has_final_answer = items.iter().any(|item| item["phase"] == "final_answer");
+    let has_hosts_call = items
+        .iter()
+        .any(|it| HOSTS_CALLS.contains(&text(it, "type")));
     for mut item in items {
         if item["type"] == "function_call" {
             if reason.stop() == Stop::Complete && Stop::of(text(&item, "status")) != Stop::Complete
@@ -119,12 +157,16 @@ fn turn(mut items: Vec<Value>, mut reason: Reason) -> Result<Turn, ReplyError> {
             let arguments = json::text_or_empty(arguments);
             set(&mut item, "arguments", arguments);
             set(&mut item, "call_id", id);
+            Spelling::PLAIN.mend(&mut item, "name");
         } else if item["type"] == "message" {
-            turn.text(text(&item, "content"));
-            for part in item["content"].as_array().into_iter().flatten() {
+            let mut words = text(&item, "content").to_owned();
+            for part in json::items(&item["content"]) {
                 is_refusal |= part["type"] == "refusal";
-                turn.text(text(part, "text"));
-                turn.text(text(part, "refusal"));
+                words.extend([text(part, "text"), text(part, "refusal")]);
+            }
+            // Remarks on the way, such as "I'll check.", are no part of the answer.
+            if !(has_final_answer && item["phase"] == "commentary") {
+                turn.text(&words);
             }
             if item["content"].is_null() {
                 set(&mut item, "content", json!([]));
@@ -136,9 +178,12 @@ fn turn(mut items: Vec<Value>, mut reason: Reason) -> Result<Turn, ReplyError> {
         }
         turn.message(item);
     }
-    Ok(if is_refusal {
-        turn.end_refused(reason)
+    let stop = if is_refusal {
+        Stop::Refused
+    } else if has_hosts_call && !turn.has_calls() {
+        Stop::Other
     } else {
-        turn.end(reason)
-    })
+        Stop::Complete
+    };
+    turn.end_as(stop, reason)
 }

@@ -2,10 +2,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{ARGUMENTS, reason, turn};
+use super::{ARGUMENTS, USAGE, reason, turn};
 use crate::provider::json::{self, absorb, member, set, take, take_list, text};
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn};
+use crate::provider::{Assembler, ReplyError, Turn, Usage};
 
 #[derive(Default)]
 pub(super) struct Items {
@@ -16,7 +16,9 @@ pub(super) struct Items {
     /// The items as the closing event lists them. Some gateways leave that list empty.
     output: Vec<Value>,
     reason: Reason,
+    usage: Option<Usage>,
     has_started: bool,
+    is_ended: bool,
 }
 
 #[derive(Default)]
@@ -72,15 +74,21 @@ impl Assembler for Items {
                 let status = response["status"].as_str().filter(|_| end == "completed");
                 self.reason = reason(&response, status.unwrap_or(end))?;
                 self.output = take_list(&mut response, "output")?;
+                self.usage = USAGE.read(&response["usage"]);
+                self.is_ended = true;
             }
             _ => {}
         }
         Ok(())
     }
 
+    fn is_ended(&self) -> bool {
+        self.is_ended
+    }
+
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
         if !self.output.is_empty() {
-            return turn(self.output, self.reason);
+            return Ok(turn(self.output, self.reason).with_usage(self.usage));
         }
         let item = |item: Item| match text(&item.value, "type") {
             "function_call" => Some(item.value),
@@ -89,7 +97,7 @@ impl Assembler for Items {
             _ => Some(json!({"type": "message", "role": "assistant", "content": item.text})),
         };
         let items = self.items.into_iter().filter_map(item);
-        turn(items.collect(), self.reason)
+        Ok(turn(items.collect(), self.reason).with_usage(self.usage))
     }
 }
 

@@ -3,7 +3,10 @@ mod parse;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, Turn};
+use super::dialect::without_own_keywords;
+use super::format::has_tool_blocks;
+use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError};
+use super::{Stop, Stream, ToolChoice, Turn};
 use crate::ToolDefinition;
 use parse::Step;
 
@@ -38,7 +41,7 @@ colon and one JSON object. To finish, write the label `Final Answer`, a colon an
 /// # Ok::<(), tooldef::provider::ReplyError>(())
 /// ```
 ///
-/// A turn's text is its final answer. A stream passes on all that the model writes, labels too.
+/// A turn's text is its final answer. A stream passes on the steps too, with their labels.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct React<P> {
@@ -59,11 +62,16 @@ impl<P: Provider + Clone + 'static> Provider for React<P> {
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
-        let mut system = catalogue(prompt.tools());
+        let mut system = catalogue(prompt.allowed_tools()?);
+        if prompt.stated_choice()?.demands_a_call() {
+            system.push_str("\n\nIn your next reply, you must use a tool.");
+        }
         if let Some(own) = prompt.system() {
             system = format!("{own}\n\n{system}");
         }
-        let mut prompt = prompt.with_system(&system);
+        let mut prompt = prompt
+            .with_system(&system)
+            .with_tool_choice(&ToolChoice::Auto);
         prompt.tools = &[];
         prompt.stop_at = Some("\nObservation:");
         self.carrier.request(prompt)
@@ -86,6 +94,10 @@ impl<P: Provider + Clone + 'static> Provider for React<P> {
         }
     }
 
+    fn recognises(&self, message: &Value) -> bool {
+        self.carrier.recognises(message) && !has_tool_blocks(message)
+    }
+
     fn user(&self, text: &str) -> Value {
         self.carrier.user(text)
     }
@@ -102,7 +114,7 @@ fn catalogue(tools: &[ToolDefinition]) -> String {
     });
     for tool in tools {
         let description = label::defuse(&json!(tool.description()).to_string());
-        let schema = label::defuse(&tool.input_schema().to_string());
+        let schema = label::defuse(&without_own_keywords(tool.input_schema()).to_string());
         text += &format!(
             "\n- {}: {description}\n  Its arguments fit this JSON Schema: {schema}\n",
             tool.name()
@@ -133,6 +145,7 @@ fn reread(carrier: &impl Provider, said: &Turn) -> Turn {
         turn.message(carrier.assistant(kept.trim()));
     }
     turn.finish(said.stop(), said.stop_reason())
+        .with_usage(said.usage())
 }
 
 struct Reread<P> {
@@ -143,6 +156,10 @@ struct Reread<P> {
 impl<P: Provider> Assembler for Reread<P> {
     fn event(&mut self, data: &str, text: &mut String) -> Result<(), ReplyError> {
         self.text.event(data, text)
+    }
+
+    fn is_ended(&self) -> bool {
+        self.text.is_ended()
     }
 
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {

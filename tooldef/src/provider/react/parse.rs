@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::label::{self, Label};
+use crate::provider::reasoning;
 
 pub(super) enum Step<'a> {
     /// `None` is an action that cannot be read. The text is worth keeping up to `end`.
@@ -32,7 +33,13 @@ struct Mark {
 }
 
 pub(super) fn step(text: &str) -> Step<'_> {
-    let marks = marks(text);
+    // A reasoning model tries out steps while it thinks. Tags in its final answer are only text.
+    let answer_mark = marks(text, 0)
+        .into_iter()
+        .find(|it| it.label == Label::Answer);
+    let meant = reasoning::outside(text, answer_mark.map_or(text.len(), |mark| mark.start));
+    let text = &text[..meant.end];
+    let marks = marks(text, meant.start);
     let start_of = |number: usize| marks.get(number).map_or(text.len(), |mark| mark.start);
     let body = |number: usize| {
         let mark = marks.get(number)?;
@@ -76,9 +83,9 @@ pub(super) fn step(text: &str) -> Step<'_> {
     }
 }
 
-fn marks(text: &str) -> Vec<Mark> {
+fn marks(text: &str, start: usize) -> Vec<Mark> {
     let mut marks = Vec::new();
-    let mut end = after_thinking(text);
+    let mut end = start;
     let mut under = Label::Thought;
     for mut line in text[end..].split_inclusive(['\n', '\r']) {
         end += line.len();
@@ -108,17 +115,6 @@ fn marks(text: &str) -> Vec<Mark> {
     marks
 }
 
-/// A reasoning model may try out a step inside `<think>`, which its template may have opened.
-fn after_thinking(text: &str) -> usize {
-    let is_open = text.trim_start().starts_with("<think>");
-    let closing = if is_open { "</think>" } else { "\n</think>" };
-    match text.find(closing) {
-        Some(at) if is_open || !text[..at].contains("<think>") => at + closing.len(),
-        _ if is_open => text.len(),
-        _ => 0,
-    }
-}
-
 /// Everything after the label is the answer, but for a fence that was opened before it.
 fn answer<'a>(before: &str, after: &'a str) -> Step<'a> {
     let mut answer = after.trim();
@@ -136,8 +132,9 @@ fn answer<'a>(before: &str, after: &'a str) -> Step<'a> {
 #[serde(deny_unknown_fields)]
 struct Blob<'a> {
     action: String,
+    /// The object's closing brace shows that it is whole, so a tool without arguments needs none.
     #[serde(borrow)]
-    action_input: &'a RawValue,
+    action_input: Option<&'a RawValue>,
 }
 
 fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
@@ -145,7 +142,7 @@ fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
     if under.starts_with('{') && input.is_none() {
         let blob: Blob<'_> = serde_json::from_str(arguments(under)).ok()?;
         let name = blob.action.into();
-        let input = blob.action_input.get();
+        let input = blob.action_input.map_or("", RawValue::get);
         return Some(Action { name, input });
     }
     let line = under.lines().next().unwrap_or_default();

@@ -1,68 +1,45 @@
 //! Splits a body into events.
 
-use std::convert::Infallible;
-use std::io::Cursor;
-use std::sync::mpsc;
-use std::task::Poll;
-
-use futures_util::stream::{BoxStream, poll_fn};
-use futures_util::{FutureExt, StreamExt};
-use sse_stream::{Sse, SseByteStream};
-
 use crate::provider::json::without_bom;
 use crate::provider::{ReplyError, ReplyErrorKind};
-
-pub(super) const DONE: &str = "[DONE]";
 
 type Listener<'a> = dyn FnMut(&str) -> Result<(), ReplyError> + 'a;
 
 pub(super) enum Framing {
     ServerSent {
-        chunks: mpsc::Sender<Vec<u8>>,
-        events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+        lines: Lines,
+        /// The `data` of the event that has not ended yet, each line with its line end.
+        data: String,
     },
-    /// With the line that has not ended yet.
-    Lines(Vec<u8>),
-    /// With the character that has not ended yet.
+    Lines(Lines),
+    /// With the bytes of the character that has not ended yet.
     Text(Vec<u8>),
 }
 
 impl Framing {
-    /// The parser pulls its input, so it is polled by hand after each chunk and needs no waking.
     pub(super) fn server_sent() -> Self {
-        let (chunks, queue) = mpsc::channel();
-        let source = poll_fn(move |_| match queue.try_recv() {
-            Ok(chunk) => Poll::Ready(Some(Ok::<_, Infallible>(Cursor::new(chunk)))),
-            Err(_) => Poll::Pending,
-        });
-        let events = Box::pin(SseByteStream::new(source));
-        Self::ServerSent { chunks, events }
+        Self::ServerSent {
+            lines: Lines::default(),
+            data: String::new(),
+        }
     }
 
     pub(super) fn split(&mut self, chunk: &[u8], on: &mut Listener<'_>) -> Result<(), ReplyError> {
         match self {
-            Self::ServerSent { chunks, events } => {
-                // The queue is gone only after an error, which has been reported.
-                let _ = chunks.send(chunk.to_vec());
-                while let Some(Some(event)) = events.next().now_or_never() {
-                    let data = event.map_err(not_text)?.data.unwrap_or_default();
-                    if !matches!(data.trim(), "" | DONE) {
-                        on(&data)?;
-                    }
+            Self::ServerSent { lines, data } => lines.split(chunk, &mut |line| {
+                // No provider needs the other fields: each names an event's type in its data.
+                let (field, value) = line.split_once(':').unwrap_or((line, ""));
+                if field == "data" {
+                    data.push_str(value.strip_prefix(' ').unwrap_or(value));
+                    data.push('\n');
+                } else if line.is_empty() {
+                    let mut event = std::mem::take(data);
+                    event.pop();
+                    return unless_blank(&event, on);
                 }
-            }
-            Self::Lines(line) => {
-                for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
-                    line.extend_from_slice(piece);
-                    if let Some(b'\n' | b'\r') = piece.last() {
-                        let whole = std::mem::take(line);
-                        let data = str::from_utf8(without_bom(&whole)).map_err(not_text)?;
-                        if !data.trim().is_empty() {
-                            on(data)?;
-                        }
-                    }
-                }
-            }
+                Ok(())
+            }),
+            Self::Lines(lines) => lines.split(chunk, &mut |line| unless_blank(line, on)),
             Self::Text(pending) => {
                 pending.extend_from_slice(chunk);
                 let whole = match str::from_utf8(pending) {
@@ -71,10 +48,9 @@ impl Framing {
                 };
                 let rest = pending.split_off(whole);
                 let text = String::from_utf8(std::mem::replace(pending, rest));
-                on(&text.map_err(|_| not_text("it is not UTF-8"))?)?;
+                on(&text.map_err(|_| not_text())?)
             }
         }
-        Ok(())
     }
 
     /// What ends an event.
@@ -97,7 +73,40 @@ impl Framing {
     }
 }
 
-fn not_text(cause: impl std::fmt::Display) -> ReplyError {
-    let message = format!("the stream cannot be read: {cause}");
+/// Splits at LF, CR and CRLF.
+#[derive(Default)]
+pub(super) struct Lines {
+    unfinished: Vec<u8>,
+    /// An LF that comes next, perhaps in another chunk, ends no further line.
+    follows_cr: bool,
+}
+
+impl Lines {
+    fn split(&mut self, chunk: &[u8], on: &mut Listener<'_>) -> Result<(), ReplyError> {
+        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            let follows_cr = std::mem::replace(&mut self.follows_cr, piece.ends_with(b"\r"));
+            match piece {
+                b"\n" if follows_cr => {}
+                [rest @ .., b'\n' | b'\r'] => {
+                    self.unfinished.extend_from_slice(rest);
+                    let line = std::mem::take(&mut self.unfinished);
+                    on(str::from_utf8(without_bom(&line)).map_err(|_| not_text())?)?;
+                }
+                _ => self.unfinished.extend_from_slice(piece),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unless_blank(data: &str, on: &mut Listener<'_>) -> Result<(), ReplyError> {
+    if data.trim().is_empty() {
+        return Ok(());
+    }
+    on(data)
+}
+
+fn not_text() -> ReplyError {
+    let message = "the stream cannot be read: it is not UTF-8";
     ReplyError::new(ReplyErrorKind::NotJson, message)
 }

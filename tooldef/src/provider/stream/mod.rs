@@ -7,7 +7,11 @@ use std::fmt;
 use framing::Framing;
 
 use super::json::{self, ArgumentsAt};
+use super::reasoning::Filter;
 use super::{MAX_REPLY_BYTES, ReplyError, ReplyErrorKind, Stop, Turn};
+
+/// The data of the event that ends a stream in OpenAI's manner.
+const DONE: &str = "[DONE]";
 
 /// Puts a [`Turn`] together from one provider's events, for a provider of your own.
 pub trait Assembler: Send {
@@ -17,6 +21,11 @@ pub trait Assembler: Send {
     ///
     /// The event reports an error or cannot be read.
     fn event(&mut self, data: &str, text: &mut String) -> Result<(), ReplyError>;
+
+    /// Whether the event that ends a reply has come. By default, only the body's end tells.
+    fn is_ended(&self) -> bool {
+        false
+    }
 
     /// The turn. If no event ended it, its stop is [`Stop::Interrupted`].
     ///
@@ -44,20 +53,22 @@ pub struct Stream {
     /// All that came, until there is an event: a server may answer with something else.
     before_events: Option<Vec<u8>>,
     is_something_else: bool,
+    is_done: bool,
+    reasoning: Option<Filter>,
     bytes: usize,
     limit: usize,
     failure: Option<ReplyError>,
 }
 
 impl Stream {
-    /// A stream of server-sent events. A `[DONE]` is not passed on.
+    /// A stream of server-sent events. A `[DONE]` ends it, and is not passed on.
     pub fn server_sent(assembler: impl Assembler + 'static) -> Self {
         Self::new(Framing::server_sent(), assembler)
     }
 
     /// A stream with one event on each line.
     pub fn lines(assembler: impl Assembler + 'static) -> Self {
-        Self::new(Framing::Lines(Vec::new()), assembler)
+        Self::new(Framing::Lines(framing::Lines::default()), assembler)
     }
 
     /// A stream of bare text, in which every run of whole characters is an event.
@@ -73,10 +84,18 @@ impl Stream {
             assembler: Box::new(assembler),
             before_events: Some(Vec::new()),
             is_something_else: false,
+            is_done: false,
+            reasoning: None,
             bytes: 0,
             limit: MAX_REPLY_BYTES,
             failure: None,
         }
+    }
+
+    /// Keeps reasoning that a server leaves in the text from being passed on.
+    pub(super) fn hiding_reasoning(mut self) -> Self {
+        self.reasoning = Some(Filter::default());
+        self
     }
 
     pub(super) fn wrap<A: Assembler + 'static>(
@@ -103,7 +122,20 @@ impl Stream {
             if let Some(before) = &mut stream.before_events {
                 before.extend_from_slice(chunk);
             }
-            stream.feed(chunk, text)
+            if stream.is_something_else {
+                return Ok(());
+            }
+            match stream.feed(chunk, text) {
+                // It is a page, or an error on several lines, which `finish` reads as a whole.
+                Err(error)
+                    if error.kind() == ReplyErrorKind::NotJson
+                        && stream.before_events.is_some() =>
+                {
+                    stream.is_something_else = true;
+                    Ok(())
+                }
+                fed => fed,
+            }
         })
     }
 
@@ -115,11 +147,39 @@ impl Stream {
     pub fn push_event(&mut self, data: &str) -> Result<String, ReplyError> {
         self.read_within_limit(data.len(), |stream, text| {
             stream.before_events = None;
-            match data.trim() {
-                framing::DONE => Ok(()),
-                _ => stream.assembler.event(data, text),
+            stream.is_done |= data.trim() == DONE;
+            if stream.is_done {
+                return Ok(());
             }
+            stream.assembler.event(data, text)
         })
+    }
+
+    /// Whether the provider has marked the end of the reply. Stop reading then, since some servers
+    /// keep the connection open.
+    pub fn is_ended(&self) -> bool {
+        self.is_done || self.assembler.is_ended()
+    }
+
+    /// Says that no more will come, and returns the text that was still held back, such as that of a
+    /// last event without its line end. Call it before [`finish`](Self::finish) if you show the text.
+    ///
+    /// # Errors
+    ///
+    /// As for [`push`](Self::push).
+    pub fn flush(&mut self) -> Result<String, ReplyError> {
+        let mut text = self.read_within_limit(0, |stream, text| {
+            if stream.is_something_else {
+                return Ok(());
+            }
+            // If the last event lacks more than its line end, it is not JSON and was cut off.
+            match stream.feed(stream.framing.terminator(), text) {
+                Err(error) if error.kind() == ReplyErrorKind::NotJson => Ok(()),
+                fed => fed,
+            }
+        })?;
+        text.extend(self.reasoning.as_mut().map(Filter::flush));
+        Ok(text)
     }
 
     /// The turn. If the stream ended early, its stop is [`Stop::Interrupted`] and no call runs.
@@ -128,15 +188,8 @@ impl Stream {
     ///
     /// The stream had failed, or the body was not a stream at all.
     pub fn finish(mut self) -> Result<Turn, ReplyError> {
-        if let Some(failure) = self.failure {
-            return Err(failure);
-        }
+        self.flush()?;
         let is_stream = !self.is_something_else;
-        // The last event may lack only its line end. If it lacks more, it is not JSON.
-        match self.feed(self.framing.terminator(), &mut String::new()) {
-            Err(error) if error.kind() != ReplyErrorKind::NotJson => return Err(error),
-            _ => {}
-        }
         match self.before_events {
             None => self.assembler.finish(),
             Some(body) => match json::reply(&body, ArgumentsAt::Text(&[])) {
@@ -162,28 +215,23 @@ impl Stream {
                 read(self, &mut text).err()
             };
         }
+        if let Some(filter) = &mut self.reasoning {
+            text = filter.push(&text);
+        }
         self.failure.clone().map_or(Ok(text), Err)
     }
 
     fn feed(&mut self, chunk: &[u8], text: &mut String) -> Result<(), ReplyError> {
-        if self.is_something_else {
-            return Ok(());
-        }
+        let has_marker = matches!(self.framing, Framing::ServerSent { .. });
         let fed = self.framing.split(chunk, &mut |data| {
-            self.assembler.event(data, text)?;
-            self.before_events = None;
+            self.is_done |= has_marker && data.trim() == DONE;
+            if !self.is_done {
+                self.assembler.event(data, text)?;
+                self.before_events = None;
+            }
             Ok(())
         });
-        match fed {
-            // A page, or an error on several lines: `finish` looks at it as a whole.
-            Err(error)
-                if error.kind() == ReplyErrorKind::NotJson && self.before_events.is_some() =>
-            {
-                self.is_something_else = true;
-                Ok(())
-            }
-            fed => fed,
-        }
+        if self.is_done { Ok(()) } else { fed }
     }
 }
 

@@ -1,34 +1,38 @@
-//! The walk over one tool's schema.
+//! Rewrites one tool's schema, from the root down.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
+use tooldef_schema::walk::{self, pointer};
 
 use super::merge::{into_list, into_object, merge};
-use super::references::{self, loosen_cycles, pointer};
+use super::references::{self, loosen_cycles};
 use super::spelling::simplify;
 use super::strict::Tally;
 use super::{Dialect, describe};
-use crate::ToolDefinition;
 use crate::provider::SchemaError;
 use crate::provider::json::Object;
 
 pub(super) type Rewritten<T = ()> = Result<T, SchemaError>;
 
-const DEPTH_LIMIT: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 /// Inlining can make a small schema grow without bound.
-const COPY_LIMIT: usize = 4 << 20;
+const MAX_COPIED_BYTES: usize = 4 << 20;
+/// The least that a copy counts for, so that copies of tiny schemas also reach the limit soon.
+const MIN_COPIED_BYTES: usize = 256;
+/// Of distinct schemas that references lead to. Asking whether one recurs may visit all others.
+pub(super) const MAX_TARGETS: usize = 1000;
 
-pub(super) struct Walk<'a> {
+pub(super) struct Rewriter<'a> {
     pub(super) dialect: Dialect,
     pub(super) original: &'a Value,
     pub(super) tally: &'a mut Tally,
-    /// How many objects are open around the walk.
+    /// How many objects are open around the present schema.
     pub(super) level: usize,
     tool: &'a str,
     depth: usize,
     copied: usize,
-    /// The pointers of the schemas that are being inlined around the walk.
+    /// The pointers of the schemas that are being inlined around the present schema.
     inlining: Vec<String>,
     /// The new name of each schema that is still referred to, and those not yet rewritten.
     names: HashMap<String, String>,
@@ -36,18 +40,23 @@ pub(super) struct Walk<'a> {
     unwritten: Vec<(String, String)>,
     /// The new references that lead back to themselves.
     recursive: HashSet<String>,
-    is_in_definition: bool,
+    pub(super) is_in_definition: bool,
 }
 
-impl<'a> Walk<'a> {
-    pub(super) fn new(dialect: Dialect, tool: &'a ToolDefinition, tally: &'a mut Tally) -> Self {
+impl<'a> Rewriter<'a> {
+    pub(super) fn new(
+        dialect: Dialect,
+        tool: &'a str,
+        original: &'a Value,
+        tally: &'a mut Tally,
+    ) -> Self {
         tally.start_tool();
         Self {
             dialect,
-            original: tool.input_schema(),
+            original,
             tally,
             level: 0,
-            tool: tool.name(),
+            tool,
             depth: 0,
             copied: 0,
             inlining: vec![String::new()],
@@ -64,16 +73,21 @@ impl<'a> Walk<'a> {
     }
 
     pub(super) fn copy(&mut self, schema: &Value, path: &str) -> Rewritten<Object> {
-        self.copied += schema.to_string().len();
-        match self.copied > COPY_LIMIT {
-            true => Err(self.error(path, "written out for this provider, it is over 4 MiB")),
-            false => Ok(into_object(schema.clone())),
+        self.count_copy(schema.to_string().len(), path)?;
+        Ok(into_object(schema.clone()))
+    }
+
+    fn count_copy(&mut self, bytes: usize, path: &str) -> Rewritten {
+        self.copied += bytes.max(MIN_COPIED_BYTES);
+        if self.copied > MAX_COPIED_BYTES {
+            return Err(self.error(path, "written out for this provider, it is over 4 MiB"));
         }
+        Ok(())
     }
 
     /// Rewrites a schema below the root.
     fn visit(&mut self, slot: &mut Value, path: &str) -> Rewritten {
-        if self.depth >= DEPTH_LIMIT {
+        if self.depth >= MAX_DEPTH {
             return Err(self.error(path, "it is nested more than 64 levels deep"));
         }
         let outside = self.inlining.len();
@@ -105,7 +119,7 @@ impl<'a> Walk<'a> {
         ];
         let is_bare = schema.keys().all(|key| beside.contains(&key.as_str()));
         let reference = schema.get("$ref").and_then(Value::as_str);
-        let target = reference.and_then(|to| references::resolve(self.original, to));
+        let target = reference.and_then(|to| walk::resolve(self.original, to));
         let Some((target, _)) = target.filter(|_| is_bare && self.dialect != Dialect::Ollama)
         else {
             return Ok(false);
@@ -126,8 +140,8 @@ impl<'a> Walk<'a> {
         if let Some(name) = self.names.get(&target) {
             return Ok(name.clone());
         }
-        let is_recursive = self.dialect != Dialect::OpenAiStrict
-            && references::is_recursive(self.original, &target);
+        let is_recursive =
+            self.dialect != Dialect::OpenAiStrict && walk::is_recursive(self.original, &target);
         if is_recursive && self.dialect.is_strict() {
             return Err(self.inexpressible(path, "a recursive type"));
         }
@@ -166,7 +180,7 @@ impl<'a> Walk<'a> {
             let all = into_list(part.remove("allOf"));
             parts.extend(all.into_iter().rev().map(into_object));
             if let Some(Value::String(to)) = part.remove("$ref") {
-                match references::resolve(self.original, &to) {
+                match walk::resolve(self.original, &to) {
                     Some((target, _)) if inlined.contains(&target) => {}
                     Some((target, found)) if !self.inlining.contains(&target) => {
                         parts.push(self.copy(found, path)?);
@@ -177,7 +191,9 @@ impl<'a> Walk<'a> {
                     }
                     Some((_, found)) => {
                         part.extend(found.get("type").map(|kind| ("type".into(), kind.clone())));
-                        notes.push(recursion_note(found));
+                        let note = recursion_note(found);
+                        self.count_copy(note.len(), path)?;
+                        notes.push(note);
                     }
                     None if self.dialect.is_strict() => {
                         return Err(self.inexpressible(path, "a `$ref` that is not a JSON Pointer"));
@@ -249,14 +265,10 @@ fn recursion_note(target: &Value) -> String {
         .as_object()
         .into_iter()
         .flat_map(Object::keys);
-    match keys
-        .map(|key| format!("`{key}`"))
-        .collect::<Vec<_>>()
-        .join(", ")
-    {
-        keys if keys.is_empty() => {
-            "Recursive: it takes the same forms as the value around it.".into()
-        }
-        keys => format!("Recursive: an object like the one around it with {keys}."),
+    let keys: Vec<_> = keys.map(|key| format!("`{key}`")).collect();
+    if keys.is_empty() {
+        return "Recursive: it takes the same forms as the value around it.".into();
     }
+    let keys = keys.join(", ");
+    format!("Recursive: an object like the one around it with {keys}.")
 }

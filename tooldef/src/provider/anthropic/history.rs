@@ -1,0 +1,97 @@
+//! Anthropic's rules for a history.
+
+use serde_json::{Value, json};
+
+use crate::provider::history::{CallIds, Spelling, is_blank, is_claude, remove_blocks};
+use crate::provider::json::{items, items_mut, text};
+use crate::provider::media::{Room, longer_side_of_base64};
+
+const SPELLING: Spelling = Spelling {
+    punctuation: "",
+    max_length: 128,
+};
+
+/// `history` as the API takes it:
+///
+/// - no text block is blank, and no message is empty;
+/// - thinking has its signature, and does not end a message;
+/// - names and ids are legal, and no id is used twice;
+/// - the attachments fit one request.
+pub(super) fn sendable(history: &[Value], model: Option<&str>) -> Vec<Value> {
+    // Other models behind this API sign nothing, and some need their thinking back.
+    let needs_signatures = model.is_none_or(is_claude);
+    let mut ids = CallIds::new(SPELLING);
+    let mut messages = history.to_vec();
+    messages.retain_mut(|message| {
+        let is_assistant = message["role"] == "assistant";
+        let Some(Value::Array(blocks)) = message.get_mut("content") else {
+            return !(is_assistant && is_blank(&message["content"]));
+        };
+        if is_assistant {
+            mend_turn(blocks, needs_signatures);
+            remove_trailing_thinking(blocks);
+        }
+        for block in blocks.iter_mut() {
+            match text(block, "type") {
+                "tool_use" => ids.mend_call(block, "id"),
+                "tool_result" => ids.mend_result(block, "tool_use_id"),
+                _ => {}
+            }
+        }
+        // The model never sees the marker of a fallback, so it does not count as content.
+        !is_assistant || blocks.iter().any(|block| block["type"] != "fallback")
+    });
+    keep_latest_attachments(&mut messages);
+    messages
+}
+
+pub(super) fn mend_turn(blocks: &mut Vec<Value>, needs_signatures: bool) {
+    remove_blocks(blocks, is_thinking, |block| match text(block, "type") {
+        "text" => text(block, "text").trim().is_empty(),
+        "thinking" => needs_signatures && text(block, "signature").is_empty(),
+        _ => false,
+    });
+    for block in blocks.iter_mut().filter(|it| it["type"] == "tool_use") {
+        SPELLING.mend(block, "name");
+    }
+}
+
+pub(super) fn remove_trailing_thinking(blocks: &mut Vec<Value>) {
+    while blocks.pop_if(|block| is_thinking(block)).is_some() {}
+}
+
+pub(super) fn is_thinking(block: &Value) -> bool {
+    matches!(text(block, "type"), "thinking" | "redacted_thinking")
+}
+
+/// Leaves out the oldest attachments of results, as far as the request would be refused with them.
+fn keep_latest_attachments(messages: &mut [Value]) {
+    let blocks = || messages.iter().flat_map(|it| items(&it["content"]));
+    let in_results = blocks().flat_map(|block| items(&block["content"]));
+    let pictures = blocks()
+        .chain(in_results)
+        .filter(|it| it["type"] == "image");
+    let pictures: Vec<_> = pictures.map(|it| text(&it["source"], "data")).collect();
+    // In a request with over 20 pictures, none may be over 2,000 pixels.
+    let is_large = |picture: &&str| longer_side_of_base64(picture) > 2000;
+    let has_large = pictures.len() > 20 && pictures.iter().any(is_large);
+    let mut room = Room {
+        pictures: if has_large { 20 } else { 100 },
+        pdfs: usize::MAX,
+        base64_bytes: 30_000_000,
+    };
+    let mut lacks_room = |block: &Value| match text(block, "type") {
+        kind @ ("image" | "document") => !room.take(kind == "image", &block["source"]["data"]),
+        _ => false,
+    };
+    // What the user attached takes its room first, and is never left out.
+    for block in blocks() {
+        lacks_room(block);
+    }
+    let blocks = messages.iter_mut().flat_map(|it| items_mut(it, "content"));
+    for block in blocks.flat_map(|it| items_mut(it, "content")).rev() {
+        if lacks_room(block) {
+            *block = json!({"type": "text", "text": Room::NOTE});
+        }
+    }
+}

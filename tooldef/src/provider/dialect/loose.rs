@@ -1,0 +1,118 @@
+//! The few changes for a provider that takes nearly all of JSON Schema.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use tooldef_schema::walk;
+
+use super::merge::{has_type, into_object};
+use super::rewriter::MAX_DEPTH;
+use super::spelling::modernise;
+use super::{Dialect, describe};
+
+/// How much inlining may add to a schema. Past it, the tokens cost more than inlining is worth.
+const MAX_INLINED_BYTES: usize = 64 << 10;
+
+/// Writes out each reference that does not recur, since many models are never shown `$defs`. If the
+/// schema would grow too large or too deep, it stays as it is.
+pub(super) fn inline_references(schema: &mut Value, original: &Value) {
+    if let Some(inlined) = inlined(schema.clone(), original) {
+        *schema = inlined;
+    }
+}
+
+fn inlined(mut root: Value, original: &Value) -> Option<Value> {
+    let mut room = MAX_INLINED_BYTES + original.to_string().len();
+    let mut recursive = HashMap::new();
+    let mut has_references = false;
+    let mut pending = vec![(&mut root, 0)];
+    while let Some((schema, depth)) = pending.pop() {
+        if depth > MAX_DEPTH {
+            return None;
+        }
+        if let Some(reference) = schema["$ref"].as_str() {
+            let (pointer, target) = walk::resolve(original, reference)?;
+            let is_recursive = recursive.entry(pointer);
+            if !*is_recursive.or_insert_with_key(|at| walk::is_recursive(original, at)) {
+                room = room.checked_sub(target.to_string().len())?;
+                inline(schema, target);
+                pending.push((schema, depth + 1));
+                continue;
+            }
+            has_references = true;
+        }
+        has_references |= schema.get("$dynamicRef").is_some();
+        let applied = walk::children_mut(schema).into_iter();
+        let applied = applied.filter(|child| !child.is_definition());
+        pending.extend(applied.map(|child| (child.schema, depth + 1)));
+    }
+    if !has_references && let Value::Object(keywords) = &mut root {
+        keywords.retain(|keyword, _| keyword != "$defs" && keyword != "definitions");
+    }
+    Some(root)
+}
+
+/// Puts `target` in place of the reference to it.
+fn inline(schema: &mut Value, target: &Value) {
+    let annotations = ["description", "title", "default", "examples", "deprecated"];
+    let mut beside = into_object(schema.take());
+    beside.remove("$ref");
+    let mut target = into_object(target.clone());
+    // These name a schema, and a name may not stand twice.
+    target.retain(|keyword, _| keyword != "$id" && keyword != "$anchor");
+    if beside.keys().all(|key| annotations.contains(&key.as_str())) {
+        target.extend(beside);
+        *schema = target.into();
+    } else {
+        // Merged, a keyword such as `additionalProperties` would see the other's properties.
+        match beside.entry("allOf").or_insert_with(|| json!([])) {
+            Value::Array(all) => all.push(target.into()),
+            other => *other = json!([target]),
+        }
+        *schema = beside.into();
+    }
+}
+
+/// Changes the keywords for which the provider would refuse the whole request.
+pub(super) fn respell(root: &mut Value, dialect: Dialect) {
+    walk::for_each_mut(root, |schema| {
+        let Value::Object(schema) = schema else {
+            return;
+        };
+        modernise(schema);
+        let draft = schema.get("$schema").and_then(Value::as_str);
+        if draft.is_some_and(|draft| !draft.contains("2020-12")) {
+            schema.remove("$schema");
+        }
+        if dialect == Dialect::OpenAi {
+            if has_type(schema, "array") {
+                schema.entry("items").or_insert_with(|| json!({}));
+            }
+            let notes = describe::prune(schema, |keyword, value| match (keyword, value) {
+                ("pattern", Value::String(pattern)) => !has_unicode_class(pattern),
+                ("patternProperties", Value::Object(all)) => {
+                    !all.keys().any(|pattern| has_unicode_class(pattern))
+                }
+                _ => true,
+            });
+            if notes
+                .iter()
+                .any(|note| note.contains("`patternProperties`"))
+            {
+                // It would now refuse the keys that the patterns allowed.
+                schema.remove("additionalProperties");
+            }
+            describe::append(schema, &notes);
+        }
+    });
+}
+
+fn has_unicode_class(pattern: &str) -> bool {
+    let mut characters = pattern.chars();
+    while let Some(character) = characters.next() {
+        if character == '\\' && matches!(characters.next(), Some('p' | 'P')) {
+            return true;
+        }
+    }
+    false
+}

@@ -1,0 +1,115 @@
+//! What the providers' rules for a history have in common.
+//!
+//! A provider refuses a whole request for one thing in its history, even a thing that its own model
+//! wrote, and the conversation can then never go on. So each provider has a function `sendable`,
+//! which states its rules and which every request passes through.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::json::{set, text};
+
+/// The characters that a name or an id may have besides letters, digits, `_` and `-`, and its length.
+#[derive(Clone, Copy)]
+pub(super) struct Spelling {
+    pub(super) punctuation: &'static str,
+    pub(super) max_length: usize,
+}
+
+impl Spelling {
+    pub(super) const PLAIN: Self = Self {
+        punctuation: "",
+        max_length: 64,
+    };
+
+    /// Makes the member `key` legal. A model may invent a name such as `multi_tool_use.parallel`.
+    pub(super) fn mend(self, holder: &mut Value, key: &str) {
+        let legal = self.legal(text(holder, key));
+        set(holder, key, legal);
+    }
+
+    fn legal(self, word: &str) -> String {
+        if word.is_empty() {
+            return "unnamed".to_owned();
+        }
+        let legal = |character: char| match character {
+            'a'..='z' | 'A'..='Z' | '0'..='9' | '-' => character,
+            _ if self.punctuation.contains(character) => character,
+            _ => '_',
+        };
+        word.chars().take(self.max_length).map(legal).collect()
+    }
+}
+
+/// Makes ids legal and unique in a whole history, for the providers that demand it. Some servers
+/// start again from `call_0` in every turn.
+pub(super) struct CallIds {
+    spelling: Spelling,
+    taken: HashSet<String>,
+    /// What the latest call with each id is now called.
+    renamed: HashMap<String, String>,
+}
+
+impl CallIds {
+    pub(super) fn new(spelling: Spelling) -> Self {
+        Self {
+            spelling,
+            taken: HashSet::new(),
+            renamed: HashMap::new(),
+        }
+    }
+
+    pub(super) fn mend_call(&mut self, call: &mut Value, key: &str) {
+        let old = text(call, key).to_owned();
+        let mut new = self.spelling.legal(&old);
+        let mut number = self.taken.len();
+        while !self.taken.insert(new.clone()) {
+            new = format!("call_{number}");
+            number += 1;
+        }
+        set(call, key, new.as_str());
+        self.renamed.insert(old, new);
+    }
+
+    pub(super) fn mend_result(&self, result: &mut Value, key: &str) {
+        if let Some(new) = self.renamed.get(text(result, key)) {
+            set(result, key, new.as_str());
+        }
+    }
+}
+
+/// Removes the blocks that `is_refused` picks. If that would put two runs of thinking side by side,
+/// the later run goes too, since Claude would take the two for one that was tampered with.
+pub(super) fn remove_blocks(
+    blocks: &mut Vec<Value>,
+    is_thinking: fn(&Value) -> bool,
+    mut is_refused: impl FnMut(&Value) -> bool,
+) {
+    let mut follows_thinking = false;
+    let mut follows_gap = false;
+    blocks.retain(|block| {
+        let is_removed = is_refused(block) || follows_thinking && follows_gap && is_thinking(block);
+        follows_gap = is_removed;
+        if !is_removed {
+            follows_thinking = is_thinking(block);
+        }
+        !is_removed
+    });
+}
+
+pub(super) fn is_blank(text: &Value) -> bool {
+    text.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+/// Whether a model's name is Claude's, on Anthropic, Bedrock or a gateway.
+pub(super) fn is_claude(model: &str) -> bool {
+    model.to_ascii_lowercase().contains("claude")
+}
+
+/// The name and description of a tool that is declared when a history has calls and no tool is on
+/// offer any more. A call of it is answered like that of any unknown tool.
+pub(super) const PLACEHOLDER_TOOL: (&str, &str) = (
+    "no_tools_available",
+    "No tool can be used at present. Never call this one.",
+);
