@@ -43,6 +43,7 @@ async fn a_run_can_be_spawned_and_reports_each_step() {
             Event::Calling { call, .. } => format!("calling {}", call.name()),
             Event::Progress { index, .. } => format!("progress of {index}"),
             Event::Answered { name, envelope, .. } => format!("{name} {}", envelope.is_ok()),
+            Event::Finished { index, .. } => format!("{index} finished"),
             _ => unreachable!(),
         });
     });
@@ -53,6 +54,7 @@ async fn a_run_can_be_spawned_and_reports_each_step() {
         "1 calls",
         "calling note",
         "progress of 0",
+        "0 finished",
         "note true",
         "round 2",
         "Done.",

@@ -1,3 +1,4 @@
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use crate::{Dispatcher, Envelope, Session, ToolCall};
@@ -64,23 +65,31 @@ impl Batch {
         session: &Session<S>,
         calls: impl IntoIterator<Item = ToolCall>,
     ) -> impl Future<Output = Vec<Envelope>> {
-        self.answer(dispatcher, session, calls.into_iter().collect())
+        self.answer(dispatcher, session, calls.into_iter().collect(), |_, _| {})
     }
 
-    async fn answer<S>(
+    /// Passes each envelope to `on_finished` as soon as it is there, with its call's position.
+    pub(crate) async fn answer<S>(
         self,
         dispatcher: &Dispatcher<S>,
         session: &Session<S>,
         calls: Vec<ToolCall>,
+        on_finished: impl Fn(usize, &Envelope),
     ) -> Vec<Envelope> {
+        let on_finished = &on_finished;
+        let dispatch = |position, call| {
+            let envelope = dispatcher.dispatch(session, call);
+            envelope.inspect(move |envelope| on_finished(position, envelope))
+        };
         if calls.len() > self.limit {
             let sentence = format!(
                 "None of these {} calls was run. Send at most {} in one turn.",
                 calls.len(),
                 self.limit
             );
-            let refuse = |call: ToolCall| dispatcher.dispatch(session, call.too_large(&sentence));
-            return join_all(calls.into_iter().map(refuse)).await;
+            let refuse =
+                |(position, call): (_, ToolCall)| dispatch(position, call.too_large(&sentence));
+            return join_all(calls.into_iter().enumerate().map(refuse)).await;
         }
         let overlaps = |call: &ToolCall| match self.overlap {
             Overlap::All => true,
@@ -92,12 +101,12 @@ impl Batch {
         };
         let mut envelopes = Vec::with_capacity(calls.len());
         let mut overlapping = Vec::new();
-        for call in calls {
+        for (position, call) in calls.into_iter().enumerate() {
             if overlaps(&call) {
-                overlapping.push(dispatcher.dispatch(session, call));
+                overlapping.push(dispatch(position, call));
             } else {
                 envelopes.extend(join_all(std::mem::take(&mut overlapping)).await);
-                envelopes.push(dispatcher.dispatch(session, call).await);
+                envelopes.push(dispatch(position, call).await);
             }
         }
         envelopes.extend(join_all(overlapping).await);

@@ -3,7 +3,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::Suspended;
-use crate::provider::Stop;
+use crate::provider::{Stop, Usage};
 
 /// Why a run ended. `E` is the model's error.
 #[derive(Debug)]
@@ -37,6 +37,20 @@ pub enum Ending<E> {
     Suspended(Suspended),
     /// The model could not be asked. Running the history again repeats no tool.
     ModelFailed(E),
+    /// The run has taken as many tokens as it may.
+    TokenLimit,
+    /// Reply after reply was empty, or lacked the call or the typed answer that was asked for.
+    #[non_exhaustive]
+    NoAnswer {
+        /// The text of the last reply.
+        text: String,
+    },
+    /// The history is in another provider's format. Nothing was sent.
+    #[non_exhaustive]
+    ForeignHistory {
+        /// The position of the first message that shows it.
+        index: usize,
+    },
 }
 
 impl<E: fmt::Display> fmt::Display for Ending<E> {
@@ -50,6 +64,14 @@ impl<E: fmt::Display> fmt::Display for Ending<E> {
             Self::Cancelled => f.write_str("the session was cancelled"),
             Self::Suspended(_) => f.write_str("a call waits for approval"),
             Self::ModelFailed(error) => write!(f, "the model call failed: {error}"),
+            Self::TokenLimit => f.write_str("the limit on the run's tokens was reached"),
+            Self::NoAnswer { .. } => f.write_str("the model kept replying without a usable answer"),
+            Self::ForeignHistory { index } => {
+                write!(
+                    f,
+                    "message {index} of the history is in another provider's format"
+                )
+            }
         }
     }
 }
@@ -61,6 +83,7 @@ pub struct Run<E> {
     pub(super) ending: Ending<E>,
     pub(super) history: Vec<Value>,
     pub(super) rounds: u32,
+    pub(super) usage: Option<Usage>,
 }
 
 impl<E> Run<E> {
@@ -85,6 +108,11 @@ impl<E> Run<E> {
     /// How often the model was asked, counting from before any suspension.
     pub fn rounds(&self) -> u32 {
         self.rounds
+    }
+
+    /// The tokens of all replies that reported any, counting from before any suspension.
+    pub fn usage(&self) -> Option<Usage> {
+        self.usage
     }
 
     /// The ending and the history.

@@ -16,9 +16,12 @@
 
 mod ending;
 mod event;
+mod fault;
+mod halt;
 mod repeats;
 mod rounds;
 mod suspended;
+mod typed;
 
 use std::error::Error;
 use std::fmt;
@@ -26,12 +29,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::sync::watch;
 
 pub use ending::{Ending, Run};
 pub use event::Event;
 pub use suspended::{ResumeError, Suspended, Verdict};
+pub use typed::{TypedAgent, TypedRun};
 
-use crate::provider::{Prompt, Provider, Turn};
+use crate::provider::{Prompt, Provider, ToolChoice, Turn};
 use crate::{Batch, Dispatcher, PendingCall, Session};
 use rounds::Rounds;
 
@@ -81,11 +86,13 @@ type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 #[must_use]
 pub struct Agent<M, S = ()> {
     model: M,
-    dispatcher: Dispatcher<S>,
+    dispatchers: watch::Receiver<Dispatcher<S>>,
     system: String,
     max_rounds: u32,
     max_failures: u32,
+    max_total_tokens: Option<u64>,
     deadline: Option<Duration>,
+    tool_choice: Arc<dyn Fn(u32) -> ToolChoice + Send + Sync>,
     batch: Batch,
     listener: Listener,
 }
@@ -93,13 +100,21 @@ pub struct Agent<M, S = ()> {
 impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
     /// An agent with 10 rounds, three tries for a failing call, and no deadline.
     pub fn new(model: M, dispatcher: Dispatcher<S>) -> Self {
+        Self::following(model, watch::channel(dispatcher).1)
+    }
+
+    /// An agent whose tools can change. Each round lists and calls the tools of the latest
+    /// dispatcher in the channel, and a running call finishes on the one that it began with.
+    pub fn following(model: M, dispatchers: watch::Receiver<Dispatcher<S>>) -> Self {
         Self {
             model,
-            dispatcher,
+            dispatchers,
             system: String::new(),
             max_rounds: 10,
             max_failures: 3,
+            max_total_tokens: None,
             deadline: None,
+            tool_choice: Arc::new(|_| ToolChoice::Auto),
             batch: Batch::new(),
             listener: Arc::new(|_| {}),
         }
@@ -117,9 +132,28 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
         self
     }
 
-    /// Sets in how many rounds the same call may fail before the run ends.
+    /// Sets in how many rounds the same call may fail before the run ends, and how many
+    /// replies in a row may be empty or malformed.
     pub fn max_failures(mut self, rounds: u32) -> Self {
         self.max_failures = rounds;
+        self
+    }
+
+    /// Ends a run, its resumptions included, once its [usage](Run::usage) has reached this many
+    /// tokens of input and output. It is checked before each round, so the last one may pass it.
+    pub fn max_total_tokens(mut self, tokens: u64) -> Self {
+        self.max_total_tokens = Some(tokens);
+        self
+    }
+
+    /// Sets the tool choice of each round, counted from 1. A call that the choice forbids does not
+    /// run, and a reply without the call that it demands is not an answer. A round that is tried
+    /// again keeps its choice.
+    pub fn tool_choice(
+        mut self,
+        choose: impl Fn(u32) -> ToolChoice + Send + Sync + 'static,
+    ) -> Self {
+        self.tool_choice = Arc::new(choose);
         self
     }
 
@@ -156,27 +190,30 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
     ///
     /// To stop early and still get the history, cancel the session rather than drop the future.
     pub async fn run(&self, session: &Session<S>, history: Vec<Value>) -> Run<M::Error> {
-        Rounds::new(self, session, history, 0).run().await
+        Rounds::new(self, session, None).run(history).await
     }
 
     /// Goes on after a pause for approval, with the verdict that `decide` gives on each pending
     /// call. The turn's other calls keep their results and do not run again.
     ///
-    /// The agent must have the same provider and the same store as the one that paused.
+    /// The agent must have the same store as the one that paused.
     ///
     /// # Errors
     ///
-    /// `session` has another id than the one that paused. Nothing has run.
+    /// `session` has another id or scope than the one that paused, or the agent another provider.
+    /// Nothing has run.
     pub async fn resume(
         &self,
         session: &Session<S>,
         suspended: &Suspended,
         decide: impl FnMut(&PendingCall) -> Verdict,
     ) -> Result<Run<M::Error>, ResumeError> {
-        suspended.check(session.id())?;
-        let verdicts = suspended.pending().map(decide).collect();
-        let rounds = Rounds::new(self, session, suspended.history.clone(), suspended.rounds);
-        Ok(rounds.resume(suspended.slots.clone(), verdicts).await)
+        let rounds = Rounds::new(self, session, None);
+        rounds.resume(suspended, decide).await
+    }
+
+    fn dispatcher(&self) -> Dispatcher<S> {
+        self.dispatchers.borrow().clone()
     }
 }
 
@@ -184,7 +221,8 @@ impl<M: Clone, S> Clone for Agent<M, S> {
     fn clone(&self) -> Self {
         Self {
             model: self.model.clone(),
-            dispatcher: self.dispatcher.clone(),
+            dispatchers: self.dispatchers.clone(),
+            tool_choice: self.tool_choice.clone(),
             system: self.system.clone(),
             listener: self.listener.clone(),
             ..*self
@@ -195,9 +233,10 @@ impl<M: Clone, S> Clone for Agent<M, S> {
 impl<M, S> fmt::Debug for Agent<M, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Agent")
-            .field("dispatcher", &self.dispatcher)
+            .field("dispatcher", &*self.dispatchers.borrow())
             .field("max_rounds", &self.max_rounds)
             .field("max_failures", &self.max_failures)
+            .field("max_total_tokens", &self.max_total_tokens)
             .field("deadline", &self.deadline)
             .finish_non_exhaustive()
     }

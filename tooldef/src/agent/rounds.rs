@@ -1,129 +1,193 @@
 //! One run of the loop.
 
-use std::future::pending;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::pin;
 
 use futures_util::future::{Either, select};
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
 
+use super::fault::Fault;
+use super::halt::Halt;
 use super::repeats::Repeats;
 use super::suspended::Slot;
-use super::{Agent, Ending, Event, Model, Run, Suspended, Verdict};
-use crate::provider::{Answer, Prompt, Stop, Turn};
-use crate::{CancellationToken, Envelope, Session, ToolCall};
+use super::typed::{FINAL_ANSWER, FinalAnswer, answer_json};
+use super::{Agent, Ending, Event, Model, ResumeError, Run, Suspended, Verdict};
+use crate::provider::{Answer, Prompt, Stop, ToolChoice, Turn, Usage};
+use crate::{Dispatcher, Envelope, PendingCall, Session, ToolCall, ToolDefinition};
+
+type Step<M, T = ()> = ControlFlow<Ending<<M as Model>::Error>, T>;
 
 pub(super) struct Rounds<'a, M, S> {
     agent: &'a Agent<M, S>,
-    /// The caller's session, under `halt`.
+    /// The caller's session, under the token of `halt`.
     session: Session<S>,
-    /// Cancelled with the caller's token, or at the deadline.
-    halt: CancellationToken,
-    cancellation: Option<CancellationToken>,
-    deadline: Option<Instant>,
+    halt: Halt,
+    final_answer: Option<&'a FinalAnswer<'a>>,
     history: Vec<Value>,
     rounds: u32,
+    usage: Option<Usage>,
     repeats: Repeats,
+    /// How many replies in a row had a [`Fault`].
+    faults: u32,
+    /// The tool choice of a round that is to be tried again.
+    retried_choice: Option<ToolChoice>,
 }
 
 impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
     pub(super) fn new(
         agent: &'a Agent<M, S>,
         session: &Session<S>,
-        history: Vec<Value>,
-        rounds: u32,
+        final_answer: Option<&'a FinalAnswer<'a>>,
     ) -> Self {
-        let cancellation = session.cancellation().cloned();
-        let halt = cancellation
-            .as_ref()
-            .map(CancellationToken::child_token)
-            .unwrap_or_default();
-        // The timer rounds a deadline up, which must not overflow either.
-        let is_in_reach = |time: &std::time::Duration| time.as_secs() <= u32::MAX.into();
+        let halt = Halt::new(session.cancellation(), agent.deadline);
         Self {
             agent,
-            session: session.clone().with_cancellation(halt.clone()),
+            session: session.clone().with_cancellation(halt.token.clone()),
             halt,
-            cancellation,
-            deadline: agent
-                .deadline
-                .filter(is_in_reach)
-                .and_then(|time| Instant::now().checked_add(time)),
-            history,
-            rounds,
+            final_answer,
+            history: Vec::new(),
+            rounds: 0,
+            usage: None,
             repeats: Repeats::default(),
+            faults: 0,
+            retried_choice: None,
         }
     }
 
-    pub(super) async fn run(mut self) -> Run<M::Error> {
-        loop {
-            if let Break(ending) = self.round().await {
-                return self.end(ending);
-            }
-        }
+    pub(super) async fn run(mut self, history: Vec<Value>) -> Run<M::Error> {
+        let provider = self.agent.provider();
+        let foreign = history.iter().position(|it| !provider.recognises(it));
+        self.history = history;
+        let start = foreign.map_or(Continue(()), |index| {
+            Break(Ending::ForeignHistory { index })
+        });
+        self.go_on(start).await
     }
 
     pub(super) async fn resume(
         mut self,
-        mut slots: Vec<Slot>,
-        verdicts: Vec<Verdict>,
-    ) -> Run<M::Error> {
-        let waiting = slots.iter().enumerate();
-        let waiting = waiting.filter_map(|(index, slot)| Some((index, slot.pending.as_ref()?)));
-        let decided = waiting
-            .zip(verdicts)
-            .filter_map(|((index, call), verdict)| match verdict {
+        suspended: &Suspended,
+        mut decide: impl FnMut(&PendingCall) -> Verdict,
+    ) -> Result<Run<M::Error>, ResumeError> {
+        let provider = self.agent.provider();
+        suspended.check(&self.session, provider)?;
+        let mut decided = Vec::new();
+        for (index, slot) in suspended.slots.iter().enumerate() {
+            decided.extend(slot.pending.as_ref().and_then(|call| match decide(call) {
                 Verdict::Approve => Some((index, call.approve())),
                 Verdict::Refuse(reason) => Some((index, call.refuse(reason))),
                 Verdict::Wait => None,
-            });
-        let calls: Vec<_> = decided.collect();
-        let indexes: Vec<_> = calls.iter().map(|(index, _)| *index).collect();
-        for (index, envelope) in indexes.into_iter().zip(self.dispatch(calls).await) {
-            if let Some(slot) = slots.get_mut(index) {
-                slot.answer.fill(self.agent.provider(), &envelope);
-                slot.pending = envelope.pending().cloned();
+            }));
+        }
+        let mut state = suspended.clone();
+        let turn = state.turn();
+        let mut envelopes: Vec<_> = state.slots.iter().map(Slot::envelope).collect();
+        let indexes: Vec<_> = decided.iter().map(|(index, _)| *index).collect();
+        let dispatcher = self.agent.dispatcher();
+        let answered = self.dispatch(&dispatcher, &self.session, decided).await;
+        for (index, envelope) in indexes.into_iter().zip(answered) {
+            let slot = &mut state.slots[index];
+            slot.answer = Answer::new(provider, &turn.calls()[index], &envelope);
+            slot.pending = envelope.pending().cloned();
+            envelopes[index] = Some(envelope);
+        }
+        let results = match envelopes.into_iter().collect::<Option<Vec<_>>>() {
+            Some(envelopes) => provider.results(&turn, &envelopes),
+            // A stored answer is no envelope that can be read, but it can still be sent as it is.
+            None => provider.write(&state.answers()),
+        };
+        self.history = state.history;
+        self.rounds = state.rounds;
+        self.usage = state.usage;
+        let step = self.append(state.slots, results, state.later);
+        Ok(self.go_on(step).await)
+    }
+
+    async fn go_on(mut self, mut step: Step<M>) -> Run<M::Error> {
+        loop {
+            if let Break(ending) = step {
+                return Run {
+                    ending,
+                    history: self.history,
+                    rounds: self.rounds,
+                    usage: self.usage,
+                };
             }
-        }
-        match self.append(slots) {
-            Break(ending) => self.end(ending),
-            Continue(()) => self.run().await,
+            step = self.round().await;
         }
     }
 
-    fn end(self, ending: Ending<M::Error>) -> Run<M::Error> {
-        Run {
-            ending,
-            history: self.history,
-            rounds: self.rounds,
-        }
-    }
-
-    async fn round(&mut self) -> ControlFlow<Ending<M::Error>> {
-        self.check_time()?;
-        if self.rounds >= self.agent.max_rounds {
-            return Break(Ending::RoundLimit);
-        }
+    async fn round(&mut self) -> Step<M> {
+        self.check_limits()?;
         self.rounds += 1;
-        let turn = self.ask().await?;
+        let choice = self.choice();
+        let tools = self.tools();
+        let turn = self.ask(&tools, &choice).await?;
+        self.count_usage(&turn);
         self.history.extend_from_slice(turn.messages());
-        let text = || turn.text().to_owned();
-        match turn.stop() {
-            _ if !turn.calls().is_empty() => self.answer(&turn).await,
-            Stop::Paused => Continue(()),
-            Stop::Complete => Break(Ending::Answer(text())),
-            stop => Break(Ending::Unfinished { stop, text: text() }),
+        if !turn.calls().is_empty() {
+            self.faults = 0;
+            return self.answer(&turn, choice).await;
+        }
+        let text = turn.text().to_owned();
+        match (Fault::of(&turn, &tools), turn.stop(), self.final_answer) {
+            (Some(fault), ..) => self.retry(fault, text, choice),
+            (None, Stop::Paused, _) => Continue(()),
+            (None, Stop::Complete, Some(tool)) if choice.allows(FINAL_ANSWER) => {
+                match tool.submit_text(&text).await {
+                    Ok(json) => Break(Ending::Answer(json)),
+                    Err(sentence) => {
+                        let choice = ToolChoice::Tool(FINAL_ANSWER.to_owned());
+                        self.retry(Fault::NoTypedAnswer(sentence), text, choice)
+                    }
+                }
+            }
+            (None, Stop::Complete, _) if choice.demands_a_call() && !tools.is_empty() => {
+                self.retry(Fault::NoCall(choice.clone()), text, choice)
+            }
+            (None, Stop::Complete, _) => Break(Ending::Answer(text)),
+            (None, stop, _) => Break(Ending::Unfinished { stop, text }),
         }
     }
 
-    async fn ask(&self) -> ControlFlow<Ending<M::Error>, Turn> {
-        let Agent {
-            listener, model, ..
-        } = self.agent;
+    fn check_limits(&self) -> Step<M> {
+        self.halt.check()?;
+        let spent = self.usage.unwrap_or_default().total_tokens();
+        if self.rounds >= self.agent.max_rounds {
+            Break(Ending::RoundLimit)
+        } else if self.agent.max_total_tokens.is_some_and(|max| spent >= max) {
+            Break(Ending::TokenLimit)
+        } else {
+            Continue(())
+        }
+    }
+
+    fn choice(&mut self) -> ToolChoice {
+        let retried = self.retried_choice.take();
+        match retried.unwrap_or_else(|| (self.agent.tool_choice)(self.rounds)) {
+            // "Answer now" takes a call when the answer is typed.
+            ToolChoice::None if self.final_answer.is_some() => {
+                ToolChoice::Tool(FINAL_ANSWER.to_owned())
+            }
+            choice => choice,
+        }
+    }
+
+    fn tools(&self) -> Vec<ToolDefinition> {
+        let mut tools = self.agent.dispatcher().definitions(&self.session);
+        if let Some(own) = self.final_answer.and_then(FinalAnswer::definition) {
+            tools.retain(|tool| tool.name() != own.name());
+            tools.push(own.clone());
+        }
+        tools
+    }
+
+    async fn ask(&self, tools: &[ToolDefinition], choice: &ToolChoice) -> Step<M, Turn> {
+        let listener = &self.agent.listener;
         listener(Event::Asking { round: self.rounds });
-        let tools = self.agent.dispatcher.definitions(&self.session);
-        let prompt = Prompt::new(&self.history, &tools).with_system(&self.agent.system);
+        let prompt = Prompt::new(&self.history, tools)
+            .with_system(&self.agent.system)
+            .with_tool_choice(choice);
         let mut has_streamed = false;
         let mut on_text = |text: &str| {
             if !text.is_empty() {
@@ -131,40 +195,101 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
                 listener(Event::Text(text));
             }
         };
-        let turn = match select(pin!(self.halted()), pin!(model.ask(prompt, &mut on_text))).await {
-            Either::Left(_) => return Break(self.why_halted()),
+        let reply = self.agent.model.ask(prompt, &mut on_text);
+        let turn = match select(pin!(self.halt.wait()), pin!(reply)).await {
+            Either::Left(_) => return Break(self.halt.ending()),
             Either::Right((Err(error), _)) => return Break(Ending::ModelFailed(error)),
             Either::Right((Ok(turn), _)) => turn,
         };
-        if !has_streamed && !turn.text().is_empty() {
+        let is_faulty = turn.calls().is_empty() && Fault::of(&turn, tools).is_some();
+        if !has_streamed && !is_faulty && !turn.text().is_empty() {
             listener(Event::Text(turn.text()));
         }
         listener(Event::Replied(&turn));
         Continue(turn)
     }
 
-    async fn answer(&mut self, turn: &Turn) -> ControlFlow<Ending<M::Error>> {
-        let agent = self.agent;
-        let calls = turn.tool_calls().into_iter().enumerate().collect();
-        let envelopes = self.dispatch(calls).await;
+    fn count_usage(&mut self, turn: &Turn) {
+        match turn.usage() {
+            Some(usage) => self.usage = Some(self.usage.unwrap_or_default() + usage),
+            None if self.agent.max_total_tokens.is_some() => {
+                tracing::warn!("a reply has no usage, so `max_total_tokens` cannot count it");
+            }
+            None => {}
+        }
+    }
+
+    /// Arranges another try after a reply that is no answer, unless there were too many in a row.
+    fn retry(&mut self, fault: Fault, text: String, choice: ToolChoice) -> Step<M> {
+        self.faults += 1;
+        if self.faults >= self.agent.max_failures {
+            return Break(match fault {
+                Fault::Malformed(_) | Fault::CallInText => {
+                    let stop = Stop::Malformed;
+                    Ending::Unfinished { stop, text }
+                }
+                _ => Ending::NoAnswer { text },
+            });
+        }
+        // An empty reply leaves nothing in the history, and Mistral refuses a user's message
+        // straight after a result. So the first time, the same request is simply sent again.
+        if self.faults > 1 || !matches!(fault, Fault::Empty) {
+            let message = self.agent.provider().user(&fault.sentence());
+            self.history.push(message);
+        }
+        self.retried_choice = Some(choice);
+        Continue(())
+    }
+
+    async fn answer(&mut self, turn: &Turn, choice: ToolChoice) -> Step<M> {
+        let provider = self.agent.provider();
+        let dispatcher = self.agent.dispatcher();
+        let mut calls: Vec<_> = turn.tool_calls().into_iter().enumerate().collect();
+        let is_final = |call: &ToolCall| self.final_answer.is_some() && call.name() == FINAL_ANSWER;
+        let submits = matches!(&calls[..], [(_, call)] if is_final(call));
+        let envelopes = match self.final_answer {
+            Some(tool) if submits && choice.allows(FINAL_ANSWER) => {
+                self.dispatch(tool.dispatcher, &tool.session, calls).await
+            }
+            _ => {
+                for (_, call) in calls.iter_mut().filter(|(_, call)| is_final(call)) {
+                    *call = ToolCall::unreadable(
+                        "The final answer came too early. Give it alone, once you have seen the \
+                         results of the calls that it rests on.",
+                    );
+                }
+                // Not every provider holds its model to the choice, so the dispatcher does.
+                let session = self.session.clone();
+                let session = session.with_visibility(move |tool| choice.allows(tool.name()));
+                self.dispatch(&dispatcher, &session, calls).await
+            }
+        };
         let answered = turn.calls().iter().zip(&envelopes);
         let slots = answered.clone().map(|(call, envelope)| Slot {
-            answer: Answer::new(agent.provider(), call, envelope),
+            answer: Answer::new(provider, call, envelope),
+            arguments: call.arguments().to_owned(),
             pending: envelope.pending().cloned(),
         });
-        self.append(slots.collect())?;
-        self.check_time()?;
+        self.append(
+            slots.collect(),
+            provider.results(turn, &envelopes),
+            Vec::new(),
+        )?;
+        if let Some((call, _)) = answered.clone().find(|(_, it)| submits && it.is_ok()) {
+            return Break(Ending::Answer(answer_json(call.arguments())));
+        }
+        self.halt.check()?;
         if turn.stop() == Stop::Refused {
             let stop = turn.stop();
             let text = turn.text().to_owned();
             return Break(Ending::Unfinished { stop, text });
         }
         let has_written = answered.clone().any(|(call, envelope)| {
-            let tool = agent.dispatcher.definition(&self.session, call.name());
+            let tool = dispatcher.definition(&self.session, call.name());
             envelope.is_ok() && tool.is_some_and(|tool| !tool.is_read_only())
         });
         match self.repeats.count(answered, has_written) {
-            Some((failures, call, envelope)) if failures >= agent.max_failures => {
+            Some((failures, call, envelope)) if failures >= self.agent.max_failures => {
                 Break(Ending::RepeatedFailure {
                     tool: call.name().to_owned(),
                     error: envelope.error().unwrap_or_default().to_owned(),
@@ -175,17 +300,21 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
     }
 
     /// A halt cancels the calls instead of dropping them, so that each still gets its envelope.
-    async fn dispatch(&self, calls: Vec<(usize, ToolCall)>) -> Vec<Envelope> {
-        let Agent {
-            listener,
-            dispatcher,
-            batch,
-            ..
-        } = self.agent;
+    async fn dispatch<T>(
+        &self,
+        dispatcher: &Dispatcher<T>,
+        session: &Session<T>,
+        calls: Vec<(usize, ToolCall)>,
+    ) -> Vec<Envelope> {
+        let listener = &self.agent.listener;
         let mut names = Vec::new();
         let mut watched = Vec::new();
         for (index, call) in calls {
-            listener(Event::Calling { index, call: &call });
+            listener(Event::Calling {
+                index,
+                call: &call,
+                tool: dispatcher.definition(session, call.name()),
+            });
             names.push((index, call.name().to_owned()));
             let listener = listener.clone();
             watched.push(call.with_progress(move |progress| {
@@ -195,8 +324,17 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
                 });
             }));
         }
-        let work = pin!(batch.dispatch(dispatcher, &self.session, watched));
-        let envelopes = match select(pin!(self.halted()), work).await {
+        let on_finished = |position: usize, envelope: &Envelope| {
+            let (index, name) = &names[position];
+            listener(Event::Finished {
+                index: *index,
+                name,
+                envelope,
+            });
+        };
+        let batch = self.agent.batch;
+        let work = pin!(batch.answer(dispatcher, session, watched, on_finished));
+        let envelopes = match select(pin!(self.halt.wait()), work).await {
             Either::Left(((), work)) => work.await,
             Either::Right((envelopes, _)) => envelopes,
         };
@@ -210,55 +348,20 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
         envelopes
     }
 
-    /// Writes a turn's results, and suspends the run if any of them waits for a person.
-    fn append(&mut self, slots: Vec<Slot>) -> ControlFlow<Ending<M::Error>> {
-        let answers: Vec<_> = slots.iter().map(|slot| slot.answer.clone()).collect();
-        let waits = slots.iter().any(|slot| slot.pending.is_some()) && !self.is_cancelled();
+    /// Appends a turn's results and the messages that came `later`, and suspends the run if any
+    /// call waits for a person.
+    fn append(&mut self, slots: Vec<Slot>, results: Vec<Value>, later: Vec<Value>) -> Step<M> {
+        let waits = slots.iter().any(|slot| slot.pending.is_some()) && !self.halt.is_cancelled();
         let suspended = waits.then(|| Suspended {
             history: self.history.clone(),
             rounds: self.rounds,
+            usage: self.usage,
+            scope: Some(self.session.scope().to_owned()),
             slots,
+            later: later.clone(),
         });
-        self.history.extend(self.agent.provider().write(&answers));
+        self.history.extend(results);
+        self.history.extend(later);
         suspended.map_or(Continue(()), |state| Break(Ending::Suspended(state)))
-    }
-
-    async fn halted(&self) {
-        let deadline = async {
-            match self.deadline {
-                _ if self.is_late() => {}
-                Some(deadline) => sleep_until(deadline).await,
-                None => pending().await,
-            }
-        };
-        self.halt.run_until_cancelled(deadline).await;
-        self.halt.cancel();
-    }
-
-    fn check_time(&self) -> ControlFlow<Ending<M::Error>> {
-        if self.halt.is_cancelled() || self.is_late() {
-            Break(self.why_halted())
-        } else {
-            Continue(())
-        }
-    }
-
-    fn why_halted(&self) -> Ending<M::Error> {
-        if self.is_cancelled() || !self.is_late() {
-            Ending::Cancelled
-        } else {
-            Ending::Deadline
-        }
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.cancellation
-            .as_ref()
-            .is_some_and(CancellationToken::is_cancelled)
-    }
-
-    fn is_late(&self) -> bool {
-        self.deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 }

@@ -8,8 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::provider::Answer;
-use crate::{Media, MediaKind, PendingCall};
+use crate::provider::{Answer, Provider, Turn, Usage};
+use crate::{Envelope, Media, MediaKind, PendingCall, Session};
 
 const VERSION: u32 = 1;
 
@@ -23,14 +23,27 @@ pub struct Suspended {
     /// Up to the turn that waits, without its results.
     pub(super) history: Vec<Value>,
     pub(super) rounds: u32,
+    pub(super) usage: Option<Usage>,
+    /// A run that version 0.1.0 stored has none.
+    pub(super) scope: Option<String>,
     pub(super) slots: Vec<Slot>,
+    /// The messages that follow the results.
+    pub(super) later: Vec<Value>,
 }
 
 /// One call of the turn that waits.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Slot {
     pub(super) answer: Answer,
+    pub(super) arguments: String,
     pub(super) pending: Option<PendingCall>,
+}
+
+impl Slot {
+    /// The answer, read back as an envelope.
+    pub(super) fn envelope(&self) -> Option<Envelope> {
+        serde_json::from_str(self.answer.json()).ok()
+    }
 }
 
 impl Suspended {
@@ -39,11 +52,41 @@ impl Suspended {
         self.slots.iter().filter_map(|slot| slot.pending.as_ref())
     }
 
-    pub(super) fn check(&self, session_id: &str) -> Result<(), ResumeError> {
-        if self.pending().all(|call| call.session_id() == session_id) {
-            Ok(())
+    /// Keeps a message that arrives while the run waits, such as one from
+    /// [`Provider::user`]. The model gets it after the results, once the run is resumed.
+    pub fn push(&mut self, message: Value) {
+        self.later.push(message);
+    }
+
+    pub(super) fn answers(&self) -> Vec<Answer> {
+        self.slots.iter().map(|slot| slot.answer.clone()).collect()
+    }
+
+    pub(super) fn turn(&self) -> Turn {
+        Turn::restored(
+            self.slots
+                .iter()
+                .map(|it| (it.arguments.as_str(), &it.answer)),
+        )
+    }
+
+    /// Whether the run can go on here. Finding out later would be too late: an approved call would
+    /// have run, and its result could never be sent.
+    pub(super) fn check<S>(
+        &self,
+        session: &Session<S>,
+        provider: &dyn Provider,
+    ) -> Result<(), ResumeError> {
+        let results = provider.write(&self.answers());
+        let mut messages = self.history.iter().chain(&results).chain(&self.later);
+        if self.pending().any(|call| call.session_id() != session.id()) {
+            Err(ResumeError(Mismatch::Session))
+        } else if self.scope.as_ref().is_some_and(|it| it != session.scope()) {
+            Err(ResumeError(Mismatch::Scope))
+        } else if !messages.all(|message| provider.recognises(message)) {
+            Err(ResumeError(Mismatch::Provider))
         } else {
-            Err(ResumeError(()))
+            Ok(())
         }
     }
 }
@@ -60,15 +103,30 @@ pub enum Verdict {
     Wait,
 }
 
-/// A run was resumed in another session than its own.
+/// A run was resumed in another session or scope than its own, or with another provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ResumeError(());
+pub struct ResumeError(Mismatch);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Mismatch {
+    Session,
+    Scope,
+    Provider,
+}
 
 impl fmt::Display for ResumeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            "the run was suspended in another session; resume it under the same `Session::with_id`",
-        )
+        f.write_str(match self.0 {
+            Mismatch::Session => {
+                "the run was suspended in another session; resume it under the same `Session::with_id`"
+            }
+            Mismatch::Scope => {
+                "the run was suspended in another scope; resume it under the same `Session::with_scope`"
+            }
+            Mismatch::Provider => {
+                "the run's history is in another provider's format; resume it with the same provider"
+            }
+        })
     }
 }
 
@@ -80,12 +138,20 @@ struct Stored {
     rounds: u32,
     history: Vec<Value>,
     calls: Vec<StoredCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later: Vec<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StoredCall {
     id: Option<String>,
     name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    arguments: String,
     is_error: bool,
     /// As text, so that no number is rounded.
     envelope: String,
@@ -113,9 +179,14 @@ impl From<Suspended> for Stored {
             mime_type: media.mime_type().to_owned(),
             base64: STANDARD.encode(media.data()),
         };
-        let call = |Slot { answer, pending }| StoredCall {
+        let call = |Slot {
+                        answer,
+                        arguments,
+                        pending,
+                    }| StoredCall {
             id: answer.id,
             name: answer.name,
+            arguments,
             is_error: answer.is_error,
             envelope: answer.json,
             media: answer.media.iter().map(media).collect(),
@@ -126,6 +197,9 @@ impl From<Suspended> for Stored {
             rounds: suspended.rounds,
             history: suspended.history,
             calls: suspended.slots.into_iter().map(call).collect(),
+            scope: suspended.scope,
+            usage: suspended.usage,
+            later: suspended.later,
         }
     }
 }
@@ -153,6 +227,9 @@ impl TryFrom<Unread> for Suspended {
         Ok(Self {
             history: stored.history,
             rounds: stored.rounds,
+            usage: stored.usage,
+            scope: stored.scope,
+            later: stored.later,
             slots: slots.collect::<Result<_, _>>()?,
         })
     }
@@ -175,7 +252,10 @@ impl StoredCall {
             json: self.envelope,
             media: media.collect::<Result<_, base64::DecodeError>>()?,
         };
-        let pending = self.pending;
-        Ok(Slot { answer, pending })
+        Ok(Slot {
+            answer,
+            arguments: self.arguments,
+            pending: self.pending,
+        })
     }
 }
