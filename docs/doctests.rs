@@ -22,6 +22,7 @@ pages! {
     approval: "approval.md",
     arguments: "arguments.md",
     authorisation: "authorisation.md",
+    #[cfg(feature = "http")] client: "client.md",
     declaring: "declaring.md",
     dispatching: "dispatching.md",
     keys: "keys.md",

@@ -15,14 +15,10 @@ import botocore.session
 import botocore.validate
 import ollama
 from anthropic import transform_schema
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+from anthropic.types.message_create_params import MessageCreateParams
 from google.genai import types as gemini
-from openai.types.chat.completion_create_params import (
-    CompletionCreateParamsNonStreaming,
-)
-from openai.types.responses.response_create_params import (
-    ResponseCreateParamsNonStreaming,
-)
+from openai.types.chat.completion_create_params import CompletionCreateParams
+from openai.types.responses.response_create_params import ResponseCreateParams
 from pydantic import TypeAdapter
 
 Json = dict[str, Any]
@@ -57,7 +53,7 @@ def exhaust(value: object) -> None:
             exhaust(item)
 
 
-def fits(params: type, request: Json) -> None:
+def fits(params: Any, request: Json) -> None:
     adapter: TypeAdapter[object] = TypeAdapter(params)
     exhaust(adapter.validate_python(request, extra="forbid"))
 
@@ -96,18 +92,18 @@ def claude_strict(schema: Json) -> None:
 
 
 def check_chat(request: Json) -> None:
-    fits(CompletionCreateParamsNonStreaming, request)
-    openai_strict([tool["function"] for tool in request["tools"]])
+    fits(CompletionCreateParams, request)
+    openai_strict([tool["function"] for tool in request.get("tools", [])])
 
 
 def check_responses(request: Json) -> None:
-    fits(ResponseCreateParamsNonStreaming, request)
-    openai_strict(request["tools"])
+    fits(ResponseCreateParams, request)
+    openai_strict(request.get("tools", []))
 
 
 def check_anthropic(request: Json) -> None:
-    fits(MessageCreateParamsNonStreaming, request)
-    for tool in request["tools"]:
+    fits(MessageCreateParams, request)
+    for tool in request.get("tools", []):
         if tool.get("strict"):
             claude_strict(tool["input_schema"])
 
@@ -115,7 +111,7 @@ def check_anthropic(request: Json) -> None:
 def check_gemini(request: Json) -> None:
     for content in [*request["contents"], request["systemInstruction"]]:
         gemini.Content.model_validate_json(json.dumps(content))
-    for tool in request["tools"]:
+    for tool in request.get("tools", []):
         gemini.Tool.model_validate(tool)
     gemini.GenerationConfig.model_validate(request["generationConfig"])
     gemini.ToolConfig.model_validate(request.get("toolConfig", {}))
@@ -126,7 +122,7 @@ def check_ollama(request: Json) -> None:
     for message in request["messages"]:
         images = [ollama.Image(value=image) for image in message.get("images", [])]
         ollama.Message.model_validate({**message, "images": images})
-    for tool in request["tools"]:
+    for tool in request.get("tools", []):
         ollama.Tool.model_validate(tool)
         # The SDK's types are loose, and the server drops other keywords without a word.
         for schema in subschemas(tool["function"]["parameters"]):
@@ -168,8 +164,8 @@ def main() -> None:
     samples = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     require(samples.keys() == ORACLES.keys(), "a provider has no oracle or no sample")
     for name, (check, keys) in ORACLES.items():
-        check(samples[name]["plain"])
-        check(samples[name]["strict"])
+        for request in samples[name].values():
+            check(request)
         for key in keys:
             spoilt = json.dumps(samples[name]["strict"]).replace(
                 f'"{key}":', f'"{key}_":'
@@ -177,7 +173,8 @@ def main() -> None:
             require(
                 refuses(check, json.loads(spoilt)), f"{name} takes a misspelt `{key}`"
             )
-        print(f"{name}: 2 requests accepted, {len(keys)} spoilt copies refused")
+        count = len(samples[name])
+        print(f"{name}: {count} requests accepted, {len(keys)} spoilt copies refused")
 
 
 if __name__ == "__main__":

@@ -5,12 +5,20 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tooldef::agent::{Agent, Ending, Event};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tooldef::agent::{Agent, Event};
 use tooldef::http::Client;
-use tooldef::provider::{Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses, React};
+use tooldef::provider::{Anthropic, Bedrock, Gemini, Ollama, OpenAiChat, OpenAiResponses, React};
 use tooldef::{Arguments, Dispatcher, Session};
 
 use crate::{Chat, Name};
+
+#[derive(Deserialize, JsonSchema)]
+struct Advice {
+    city: String,
+    take_umbrella: bool,
+}
 
 pub async fn chat(
     options: Chat,
@@ -25,11 +33,11 @@ pub async fn chat(
         Name::Gemini => Client::builder(Gemini::new(), model),
         Name::Ollama => Client::builder(Ollama::new(), model),
         Name::React => Client::builder(React::new(OpenAiChat::new()), model),
-        Name::Bedrock => {
-            return Err("the ready client cannot sign requests for Bedrock; `tools` and `answer` do speak its format".into());
-        }
+        Name::Bedrock => Client::builder(Bedrock::new(), model),
     };
-    client = client.timeout(Duration::from_secs(options.timeout));
+    if let Some(seconds) = options.timeout {
+        client = client.timeout(Duration::from_secs(seconds));
+    }
     if let Some(url) = options.url {
         client = client.base_url(url);
     }
@@ -41,10 +49,25 @@ pub async fn chat(
     let agent = Agent::new(client.build()?, dispatcher).on_event(move |event| {
         let _ = show(event, &mid_line);
     });
-    match agent.ask(session, &options.question).await.ending() {
-        Ending::Answer(text) => Ok(writeln!(io::stdout(), "Answer: {text}")?),
-        ending => Err(ending.to_string().into()),
+    let (answer, run) = if options.typed {
+        let agent = agent.returning::<Advice>()?;
+        let (advice, run) = agent.ask(session, &options.question).await.into_parts();
+        let words = |it: Advice| format!("umbrella for {}: {}", it.city, it.take_umbrella);
+        (advice.map(words), run)
+    } else {
+        let run = agent.ask(session, &options.question).await;
+        (run.answer().map(str::to_owned), run)
+    };
+    if let Some(usage) = run.usage() {
+        writeln!(
+            io::stdout(),
+            "Tokens: {} in, {} out",
+            usage.input_tokens(),
+            usage.output_tokens()
+        )?;
     }
+    let answer = answer.ok_or_else(|| run.ending().to_string())?;
+    Ok(writeln!(io::stdout(), "Answer: {answer}")?)
 }
 
 fn show(event: Event<'_>, mid_line: &AtomicBool) -> io::Result<()> {
@@ -61,7 +84,7 @@ fn show(event: Event<'_>, mid_line: &AtomicBool) -> io::Result<()> {
                 writeln!(out, "  call    {} {arguments}", call.name())?;
             }
         }
-        Event::Answered { envelope, .. } => writeln!(out, "  result  {envelope}")?,
+        Event::Finished { envelope, .. } => writeln!(out, "  result  {envelope}")?,
         _ => {}
     }
     out.flush()

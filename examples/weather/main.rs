@@ -58,8 +58,11 @@ struct Chat {
     #[arg(long)]
     stream: bool,
     /// How many seconds to wait for each reply.
-    #[arg(long, default_value_t = 300)]
-    timeout: u64,
+    #[arg(long)]
+    timeout: Option<u64>,
+    /// End in a typed answer: a city, and whether to take an umbrella.
+    #[arg(long)]
+    typed: bool,
     question: String,
 }
 

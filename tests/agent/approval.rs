@@ -2,9 +2,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tooldef::agent::{Agent, Ending, Run, Suspended, Verdict};
+use tooldef::provider::{OpenAiChat, React};
 use tooldef::store::MemoryStore;
+use tooldef::{Dispatcher, tool, tools};
 
-use crate::script::{Script, dispatcher, dispatcher_on, outcomes, session};
+use crate::script::{Log, Script, dispatcher, dispatcher_on, outcomes, session};
 use crate::wire::{Said, WIRES, Wire};
 
 const CALLS: [(&str, &str, &str); 3] = [
@@ -14,7 +16,7 @@ const CALLS: [(&str, &str, &str); 3] = [
 ];
 
 /// The state of a run, after a trip through text.
-fn stored<E: std::fmt::Debug>(run: &Run<E>) -> Suspended {
+pub fn stored<E: std::fmt::Debug>(run: &Run<E>) -> Suspended {
     let Ending::Suspended(suspended) = run.ending() else {
         panic!("{:?}", run.ending());
     };
@@ -135,5 +137,92 @@ async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
     }
     assert_eq!(model.asked.lock().unwrap().len(), 1);
     let run = agent.resume(&own, &suspended, |_| Verdict::Approve).await;
+    assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
+}
+
+#[tokio::test]
+async fn a_resume_with_another_provider_is_an_error_and_runs_nothing() {
+    let tools = dispatcher();
+    let session = session();
+    let calls = Said::calls(&[("a", "pay", r#"{"to":"x"}"#)]);
+    for wire in WIRES {
+        let agent = Agent::new(Script::new(wire, &[calls]), tools.clone());
+        let suspended = stored(&agent.ask(&session, "Go.").await);
+        let others = WIRES.into_iter().filter(|&other| other != wire);
+        let mut others: Vec<_> = others.map(Wire::provider).collect();
+        others.push(Box::new(React::new(OpenAiChat::new())));
+        for other in others {
+            let agent = Agent::new(Script::raw(other, [""]), tools.clone());
+            let resumed = agent
+                .resume(&session, &suspended, |_| Verdict::Approve)
+                .await;
+            assert!(
+                resumed.unwrap_err().to_string().contains("same provider"),
+                "{wire:?}"
+            );
+        }
+    }
+    assert!(session.state().lines().is_empty());
+}
+
+#[tokio::test]
+async fn a_message_that_arrives_meanwhile_follows_the_results() {
+    let replies = [Said::calls(&CALLS), Said::text("Done.")];
+    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let session = session();
+    let mut suspended = stored(&agent.ask(&session, "Go.").await);
+    let message = agent.provider().user("And hurry.");
+    suspended.push(message.clone());
+
+    let run = agent.resume(&session, &suspended, |_| Verdict::Wait).await;
+    let suspended = stored(&run.unwrap());
+    let run = agent
+        .resume(&session, &suspended, |_| Verdict::Approve)
+        .await;
+    let history = run.unwrap().into_parts().1;
+    assert_eq!(outcomes(&history), ["ok"; 3]);
+    // The question, the calls, three results and a picture stand before it.
+    assert_eq!((history.len(), &history[6]), (8, &message));
+}
+
+#[tokio::test]
+async fn a_second_resume_replays_a_keyed_call() {
+    /// Refund an order.
+    #[tool(approval, idempotency_key(order))]
+    async fn refund(#[state] log: &Log, order: u8) -> u8 {
+        log.add("refund");
+        order
+    }
+
+    let calls = Said::calls(&[("a", "refund", r#"{"order":7}"#)]);
+    let replies = [calls, Said::text("Done."), Said::text("Done.")];
+    let tools = Dispatcher::builder(tools![refund]).build().unwrap();
+    let agent = Agent::new(Script::new(Wire::Chat, &replies), tools);
+    let session = session();
+    let suspended = stored(&agent.ask(&session, "Go.").await);
+    for _ in 0..2 {
+        let run = agent
+            .resume(&session, &suspended, |_| Verdict::Approve)
+            .await;
+        assert_eq!(outcomes(run.unwrap().history()), ["ok"]);
+    }
+    assert_eq!(session.state().lines(), ["refund"]);
+}
+
+#[tokio::test]
+async fn a_run_that_the_first_release_stored_resumes() {
+    let replies = [Said::calls(&CALLS), Said::text("Done.")];
+    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let session = session().with_scope("tenant-1");
+    let mut json = json!(stored(&agent.ask(&session, "Go.").await));
+    let members = json.as_object_mut().unwrap();
+    members.retain(|key, _| ["version", "rounds", "history", "calls"].contains(&key.as_str()));
+    for call in json["calls"].as_array_mut().unwrap() {
+        call.as_object_mut().unwrap().remove("arguments");
+    }
+    let suspended: Suspended = serde_json::from_value(json).unwrap();
+    let run = agent
+        .resume(&session, &suspended, |_| Verdict::Approve)
+        .await;
     assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
 }

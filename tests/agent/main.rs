@@ -2,6 +2,10 @@
 
 mod approval;
 mod endings;
+mod events;
+mod faults;
 mod script;
+mod steering;
+mod typed;
 #[path = "../providers/wire.rs"]
 mod wire;

@@ -18,6 +18,8 @@ pub struct Script {
     replies: Mutex<VecDeque<String>>,
     /// The history of each request.
     pub asked: Mutex<Vec<Vec<Value>>>,
+    /// The body of each request.
+    pub bodies: Mutex<Vec<Value>>,
 }
 
 /// In place of a reply.
@@ -39,6 +41,7 @@ impl Script {
             provider,
             replies: Mutex::new(replies.into_iter().map(Into::into).collect()),
             asked: Mutex::default(),
+            bodies: Mutex::default(),
         }
     }
 }
@@ -52,6 +55,8 @@ impl Model for Script {
 
     async fn ask(&self, prompt: Prompt<'_>, _: &mut (dyn FnMut(&str) + Send)) -> io::Result<Turn> {
         self.asked.lock().unwrap().push(prompt.messages().to_vec());
+        let body = self.provider.request(prompt).map_err(io::Error::other)?;
+        self.bodies.lock().unwrap().push(body);
         let reply = self.replies.lock().unwrap().pop_front();
         match reply.ok_or_else(|| io::Error::other("the script is over"))? {
             reply if reply == HANG => std::future::pending().await,

@@ -6,7 +6,9 @@ use axum::body::Body;
 use futures_util::stream;
 use serde_json::json;
 use tooldef::agent::{Agent, Event, Model};
-use tooldef::provider::{Anthropic, Gemini, Ollama, OpenAiChat, OpenAiResponses, Prompt, React};
+use tooldef::provider::{
+    Anthropic, Bedrock, Gemini, Ollama, OpenAiChat, OpenAiResponses, Prompt, React,
+};
 use tooldef::{Dispatcher, Session, tool, tools};
 
 use crate::server::{KEY, Server, ask, client, reply};
@@ -136,7 +138,7 @@ async fn text_is_shown_while_the_server_is_still_writing() {
 
 #[tokio::test]
 async fn a_base_url_is_taken_as_people_write_it() {
-    let server = Server::start((0..9).map(|_| reply(404, ""))).await;
+    let server = Server::start((0..10).map(|_| reply(404, ""))).await;
     let at = |path| format!("{}{path}", server.url);
     let cases = [
         (
@@ -157,6 +159,21 @@ async fn a_base_url_is_taken_as_people_write_it() {
             "/anthropic/v1/messages",
         ),
         (client(Ollama::new(), &at("/api")), "/api/chat"),
+        (
+            client(
+                Gemini::new(),
+                &at("/v1/projects/p/locations/l/publishers/google"),
+            ),
+            "/v1/projects/p/locations/l/publishers/google/models/m:generateContent",
+        ),
+        (
+            client(Anthropic::new(), &at("/v1/projects/p/models/m:rawPredict")),
+            "/v1/projects/p/models/m:rawPredict",
+        ),
+        (
+            client(Anthropic::new(), &at("/v1/account/gateway/anthropic")),
+            "/v1/account/gateway/anthropic/v1/messages",
+        ),
         (
             tooldef::http::Client::builder(Gemini::new(), "models/../a?b")
                 .base_url(at("/v1"))
@@ -199,4 +216,45 @@ async fn the_text_of_a_last_event_without_its_line_end_is_shown() {
     let client = client.build().unwrap();
     let turn = client.ask(Prompt::new(&[], &[]), &mut show).await.unwrap();
     assert_eq!((turn.text(), shown.as_str()), ("Noon.", "Noon."));
+}
+
+#[tokio::test]
+async fn bedrock_is_asked_with_a_bearer_token() {
+    let server = Server::start([reply(200, Wire::Bedrock.whole(Said::text("Hi.")))]).await;
+    let model = tooldef::http::Client::builder(Bedrock::new(), "us.amazon.nova-pro-v1:0");
+    let turn = ask(model.base_url(&server.url).api_key(KEY)).await;
+    assert_eq!(turn.unwrap().text(), "Hi.");
+    let asked = server.asked().remove(0);
+    assert_eq!(asked.uri, "/model/us.amazon.nova-pro-v1%3A0/converse");
+    assert_eq!(asked.headers["authorization"], format!("Bearer {KEY}"));
+
+    let streamed = client(Bedrock::new(), &server.url).streamed().build();
+    assert!(streamed.unwrap_err().to_string().contains("`streamed`"));
+}
+
+#[tokio::test]
+async fn a_providers_own_tools_stand_beside_ours() {
+    let server = Server::start((0..3).map(|_| reply(404, ""))).await;
+    let search = json!({"type": "web_search_20250305", "name": "web_search"});
+    let system = json!({"systemTool": {"name": "nova_grounding"}});
+    let own_bump = json!({"name": "bump", "input_schema": {}});
+    let anthropic = || client(Anthropic::new(), &server.url);
+    let bedrock = client(Bedrock::new(), &server.url);
+    for client in [
+        anthropic().setting("tools", json!([search])),
+        bedrock.setting("toolConfig", json!({"tools": [system]})),
+        anthropic().setting("tools", json!([own_bump])),
+    ] {
+        let agent = Agent::new(client.build().unwrap(), dispatcher());
+        let _ = agent.ask(&Session::new(AtomicUsize::new(0)), "Go.").await;
+    }
+    let asked = server.asked();
+    let tools = &asked[0].body["tools"];
+    assert_eq!((&tools[0]["name"], &tools[1]), (&json!("bump"), &search));
+    let tools = &asked[1].body["toolConfig"]["tools"];
+    assert_eq!(
+        (&tools[0]["toolSpec"]["name"], &tools[1]),
+        (&json!("bump"), &system)
+    );
+    assert_eq!(asked[2].body["tools"], json!([own_bump]));
 }

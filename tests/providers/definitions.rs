@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
-use tooldef::provider::Prompt;
-use tooldef::{ErrorKind, ToolDefinition};
+use tooldef::provider::{PlainText, Prompt, Provider, React};
+use tooldef::{Dispatcher, DynamicTool, ErrorKind, Session, ToolDefinition, ToolError};
 
 use crate::support::{definitions, dispatch, given, schema};
 use crate::wire::{Said, WIRES, Wire};
@@ -166,4 +166,128 @@ fn what_a_provider_would_refuse_is_an_error_first() {
         let body = wire.provider().request(Prompt::new(&[], &[])).unwrap();
         assert!(!body.to_string().contains("tool"), "{body}");
     }
+}
+
+#[test]
+fn references_that_do_not_recur_are_written_out() {
+    let port = json!({"type": "object", "properties": {"name": {"type": "string"}}, "additionalProperties": false});
+    let tools = given(json!({
+        "type": "object",
+        "properties": {
+            "from": {"$ref": "#/$defs/Port", "description": "Start."},
+            "to": {"$ref": "#/$defs/Port", "required": ["name"]},
+            "data": {"const": {"$ref": "#/$defs/Port"}},
+        },
+        "$defs": {"Port": port},
+    }));
+    let mut from = port.clone();
+    from["description"] = "Start.".into();
+    let expected = json!({"type": "object", "properties": {
+        "from": from,
+        "to": {"allOf": [port], "required": ["name"]},
+        "data": {"const": {"$ref": "#/$defs/Port"}},
+    }});
+    for wire in [Wire::Chat, Wire::Responses, Wire::Anthropic, Wire::Bedrock] {
+        assert_eq!(rendered(wire, &tools), expected);
+    }
+}
+
+#[test]
+fn a_flag_on_a_bound_becomes_a_number() {
+    let days = json!({"type": "integer", "minimum": 0, "exclusiveMinimum": true, "maximum": 9, "exclusiveMaximum": false});
+    let draft = "http://json-schema.org/draft-04/schema#";
+    let tools = given(json!({"$schema": draft, "type": "object", "properties": {"days": days}}));
+    let days = json!({"type": "integer", "exclusiveMinimum": 0, "maximum": 9});
+    let expected = json!({"type": "object", "properties": {"days": days}});
+    assert_eq!(rendered(Wire::Anthropic, &tools), expected);
+    assert_eq!(
+        rendered(Wire::Ollama, &tools)["properties"]["days"]["description"],
+        "More than 0. At most 9."
+    );
+}
+
+#[test]
+fn openai_is_told_of_a_unicode_class_in_words() {
+    let text = |pattern| json!({"type": "string", "pattern": pattern});
+    let properties = json!({"name": text(r"^\p{L}+$"), "path": text(r"^C:\\pics")});
+    let tools = given(json!({"type": "object", "properties": properties}));
+    for provider in [Wire::Chat.provider(), Wire::Chat.strict()] {
+        let sent = schema(Wire::Chat, &provider.tools(&tools).unwrap())["properties"].take();
+        assert_eq!(sent["name"].get("pattern"), None);
+        assert_eq!(
+            sent["name"]["description"],
+            r"Must match the pattern `^\p{L}+$`."
+        );
+        assert_eq!(sent["path"]["pattern"], r"^C:\\pics");
+    }
+}
+
+#[test]
+fn the_mark_on_a_secret_is_not_sent() {
+    let pin = json!({"type": "string", "x-sensitive": true});
+    let properties =
+        json!({"pin": pin, "pins": {"type": "array", "items": {"$ref": "#/$defs/Pin"}}});
+    let tools = given(json!({"type": "object", "properties": properties, "$defs": {"Pin": pin}}));
+    let react: Box<dyn Provider> = Box::new(React::new(PlainText));
+    let all = WIRES
+        .into_iter()
+        .flat_map(|wire| [wire.provider(), wire.strict()]);
+    for provider in all.chain([react]) {
+        let sent = provider.tools(&tools).unwrap().to_string();
+        assert!(
+            sent.contains("pins") && !sent.contains("x-sensitive"),
+            "{sent}"
+        );
+    }
+}
+
+#[test]
+fn a_costly_schema_is_rendered_or_refused_on_a_small_stack() {
+    type Link = fn(Value) -> Value;
+    let doubling: Link = |next| json!({"anyOf": [next, next]});
+    let branching: Link = |next| json!({"type": "object", "properties": {"a": next, "b": next}});
+    let nesting: Link = |next| json!({"type": "array", "items": next});
+    let chained: Link = |next| json!({"allOf": [next]});
+    let to = |n: usize| json!({"$ref": format!("#/$defs/d{n}")});
+    let mut rendered = 0;
+    for (links, link) in [
+        (12, doubling),
+        (40, doubling),
+        (40, branching),
+        (25, chained),
+        (120, chained),
+        (120, nesting),
+        (3000, chained),
+        (1500, nesting),
+    ] {
+        for last in [json!({"type": "integer"}), nesting(to(0))] {
+            let mut all: serde_json::Map<_, _> = (0..links)
+                .map(|n| (format!("d{n}"), link(to(n + 1))))
+                .collect();
+            all.insert(format!("d{links}"), last);
+            let schema = json!({"type": "object", "properties": {"x": to(0)}, "$defs": all});
+            let bound = 20 * schema.to_string().len() + (4 << 20);
+            let tool = DynamicTool::new("find", "Find.", schema, |_| async {
+                Ok::<_, ToolError>(())
+            });
+            // The dispatcher has limits of its own, and no provider sees what it refuses.
+            let Ok(dispatcher) = Dispatcher::builder(tool).build() else {
+                continue;
+            };
+            rendered += 1;
+            let tools = dispatcher.definitions(&Session::new(()));
+            let render = move || {
+                assert!(Wire::Chat.provider().tools(&tools).is_ok());
+                for wire in [Wire::Chat, Wire::Anthropic, Wire::Gemini, Wire::Ollama] {
+                    match wire.strict().tools(&tools) {
+                        Ok(sent) => assert!(sent.to_string().len() < bound),
+                        Err(error) => assert_eq!(error.tool(), "find"),
+                    }
+                }
+            };
+            let thread = std::thread::Builder::new().stack_size(2 << 20);
+            thread.spawn(render).unwrap().join().unwrap();
+        }
+    }
+    assert!(rendered >= 4);
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, json};
 use tooldef::Session;
-use tooldef::provider::Prompt;
+use tooldef::provider::{Anthropic, Bedrock, OpenAiChat, Prompt, Provider, ToolChoice};
 
 use crate::hard_tools::{self, STRICT_EVERYWHERE};
 use crate::support::{definitions, dispatch};
@@ -19,6 +19,7 @@ async fn whole_requests_are_rendered_for_the_hard_tools() {
         ("c", "attach", r#"{"fail":true}"#),
         ("c", "store", r##"{"value":{"$ref":"#"}}"##),
         ("", "ping", "{}"),
+        ("functions.x:0", "multi_tool_use.parallel", "{}"),
     ];
     let said = Said {
         text: "One moment.",
@@ -44,7 +45,28 @@ async fn whole_requests_are_rendered_for_the_hard_tools() {
                 .with_system("Be brief.")
                 .with_max_tokens(99)
         };
+        let choosing = |choice| {
+            provider
+                .request(prompt(&all).with_tool_choice(&choice))
+                .unwrap()
+        };
+        let switched: Box<dyn Provider> = match wire {
+            Wire::Chat => Box::new(
+                OpenAiChat::new()
+                    .strict_where_possible()
+                    .legacy_max_tokens(),
+            ),
+            Wire::Anthropic => Box::new(Anthropic::new().strict_where_possible().cached()),
+            Wire::Bedrock => Box::new(Bedrock::new().strict_where_possible().cached()),
+            _ => wire.provider(),
+        };
         let requests = json!({
+            "no call": choosing(ToolChoice::None),
+            "any call": choosing(ToolChoice::Required),
+            "one call": choosing(ToolChoice::Tool("ping".into())),
+            "no tools": provider.request(prompt(&[])).unwrap(),
+            "streamed": provider.request(prompt(&all).streamed()).unwrap(),
+            "switched": switched.request(prompt(&all).with_model("gemini-2.5-flash")).unwrap(),
             "plain": provider.request(prompt(&all)).unwrap(),
             "strict": wire.strict().request(prompt(&expressible)).unwrap(),
         });

@@ -32,6 +32,10 @@ async fn the_forms_that_models_write_give_the_same_call() {
         "Action: get_weather(@)",
         "Action:\n```json\n{\"action\": \"get_weather\", \"action_input\": @}\n```",
         "<think>\nAction: ping\nAction Input: {}\n</think>\nAction: get_weather\nAction Input: @",
+        "Perhaps\nAction: ping\nAction Input: {}\nor not.</think>Action: get_weather\nAction Input: @",
+        "Action: ping\nAction Input: {}\nNo, a 12\" sky </think> Action: get_weather\nAction Input: @",
+        "Thought: Hm.\n[THINK]\nAction: ping\nAction Input: {}\n[/THINK]\nAction: get_weather\nAction Input: @",
+        "Action: get_weather\nAction Input: @\n<think>\nAction: ping\nAction Input: {}",
         "Action: get_weather\nAction Input: @\nFinal Answer: It is sunny.",
         "Action: get_weather\nAction Input: @ Observation: sunny",
     ];
@@ -71,6 +75,14 @@ fn a_final_answer_is_all_that_follows_its_label() {
         (
             "**Final Answer:** **Sunny**\nand warm.",
             "**Sunny**\nand warm.",
+        ),
+        (
+            "Action: ping\nAction Input: {}\nbut no.</think>\nFinal Answer: Hello.",
+            "Hello.",
+        ),
+        (
+            "Final Answer: Write <think>this</think> or `</think>`.",
+            "Write <think>this</think> or `</think>`.",
         ),
         ("```\nFinal Answer: Sunny.\n```", "Sunny."),
         ("Final Answer:\n```sh\nls\n```", "```sh\nls\n```"),
@@ -182,4 +194,17 @@ fn another_provider_carries_the_text() {
         react.read(Wire::Anthropic.whole(said).as_bytes()).unwrap()
     );
     assert!(turn.stop() == Stop::CutOff && turn.tool_calls()[0].is_cut_off());
+}
+
+#[tokio::test]
+async fn an_action_as_an_object_needs_no_input() {
+    let turn = read("Action:\n```json\n{\"action\": \"ping\"}\n```");
+    assert_eq!(dispatch(&turn).await[0].value(), Some(&json!("pong")));
+}
+
+#[test]
+fn a_tag_in_the_arguments_is_data() {
+    let input = r#"{"value": "a \" </think>Final Answer: <think>"}"#;
+    let turn = read(&format!("Action: store\nAction Input: {input}"));
+    assert_eq!(names_and_arguments(&turn), [("store", input)]);
 }

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tooldef::provider::{ReplyErrorKind, Stop};
+use tooldef::provider::{Assembler, ReplyError, ReplyErrorKind, Stop, Stream, Turn};
 
 use crate::support::{names_and_arguments, read_events, stream};
 use crate::wire::{Said, WIRES, Wire};
@@ -251,5 +251,111 @@ fn streamed_reasoning_keeps_its_signature_and_is_not_text() {
         assert_eq!(decoded.finish().unwrap().messages()[0][key], expected);
         let unsigned = read_events(wire, &events[..2]).unwrap();
         assert_eq!(unsigned.messages().is_empty(), wire != Wire::Gemini);
+    }
+}
+
+#[test]
+fn a_call_survives_a_repeat_of_itself_and_an_id_that_changes() {
+    let whole = r#"{"filter":{"a":1}}"#;
+    let cases: [&[(&str, &str, &str)]; 3] = [
+        &[
+            ("a", "f", r#"{"filter":"#),
+            ("", "", r#"{"a":1}}"#),
+            ("a", "f", whole),
+        ],
+        &[
+            ("a", "f", ""),
+            ("b", "", r#"{"filter":"#),
+            ("c", "", r#"{"a":1}"#),
+            ("c", "", "}"),
+        ],
+        &[
+            ("a", "f", r#"{"filter":"#),
+            ("a", "f", r#"{"a":1}"#),
+            ("a", "f", "}"),
+        ],
+    ];
+    for fragments in cases {
+        let chunk = |(id, name, arguments): &(&str, &str, &str)| {
+            let call =
+                json!({"index": 0, "id": id, "function": {"name": name, "arguments": arguments}});
+            json!({"choices": [{"delta": {"tool_calls": [call]}}]})
+        };
+        let mut events: Vec<_> = fragments.iter().map(chunk).collect();
+        events.push(json!({"choices": [{"finish_reason": "tool_calls"}]}));
+        let turn = read_events(Wire::Chat, &events).unwrap();
+        assert_eq!(names_and_arguments(&turn), [("f", whole)]);
+        assert_eq!(turn.calls()[0].id(), Some("a"));
+    }
+}
+
+#[test]
+fn a_stream_knows_its_end_marker() {
+    for wire in WIRES {
+        let marker = match wire {
+            Wire::Chat => "data: [DONE]\n\n".to_owned(),
+            Wire::Anthropic => wire.framed(&[json!({"type": "message_stop"})]),
+            Wire::Bedrock => wire.framed(&[json!({"metadata": {}})]),
+            _ => String::new(),
+        };
+        let body = wire.streamed(SAID) + &marker;
+        let (head, tail) = body.as_bytes().split_at(body.len() - 4);
+        let mut stream = wire.provider().stream();
+        stream.push(head).unwrap();
+        assert!(!stream.is_ended(), "{wire:?}");
+        stream.push(tail).unwrap();
+        assert!(stream.is_ended(), "{wire:?}");
+    }
+}
+
+/// Passes each event on as text, with a mark after it.
+struct Echo;
+
+impl Assembler for Echo {
+    fn event(&mut self, data: &str, text: &mut String) -> Result<(), ReplyError> {
+        text.extend([data, "|"]);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
+        Ok(Turn::builder().finish(Stop::Complete, None))
+    }
+}
+
+#[tokio::test]
+async fn events_are_split_as_another_parser_splits_them() {
+    use futures_util::StreamExt;
+
+    let lines = [
+        "data: é",
+        "data:x",
+        "data:  y:z",
+        "data:",
+        ": note",
+        "event: e",
+        "id: 1",
+        "",
+        "",
+    ];
+    let mut rng = fastrand::Rng::with_seed(16);
+    for _ in 0..500 {
+        let end = rng.choice(["\n", "\r", "\r\n"]).unwrap();
+        let mut chosen: Vec<_> = (0..12).map(|_| rng.choice(lines).unwrap()).collect();
+        chosen.extend(["", ": end"]);
+        let body = chosen.join(end);
+
+        let chunk = Ok::<_, std::io::Error>(body.as_bytes());
+        let events = sse_stream::SseByteStream::new(futures_util::stream::iter([chunk]));
+        let events: Vec<_> = events.collect().await;
+        let data = events.into_iter().filter_map(|event| event.unwrap().data);
+        let expected: String = data
+            .filter(|it| !it.trim().is_empty())
+            .map(|it| it + "|")
+            .collect();
+
+        let mut stream = Stream::server_sent(Echo);
+        let chunks = body.as_bytes().chunks(rng.usize(1..9));
+        let found: String = chunks.map(|chunk| stream.push(chunk).unwrap()).collect();
+        assert_eq!(found, expected, "{body:?}");
     }
 }

@@ -1,7 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tooldef::{Dispatcher, Session, ToolCall, tool, tools};
+use tooldef::provider::{Anthropic, Bedrock, OpenAiChat, OpenAiResponses, Prompt, Provider};
+use tooldef::{Dispatcher, Session, ToolCall, ToolDefinition, tool, tools};
 
 use crate::hard_tools;
 use crate::support::{definitions, dynamic, given, schema};
@@ -184,4 +185,54 @@ async fn unions_and_flattened_options_round_trip() {
         round_trip(&tools, "search", json!({"query": null})).await,
         Value::Null
     );
+}
+
+/// Whether each tool that `provider` renders is in strict mode.
+fn strictness(provider: impl Provider, tools: &[ToolDefinition]) -> Vec<bool> {
+    let rendered = provider.tools(tools).unwrap();
+    let is_strict = |tool: &Value| tool.to_string().contains(r#""strict":true"#);
+    rendered.as_array().unwrap().iter().map(is_strict).collect()
+}
+
+#[test]
+fn strict_mode_can_be_chosen_for_each_tool() {
+    let tools = definitions(&["get_weather", "label", "ping"]);
+    let only_ping = |tool: &ToolDefinition| tool.name() == "ping";
+    for chosen in [
+        strictness(OpenAiChat::new().strict_if(only_ping), &tools),
+        strictness(OpenAiResponses::new().strict_if(only_ping), &tools),
+        strictness(Anthropic::new().strict_if(only_ping), &tools),
+        strictness(Bedrock::new().strict_if(only_ping), &tools),
+    ] {
+        assert_eq!(chosen, [false, false, true]);
+    }
+    let possible = Anthropic::new().strict_where_possible();
+    assert_eq!(strictness(possible, &tools), [true, false, true]);
+
+    // The tool that cannot be strict uses none of the budget.
+    let mut many = definitions(&["label"]);
+    many.extend(vec![tools[2].clone(); 21]);
+    let expected = [&[false][..], &[true; 20], &[false]].concat();
+    assert_eq!(strictness(possible, &many), expected);
+}
+
+#[test]
+fn claudes_budgets_spare_definitions_and_hold_on_bedrock() {
+    let optional = |n| (format!("p{n}"), json!({"type": "string"}));
+    let wide =
+        json!({"type": "object", "properties": (0..25).map(optional).collect::<Map<_, _>>()});
+    let properties = json!({"a": {"$ref": "#/$defs/wide"}});
+    let behind =
+        given(json!({"type": "object", "properties": properties, "$defs": {"wide": wide}}));
+    assert!(Wire::Anthropic.strict().tools(&behind).is_ok());
+
+    let tools = given(wide);
+    let request = |model| {
+        Wire::Bedrock
+            .strict()
+            .request(Prompt::new(&[], &tools).with_model(model))
+    };
+    assert!(request("us.amazon.nova-pro-v1:0").is_ok());
+    let error = request("us.anthropic.claude-sonnet-5").unwrap_err();
+    assert!(error.to_string().contains("24 optional"), "{error}");
 }

@@ -1,5 +1,5 @@
 use serde_json::Value;
-use tooldef::provider::{Provider, ReplyError, Turn};
+use tooldef::provider::{Prompt, Provider, ReplyError, Turn};
 use tooldef::{Batch, Dispatcher, DynamicTool, Envelope, Session, ToolDefinition, ToolError};
 
 use crate::hard_tools;
@@ -41,6 +41,7 @@ pub fn stream<'a>(
     for chunk in chunks {
         text += &stream.push(chunk)?;
     }
+    text += &stream.flush()?;
     Ok((stream.finish()?, text))
 }
 
@@ -70,4 +71,25 @@ pub fn schema(wire: Wire, tools: &Value) -> Value {
         Wire::Bedrock => "/0/toolSpec/inputSchema/json",
     };
     tools.pointer(pointer).unwrap().clone()
+}
+
+/// Every value under `key`, at any depth.
+pub fn under<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
+    let inner: Vec<_> = match value {
+        Value::Object(members) => members.values().collect(),
+        Value::Array(items) => items.iter().collect(),
+        _ => Vec::new(),
+    };
+    let deeper = inner.into_iter().flat_map(|one| under(one, key));
+    value.get(key).into_iter().chain(deeper).collect()
+}
+
+/// The request that follows `turn`, once its calls are answered.
+pub async fn next_request(wire: Wire, turn: &Turn) -> Value {
+    let provider = wire.provider();
+    let mut history = vec![provider.user("Go.")];
+    history.extend_from_slice(turn.messages());
+    history.extend(provider.results(turn, &dispatch(turn).await));
+    let tools = definitions(&["ping"]);
+    provider.request(Prompt::new(&history, &tools)).unwrap()
 }

@@ -93,8 +93,10 @@ impl Endpoint {
         // Vertex has its version before the project: `/v1/projects/P/locations/L/publishers/google`.
         let has_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..])
             || own.ends_with("/publishers/google");
+        // Claude on Vertex has a method in place of the path.
+        let is_raw_predict = last.ends_with(":rawPredict") || last.ends_with(":streamRawPredict");
         let whole = match self.prefix {
-            _ if own.ends_with(&format!("/{path}")) => own.to_owned(),
+            _ if own.ends_with(&format!("/{path}")) || is_raw_predict => own.to_owned(),
             Prefix::ForBareHost(prefix) if own.is_empty() => format!("/{prefix}/{path}"),
             Prefix::UnlessPresent(prefix) if last != prefix && !has_version => {
                 format!("{own}/{prefix}/{path}")

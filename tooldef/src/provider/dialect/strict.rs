@@ -8,7 +8,6 @@ use tooldef_schema::walk::pointer;
 use super::Dialect;
 use super::merge::{has_type, into_list, into_object, names};
 use super::rewriter::{Rewriter, Rewritten};
-use crate::ToolDefinition;
 use crate::provider::SchemaError;
 use crate::provider::json::Object;
 
@@ -31,12 +30,6 @@ impl Tally {
         self.values = 0;
         self.characters = 0;
     }
-}
-
-/// Whether `tool` has a place where null means something else than leaving the key out.
-pub(super) fn null_clears(tool: &ToolDefinition) -> bool {
-    let _ = tool;
-    false
 }
 
 impl Rewriter<'_> {

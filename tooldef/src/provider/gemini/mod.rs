@@ -1,3 +1,4 @@
+mod history;
 mod stream;
 
 use serde_json::{Value, json};
@@ -5,8 +6,7 @@ use serde_json::{Value, json};
 use super::dialect::{Dialect, Strictness, at_most};
 use super::error::one_line;
 use super::format::Format;
-use super::history::Spelling;
-use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
+use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
 use super::media::{MediaLimits, base64, media_type};
 use super::stop::Reason;
 use super::switches::switches;
@@ -22,11 +22,6 @@ const USAGE: UsageAt = UsageAt {
     output: &["/candidatesTokenCount", "/thoughtsTokenCount"],
     cached: &["/cachedContentTokenCount"],
     reasoning: &["/thoughtsTokenCount"],
-};
-
-const SPELLING: Spelling = Spelling {
-    punctuation: ".:",
-    max_length: 64,
 };
 
 /// Google's `generateContent`. Ask for a stream with `alt=sse`.
@@ -58,7 +53,7 @@ impl Provider for Gemini {
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
-        let mut body = json!({"contents": sendable(prompt.messages())});
+        let mut body = json!({"contents": history::sendable(prompt.messages(), prompt.model())});
         let choice = prompt.stated_choice()?;
         if !prompt.tools().is_empty() {
             set(&mut body, "tools", self.tools(prompt.tools())?);
@@ -130,50 +125,6 @@ impl Provider for Gemini {
 
     fn assistant(&self, text: &str) -> Value {
         json!({"role": "model", "parts": [{"text": text}]})
-    }
-}
-
-/// `history` as the API takes it:
-///
-/// - no part is empty or only a signature, and no message is without parts;
-/// - the names in calls and responses are legal;
-/// - a turn of the model's is one message, even if it came in several replies.
-fn sendable(history: &[Value]) -> Vec<Value> {
-    let mut messages: Vec<Value> = Vec::new();
-    for mut message in history.iter().cloned() {
-        let is_models = message["role"] == "model";
-        if let Some(Value::Array(parts)) = message.get_mut("parts") {
-            mend_parts(parts);
-            if is_models && parts.is_empty() {
-                continue;
-            }
-        }
-        match messages.last_mut() {
-            Some(last) if is_models && last["role"] == "model" => absorb(last, message),
-            _ => messages.push(message),
-        }
-    }
-    messages
-}
-
-fn mend_parts(parts: &mut Vec<Value>) {
-    parts.retain(|part| {
-        let mut keys = part.as_object().into_iter().flat_map(|part| part.keys());
-        let has_content = keys.any(|key| key != "thought" && key != "thoughtSignature");
-        // The signature of a streamed text comes last, on an empty text.
-        has_content && (part["text"] != "" || part["thoughtSignature"].is_string())
-    });
-    for part in parts {
-        for key in ["functionCall", "functionResponse"] {
-            if let Some(named) = part.get_mut(key).filter(|it| it.is_object()) {
-                SPELLING.mend(named, "name");
-                let name = text(named, "name");
-                if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-                    let name = format!("_{}", &name[1..]);
-                    set(named, "name", name);
-                }
-            }
-        }
     }
 }
 
@@ -251,7 +202,7 @@ fn turn(mut parts: Vec<Value>, reason: Reason, candidate: &Value) -> Turn {
         }
         set_some(call, "args", kept);
     }
-    mend_parts(&mut parts);
+    history::mend_parts(&mut parts);
     if !parts.is_empty() {
         turn.message(json!({"role": "model", "parts": parts}));
     }

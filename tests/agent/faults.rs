@@ -1,0 +1,106 @@
+//! A reply that is no answer gets another try.
+
+use serde_json::json;
+use tooldef::agent::{Agent, Ending};
+use tooldef::provider::Stop;
+
+use crate::script::{Script, dispatcher, session};
+use crate::wire::{Said, WIRES, Wire};
+
+#[tokio::test]
+async fn an_empty_reply_is_tried_again_and_is_never_the_answer() {
+    for wire in WIRES {
+        let replies = [Said::text(""), Said::text(" \n"), Said::text("Done.")];
+        let model = Script::new(wire, &replies);
+        let run = Agent::new(&model, dispatcher())
+            .ask(&session(), "Go.")
+            .await;
+        assert_eq!((run.answer(), run.rounds()), (Some("Done."), 3));
+        let bodies = model.bodies.lock().unwrap().clone();
+        assert_eq!(bodies[0], bodies[1]);
+        assert!(bodies[2].to_string().contains("Your reply was empty"));
+
+        let agent = Agent::new(Script::new(wire, &[Said::text(""); 9]), dispatcher());
+        let run = agent.ask(&session(), "Go.").await;
+        assert!(matches!(run.ending(), Ending::NoAnswer { .. }) && run.rounds() == 3);
+    }
+}
+
+#[tokio::test]
+async fn a_call_in_the_text_runs_nothing_and_is_not_the_answer() {
+    for leaked in [
+        "<tool_call>\n{\"name\": \"note\", \"arguments\": {}}\n</tool_call>",
+        "One moment. <function=note>{}</function>",
+        "[TOOL_CALLS]unknown{}",
+        "```json\n{\"name\": \"note\", \"parameters\": {}}\n```",
+        "[{\"function\": {\"name\": \"note\", \"arguments\": \"{}\"}}]",
+    ] {
+        let session = session();
+        let model = Script::new(Wire::Chat, &[Said::text(leaked), Said::text("Done.")]);
+        let run = Agent::new(model, dispatcher()).ask(&session, "Go.").await;
+        assert_eq!(run.answer(), Some("Done."), "{leaked}");
+
+        let model = Script::new(Wire::Chat, &[Said::text(leaked); 3]);
+        let run = Agent::new(model, dispatcher()).ask(&session, "Go.").await;
+        assert!(matches!(
+            run.ending(),
+            Ending::Unfinished {
+                stop: Stop::Malformed,
+                ..
+            }
+        ));
+        assert!(session.state().lines().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn an_answer_about_calls_is_an_answer() {
+    for answer in [
+        "Write `<tool_call>` and then the name, such as note.",
+        "Like this:\n```\n<tool_call>{\"name\": \"note\"}\n```",
+        "{\"name\": \"Ada\", \"arguments\": 2}",
+    ] {
+        let model = Script::new(Wire::Chat, &[Said::text(answer)]);
+        let run = Agent::new(model, dispatcher()).ask(&session(), "Go.").await;
+        assert_eq!(run.answer(), Some(answer));
+    }
+}
+
+#[tokio::test]
+async fn the_model_hears_why_its_call_was_malformed() {
+    let candidate =
+        json!({"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "Bad comma."});
+    let bad = json!({"candidates": [candidate]}).to_string();
+    let call = Wire::Gemini.whole(Said::calls(&[("a", "note", "{}")]));
+    let done = Wire::Gemini.whole(Said::text("Done."));
+    // A call in between starts the count again.
+    let replies = [&bad, &bad, &call, &bad, &done];
+    let agent = Agent::new(Script::raw(Wire::Gemini.provider(), replies), dispatcher());
+    let run = agent.ask(&session(), "Go.").await;
+    assert_eq!(run.answer(), Some("Done."));
+    assert!(run.history()[1].to_string().contains("Bad comma."));
+
+    let agent = Agent::new(Script::raw(Wire::Gemini.provider(), replies), dispatcher());
+    let run = agent.max_rounds(1).ask(&session(), "Go.").await;
+    assert!(matches!(run.ending(), Ending::RoundLimit));
+}
+
+#[tokio::test]
+async fn another_providers_history_is_not_sent() {
+    let replies = [Said::calls(&[("a", "note", "{}")]), Said::text("Done.")];
+    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let history = agent.ask(&session(), "Go.").await.into_parts().1;
+
+    let model = Script::new(Wire::Anthropic, &replies);
+    let run = Agent::new(&model, dispatcher())
+        .run(&session(), history.clone())
+        .await;
+    assert!(matches!(
+        run.ending(),
+        Ending::ForeignHistory { index: 1, .. }
+    ));
+    assert_eq!(
+        (run.history(), model.asked.lock().unwrap().len()),
+        (&history[..], 0)
+    );
+}

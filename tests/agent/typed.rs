@@ -1,0 +1,108 @@
+//! Runs that end in a value.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tooldef::agent::{Agent, Ending, TypedAgent, Verdict};
+use tooldef::provider::{PlainText, React};
+
+use crate::approval::stored;
+use crate::script::{Log, Script, dispatcher, outcomes, session};
+use crate::wire::{Said, WIRES, Wire};
+
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+struct Rating {
+    #[schemars(range(max = 5))]
+    stars: u8,
+}
+
+const GOOD: (&str, &str, &str) = ("g", "submit_final_answer", r#"{"answer":{"stars":4}}"#);
+const BAD: (&str, &str, &str) = ("b", "submit_final_answer", r#"{"answer":{"stars":9}}"#);
+const FOUR: Option<&Rating> = Some(&Rating { stars: 4 });
+
+fn agent(model: &Script) -> TypedAgent<Rating, &Script, Log> {
+    Agent::new(model, dispatcher()).returning().unwrap()
+}
+
+#[tokio::test]
+async fn a_wrong_value_is_refused_in_words_on_every_wire() {
+    for wire in WIRES {
+        let note = Said::calls(&[("a", "note", "{}")]);
+        let model = Script::new(wire, &[note, Said::calls(&[BAD]), Said::calls(&[GOOD])]);
+        let typed = agent(&model).ask(&session(), "Go.").await;
+        assert_eq!(typed.answer(), FOUR, "{wire:?}");
+        assert_eq!(typed.run().answer(), Some(r#"{"stars":4}"#));
+        let bodies = model.bodies.lock().unwrap();
+        assert!(bodies[0].to_string().contains("stars"));
+        assert!(
+            bodies[2].to_string().contains("/answer/stars"),
+            "{}",
+            bodies[2]
+        );
+    }
+}
+
+#[tokio::test]
+async fn prose_is_no_answer_but_bare_json_can_be() {
+    let replies = [
+        "Four stars.",
+        r#"{"stars":9}"#,
+        "```json\n{\"stars\":4}\n```",
+    ];
+    let model = Script::new(Wire::Chat, &replies.map(Said::text));
+    assert_eq!(agent(&model).ask(&session(), "Go.").await.answer(), FOUR);
+    let bodies = model.bodies.lock().unwrap().clone();
+    assert_eq!(bodies[1]["tool_choice"]["function"]["name"], GOOD.1);
+    assert!(bodies[2].to_string().contains("/answer/stars"));
+
+    let model = Script::raw(
+        Box::new(React::new(PlainText)),
+        [format!("Final Answer: {}", GOOD.2)],
+    );
+    assert_eq!(agent(&model).ask(&session(), "Go.").await.answer(), FOUR);
+}
+
+#[tokio::test]
+async fn a_model_that_never_complies_ends_the_run_without_a_value() {
+    let model = Script::new(Wire::Chat, &[Said::text("Four stars."); 9]);
+    let (value, run) = agent(&model).ask(&session(), "Go.").await.into_parts();
+    assert!(matches!(run.ending(), Ending::NoAnswer { text, .. } if text == "Four stars."));
+    assert_eq!(value, None);
+
+    let cut_off = Said {
+        is_cut_off: true,
+        ..Said::calls(&[GOOD])
+    };
+    for reply in [Said::calls(&[BAD]), cut_off] {
+        let model = Script::new(Wire::Chat, &[reply; 9]);
+        let (value, run) = agent(&model).ask(&session(), "Go.").await.into_parts();
+        assert!(value.is_none() && matches!(run.ending(), Ending::RepeatedFailure { .. }));
+    }
+}
+
+#[tokio::test]
+async fn an_answer_beside_other_calls_is_too_early_and_a_later_one_survives_approval() {
+    let early = [("a", "pay", r#"{"to":"x"}"#), GOOD];
+    let model = Script::new(Wire::Chat, &[Said::calls(&early), Said::calls(&[GOOD])]);
+    let agent = agent(&model);
+    let typed = agent.ask(&session(), "Go.").await;
+    assert_eq!(typed.answer(), None);
+
+    let typed = agent
+        .resume(&session(), &stored(typed.run()), |_| Verdict::Approve)
+        .await
+        .unwrap();
+    assert_eq!(typed.answer(), FOUR);
+    let history = typed.run().history();
+    assert_eq!(outcomes(history), ["ok", "malformed_arguments", "ok"]);
+    assert!(json!(history).to_string().contains("too early"));
+}
+
+#[tokio::test]
+async fn a_typed_run_can_be_spawned_and_its_type_need_not_be_an_object() {
+    let call = [("a", GOOD.1, r#"{"answer":[1,2.0]}"#)];
+    let agent = Agent::new(Script::new(Wire::Chat, &[Said::calls(&call)]), dispatcher());
+    let agent = agent.returning::<Vec<u8>>().unwrap();
+    let typed = tokio::spawn(async move { agent.ask(&session(), "Go.").await });
+    assert_eq!(typed.await.unwrap().into_parts().0, Some(vec![1, 2]));
+}
