@@ -12,14 +12,17 @@ macro_rules! typed {
     }};
 }
 
+mod costly;
 mod decoding;
 mod dialects;
 mod explaining;
 mod forms;
 mod growth;
+mod money;
 mod normalising;
 mod parsing;
 mod properties;
+mod secrets;
 mod spellings;
 
 use fastrand::Rng;

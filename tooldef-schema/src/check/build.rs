@@ -108,14 +108,9 @@ fn find_holdings(graph: &mut Graph) {
     spread(|holds| &mut holds.sensitive, |node| node.is_sensitive);
     spread(|holds| &mut holds.format, |node| node.format.is_some());
     spread(
-        |holds| &mut holds.canonical,
-        |node| node.format.is_some_and(Format::has_canonical_spelling),
-    );
-    spread(
         |holds| &mut holds.exact,
         |node| {
-            node.format == Some(Format::Decimal)
-                || (node.holds.canonical && node.wants_unique_items())
+            node.format == Some(Format::Decimal) || (node.holds.format && node.wants_unique_items())
         },
     );
 }
@@ -282,11 +277,10 @@ impl<'s> Builder<'s> {
         }
         let format = source.get("format").and_then(Value::as_str);
         node.format = format.and_then(Format::named).or(node.format);
-        let is_decimal = self.is_derived && source.schema.get(DECIMAL_KEYWORD).is_some();
-        if is_decimal {
+        if self.is_derived && source.schema[DECIMAL_KEYWORD] == true {
             node.format = Some(Format::Decimal);
         }
-        let assertion = |keyword| assertion(source, keyword, is_decimal);
+        let assertion = |keyword| assertion(source, keyword, self.is_derived);
         node.assertions = ASSERTIONS.into_iter().filter_map(assertion).collect();
         node.required = strings(source.get("required"));
         node.default = source.schema.get("default").cloned();
@@ -417,7 +411,7 @@ impl<'s> Builder<'s> {
     }
 }
 
-fn assertion(source: &Source<'_>, keyword: &'static str, is_decimal: bool) -> Option<Assertion> {
+fn assertion(source: &Source<'_>, keyword: &'static str, is_derived: bool) -> Option<Assertion> {
     let operand = source.schema.get(keyword)?;
     // In draft 4, `exclusiveMinimum` is a flag that changes what `minimum` means.
     let is_flag = keyword.starts_with("exclusive") && operand.is_boolean();
@@ -430,7 +424,7 @@ fn assertion(source: &Source<'_>, keyword: &'static str, is_decimal: bool) -> Op
         ("minimum", Draft::Draft4) => Some("exclusiveMinimum"),
         ("maximum", Draft::Draft4) => Some("exclusiveMaximum"),
         ("contentMediaType", _) => Some("contentEncoding"),
-        _ => is_decimal.then_some(DECIMAL_KEYWORD),
+        _ => is_derived.then_some(DECIMAL_KEYWORD),
     };
     if let Some(modifier) = modifier
         && let Some(value) = source.schema.get(modifier)

@@ -1,8 +1,5 @@
 //! Writes each formatted string in one spelling, so that equal values give equal keys.
 
-use std::collections::HashSet;
-use std::mem;
-
 use serde_json::{Map, Value};
 
 use super::expected::{ExpectedTypes, Sent};
@@ -10,7 +7,7 @@ use super::graph::types;
 use crate::format::Format;
 
 pub(super) fn canonicalise(expected: ExpectedTypes<'_>, value: &mut Value) {
-    if !expected.holds(|holds| holds.canonical) {
+    if !expected.holds(|holds| holds.format) {
         return;
     }
     let canonical = match value {
@@ -42,19 +39,6 @@ fn canonicalise_members(expected: ExpectedTypes<'_>, members: &mut Map<String, V
     let expected = expected.narrowed_to(sent, &[]);
     for (key, value) in members.iter_mut() {
         canonicalise(expected.member(key), value);
-    }
-    let expected = expected.keys();
-    if !expected.holds(|holds| holds.canonical) {
-        return;
-    }
-    let respell = |key: &String| spelling(&expected, key, types::STRING).unwrap_or(key.clone());
-    let keys: Vec<String> = members.keys().map(respell).collect();
-    // Of two spellings of one key, the map keeps the value that came last. Neither may be lost here.
-    if keys.iter().collect::<HashSet<_>>().len() == keys.len() {
-        *members = keys
-            .into_iter()
-            .zip(mem::take(members).into_values())
-            .collect();
     }
 }
 

@@ -11,13 +11,13 @@ use super::cost::{self, MAX_SCHEMA_DEPTH};
 use super::expected::ExpectedTypes;
 use super::graph::{Graph, ROOT};
 use super::instance::Validator;
-use super::matcher::explain;
+use super::matcher::{dodged_bounds, explain};
 use super::normalise::{Pass, edits};
 use super::sensitive::Secrecy;
 use super::validator::{undecided_match, validator};
 use super::{exact, legacy_pattern, untagged};
-use crate::format::{DECIMAL_KEYWORD, Format, is_decimal_schema};
-use crate::json::{self, Document, Fate, Guide, ParseError, Slot, Violations};
+use crate::format::{DECIMAL_KEYWORD, Format, decimal_mark};
+use crate::json::{self, Document, Fate, Guide, ParseError, Slot, Violation, Violations};
 use crate::{InputSchema, Limits, walk};
 
 /// A schema that is ready to check arguments.
@@ -32,6 +32,7 @@ pub struct CompiledSchema {
     is_derived: bool,
     null_clears: bool,
     may_decode_twice: bool,
+    may_dodge_bounds: bool,
 }
 
 impl CompiledSchema {
@@ -78,13 +79,13 @@ impl CompiledSchema {
     fn enforcing(schema: &Value, is_derived: bool) -> Result<Self, String> {
         let graph = build(schema, is_derived)?;
         let max_depth = cost::max_argument_depth(&graph)?;
-        let has_decimals = is_derived && graph[ROOT].holds.exact;
-        let validator = validator(schema, Draft::default(), has_decimals).map_err(|error| {
-            match error.instance_path().as_str() {
-                "" => error.to_string(),
-                path => format!("{error} (at {path})"),
-            }
-        })?;
+        let validator =
+            validator(schema, Draft::default(), is_derived).map_err(|error| {
+                match error.instance_path().as_str() {
+                    "" => error.to_string(),
+                    path => format!("{error} (at {path})"),
+                }
+            })?;
         // A derived schema has definitions only for its recursive types.
         let is_recursive = is_derived && schema.get("$defs").is_some();
         Ok(Self {
@@ -95,6 +96,7 @@ impl CompiledSchema {
             is_derived,
             null_clears: false,
             may_decode_twice: is_recursive && untagged::may_decode_twice(&graph),
+            may_dodge_bounds: is_derived && exact::may_dodge_bounds(&graph),
             graph: Arc::new(graph),
         })
     }
@@ -139,14 +141,17 @@ impl CompiledSchema {
         if self.max_depth < limits.depth {
             cost::check_depth(document.root(), self.max_depth)?;
         }
-        let mut is_valid = self.validator.is_valid(document.root());
+        let mut is_valid = cost::verdict(&self.validator, &self.graph, document)?;
         if !is_valid || document.has_whole_float {
-            is_valid = self.normalise(document, is_valid);
+            is_valid = self.normalise(document, is_valid)?;
         }
         if let Some(violation) = undecided_match(document) {
             return Err(violation.into());
         } else if !is_valid {
             return Err(explain(&self.graph, document.root(), limits.violations));
+        }
+        if self.may_dodge_bounds {
+            dodged_bounds(&self.graph, document.root(), limits.violations).map_or(Ok(()), Err)?;
         }
         if self.may_decode_twice {
             untagged::check(&self.graph, document)?;
@@ -163,10 +168,10 @@ impl CompiledSchema {
     }
 
     /// Returns whether the document is valid afterwards. Only an invalid one loses its nulls.
-    fn normalise(&self, document: &mut Document, was_valid: bool) -> bool {
+    fn normalise(&self, document: &mut Document, was_valid: bool) -> Result<bool, Violation> {
         let has_null = || document.slots.iter().any(|slot| matches!(slot, Slot::Null));
         if undecided_match(document).is_some() || !(document.has_whole_float || has_null()) {
-            return was_valid;
+            return Ok(was_valid);
         }
         let pass = if was_valid {
             Pass::Integers
@@ -183,8 +188,10 @@ impl CompiledSchema {
         }
         // Omitting a null can make arguments valid, and in draft 4 so can an integer's spelling.
         let may_be_mended = !edits.integers.is_empty() || !edits.omissions.is_empty();
-        !edits.is_inexact
-            && (was_valid || (may_be_mended && self.validator.is_valid(document.root())))
+        if edits.is_inexact || was_valid || !may_be_mended {
+            return Ok(was_valid && !edits.is_inexact);
+        }
+        cost::verdict(&self.validator, &self.graph, document)
     }
 
     /// Valid arguments as the handler will see them, with the defaults of nested fields too.
@@ -205,7 +212,7 @@ impl CompiledSchema {
 
     /// What [`with_defaults`](Self::with_defaults) gives, with each UUID, date, time, URL, IP
     /// address and decimal in one spelling. Unequal values never get the same spelling. `None` if
-    /// the schema was not derived, or has no place for such a value.
+    /// the schema was not derived, or has no place for a formatted value.
     ///
     /// Stored keys depend on these spellings, so a spelling must not change between releases.
     pub fn canonical(&self, document: &Document) -> Option<Value> {
@@ -224,7 +231,7 @@ impl CompiledSchema {
     }
 
     fn has_canonical_spellings(&self) -> bool {
-        self.is_derived && self.graph[ROOT].holds.canonical
+        self.is_derived && self.graph[ROOT].holds.format
     }
 
     /// Whether any subschema has `"x-sensitive": true`.
@@ -252,12 +259,12 @@ impl CompiledSchema {
 /// Makes the bounds of a decimal apply to its strings. Where a type and its field both set a
 /// bound, the second stands in an `allOf`.
 fn mark_decimal(schema: &mut Value) {
-    if !is_decimal_schema(schema) {
+    let Some(mark) = decimal_mark(schema) else {
         return;
-    }
+    };
     walk::for_each_mut(schema, |part| {
         if let Value::Object(part) = part {
-            part.insert(DECIMAL_KEYWORD.into(), true.into());
+            part.insert(DECIMAL_KEYWORD.into(), mark.into());
         }
     });
 }

@@ -1,8 +1,11 @@
 //! Bounds the time and the stack that a schema can demand. It may come from an MCP server that
 //! nobody has vetted, and a few references are enough to make either grow without end.
 
+use std::mem;
+
 use super::graph::{Graph, Id};
-use crate::json::{Node, Violation};
+use super::instance::Validator;
+use crate::json::{Document, Node, Violation};
 
 /// How deeply a schema's own JSON may nest.
 pub(super) const MAX_SCHEMA_DEPTH: usize = 160;
@@ -16,6 +19,35 @@ const MAX_OPEN_SUBSCHEMAS: usize = 512;
 
 /// How many visits one value may cost, beyond two for each subschema that is written out.
 const MAX_EXTRA_VISITS: usize = 1024;
+
+/// How many values the validator may visit: this many, and this many more for each pair of a
+/// value and a subschema.
+const MAX_VALIDATOR_VISITS: i64 = 1 << 20;
+const MAX_VISITS_PER_PAIR: i64 = 8;
+
+pub(super) const TOO_MANY_READINGS: &str =
+    "nested less deeply, as it could be read in too many ways";
+
+/// The validator's verdict, at a bounded cost. It keeps most results that it would need again, but
+/// not those behind `unevaluatedProperties` or a cycle, where the work can double at each level.
+#[inline]
+pub(super) fn verdict(
+    validator: &Validator,
+    graph: &Graph,
+    document: &mut Document,
+) -> Result<bool, Violation> {
+    let pairs = document.slots.len() as i64 * graph.nodes.len() as i64;
+    *document.budget.visits_left.get_mut() = MAX_VALIDATOR_VISITS + MAX_VISITS_PER_PAIR * pairs;
+    let is_valid = validator.is_valid(document.root());
+    // The matcher also asks `jsonschema`, one keyword at a time, but bounds its own work.
+    if mem::replace(document.budget.visits_left.get_mut(), i64::MAX) < 0 {
+        return Err(Violation::of_value(
+            document.root(),
+            TOO_MANY_READINGS.into(),
+        ));
+    }
+    Ok(is_valid)
+}
 
 pub(super) fn chain_too_long() -> String {
     format!("more than {MAX_CHAIN} references and subschemas in a row apply to one value")

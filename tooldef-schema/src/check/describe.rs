@@ -213,7 +213,7 @@ fn matching(pattern: &Assertion) -> String {
 }
 
 /// What an assertion asks for, in words that follow "must be".
-pub(super) fn requirement(assertion: &Assertion) -> String {
+fn requirement(assertion: &Assertion) -> String {
     let operand = assertion.operand();
     let plural = if operand == 1 { "" } else { "s" };
     let bound = if assertion.keyword.starts_with("min") {

@@ -7,9 +7,9 @@
 use std::collections::HashSet;
 
 use super::canonical::canonicalise;
-use super::describe::{WITHOUT_REPEATS, requirement};
+use super::describe::WITHOUT_REPEATS;
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, types};
+use super::graph::{Graph, SchemaNode, types};
 use crate::format::{Decimal, Format};
 use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals};
 
@@ -19,6 +19,13 @@ const MAX_FLOAT_DIGITS: usize = 15;
 
 /// Reading a `BigDecimal` takes quadratic time, and adding 1 to `1e999999999` takes a gigabyte.
 const MAX_DECIMAL_DIGITS: usize = 10_000;
+
+/// Whether serde may take an untagged variant with a decimal where only a later one fits the schema.
+pub(super) fn may_dodge_bounds(graph: &Graph) -> bool {
+    let is_at_risk = |&id: &usize| graph[id].holds.exact && graph[id].tags.is_empty();
+    let mut unions = graph.nodes.iter().flat_map(SchemaNode::unions);
+    unions.any(|branches| branches.iter().rev().skip(1).any(is_at_risk))
+}
 
 /// Notes the text that each decimal is to be decoded from, or refuses what cannot arrive exactly.
 pub(super) fn check(
@@ -93,32 +100,20 @@ impl<'a> Walk<'a, '_> {
             Slot::Float(_) => (self.literal(node), types::FRACTION),
             _ => (self.literal(node), types::INTEGER),
         };
-        let too_long = || {
-            let expected = format!("a decimal number of at most {MAX_DECIMAL_DIGITS} digits");
-            Err(Violation::of_value(node, expected))
-        };
-        let formatted = expected.formatted(text, own);
-        let formatted = formatted.filter(|it| it.format == Format::Decimal);
-        let Some((formatted, decimal)) = formatted.zip(Decimal::parse(text)) else {
+        let format = expected.formatted(text, own).map(|it| it.format);
+        let Some(decimal) = Decimal::parse(text).filter(|_| format == Some(Format::Decimal)) else {
             return Ok(());
         };
         let magnitude = decimal.magnitude().unsigned_abs();
         if text.len() > MAX_DECIMAL_DIGITS || magnitude > MAX_DECIMAL_DIGITS as u64 {
-            return too_long();
+            let expected = format!("a decimal number of at most {MAX_DECIMAL_DIGITS} digits");
+            return Err(Violation::of_value(node, expected));
         }
         if let Slot::Float(float) = node.slot
             && (decimal.significant_digits() > MAX_FLOAT_DIGITS
                 || Decimal::parse(&format!("{float:e}")).as_ref() != Some(&decimal))
         {
             return Err(Violation::of_number(node, text, QUOTE_IT.into()));
-        }
-        // In `Amount(Decimal) | Word(String)`, "9999" meets the schema as a word whatever the
-        // amount's bounds are, but serde decodes it as an amount.
-        if formatted.has_fallback && expected.is_certain() {
-            let mut bounds = self.graph.parts(formatted.id).flat_map(|it| &it.assertions);
-            if let Some(broken) = bounds.find(|it| it.keyword != "pattern" && !it.holds(node)) {
-                return Err(Violation::of_value(node, requirement(broken)));
-            }
         }
         let would_be_rounded = !decimal.is_fixed_precision() && !decimal.is_integer();
         if would_be_rounded || text.contains(['e', 'E']) {

@@ -47,9 +47,8 @@ pub struct ExpectedTypes<'g> {
     ruled_out: HashSet<Id>,
 }
 
-/// The subschema that a string or a number is decoded by, where that has a format.
+/// The format that a string or a number is decoded in.
 pub(super) struct Formatted {
-    pub id: Id,
     pub format: Format,
     /// Whether it is a variant of an untagged enum, and a later variant could take the value too.
     pub has_fallback: bool,
@@ -171,15 +170,6 @@ impl<'g> ExpectedTypes<'g> {
         })
     }
 
-    /// What is expected of an object's keys.
-    pub(super) fn keys(&self) -> Self {
-        self.descend(
-            types::OBJECT,
-            &|part| Vec::from_iter(part.property_names),
-            |_| None,
-        )
-    }
-
     fn descend(
         &self,
         container: u8,
@@ -209,11 +199,6 @@ impl<'g> ExpectedTypes<'g> {
     /// Whether any of the possibilities holds something at or below this place.
     pub(super) fn holds(&self, what: fn(Holds) -> bool) -> bool {
         self.ids.iter().any(|&id| what(self.graph[id].holds))
-    }
-
-    /// Whether a single subschema applies here, though it may be a union.
-    pub(super) fn is_certain(&self) -> bool {
-        self.ids.len() == 1
     }
 
     /// Every possibility that takes one of `wanted`, with unions spelt out.
@@ -248,7 +233,6 @@ impl<'g> ExpectedTypes<'g> {
                 None => {}
             }
             found = Some(Formatted {
-                id,
                 format,
                 has_fallback,
             });

@@ -134,8 +134,6 @@ pub(super) struct SchemaNode {
 pub(super) struct Holds {
     pub sensitive: bool,
     pub format: bool,
-    /// A format that has a canonical spelling.
-    pub canonical: bool,
     /// A decimal, or a set of values with several spellings.
     pub exact: bool,
 }
@@ -189,11 +187,11 @@ impl Assertion {
     }
 
     pub fn is_on_decimal(&self) -> bool {
-        self.schema.get(DECIMAL_KEYWORD).is_some()
+        self.schema[DECIMAL_KEYWORD] == true
     }
 
     pub fn holds(&self, node: Node<'_>) -> bool {
-        let compile = || validator(&self.schema, self.draft, self.is_on_decimal()).ok();
+        let compile = || validator(&self.schema, self.draft, true).ok();
         let validator = self.validator.get_or_init(compile).as_ref();
         validator.is_none_or(|validator| validator.is_valid(node))
     }

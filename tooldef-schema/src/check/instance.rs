@@ -1,9 +1,9 @@
 //! Lets `jsonschema` validate a [`Document`] in place.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
 
 use jsonschema::JsonType;
 use jsonschema::json::{self, Json, JsonNumber, NodeIdentity};
@@ -49,12 +49,12 @@ impl<'a> json::Node<'a, Flat> for Node<'a> {
 
     #[inline]
     fn as_object(&self) -> Option<Self> {
-        matches!(self.slot, Slot::Object(_)).then_some(*self)
+        matches!(self.slot, Slot::Object(_)).then(|| visit(*self))
     }
 
     #[inline]
     fn as_array(&self) -> Option<Self> {
-        matches!(self.slot, Slot::Array(_)).then_some(*self)
+        matches!(self.slot, Slot::Array(_)).then(|| visit(*self))
     }
 
     #[inline]
@@ -129,6 +129,21 @@ impl<'a> json::Node<'a, Flat> for Node<'a> {
     }
 }
 
+/// Charges for a look into a container. `jsonschema` cannot be interrupted, so once the budget has
+/// run out every container seems empty, and it soon ends with a verdict that is thrown away.
+#[inline]
+fn visit(container: Node<'_>) -> Node<'_> {
+    let visits_left = &container.document.budget.visits_left;
+    let left = visits_left.load(Relaxed) - 1 - container.len() as i64;
+    visits_left.store(left, Relaxed);
+    let slot = if left < 0 {
+        &Slot::Null
+    } else {
+        container.slot
+    };
+    Node { slot, ..container }
+}
+
 pub(crate) struct NamedMembers<'a>(Members<'a>);
 
 impl<'a> Iterator for NamedMembers<'a> {
@@ -187,10 +202,11 @@ impl<'a> json::Array<'a, Flat> for Node<'a> {
     /// and are compared in pairs.
     fn is_unique(&self) -> bool {
         let state = RandomState::new();
-        let mut seen = HashSet::with_capacity(Node::len(*self));
-        self.items().all(|node| {
-            let hash = hash_of(node, &state);
-            seen.insert(Hashed { hash, node })
+        let mut hashed: Vec<_> = self.items().map(|it| (hash_of(it, &state), it)).collect();
+        hashed.sort_unstable_by_key(|&(hash, _)| hash);
+        !hashed.iter().enumerate().any(|(position, &(hash, item))| {
+            let mut alike = hashed[position + 1..].iter().take_while(|it| it.0 == hash);
+            alike.any(|&(_, other)| json::Node::equals_value(&item, &other.to_value()))
         })
     }
 }
@@ -215,25 +231,6 @@ fn hash_of(node: Node<'_>, state: &RandomState) -> u64 {
             .fold(2, u64::wrapping_add),
     }
 }
-
-struct Hashed<'a> {
-    hash: u64,
-    node: Node<'a>,
-}
-
-impl Hash for Hashed<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.hash);
-    }
-}
-
-impl PartialEq for Hashed<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && json::Node::equals_value(&self.node, &other.node.to_value())
-    }
-}
-
-impl Eq for Hashed<'_> {}
 
 impl JsonNumber for Slot {
     #[inline]

@@ -12,7 +12,8 @@ use std::mem;
 use jsonschema::json::Node as _;
 
 use super::describe::Problem;
-use super::graph::{ANY, Applicator, Contains, Graph, Id, ROOT, SchemaNode};
+use super::graph::{ANY, Applicator, Assertion, Contains, Graph, Id, ROOT, SchemaNode};
+use crate::format::Decimal;
 use crate::json::{Child, MAX_EXACT_FLOAT, Node, Slot, Violation, Violations};
 
 /// Several subschemas can find the same fault, which is listed once. Describing one takes a pass
@@ -26,24 +27,24 @@ pub(super) fn explain(graph: &Graph, root: Node<'_>, limit: usize) -> Violations
     let found = [true, false].into_iter().find_map(|omits_nulls| {
         let mut matcher = Matcher::new(graph);
         matcher.omits_nulls = omits_nulls;
-        matcher.report = Some(Box::new(Report {
-            limit: limit.max(1),
-            ..Report::default()
-        }));
-        matcher.check(ROOT, root);
-        matcher.report.filter(|report| !report.listed.is_empty())
+        matcher.violations(root, limit)
     });
-    let Some(report) = found else {
+    found.unwrap_or_else(|| {
         debug_assert!(
             !graph.is_complete || super::validator::undecided_match(root.document).is_some(),
             "jsonschema refused arguments in which the matcher finds no fault"
         );
-        return Violation::of_value(root, "as the tool's schema describes".into()).into();
-    };
-    Violations {
-        first: report.listed.into_iter().map(|(_, it)| it).collect(),
-        more: report.has_more,
-    }
+        Violation::of_value(root, "as the tool's schema describes".into()).into()
+    })
+}
+
+/// The bounds that valid arguments break in the variants that serde will take. In
+/// `Amount(Decimal) | Word(String)`, "9999" meets the schema as a word, whatever the amount's bounds
+/// are. But serde knows no bounds, and decodes it as an amount.
+pub(super) fn dodged_bounds(graph: &Graph, root: Node<'_>, limit: usize) -> Option<Violations> {
+    let mut matcher = Matcher::new(graph);
+    matcher.follows_serde = true;
+    matcher.violations(root, limit)
 }
 
 /// How far a value is from a subschema. The lowest score is the closest.
@@ -94,6 +95,8 @@ impl Report {
 pub(super) struct Matcher<'a> {
     graph: &'a Graph,
     omits_nulls: bool,
+    /// Whether a branch is chosen without a look at the bounds and patterns of its decimals.
+    follows_serde: bool,
     /// The score so far of the value that is being scored.
     score: Score,
     known: HashMap<(Id, usize), Score>,
@@ -106,10 +109,24 @@ impl<'a> Matcher<'a> {
         Self {
             graph,
             omits_nulls: true,
+            follows_serde: false,
             score: Score::default(),
             known: HashMap::new(),
             report: None,
         }
+    }
+
+    fn violations(mut self, root: Node<'a>, limit: usize) -> Option<Violations> {
+        self.report = Some(Box::new(Report {
+            limit: limit.max(1),
+            ..Report::default()
+        }));
+        self.check(ROOT, root);
+        let report = self.report.filter(|report| !report.listed.is_empty())?;
+        Some(Violations {
+            first: report.listed.into_iter().map(|(_, it)| it).collect(),
+            more: report.has_more,
+        })
     }
 
     /// Whether `jsonschema` would take the value as it stands.
@@ -190,7 +207,7 @@ impl<'a> Matcher<'a> {
         for &part_id in &graph[id].parts {
             let part = &graph[part_id];
             for assertion in &part.assertions {
-                if !assertion.holds(node) {
+                if !self.holds(assertion, node) {
                     self.fault(node, Problem::Assertion(assertion));
                 }
             }
@@ -208,6 +225,15 @@ impl<'a> Matcher<'a> {
                 self.check_applicator(applicator, node);
             }
             self.check_unevaluated(part_id, node);
+        }
+    }
+
+    fn holds(&self, assertion: &Assertion, node: Node<'a>) -> bool {
+        let is_waived = self.report.is_none() || assertion.keyword == "pattern";
+        if self.follows_serde && is_waived && assertion.is_on_decimal() {
+            !node.is_string() || Decimal::parse(node.text()).is_some()
+        } else {
+            assertion.holds(node)
         }
     }
 

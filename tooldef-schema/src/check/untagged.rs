@@ -8,6 +8,7 @@
 
 use std::collections::HashMap;
 
+use super::cost::TOO_MANY_READINGS;
 use super::graph::{ANY, Graph, Id, ROOT, SchemaNode, types};
 use crate::json::{Document, Fate, Node, Violation};
 
@@ -39,8 +40,7 @@ pub(super) fn check(graph: &Graph, document: &mut Document) -> Result<(), Violat
             id.map(|id| count.work(id, value))
         };
         let costliest = root.members().max_by_key(work).map_or(root, |(_, it)| it);
-        let expected = "nested less deeply, as it could be read in too many ways";
-        return Err(Violation::of_value(costliest, expected.into()));
+        return Err(Violation::of_value(costliest, TOO_MANY_READINGS.into()));
     }
     document.rearrange(&count.late_tags, Fate::MovesFirst);
     Ok(())

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::instance::{Flat, Validator};
 use crate::format::{DECIMAL_KEYWORD, DecimalBounds};
-use crate::json::{Backtracking, Document, Node, Violation};
+use crate::json::{Budget, Document, Node, Violation};
 
 const MAX_BACKTRACKED_BYTES: usize = 16 * 1024;
 const MAX_STEPS_BACK: usize = 20_000;
@@ -21,11 +21,7 @@ const MAX_MICROS_PER_CALL: u32 = 1_000_000;
 /// The string that a pattern could not decide within its budget, if there was one.
 #[inline]
 pub(super) fn undecided_match(document: &Document) -> Option<Violation> {
-    let index = document
-        .backtracking
-        .undecided
-        .load(Relaxed)
-        .checked_sub(1)?;
+    let index = document.budget.undecided.load(Relaxed).checked_sub(1)?;
     let expected = "shorter, so that it can be checked against its pattern";
     Some(Violation::of_value(
         document.node(index as usize),
@@ -40,12 +36,12 @@ pub(super) fn undecided_match(document: &Document) -> Option<Violation> {
 pub(super) fn validator(
     schema: &Value,
     draft: Draft,
-    has_decimals: bool,
+    may_have_decimals: bool,
 ) -> Result<Validator, ValidationError<'static>> {
     let mut options = jsonschema::options_for::<Flat>()
         .offline()
         .should_validate_formats(false);
-    if has_decimals {
+    if may_have_decimals {
         options = options.with_keyword(DECIMAL_KEYWORD, |parent, _, _| {
             Ok(Box::new(DecimalBounds::of(parent)))
         });
@@ -113,7 +109,9 @@ impl<'a> Keyword<'a, Flat> for Pattern {
             Self::Linear(validator) => return validator.is_valid(node),
             Self::Backtracking(validator) => validator,
         };
-        let Backtracking { micros, undecided } = &node.document.backtracking;
+        let Budget {
+            micros, undecided, ..
+        } = &node.document.budget;
         if undecided.load(Relaxed) != 0 {
             return false;
         }

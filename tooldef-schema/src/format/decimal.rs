@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::num::IntErrorKind;
 
 use serde_json::{Map, Value};
 
-use super::Reading;
+use super::{DECIMAL_KEYWORD, Reading};
 
 /// The pattern that schemars gives to `rust_decimal::Decimal` and `bigdecimal::BigDecimal`.
 const STANDARD_PATTERN: &str = r"^-?\d+(\.\d+)?([eE]\d+)?$";
@@ -17,19 +18,17 @@ pub(crate) fn is_standard_pattern(pattern: &Value) -> bool {
     pattern == STANDARD_PATTERN
 }
 
-/// Whether a derived schema takes a number, or a string that spells one. A field's own pattern
-/// replaces that of schemars, so any pattern counts that speaks of nothing but digits.
-pub(crate) fn is_decimal_schema(schema: &Value) -> bool {
-    let (Some(types), Some(pattern)) = (schema["type"].as_array(), schema["pattern"].as_str())
-    else {
-        return false;
-    };
-    let syntax = [r"\d", "0-9", "1-9", "-?", "[+-]", "[-+]", "[eE]"]
-        .into_iter()
-        .fold(pattern.to_owned(), |rest, part| rest.replace(part, ""));
-    let is_syntax = |c: char| c.is_ascii_digit() || r"^$()[]{}?*+|.,:\".contains(c);
+/// The value of [`DECIMAL_KEYWORD`] for a derived schema, if it takes a number or a patterned string.
+///
+/// A field's own pattern replaces that of schemars, so any pattern that speaks only of digits makes
+/// a decimal. Under another pattern the type may be a decimal or, say, a length that can be "auto".
+pub(crate) fn decimal_mark(schema: &Value) -> Option<bool> {
+    let types = schema["type"].as_array()?;
     let takes = |name: &str| types.iter().any(|listed| listed == name);
-    takes("string") && takes("number") && syntax.chars().all(is_syntax)
+    let pattern = schema["pattern"].as_str()?;
+    let syntax = pattern.replace(r"\d", "").replace("[eE]", "");
+    let is_syntax = |c: char| c.is_ascii_digit() || r"^$()[]{}?!*+-|.,:\".contains(c);
+    (takes("string") && takes("number")).then(|| syntax.chars().all(is_syntax))
 }
 
 pub(super) fn read(text: &str) -> Option<Reading> {
@@ -60,7 +59,13 @@ impl Decimal {
         if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;
         }
-        let exponent = i64::from(exponent.parse::<i32>().ok()?);
+        // `BigDecimal` takes `1e99999999999`, so it must count as a number that is too large.
+        let exponent = i64::from(match exponent.parse::<i32>() {
+            Ok(exponent) => exponent,
+            Err(error) if *error.kind() == IntErrorKind::PosOverflow => i32::MAX,
+            Err(error) if *error.kind() == IntErrorKind::NegOverflow => i32::MIN,
+            Err(_) => return None,
+        });
         let trailing_zeros = digits.len() - digits.trim_end_matches('0').len();
         Some(match digits.trim_matches('0') {
             "" => Self::default(),
@@ -148,7 +153,11 @@ impl fmt::Display for Decimal {
 }
 
 /// The keywords of a decimal's schema that bound a number, for holding a string to them.
-pub(crate) struct DecimalBounds(Vec<(Decimal, Test)>);
+pub(crate) struct DecimalBounds {
+    bounds: Vec<(Decimal, Test)>,
+    /// Whether the type may take strings that are no numbers.
+    takes_words: bool,
+}
 
 /// Whether a value meets a keyword's operand.
 type Test = fn(&Decimal, &Decimal) -> bool;
@@ -163,12 +172,16 @@ impl DecimalBounds {
             ("multipleOf", Decimal::is_multiple_of),
         ];
         let bound = |(keyword, test)| Some((Decimal::of_number(schema.get(keyword)?)?, test));
-        Self(tests.into_iter().filter_map(bound).collect())
+        Self {
+            bounds: tests.into_iter().filter_map(bound).collect(),
+            takes_words: schema
+                .get(DECIMAL_KEYWORD)
+                .is_some_and(|mark| mark == false),
+        }
     }
 
-    /// A string that is no number meets no bound.
     pub fn allow(&self, text: &str) -> bool {
-        let is_within = |value| self.0.iter().all(|(operand, test)| test(&value, operand));
-        self.0.is_empty() || Decimal::parse(text).is_some_and(is_within)
+        let is_within = |value| self.bounds.iter().all(|(bound, test)| test(&value, bound));
+        self.bounds.is_empty() || Decimal::parse(text).map_or(self.takes_words, is_within)
     }
 }

@@ -8,9 +8,10 @@ mod time;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-pub(crate) use decimal::{Decimal, DecimalBounds, is_decimal_schema, is_standard_pattern};
+pub(crate) use decimal::{Decimal, DecimalBounds, decimal_mark, is_standard_pattern};
 
-/// The keyword that marks a decimal in the schema that is enforced. It is never published.
+/// The keyword that makes a subschema's bounds apply to strings. It is `true` for a decimal, and
+/// `false` for a type that may be one. It stands in the schema that is enforced, and is never published.
 pub(crate) const DECIMAL_KEYWORD: &str = "x-tooldef-decimal";
 
 /// What a string stands for.
@@ -76,10 +77,6 @@ impl Format {
             self,
             Self::Decimal | Self::Uuid | Self::Uri | Self::Ip | Self::Ipv4 | Self::Ipv6
         )
-    }
-
-    pub fn has_canonical_spelling(self) -> bool {
-        !matches!(self, Self::Described(_))
     }
 
     /// What is wanted, with an example, in words that follow "must be".

@@ -1,7 +1,7 @@
 //! Parsed arguments: the text, and a flat list of the values in it.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicI64, AtomicU32};
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -46,17 +46,20 @@ pub struct Document {
     pub(crate) text: String,
     pub(crate) slots: Vec<Slot>,
     pub(crate) has_whole_float: bool,
-    pub(crate) backtracking: Backtracking,
+    pub(crate) budget: Budget,
     /// Decimals that their types are given as other text than was sent, in the order of their slots.
     pub(crate) respelt: Vec<(usize, String)>,
     pub(crate) guide: Option<Arc<dyn Guide>>,
 }
 
-/// What patterns that need backtracking have cost this call.
+/// What checking this call has cost.
 #[derive(Debug, Default)]
-pub(crate) struct Backtracking {
+pub(crate) struct Budget {
+    /// How many more values the validator may visit. It is negative once they have run out.
+    pub visits_left: AtomicI64,
+    /// The time taken by patterns that need backtracking.
     pub micros: AtomicU32,
-    /// One more than the index of a string that could not be checked, or 0.
+    /// One more than the index of a string that a pattern could not decide, or 0.
     pub undecided: AtomicU32,
 }
 

@@ -16,7 +16,7 @@ mod violation;
 
 pub use document::Document;
 pub(crate) use document::{
-    Backtracking, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
+    Budget, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
 };
 pub use parse::{ParseError, discard, parse_text, parse_value};
 pub(crate) use parse::{is_within_depth, literals, parse_guided, read, serialise};

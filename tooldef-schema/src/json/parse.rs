@@ -6,7 +6,7 @@ use std::{io, mem};
 
 use serde_json::Value;
 
-use super::document::{Backtracking, Document, Slot};
+use super::document::{Budget, Document, Slot};
 use super::malformed;
 use super::reader::{Notes, Reader};
 use super::violation::{Guide, Violation, Violations};
@@ -138,7 +138,7 @@ pub(crate) fn read(
         slots,
         has_whole_float,
         guide,
-        backtracking: Backtracking::default(),
+        budget: Budget::default(),
         respelt: Vec::new(),
     };
     match (outcome, notes) {
