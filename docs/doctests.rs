@@ -37,6 +37,7 @@ pages! {
     schemas: "schemas.md",
     #[cfg(all(feature = "postgres", feature = "sqlite"))] stores: "stores.md",
     telemetry: "telemetry.md",
+    types: "types.md",
 }
 
 #[cfg(doctest)]
