@@ -193,6 +193,34 @@ fn references_that_do_not_recur_are_written_out() {
 }
 
 #[test]
+fn only_the_references_on_a_cycle_are_kept() {
+    let to = |name: &str| json!({"$ref": format!("#/$defs/{name}")});
+    let object = |properties| json!({"type": "object", "properties": properties});
+    // `Bridge` leads from one cycle to another, and lies on neither.
+    let tools = given(json!({
+        "type": "object",
+        "properties": {"start": to("Before")},
+        "$defs": {
+            "Before": object(json!({"next": to("Ping")})),
+            "Ping": object(json!({"next": to("Pong")})),
+            "Pong": object(json!({"next": to("Ping"), "away": to("Bridge")})),
+            "Bridge": object(json!({"next": to("Own")})),
+            "Own": object(json!({"next": to("Own")})),
+        },
+    }));
+    let start = rendered(Wire::Chat, &tools)["properties"]["start"].clone();
+    assert_eq!(start, object(json!({"next": to("Ping")})));
+
+    let mut schema = tools[0].input_schema().clone();
+    for name in ["Before", "Bridge", "Pong", "Own"] {
+        schema["properties"][name] = to(name);
+    }
+    let sent = rendered(Wire::Chat, &given(schema));
+    let is_kept = ["Before", "Bridge", "Pong", "Own"].map(|it| sent["properties"][it] == to(it));
+    assert_eq!(is_kept, [false, false, true, true]);
+}
+
+#[test]
 fn a_flag_on_a_bound_becomes_a_number() {
     let days = json!({"type": "integer", "minimum": 0, "exclusiveMinimum": true, "maximum": 9, "exclusiveMaximum": false});
     let draft = "http://json-schema.org/draft-04/schema#";

@@ -4,7 +4,8 @@
 //! and unknown keywords. It shares these functions, so that all of it agrees on what a subschema is.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -147,25 +148,79 @@ pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<(String, &'a Valu
 /// The pointers of the schemas in `root` that references lead to from `schema`, in any number of
 /// steps. A definition counts only once something refers to it.
 pub fn reachable(root: &Value, schema: &Value) -> BTreeSet<String> {
+    reference_graph(root, schema).into_keys().collect()
+}
+
+/// Those of the [`reachable`] schemas that can hold themselves.
+///
+/// Asking each one in turn would visit all others each time. So this finds the strongly connected
+/// components, by Kosaraju's algorithm.
+pub fn recursive(root: &Value, schema: &Value) -> BTreeSet<String> {
+    let graph = reference_graph(root, schema);
+    let mut reversed = Graph::new();
+    let mut seen = BTreeSet::new();
+    let mut order = Vec::new();
+    for (from, targets) in &graph {
+        for to in targets {
+            reversed.entry(to.clone()).or_default().push(from.clone());
+        }
+        order.extend(postorder(&graph, from, &mut seen));
+    }
+    seen.clear();
     let mut found = BTreeSet::new();
+    for start in order.into_iter().rev() {
+        let component = postorder(&reversed, start, &mut seen);
+        if component.len() > 1 || graph[start].contains(start) {
+            found.extend(component.into_iter().cloned());
+        }
+    }
+    found
+}
+
+/// For each schema's pointer, the pointers that it refers to directly.
+type Graph = BTreeMap<String, Vec<String>>;
+
+fn reference_graph(root: &Value, schema: &Value) -> Graph {
+    let mut graph = Graph::new();
+    let mut pending = targets(root, schema);
+    while let Some((pointer, schema)) = pending.pop() {
+        if let Entry::Vacant(entry) = graph.entry(pointer) {
+            let next = targets(root, schema);
+            entry.insert(next.iter().map(|(pointer, _)| pointer.clone()).collect());
+            pending.extend(next);
+        }
+    }
+    graph
+}
+
+/// Where the references in `schema` lead, without following any.
+fn targets<'a>(root: &'a Value, schema: &Value) -> Vec<(String, &'a Value)> {
+    let mut found = Vec::new();
     let mut pending = vec![schema];
     while let Some(schema) = pending.pop() {
         let applied = children(schema)
             .into_iter()
             .filter(|it| !it.is_definition());
         pending.extend(applied.map(|child| child.schema));
-        if let Some(reference) = schema["$ref"].as_str()
-            && let Some((pointer, target)) = resolve(root, reference)
-            && found.insert(pointer)
-        {
-            pending.push(target);
-        }
+        found.extend(schema["$ref"].as_str().and_then(|to| resolve(root, to)));
     }
     found
 }
 
-/// Whether the schema at the JSON Pointer `start` can hold itself.
-pub fn is_recursive(root: &Value, start: &str) -> bool {
-    root.pointer(start)
-        .is_some_and(|schema| reachable(root, schema).contains(start))
+/// The nodes that `start` leads to and that are not yet `seen`, each after those that it led to.
+fn postorder<'a>(
+    graph: &'a Graph,
+    start: &'a String,
+    seen: &mut BTreeSet<&'a String>,
+) -> Vec<&'a String> {
+    let edges = |node: &String| graph.get(node).into_iter().flatten();
+    let mut finished = Vec::new();
+    let mut path = Vec::from_iter(seen.insert(start).then(|| (start, edges(start))));
+    while let Some((_, untried)) = path.last_mut() {
+        match untried.find(|&next| seen.insert(next)) {
+            Some(next) => path.push((next, edges(next))),
+            None => finished.extend(path.pop().map(|(node, _)| node)),
+        }
+    }
+    finished
 }

@@ -36,8 +36,7 @@ impl Source {
             .with(|it| it.inline_subschemas = true)
             .into_generator();
         for (root, of) in roots.into_iter().zip(types) {
-            let mut cycles = walk::reachable(&source.document, root.as_value());
-            cycles.retain(|pointer| walk::is_recursive(&source.document, pointer));
+            let cycles = walk::recursive(&source.document, root.as_value());
             source.roots.push(if cycles.is_empty() {
                 of(&mut inliner)
             } else {

@@ -1,6 +1,6 @@
 //! The few changes for a provider that takes nearly all of JSON Schema.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use tooldef_schema::walk;
@@ -13,17 +13,14 @@ use super::{Dialect, describe};
 /// How much inlining may add to a schema. Past it, the tokens cost more than inlining is worth.
 const MAX_INLINED_BYTES: usize = 64 << 10;
 
-/// Writes out each reference that does not recur, since many models are never shown `$defs`. If the
-/// schema would grow too large or too deep, it stays as it is.
-pub(super) fn inline_references(schema: &mut Value, original: &Value) {
-    if let Some(inlined) = inlined(schema.clone(), original) {
-        *schema = inlined;
-    }
-}
-
-fn inlined(mut root: Value, original: &Value) -> Option<Value> {
+/// `root` with each reference that does not recur written out, since many models are never shown
+/// `$defs`. It is `None` if the schema would grow too large or too deep.
+pub(super) fn inlined(
+    mut root: Value,
+    original: &Value,
+    recursive: &BTreeSet<String>,
+) -> Option<Value> {
     let mut room = MAX_INLINED_BYTES + original.to_string().len();
-    let mut recursive = HashMap::new();
     let mut has_references = false;
     let mut pending = vec![(&mut root, 0)];
     while let Some((schema, depth)) = pending.pop() {
@@ -32,8 +29,7 @@ fn inlined(mut root: Value, original: &Value) -> Option<Value> {
         }
         if let Some(reference) = schema["$ref"].as_str() {
             let (pointer, target) = walk::resolve(original, reference)?;
-            let is_recursive = recursive.entry(pointer);
-            if !*is_recursive.or_insert_with_key(|at| walk::is_recursive(original, at)) {
+            if !recursive.contains(&pointer) {
                 room = room.checked_sub(target.to_string().len())?;
                 inline(schema, target);
                 pending.push((schema, depth + 1));

@@ -1,6 +1,6 @@
 //! Rewrites one tool's schema, from the root down.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 use tooldef_schema::walk::{self, pointer};
@@ -20,8 +20,6 @@ pub(super) const MAX_DEPTH: usize = 64;
 const MAX_COPIED_BYTES: usize = 4 << 20;
 /// The least that a copy counts for, so that copies of tiny schemas also reach the limit soon.
 const MIN_COPIED_BYTES: usize = 256;
-/// Of distinct schemas that references lead to. Asking whether one recurs may visit all others.
-pub(super) const MAX_TARGETS: usize = 1000;
 
 pub(super) struct Rewriter<'a> {
     pub(super) dialect: Dialect,
@@ -38,7 +36,9 @@ pub(super) struct Rewriter<'a> {
     names: HashMap<String, String>,
     taken: HashSet<String>,
     unwritten: Vec<(String, String)>,
-    /// The new references that lead back to themselves.
+    /// The pointers of the original's schemas that lead back to themselves.
+    pub(super) recursive_targets: BTreeSet<String>,
+    /// The new references to those.
     recursive: HashSet<String>,
     pub(super) is_in_definition: bool,
 }
@@ -63,6 +63,7 @@ impl<'a> Rewriter<'a> {
             names: HashMap::new(),
             taken: HashSet::new(),
             unwritten: Vec::new(),
+            recursive_targets: walk::recursive(original, original),
             recursive: HashSet::new(),
             is_in_definition: false,
         }
@@ -140,9 +141,8 @@ impl<'a> Rewriter<'a> {
         if let Some(name) = self.names.get(&target) {
             return Ok(name.clone());
         }
-        let is_recursive =
-            self.dialect != Dialect::OpenAiStrict && walk::is_recursive(self.original, &target);
-        if is_recursive && self.dialect.is_strict() {
+        let is_recursive = self.recursive_targets.contains(&target);
+        if is_recursive && self.dialect.is_strict() && self.dialect != Dialect::OpenAiStrict {
             return Err(self.inexpressible(path, "a recursive type"));
         }
         let mut name = references::name(&target);

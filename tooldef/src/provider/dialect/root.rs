@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use tooldef_schema::walk;
 
 use super::merge::{into_list, into_object, names};
-use super::rewriter::{MAX_TARGETS, Rewriter, Rewritten};
+use super::rewriter::{Rewriter, Rewritten};
 use super::{Dialect, describe, loose};
 use crate::provider::json::Object;
 
@@ -14,11 +13,6 @@ impl Rewriter<'_> {
     /// The tool's schema, and what has to be said about its root in the tool's description.
     pub(super) fn root(mut self) -> Rewritten<(Value, Vec<String>)> {
         self.count_tool()?;
-        let is_loose = matches!(self.dialect, Dialect::Loose | Dialect::OpenAi);
-        let has_too_many = walk::reachable(self.original, self.original).len() > MAX_TARGETS;
-        if has_too_many && !is_loose {
-            return Err(self.error("", "its references lead to over 1,000 schemas"));
-        }
         let mut schema = into_object(self.original.clone());
         let mut notes = self.flatten(&mut schema, "")?;
         for keyword in ["anyOf", "oneOf"] {
@@ -31,11 +25,10 @@ impl Rewriter<'_> {
         notes.extend(describe::prune(&mut schema, is_allowed));
         schema.insert("type".into(), "object".into());
         schema.entry("properties").or_insert_with(|| json!({}));
-        if is_loose {
-            let mut schema = Value::Object(schema);
-            if !has_too_many {
-                loose::inline_references(&mut schema, self.original);
-            }
+        if matches!(self.dialect, Dialect::Loose | Dialect::OpenAi) {
+            let schema = Value::Object(schema);
+            let inlined = loose::inlined(schema.clone(), self.original, &self.recursive_targets);
+            let mut schema = inlined.unwrap_or(schema);
             loose::respell(&mut schema, self.dialect);
             return Ok((schema, notes));
         }
