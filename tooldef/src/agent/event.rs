@@ -1,7 +1,7 @@
-use serde::{Serialize, Serializer};
-use tooldef_schema::walk;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::provider::{Turn, Usage};
+use crate::__private::compiled_schema;
+use crate::provider::Turn;
 use crate::{Arguments, Envelope, Progress, ToolCall, ToolDefinition};
 
 /// A step of a run, for an interface to show. `index` is a call's place in its turn.
@@ -62,106 +62,72 @@ pub enum Event<'a> {
     },
 }
 
+impl Event<'_> {
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Asking { .. } => "asking",
+            Self::Text(_) => "text",
+            Self::Replied(_) => "replied",
+            Self::Calling { .. } => "calling",
+            Self::Progress { .. } => "progress",
+            Self::Finished { .. } => "finished",
+            Self::Answered { .. } => "answered",
+        }
+    }
+}
+
 impl Serialize for Event<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let json = match *self {
-            Self::Asking { round } => Json::Asking { round },
-            Self::Text(text) => Json::Text { text },
-            Self::Replied(turn) => Json::Replied {
-                text: turn.text(),
-                calls: turn.calls().len(),
-                stop_reason: turn.stop_reason(),
-                usage: turn.usage(),
-            },
-            Self::Calling { index, call, tool } => Json::Calling {
-                index,
-                id: call.id(),
-                name: call.name(),
-                // A misspelt name may come with the secrets of the tool that was meant.
-                arguments: tool
-                    .filter(|it| !has_secrets(it))
-                    .map(|_| match call.arguments() {
-                        Arguments::Text(text) => text.clone(),
-                        Arguments::Value(value) => value.to_string(),
-                        _ => String::new(),
-                    }),
-            },
-            Self::Progress { index, progress } => Json::Progress {
-                index,
-                done: progress.done(),
-                total: progress.total(),
-                message: progress.message(),
-            },
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("type", self.kind())?;
+        match *self {
+            Self::Asking { round } => map.serialize_entry("round", &round)?,
+            Self::Text(text) => map.serialize_entry("text", text)?,
+            Self::Replied(turn) => {
+                map.serialize_entry("text", turn.text())?;
+                map.serialize_entry("calls", &turn.calls().len())?;
+                map.serialize_entry("stop_reason", &turn.stop_reason())?;
+                map.serialize_entry("usage", &turn.usage())?;
+            }
+            Self::Calling { index, call, tool } => {
+                map.serialize_entry("index", &index)?;
+                map.serialize_entry("id", &call.id())?;
+                map.serialize_entry("name", call.name())?;
+                map.serialize_entry("arguments", &arguments_to_show(call, tool))?;
+            }
+            Self::Progress { index, progress } => {
+                map.serialize_entry("index", &index)?;
+                map.serialize_entry("done", &progress.done())?;
+                map.serialize_entry("total", &progress.total())?;
+                map.serialize_entry("message", &progress.message())?;
+            }
             Self::Finished {
                 index,
                 name,
                 envelope,
-            } => Json::Finished {
+            }
+            | Self::Answered {
                 index,
                 name,
                 envelope,
-            },
-            Self::Answered {
-                index,
-                name,
-                envelope,
-            } => Json::Answered {
-                index,
-                name,
-                envelope,
-            },
-        };
-        json.serialize(serializer)
-    }
-}
-
-fn has_secrets(tool: &ToolDefinition) -> bool {
-    let mut pending = vec![tool.input_schema()];
-    while let Some(schema) = pending.pop() {
-        if schema["x-sensitive"] == true {
-            return true;
+            } => {
+                map.serialize_entry("index", &index)?;
+                map.serialize_entry("name", name)?;
+                map.serialize_entry("envelope", envelope)?;
+            }
         }
-        pending.extend(walk::children(schema).into_iter().map(|it| it.schema));
+        map.end()
     }
-    false
 }
 
-/// The part of an event that a browser may see.
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Json<'a> {
-    Asking {
-        round: u32,
-    },
-    Text {
-        text: &'a str,
-    },
-    Replied {
-        text: &'a str,
-        calls: usize,
-        stop_reason: Option<&'a str>,
-        usage: Option<Usage>,
-    },
-    Calling {
-        index: usize,
-        id: Option<&'a str>,
-        name: &'a str,
-        arguments: Option<String>,
-    },
-    Progress {
-        index: usize,
-        done: f64,
-        total: Option<f64>,
-        message: Option<&'a str>,
-    },
-    Finished {
-        index: usize,
-        name: &'a str,
-        envelope: &'a Envelope,
-    },
-    Answered {
-        index: usize,
-        name: &'a str,
-        envelope: &'a Envelope,
-    },
+/// There are none for an unknown name, which may come with the secrets of the tool that was meant.
+fn arguments_to_show(call: &ToolCall, tool: Option<&ToolDefinition>) -> Option<String> {
+    if compiled_schema(tool?).has_sensitive() {
+        return None;
+    }
+    match call.arguments() {
+        Arguments::Text(text) => Some(text.clone()),
+        Arguments::Value(value) => Some(value.to_string()),
+        _ => None,
+    }
 }
