@@ -139,6 +139,19 @@ async fn a_stream_ends_at_its_marker_and_a_silent_one_at_the_limit() {
 }
 
 #[tokio::test]
+async fn usage_that_follows_geminis_reason_for_stopping_is_counted() {
+    let usage = json!({"usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 2}});
+    let chunks = [
+        Wire::Gemini.streamed(Said::text("Hello.")),
+        Wire::Gemini.framed(&[usage]),
+    ];
+    let body = Body::from_stream(stream::iter(chunks.map(io::Result::Ok)));
+    let server = Server::start([reply(200, body)]).await;
+    let turn = ask(client(Gemini::new(), &server.url).streamed()).await;
+    assert_eq!(turn.unwrap().usage(), Some(Usage::new(7, 2)));
+}
+
+#[tokio::test]
 async fn a_stream_that_keeps_coming_is_cut_off_only_by_the_users_timeout() {
     for (timeout, pause, is_whole) in [
         (None, 240, true),

@@ -22,6 +22,8 @@ use crate::provider::{first_words, is_transient_status};
 const MAX_CONTINUATIONS: u32 = 16;
 /// How much of an error's body is read.
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// How long a server gets to end the body, once its stream has marked the end of the reply.
+const MAX_WAIT_AFTER_END: Duration = Duration::from_millis(250);
 
 type OnText<'a> = dyn FnMut(&str) + Send + 'a;
 
@@ -202,6 +204,16 @@ impl Inner {
                 };
                 on_text(&text);
             }
+            // Reading to the body's end keeps the connection for the next request, and Gemini may
+            // still send its usage.
+            let rest = async {
+                while let Ok(Some(chunk)) = response.chunk().await
+                    && let Ok(text) = stream.push(&chunk)
+                {
+                    on_text(&text);
+                }
+            };
+            let _ = timeout(MAX_WAIT_AFTER_END, rest).await;
             on_text(&stream.flush().unwrap_or_default());
             stream.finish()
         } else {
