@@ -23,7 +23,7 @@ impl Side {
         Self(Arc::new(move |caller| Box::pin(call(caller))))
     }
 
-    async fn calls_per_second(&self, callers: usize) -> Result<f64> {
+    pub async fn calls_per_second(&self, callers: usize) -> Result<f64> {
         let started = Instant::now();
         let mut tasks = JoinSet::<Result<u32>>::new();
         for caller in 0..callers {

@@ -1,21 +1,33 @@
-//! Keyed calls per second for each store, beside the same two statements sent through the bare
-//! driver; and the cost of a call among a million records, beside that among 100,000.
+//! Keyed calls on each store:
+//!
+//! - `rates`: calls a second, beside the same two statements sent through the bare driver
+//! - `sizes`: calls a second among a million records, beside those among 100,000
+//! - `overload`: successful calls a second at 1, 3 and 10 times the load that the store can take
+//! - `burst`: what becomes of 30,000 calls at once
+//!
+//! Name the parts to run, or none for all:
 //!
 //!     .ci/postgres cargo run --release --manifest-path benches/Cargo.toml -p bench-stores
 
 mod compare;
+mod overload;
 mod postgres;
 mod sqlite;
 
-use std::sync::Arc;
+use std::env;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use tempfile::TempDir;
 use tooldef::store::{MemoryStore, Record, Store};
-use tooldef::{Dispatcher, Session, ToolCall, tool, tools};
+use tooldef::{Dispatcher, DispatcherBuilder, Envelope, Session, ToolCall, tool, tools};
 
 use compare::{Side, compare};
 
-const SIZES: [i64; 2] = [100_000, 1_000_000];
+const PARTS: [&str; 4] = ["rates", "sizes", "overload", "burst"];
+const SMALL: i64 = 100_000;
+const LARGE: i64 = 1_000_000;
 const CALLERS: [usize; 2] = [1, 8];
 
 // What the bare driver writes has the size of what the dispatcher writes.
@@ -36,88 +48,139 @@ fn random_key() -> String {
     format!("{:032x}{:032x}", fastrand::u128(..), fastrand::u128(..))
 }
 
-/// Whole calls, from the arguments' text to the envelope, each under a new key.
-fn dispatching(store: impl Store) -> Result<Side> {
-    let dispatcher = Dispatcher::builder(tools![pay])
-        .store(Arc::new(store))
-        .build()?;
-    let session = Session::new(()).with_id("bench").with_scope("shop");
+fn builder(store: Arc<dyn Store>) -> DispatcherBuilder {
+    Dispatcher::builder(tools![pay]).store(store)
+}
+
+/// A whole call, from the arguments' text to the envelope.
+fn payment(dispatcher: &Dispatcher, order: u64) -> impl Future<Output = Envelope> + use<> {
+    static SESSION: LazyLock<Session> =
+        LazyLock::new(|| Session::new(()).with_id("bench").with_scope("shop"));
+    let dispatcher = dispatcher.clone();
+    async move {
+        let call = ToolCall::new("pay", format!(r#"{{"order":"{order}","cents":5}}"#));
+        dispatcher.dispatch(&SESSION, call).await
+    }
+}
+
+/// Each call has a new key, and must succeed.
+fn dispatching(store: Arc<dyn Store>) -> Result<Side> {
+    let dispatcher = builder(store).build()?;
     Ok(Side::new(move |_| {
-        let dispatcher = dispatcher.clone();
-        let session = session.clone();
+        let payment = payment(&dispatcher, fastrand::u64(..));
         async move {
-            let arguments = format!(r#"{{"order":"{}","cents":5}}"#, fastrand::u64(..));
-            let envelope = dispatcher
-                .dispatch(&session, ToolCall::new("pay", arguments))
-                .await;
+            let envelope = payment.await;
             ensure!(envelope.is_ok() && !envelope.is_replay(), "{envelope}");
             Ok(())
         }
     }))
 }
 
-async fn memory(records: i64) -> Result<Side> {
+async fn memory(records: i64) -> Result<Arc<dyn Store>> {
     let store = MemoryStore::with_capacity(usize::MAX, usize::MAX);
     for _ in 0..records {
         let mut record = Record::new(random_key(), OWNER);
         record.result = Some(RESULT.to_owned());
-        record.time_left = std::time::Duration::from_micros(DAY_MICROS.unsigned_abs());
+        record.time_left = Duration::from_micros(DAY_MICROS.unsigned_abs());
         store.insert(&record).await?;
     }
-    dispatching(store)
+    Ok(Arc::new(store))
 }
 
-async fn against_driver(name: &str, ours: &Side, bare: &Side) -> Result<()> {
-    for callers in CALLERS {
-        let title = format!("{name}, {callers} at once: tooldef / bare driver");
-        compare(&title, callers, ours, bare).await?;
+enum Database {
+    Sqlite(TempDir),
+    Postgres(String),
+}
+
+impl Database {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "SQLite",
+            Self::Postgres(_) => "PostgreSQL",
+        }
+    }
+
+    /// A new store with this many records.
+    async fn store(&self, records: i64) -> Result<Arc<dyn Store>> {
+        match self {
+            Self::Sqlite(folder) => sqlite::store(&folder.path().join(random_key()), records).await,
+            Self::Postgres(url) => postgres::store(url, records).await,
+        }
+    }
+
+    async fn bare(&self, records: i64) -> Result<Side> {
+        match self {
+            Self::Sqlite(folder) => sqlite::bare(&folder.path().join(random_key()), records).await,
+            Self::Postgres(url) => postgres::bare(url, records).await,
+        }
+    }
+}
+
+async fn rates(databases: &[Database]) -> Result<()> {
+    heading(&[
+        "Store",
+        "tooldef, calls/s",
+        "Bare driver, calls/s",
+        "Ratio (quartiles)",
+    ]);
+    for database in databases {
+        let ours = dispatching(database.store(SMALL).await?)?;
+        let bare = database.bare(SMALL).await?;
+        for callers in CALLERS {
+            let title = format!("{}, {callers} at once", database.name());
+            compare(&title, callers, &ours, &bare).await?;
+        }
     }
     Ok(())
 }
 
-async fn against_size(name: &str, small: &Side, large: &Side) -> Result<()> {
-    let title = format!("{name}: {} records / {}", SIZES[1], SIZES[0]);
-    compare(&title, 1, large, small).await
+async fn sizes(databases: &[Database]) -> Result<()> {
+    heading(&[
+        "Store",
+        "Among a million, calls/s",
+        "Among 100,000, calls/s",
+        "Ratio (quartiles)",
+    ]);
+    let against = async |name, large, small| {
+        compare(name, 1, &dispatching(large)?, &dispatching(small)?).await
+    };
+    against("memory", memory(LARGE).await?, memory(SMALL).await?).await?;
+    for database in databases {
+        let large = database.store(LARGE).await?;
+        against(database.name(), large, database.store(SMALL).await?).await?;
+    }
+    Ok(())
+}
+
+fn heading(columns: &[&str]) {
+    println!("\n| {} |", columns.join(" | "));
+    println!("|{}", "---|".repeat(columns.len()));
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let [small, large] = SIZES;
-    println!("| Comparison | First, calls/s | Second, calls/s | Ratio (quartiles) |");
-    println!("|---|---|---|---|");
-    against_size("memory", &memory(small).await?, &memory(large).await?).await?;
+    let parts: Vec<_> = env::args().skip(1).collect();
+    for part in &parts {
+        ensure!(PARTS.contains(&part.as_str()), "the parts are {PARTS:?}");
+    }
+    let wants = |part| parts.is_empty() || parts.iter().any(|named| named == part);
 
-    let folder = tempfile::tempdir()?;
-    let file = |name| folder.path().join(name);
-    let ours = sqlite::store(&file("small.db"), small).await?;
-    against_driver(
-        "SQLite",
-        &ours,
-        &sqlite::bare(&file("bare.db"), small).await?,
-    )
-    .await?;
-    against_size(
-        "SQLite",
-        &ours,
-        &sqlite::store(&file("large.db"), large).await?,
-    )
-    .await?;
-
-    let Ok(url) = std::env::var("TOOLDEF_TEST_POSTGRES") else {
-        eprintln!("PostgreSQL is left out: run this under .ci/postgres");
-        return Ok(());
-    };
-    let ours = postgres::store(&url, "small", small).await?;
-    against_driver(
-        "PostgreSQL",
-        &ours,
-        &postgres::bare(&url, "bare", small).await?,
-    )
-    .await?;
-    against_size(
-        "PostgreSQL",
-        &ours,
-        &postgres::store(&url, "large", large).await?,
-    )
-    .await
+    let mut databases = vec![Database::Sqlite(TempDir::new()?)];
+    match env::var("TOOLDEF_TEST_POSTGRES") {
+        Ok(url) => databases.push(Database::Postgres(url)),
+        Err(_) => eprintln!("PostgreSQL is left out: run this under .ci/postgres"),
+    }
+    if wants("rates") {
+        rates(&databases).await?;
+    }
+    if wants("sizes") {
+        sizes(&databases).await?;
+    }
+    if wants("overload") {
+        overload::sustained(&databases).await?;
+    }
+    if wants("burst") {
+        overload::burst(&databases).await?;
+    }
+    Ok(())
 }

@@ -3,17 +3,21 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, NoTls};
-use tooldef::store::PostgresStore;
+use tooldef::store::{PostgresStore, Store};
 
 use crate::compare::Side;
-use crate::{CALL, CALLERS, DAY_MICROS, LEASE_MICROS, OWNER, RESULT, dispatching, random_key};
+use crate::{CALL, CALLERS, DAY_MICROS, LEASE_MICROS, OWNER, RESULT, random_key};
 
-#[expect(
-    dead_code,
-    reason = "the store's own statements, of which two are timed"
-)]
-#[path = "../../../tooldef/src/store/postgres/sql.rs"]
-mod sql;
+// The least that a claim and a result can be: one prepared statement each, with no transaction
+// around it. That would not work behind a pooler, so the store has more to do.
+const INSERT: &str = "
+    INSERT INTO tooldef_records (key, owner, fingerprint, call, result, until)
+    VALUES ($1, $2, $3, $4, $5, clock_timestamp() + $6::bigint * interval '1 microsecond')
+    ON CONFLICT (key) DO NOTHING";
+const FINISH: &str = "
+    UPDATE tooldef_records
+    SET call = '', result = $3, until = clock_timestamp() + $4::bigint * interval '1 microsecond'
+    WHERE key = $1 AND owner = $2 AND (result IS NULL OR until > clock_timestamp())";
 
 const FILL: &str = "
     INSERT INTO tooldef_records (key, owner, fingerprint, call, result, until)
@@ -27,8 +31,8 @@ async fn connect(url: &str) -> Result<Client> {
 }
 
 /// The URL of a new schema with this many records.
-async fn filled(server: &str, name: &str, records: i64) -> Result<String> {
-    let schema = format!("bench_{name}_{}", fastrand::u32(..));
+async fn filled(server: &str, records: i64) -> Result<String> {
+    let schema = format!("bench_{}", fastrand::u32(..));
     let url = format!("{server}?options=-csearch_path%3D{schema}");
     let db = connect(&url).await?;
     db.batch_execute(&format!("CREATE SCHEMA {schema}")).await?;
@@ -39,20 +43,18 @@ async fn filled(server: &str, name: &str, records: i64) -> Result<String> {
     Ok(url)
 }
 
-pub async fn store(server: &str, name: &str, records: i64) -> Result<Side> {
-    dispatching(PostgresStore::connect(&filled(server, name, records).await?).await?)
+pub async fn store(server: &str, records: i64) -> Result<Arc<dyn Store>> {
+    let url = filled(server, records).await?;
+    Ok(Arc::new(PostgresStore::connect(&url).await?))
 }
 
 /// A connection for each caller, with both statements prepared, and no pool.
-pub async fn bare(server: &str, name: &str, records: i64) -> Result<Side> {
-    let url = filled(server, name, records).await?;
+pub async fn bare(server: &str, records: i64) -> Result<Side> {
+    let url = filled(server, records).await?;
     let mut callers = Vec::new();
     for _ in 0..CALLERS[1] {
         let db = connect(&url).await?;
-        let statements = (
-            db.prepare(sql::INSERT).await?,
-            db.prepare(sql::FINISH).await?,
-        );
+        let statements = (db.prepare(INSERT).await?, db.prepare(FINISH).await?);
         callers.push(Arc::new((db, statements)));
     }
     Ok(Side::new(move |caller| {

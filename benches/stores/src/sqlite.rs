@@ -5,10 +5,10 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
 use tokio::sync::Mutex;
-use tooldef::store::SqliteStore;
+use tooldef::store::{SqliteStore, Store};
 
 use crate::compare::Side;
-use crate::{CALL, DAY_MICROS, LEASE_MICROS, OWNER, RESULT, dispatching, random_key};
+use crate::{CALL, DAY_MICROS, LEASE_MICROS, OWNER, RESULT, random_key};
 
 #[expect(
     dead_code,
@@ -26,22 +26,18 @@ fn now() -> Result<i64> {
     Ok(UNIX_EPOCH.elapsed()?.as_micros().try_into()?)
 }
 
-pub async fn store(path: &Path, records: i64) -> Result<Side> {
-    dispatching(filled(path, records).await?)
-}
-
-async fn filled(path: &Path, records: i64) -> Result<SqliteStore> {
+pub async fn store(path: &Path, records: i64) -> Result<Arc<dyn Store>> {
     let store = SqliteStore::open(path).await?;
     let db = Connection::open(path)?;
     db.pragma_update(None, "cache_size", -500_000)?;
     db.execute(FILL, (records, OWNER, RESULT, now()? + DAY_MICROS / 2))?;
     db.pragma_update(None, "wal_checkpoint", "TRUNCATE")?;
-    Ok(store)
+    Ok(Arc::new(store))
 }
 
 /// One connection, as durable as the store's, called directly: it blocks the caller's thread.
 pub async fn bare(path: &Path, records: i64) -> Result<Side> {
-    filled(path, records).await?;
+    store(path, records).await?;
     let db = Connection::open(path)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
     let db = Arc::new(Mutex::new(db));
