@@ -97,11 +97,18 @@ fn no_spelling_passes_a_bound_at_any_depth() {
     #[derive(Serialize, Deserialize, JsonSchema)]
     struct Money(#[schemars(range(min = 0.01, max = 1000))] Decimal);
 
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    struct Patch {
+        #[schemars(range(min = 0.01, max = 500))]
+        price: Option<Option<BigDecimal>>,
+    }
+
     let map = typed!(BTreeMap<String, (f64, Line)>);
     holds_its_bounds(&map, r#"{"a":[1.5,{"price":_}]}"#, "/a/1/price");
     holds_its_bounds(&typed!(Change), r#"{"price":_,"op":"Add"}"#, "/price");
     let bundle = r#"{"price":1.5,"parts":[{"price":_,"parts":[]}]}"#;
     holds_its_bounds(&typed!(Bundle), bundle, "/parts/0/price");
+    holds_its_bounds(&typed!(Patch), r#"{"price":_}"#, "/price");
     holds_its_bounds(&typed!(Tips), "[2,_]", "/1");
     holds_its_bounds(&typed!(Money, range(max = 500)), "_", "");
 }

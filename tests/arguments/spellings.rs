@@ -168,6 +168,15 @@ fn local_dates_and_times() {
 }
 
 #[test]
+fn a_zoned_time_keeps_its_offset() {
+    let first = json!("2030-01-31T09:30:00+01:00[+01:00]");
+    let same = json!("2030-01-31 09:30+01:00[+01:00]");
+    let elsewhere = json!("2030-01-31T10:30:00+02:00[+02:00]");
+    assert!(is_one_key(keyed!(jiff::Zoned), first.clone(), same));
+    assert!(!is_one_key(keyed!(jiff::Zoned), first, elsewhere));
+}
+
+#[test]
 fn urls() {
     fn url(rng: &mut Rng) -> String {
         let scheme = pick(rng, &["http", "https", "wss"]);

@@ -11,12 +11,13 @@ mod input;
 mod json;
 pub mod walk;
 
-pub use check::{CompiledSchema, ExpectedTypes, JsonType, Secrecy, Sent};
+pub use check::{CompiledSchema, ExpectedTypes, Secrecy, Sent};
 pub use derive::{Parameter, output_schema};
 pub use input::InputSchema;
 pub use json::{
     Document, ParseError, REDACTED, Violation, Violations, discard, parse_text, parse_value,
 };
+pub use jsonschema::JsonType;
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

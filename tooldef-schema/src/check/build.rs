@@ -247,11 +247,9 @@ impl<'s> Builder<'s> {
         node.format = node.format.or(part.format);
         node.is_revisited |= part.is_revisited;
         node.has_nested_applicators |= part.has_nested_applicators;
-        for id in &part.parts {
-            if !node.parts.contains(id) {
-                node.parts.push(*id);
-            }
-        }
+        let known: HashSet<Id> = node.parts.iter().copied().collect();
+        let new_parts = part.parts.iter().filter(|id| !known.contains(id));
+        node.parts.extend(new_parts);
         if node.parts.len() > MAX_PARTS {
             return Err(format!("`allOf` joins more than {MAX_PARTS} subschemas"));
         }
@@ -263,7 +261,8 @@ impl<'s> Builder<'s> {
             let names = names
                 .as_array()
                 .map_or(std::slice::from_ref(names), Vec::as_slice);
-            node.types &= names.iter().fold(0, |all, name| all | type_named(name));
+            let named = names.iter().filter_map(|name| name.as_str()?.parse().ok());
+            node.types &= named.fold(0, |all, named| all | types::of(named));
         }
         let listed = source.get("enum").and_then(Value::as_array);
         let is_listed = |only| listed.is_none_or(|all| all.iter().any(|value| equal(value, only)));
@@ -437,16 +436,4 @@ fn assertion(source: &Source<'_>, keyword: &'static str, is_derived: bool) -> Op
 fn strings(list: Option<&Value>) -> Vec<String> {
     let items = list.and_then(Value::as_array).into_iter().flatten();
     items.filter_map(Value::as_str).map(String::from).collect()
-}
-
-fn type_named(name: &Value) -> u8 {
-    match name.as_str() {
-        Some("string") => types::STRING,
-        Some("integer") => types::INTEGER,
-        Some("number") => types::NUMBER,
-        Some("boolean") => types::BOOLEAN,
-        Some("array") => types::ARRAY,
-        Some("object") => types::OBJECT,
-        _ => types::NULL,
-    }
 }

@@ -8,24 +8,12 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use jsonschema::JsonType;
 use serde_json::Value;
 
 use super::graph::{ANY, Graph, Holds, Id, ROOT, SchemaNode, types};
 use crate::format::Format;
 use crate::json::{Node, Slot};
-
-/// A JSON type that a string may stand for.
-#[derive(Clone, Copy, Debug)]
-pub enum JsonType {
-    /// `true` or `false`.
-    Boolean,
-    /// Any number.
-    Number,
-    /// An array.
-    Array,
-    /// An object.
-    Object,
-}
 
 /// What an object has under some key, as far as it tells variants apart.
 pub enum Sent<'a> {
@@ -81,13 +69,7 @@ impl<'g> ExpectedTypes<'g> {
 
     /// Whether a value of this type may stand here.
     pub fn takes(&self, json_type: JsonType) -> bool {
-        let wanted = match json_type {
-            JsonType::Boolean => types::BOOLEAN,
-            JsonType::Number => types::NUMBER,
-            JsonType::Array => types::ARRAY,
-            JsonType::Object => types::OBJECT,
-        };
-        self.types & wanted != 0
+        self.types & types::of(json_type) != 0
     }
 
     /// Whether this string may stand here, going by types and listed values.

@@ -26,6 +26,8 @@ pub(super) const ROOT: Id = 1;
 
 /// Sets of JSON types. A number is an `INTEGER` or a `FRACTION`.
 pub(super) mod types {
+    use jsonschema::JsonType;
+
     pub const STRING: u8 = 1;
     pub const INTEGER: u8 = 2;
     pub const FRACTION: u8 = 4;
@@ -35,6 +37,18 @@ pub(super) mod types {
     pub const NULL: u8 = 64;
     pub const NUMBER: u8 = INTEGER | FRACTION;
     pub const ALL: u8 = 127;
+
+    pub fn of(json_type: JsonType) -> u8 {
+        match json_type {
+            JsonType::String => STRING,
+            JsonType::Integer => INTEGER,
+            JsonType::Number => NUMBER,
+            JsonType::Boolean => BOOLEAN,
+            JsonType::Array => ARRAY,
+            JsonType::Object => OBJECT,
+            JsonType::Null => NULL,
+        }
+    }
 }
 
 pub(super) struct Graph {
@@ -204,13 +218,9 @@ impl Assertion {
 impl SchemaNode {
     pub fn takes_type_of(&self, node: Node<'_>) -> bool {
         let own = match *node.slot {
-            Slot::Null => types::NULL,
-            Slot::Bool(_) => types::BOOLEAN,
             Slot::Float(value) if !is_whole(value) => types::FRACTION,
-            Slot::Unsigned(_) | Slot::Negative(_) | Slot::Float(_) => types::INTEGER,
-            Slot::String { .. } => types::STRING,
-            Slot::Array(_) => types::ARRAY,
-            Slot::Object(_) => types::OBJECT,
+            slot if slot.is_number() => types::INTEGER,
+            _ => types::of(node.json_type()),
         };
         self.takes(own)
     }
@@ -288,12 +298,7 @@ impl SchemaNode {
 
 pub(super) fn type_of(value: &Value) -> u8 {
     match value {
-        Value::String(_) => types::STRING,
-        Value::Number(number) if number.is_f64() => types::NUMBER,
-        Value::Number(_) => types::INTEGER,
-        Value::Bool(_) => types::BOOLEAN,
-        Value::Array(_) => types::ARRAY,
-        Value::Object(_) => types::OBJECT,
-        Value::Null => types::NULL,
+        Value::Number(number) if !number.is_f64() => types::INTEGER,
+        _ => types::of(value.into()),
     }
 }

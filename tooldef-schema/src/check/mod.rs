@@ -22,5 +22,5 @@ mod untagged;
 mod validator;
 
 pub use compiled::CompiledSchema;
-pub use expected::{ExpectedTypes, JsonType, Sent};
+pub use expected::{ExpectedTypes, Sent};
 pub use sensitive::Secrecy;

@@ -7,7 +7,7 @@ use serde::de::{
 };
 use serde::forward_to_deserialize_any;
 
-use super::document::{Document, Items, Members, Node, Slot};
+use super::document::{Document, Items, Node, Slot};
 use super::key::Key;
 use super::mismatch::{Decoded, Mismatch};
 use super::parse::RESERVED_PREFIX;
@@ -170,13 +170,13 @@ impl<'a> SeqAccess<'a> for Items<'a> {
     }
 }
 
-struct Entries<'a> {
-    members: Members<'a>,
+pub(super) struct Entries<'a, I> {
+    pub members: I,
     /// The value of the key that was read last.
-    value: Node<'a>,
+    pub value: Node<'a>,
 }
 
-impl<'a> MapAccess<'a> for Entries<'a> {
+impl<'a, I: Iterator<Item = (Node<'a>, Node<'a>)>> MapAccess<'a> for Entries<'a, I> {
     type Error = Mismatch;
 
     #[inline]
@@ -197,7 +197,7 @@ impl<'a> MapAccess<'a> for Entries<'a> {
     }
 
     fn size_hint(&self) -> Option<usize> {
-        Some(self.members.0.left as usize)
+        self.members.size_hint().1
     }
 }
 

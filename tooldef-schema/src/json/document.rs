@@ -385,6 +385,10 @@ impl<'a> Iterator for Members<'a> {
             value,
         ))
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.0.left as usize))
+    }
 }
 
 /// Whether a float has no fraction. `fract` would be a library call on many targets.
