@@ -9,6 +9,7 @@ use tooldef::{
     tool, tools,
 };
 
+use crate::faulty_store::{FaultyStore, Link};
 use crate::support::*;
 
 /// Refund, with a person's yes.
@@ -247,4 +248,47 @@ async fn an_approved_keyed_call_replays_and_a_refused_one_leaves_its_key_free() 
     assert_value(&rig.send(pending.approve()).await, 1);
     assert!(rig.send(pending.approve()).await.is_replay());
     assert_eq!(rig.log.count(), 1);
+}
+
+/// Rebuild an index, with a person's yes.
+#[tool(approval, concurrency = 1, timeout = "1s")]
+async fn rebuild(#[state] log: &Log, millis: u64) -> usize {
+    pause(millis).await;
+    log.note(millis)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_never_got_its_turn_keeps_its_approval() {
+    for key in ["", "k"] {
+        for caller_leaves in [false, true] {
+            let rig = Rig::new(tools![rebuild]);
+            let rebuild = |millis: u64| ToolCall::new("rebuild", json!({"millis": millis}));
+            let slow = hold(&rig, rebuild(500)).await;
+            let quick = hold(&rig, rebuild(0).with_idempotency_key(key)).await;
+            rig.spawn(slow.approve());
+            pause(10).await;
+
+            let waiting = rig.spawn(quick.approve().with_timeout(ms(50)));
+            if caller_leaves {
+                pause(10).await;
+                waiting.abort();
+            } else {
+                assert_fails(&waiting.await.unwrap(), ErrorKind::Timeout, Effect::None);
+            }
+            assert_value(&rig.send(quick.approve()).await, 2);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_ends_while_its_approval_is_being_spent_keeps_it() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()).deadline(ms(100)));
+    let pending = hold(&rig, call("refund")).await;
+    store.set(Link::Late(ms(200)));
+    let late = rig.send(pending.approve()).await;
+    assert_fails(&late, ErrorKind::Timeout, Effect::None);
+    store.set(Link::Up);
+    pause(200).await;
+    assert_value(&rig.send(pending.approve()).await, 1);
 }

@@ -332,3 +332,15 @@ async fn an_owner_that_was_superseded_cannot_record() {
     pause(9000).await;
     assert_value(&rig.send(pay("named", 9000, "succeed")).await, "by hand");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rejected_repeat_leaves_an_unknown_outcome_for_the_operator() {
+    let rig = Rig::of(builder());
+    let call = || rig.send(pay("forwarding", 0, "crash reject succeed"));
+    call().await;
+    call().await;
+    let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
+    assert_eq!(unknown.len(), 1);
+    assert_eq!(unknown[0].arguments()["order"], "A1");
+    assert_value(&call().await, unknown[0].forwarded_key().as_str());
+}

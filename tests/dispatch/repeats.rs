@@ -193,3 +193,76 @@ async fn a_late_crash_keeps_the_doubt() {
     let repeat = send(&rig, "c2", 1500, "crash").await;
     assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_marker_does_not_outlive_the_repeat_that_ended_it() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()));
+    let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
+    pause(100).await;
+    store.set(Link::Slow(ms(5000)));
+    first.abort();
+    pause(1).await;
+    store.set(Link::Up);
+
+    pause(2000).await;
+    assert!(send(&rig, "c2", 500, "succeed").await.is_replay());
+    pause(10_000).await;
+    assert_value(&send(&rig, "c3", 500, "succeed").await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_marker_never_hides_the_ones_behind_it() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()));
+    let other = Rig::of(builder().store(store.clone()));
+    let call = |id| send(&rig, id, 900, "crash");
+
+    // The third call starts before any marker exists, and is the last to need one.
+    let third = async {
+        pause(800).await;
+        call("c3").await;
+    };
+    let watch = async {
+        tokio::join!(call("c1"), call("c2"));
+        let slot = store.inserted.lock().unwrap()[3].clone();
+        let resolved = other.dispatcher.resolve(&slot.owner, Resolution::NotDone);
+        resolved.await.unwrap();
+
+        store.set(Link::Slow(ms(100)));
+        for _ in 0..200 {
+            pause(10).await;
+            assert!(store.inner.get(&slot.key).await.unwrap().is_some());
+        }
+    };
+    tokio::join!(third, watch);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_marker_behind_one_that_has_ended_lasts_as_long_as_its_call_is_unknown() {
+    for resolved in [0, 1] {
+        let rig = Rig::of(builder());
+        let call = |id| send(&rig, id, 500, "crash");
+        tokio::join!(call("c1"), call("c2"));
+        let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
+        let id = unknown[resolved].id();
+        let resolution = rig.dispatcher.resolve(id, Resolution::NotDone);
+        resolution.await.unwrap();
+        tokio::time::sleep(WEEK).await;
+        assert_eq!(call("c3").await.kind(), Some(ErrorKind::OutcomeUnknown));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_marker_that_could_never_be_written_is_not_kept_for_ever() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()));
+    let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
+    pause(100).await;
+    store.set(Link::Down);
+    first.abort();
+    tokio::time::sleep(WEEK).await;
+    store.set(Link::Up);
+    assert_eq!(live_tasks(), 0);
+    assert_value(&send(&rig, "c2", 500, "succeed").await, 2);
+}
