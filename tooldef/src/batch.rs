@@ -1,6 +1,8 @@
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 
+use tooldef_runtime::__private::target;
+
 use crate::{Dispatcher, Envelope, Session, ToolCall};
 
 /// Dispatches the calls that a model made in one turn: one envelope each, in call order.
@@ -95,9 +97,9 @@ impl Batch {
             Overlap::All => true,
             Overlap::None => false,
             // An unknown name runs nothing, so it need not wait.
-            Overlap::Reads => dispatcher
-                .definition(session, call.name())
-                .is_none_or(|tool| tool.is_read_only()),
+            Overlap::Reads => {
+                target(dispatcher, session, call).is_none_or(|tool| tool.is_read_only())
+            }
         };
         let mut envelopes = Vec::with_capacity(calls.len());
         let mut overlapping = Vec::new();

@@ -75,7 +75,7 @@ pub use macros::tool;
 pub use tooldef_runtime::{
     Arguments, BuildError, CancellationToken, Context, Decision, Dispatcher, DispatcherBuilder,
     DynamicTool, Effect, Envelope, ErrorKind, ExpectedError, IdempotencyKey, Limits, Media,
-    MediaKind, ModelView, Observation, PendingCall, Progress, Provides, Registry, Repair, Repaired,
-    Request, Resolution, ResolveError, RetryPolicy, Session, ToolCall, ToolDefinition, ToolError,
-    Tools, UnknownCall, Violation,
+    MediaKind, ModelView, Next, Observation, Occasion, PendingCall, Progress, Provides, Registry,
+    Repair, Repaired, Reply, Request, Resolution, ResolveError, RetryPolicy, Session, ToolCall,
+    ToolDefinition, ToolError, Tools, UnknownCall, Variant, Violation,
 };

@@ -233,7 +233,7 @@ impl History {
             body,
             heir,
         } = self.runs.remove(index);
-        let (returned, outcome) = Outcome::random(&mut self.random, heir);
+        let (returned, outcome, leaves) = Outcome::random(&mut self.random, heir);
         self.log.push(format!("{} ends: {outcome:?}", call.number));
         body.end.send(returned).unwrap();
         let (owns, heard) = (self.owner == Some(call.number), call.host.caller.is_some());
@@ -245,7 +245,7 @@ impl History {
         }
         call.host.end().await;
         if owns {
-            self.first = outcome.leaves();
+            self.first = leaves;
         }
         self.in_doubt = owns && heard && self.first == First::Unknown;
     }

@@ -47,11 +47,16 @@ impl Outcome {
         }
     }
 
-    /// What a body returns, and what that comes to. An `heir` took the key over from a call whose
-    /// outcome is unknown, so it cannot say that nothing has happened.
-    pub fn random(random: &mut fastrand::Rng, heir: bool) -> (Result<String, ToolError>, Self) {
+    /// What a body returns, what that comes to, and what it leaves. An `heir` took the key over from
+    /// a call whose outcome is unknown, so it cannot say that nothing has happened.
+    pub fn random(
+        random: &mut fastrand::Rng,
+        heir: bool,
+    ) -> (Result<String, ToolError>, Self, First) {
         let harmless = if heir { Effect::Possible } else { Effect::None };
-        let (error, kind, effect) = match random.u8(..6) {
+        let choice = random.u8(..6);
+        let did_nothing = matches!(choice, 1 | 2);
+        let (error, kind, effect) = match choice {
             0 => (
                 ToolError::new("declined"),
                 ErrorKind::Failed,
@@ -74,16 +79,20 @@ impl Outcome {
             ),
             _ => {
                 let receipt = format!("receipt {}", random.u32(..));
-                return (Ok(receipt.clone()), Self::Success(receipt));
+                let outcome = Self::Success(receipt.clone());
+                return (Ok(receipt), outcome.clone(), First::Finished(outcome));
             }
         };
-        (Err(error), Self::Failure(kind, effect))
+        let outcome = Self::Failure(kind, effect);
+        (Err(error), outcome.clone(), outcome.leaves(did_nothing))
     }
 
-    /// What is known after a call that still had its key ended so.
-    pub fn leaves(self) -> First {
+    /// What is known after a call that still had its key ended so. An heir that `did_nothing` has
+    /// learnt nothing about the call before it.
+    fn leaves(self, did_nothing: bool) -> First {
         match self {
             Self::Failure(_, Effect::None) => First::Nothing,
+            Self::Failure(..) if did_nothing => First::Unknown,
             Self::Success(_) | Self::Failure(ErrorKind::Failed, _) => First::Finished(self),
             Self::Failure(..) => First::Unknown,
         }

@@ -2,6 +2,7 @@
 
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// One JSON value that serde_json wrote or read. A `RawValue` would copy it and parse it again.
@@ -18,6 +19,11 @@ impl Encoded {
     #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// One that nests deeper than serde_json reads is given as a string of its JSON.
+    pub(crate) fn to_value(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_else(|_| self.as_str().into())
     }
 }
 

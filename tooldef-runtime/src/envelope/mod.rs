@@ -1,6 +1,7 @@
 //! The one answer to every call.
 
 mod encoded;
+mod failure;
 mod kind;
 mod view;
 mod wire;
@@ -12,12 +13,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use encoded::Encoded;
+pub(crate) use failure::Failure;
 pub use kind::{Effect, ErrorKind, Violation};
 pub use view::ModelView;
 pub(crate) use wire::{Detail, Wire};
 
-use crate::failure::Failure;
-use crate::{Limits, Media, PendingCall, Repair};
+use crate::types::{Attachments, IdempotencyKey, Limits, Media, PendingCall, Repair};
 
 /// The answer to a call. As JSON it always has the same four keys:
 ///
@@ -38,30 +39,45 @@ pub struct Envelope {
     pub(crate) duration: Duration,
     result_limit: usize,
     media_limit: usize,
-    /// Boxed because most calls have neither.
+    /// Boxed because most calls have none of it.
     extras: Option<Box<Extras>>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Extras {
-    media: Vec<Media>,
+    attachments: Attachments,
     repairs: Vec<Repair>,
+    key: Option<KeyInUse>,
+}
+
+/// The key under which a call was answered, for observers.
+#[derive(Clone, Debug)]
+pub(crate) struct KeyInUse {
+    pub(crate) id: String,
+    pub(crate) forwarded: IdempotencyKey,
 }
 
 /// What a body that succeeded gave back.
 pub(crate) struct Success {
     pub(crate) value: Encoded,
-    pub(crate) media: Vec<Media>,
+    pub(crate) attachments: Attachments,
+}
+
+impl From<Encoded> for Success {
+    fn from(value: Encoded) -> Self {
+        let attachments = Attachments::default();
+        Self { value, attachments }
+    }
 }
 
 impl Envelope {
     #[inline]
     pub(crate) fn new(outcome: Result<Success, Failure>, limits: &Limits) -> Self {
         match outcome {
-            Ok(Success { value, media }) => {
+            Ok(Success { value, attachments }) => {
                 let mut envelope = Self::as_written(Ok(value), limits);
-                if !media.is_empty() {
-                    envelope.extras.get_or_insert_default().media = media;
+                if !attachments.media.is_empty() || attachments.shown.is_some() {
+                    envelope.extras.get_or_insert_default().attachments = attachments;
                 }
                 envelope
             }
@@ -90,6 +106,23 @@ impl Envelope {
         }
     }
 
+    pub(crate) fn set_key(&mut self, key: KeyInUse) {
+        self.extras.get_or_insert_default().key = Some(key);
+    }
+
+    pub(crate) fn key(&self) -> Option<&KeyInUse> {
+        self.extras.as_ref()?.key.as_ref()
+    }
+
+    pub(crate) fn set_shown(&mut self, shown: Value) {
+        self.extras.get_or_insert_default().attachments.shown = Some(Box::new(shown));
+    }
+
+    /// What the model is sent in place of the value.
+    pub(crate) fn shown(&self) -> Option<&Value> {
+        self.extras.as_ref()?.attachments.shown.as_deref()
+    }
+
     #[inline]
     pub(crate) fn failure(&self) -> Option<&Failure> {
         self.outcome.as_ref().err()
@@ -108,9 +141,8 @@ impl Envelope {
     /// A success's whole result, parsed on first use. One that nests deeper than serde_json reads
     /// (128 levels) is given as a string of its JSON.
     pub fn value(&self) -> Option<&Value> {
-        let json = self.value_json()?;
-        let parse = || Box::new(serde_json::from_str(json).unwrap_or_else(|_| json.into()));
-        Some(self.parsed.get_or_init(parse))
+        let value = self.outcome.as_ref().ok()?;
+        Some(self.parsed.get_or_init(|| Box::new(value.to_value())))
     }
 
     /// A failure's sentence for the model.
@@ -133,7 +165,7 @@ impl Envelope {
         self.failure().map_or(&[], |f| &f.detail.violations)
     }
 
-    /// For `unknown_tool`, the names that the session may call.
+    /// For `unknown_tool`, the names that are listed to the session, up to 128.
     pub fn available(&self) -> &[String] {
         let names = self.failure().and_then(|f| f.detail.available.as_deref());
         names.unwrap_or_default()
@@ -144,7 +176,7 @@ impl Envelope {
         self.failure()?.detail.reference.as_deref()
     }
 
-    /// For `unavailable`, how long the tool asked to be left alone.
+    /// For `unavailable`, how long to wait before calling again.
     pub fn retry_after(&self) -> Option<Duration> {
         let millis = self.failure()?.detail.retry_after_ms;
         millis.map(Duration::from_millis)
@@ -177,7 +209,9 @@ impl Envelope {
 
     /// Everything that the tool attached. A replay has none.
     pub fn media(&self) -> &[Media] {
-        self.extras.as_ref().map_or(&[], |extras| &extras.media)
+        self.extras
+            .as_ref()
+            .map_or(&[], |extras| &extras.attachments.media)
     }
 
     /// What the dispatcher's repairer changed in the arguments.

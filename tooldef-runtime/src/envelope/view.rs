@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::wire::to_json;
-use super::{Detail, Envelope, Wire};
-use crate::Media;
-use crate::support::abridge;
+use super::wire::{success_json, to_json};
+use super::{Detail, Encoded, Envelope, Wire};
+use crate::types::Media;
+use crate::util::abridge;
 
 /// An envelope within the limits on what a model is sent. [`Envelope::for_model`] makes one.
 #[derive(Clone, Debug)]
@@ -42,7 +42,8 @@ impl Envelope {
     /// media left out.
     pub fn to_model_json(&self) -> String {
         let fits = |value: &str| value.len() <= self.result_limit;
-        if self.value_json().is_some_and(fits) && self.media().is_empty() {
+        let is_plain = self.media().is_empty() && self.shown().is_none();
+        if is_plain && self.value_json().is_some_and(fits) {
             return self.json();
         }
         self.for_model(|_| false).json
@@ -53,7 +54,12 @@ impl Envelope {
     pub fn for_model(&self, accepts: impl Fn(&Media) -> bool) -> ModelView<'_> {
         let (media, mut notes) = self.select_media(accepts);
         let mut cut = false;
-        let json = match &self.outcome {
+        let shown = self.shown().and_then(|shown| Encoded::new(shown).ok());
+        let outcome = self
+            .outcome
+            .as_ref()
+            .map(|value| shown.as_ref().unwrap_or(value));
+        let json = match outcome {
             Ok(value) if value.as_str().len() > self.result_limit => {
                 cut = true;
                 let whole = value.as_str().len();
@@ -62,14 +68,16 @@ impl Envelope {
                 noted(self.beginning(value.as_str()), &notes)
             }
             Ok(value) if !notes.is_empty() => noted(value, &notes),
-            Ok(_) => self.json(),
+            Ok(value) => success_json(value.as_str()),
             Err(failure) => self.failure_json(&failure.detail),
         };
         ModelView { json, media, cut }
     }
 
     fn select_media(&self, accepts: impl Fn(&Media) -> bool) -> (Vec<&Media>, Vec<String>) {
-        let (mut selected, mut unsupported, mut too_large) = (Vec::new(), Vec::new(), Vec::new());
+        let mut selected = Vec::new();
+        let mut unsupported = Vec::new();
+        let mut too_large = Vec::new();
         let mut room = self.media_limit;
         for media in self.media() {
             match room.checked_sub(media.data().len()) {
@@ -109,7 +117,7 @@ impl Envelope {
         characters.take_while(fits).collect()
     }
 
-    /// The sentence has its own limit, but a list of ten thousand tools has none.
+    /// The sentence has its own limit, but the violations and the list of tools do not.
     fn failure_json(&self, detail: &Detail) -> String {
         if to_json(detail).len() <= self.result_limit {
             return self.json();

@@ -8,9 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Effect, Encoded, Envelope, ErrorKind, Violation};
-use crate::Limits;
-use crate::failure::Failure;
+use super::{Effect, Encoded, Envelope, ErrorKind, Failure, Violation};
+use crate::types::Limits;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Wire<'a, V, D = Cow<'a, Detail>> {
@@ -52,12 +51,7 @@ impl Envelope {
     #[inline]
     pub(super) fn json(&self) -> String {
         match self.value_json() {
-            Some(value) => [
-                r#"{"ok":true,"value":"#,
-                value,
-                r#","error":null,"detail":null}"#,
-            ]
-            .concat(),
+            Some(value) => success_json(value),
             None => to_json(self),
         }
     }
@@ -117,7 +111,19 @@ impl fmt::Display for Envelope {
     }
 }
 
+#[inline]
+pub(super) fn success_json(value: &str) -> String {
+    [
+        r#"{"ok":true,"value":"#,
+        value,
+        r#","error":null,"detail":null}"#,
+    ]
+    .concat()
+}
+
 /// Nothing in an envelope can fail to serialise: it is strings, numbers and finished JSON.
 pub(super) fn to_json(wire: &impl Serialize) -> String {
-    serde_json::to_string(wire).unwrap_or_default()
+    let json = serde_json::to_string(wire);
+    debug_assert!(json.is_ok(), "an envelope did not serialise: {json:?}");
+    json.unwrap_or_default()
 }

@@ -1,25 +1,28 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::future::ready;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::{Record, Store, StoreError, StoreFuture};
-use crate::support::FOREVER;
+use crate::util::{FOREVER, lock};
 
 /// How many expired records one insertion deletes at most.
-const SWEEP: usize = 32;
+const MAX_SWEEP: usize = 32;
 
 /// The default store. It is lost when the process ends, and no other process sees it.
 ///
 /// When it is full it refuses new records, so new keyed calls do not run. It never evicts a record
 /// that has not expired, and always takes the result of a call that did run.
+///
+/// A scope's open approvals, running calls and unknown outcomes may take half of the room that the
+/// other scopes' leave. Past that, its further calls are refused, and the other scopes are served.
 pub struct MemoryStore {
     table: Mutex<Table>,
-    most_records: usize,
-    most_bytes: usize,
+    max_records: usize,
+    max_bytes: usize,
 }
 
 #[derive(Default)]
@@ -28,9 +31,32 @@ struct Table {
     /// The rows that have a result, by when they expire.
     expiry: BTreeSet<(Instant, Arc<str>)>,
     bytes: usize,
+    /// What the rows that have a scope take, in all and for each scope.
+    open: Usage,
+    open_by_scope: HashMap<Arc<str>, Usage>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    records: usize,
+    bytes: usize,
+}
+
+impl Usage {
+    fn add(&mut self, row: &Row) {
+        self.records += 1;
+        self.bytes += row.bytes();
+    }
+
+    fn subtract(&mut self, row: &Row) {
+        self.records -= 1;
+        self.bytes -= row.bytes();
+    }
 }
 
 struct Row {
+    /// Set until the call has a result, since results do not count against their scope.
+    scope: Option<Arc<str>>,
     owner: String,
     fingerprint: String,
     call: String,
@@ -48,20 +74,44 @@ impl MemoryStore {
     pub fn with_capacity(records: usize, bytes: usize) -> Self {
         Self {
             table: Mutex::default(),
-            most_records: records,
-            most_bytes: bytes,
+            max_records: records,
+            max_bytes: bytes,
         }
     }
 
     fn locked<T>(&self, work: impl FnOnce(&mut Table, Instant) -> T) -> T {
-        let mut table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut table = lock(&self.table);
         work(&mut table, Instant::now())
+    }
+
+    fn check_room(&self, table: &Table, row: &Row) -> Result<(), StoreError> {
+        if table.rows.len() >= self.max_records || table.bytes + row.bytes() > self.max_bytes {
+            return Err(StoreError::new("the memory store is full"));
+        }
+        let Some(own) = row
+            .scope
+            .as_ref()
+            .and_then(|scope| table.open_by_scope.get(scope))
+        else {
+            return Ok(());
+        };
+        // To take no more than half of what the others leave is to take no more than is left.
+        let records_left = self.max_records.saturating_sub(table.open.records);
+        let bytes_left = self.max_bytes.saturating_sub(table.open.bytes);
+        if own.records > records_left || own.bytes > bytes_left {
+            return Err(StoreError::new(
+                "this scope's share of the memory store is full of open approvals, running calls \
+                 and unknown outcomes",
+            ));
+        }
+        Ok(())
     }
 
     /// Replaces the row that `owner` has by what `change` makes of it, if it `applies`.
     fn change(
         &self,
-        (key, owner): (&str, &str),
+        key: &str,
+        owner: &str,
         applies: impl FnOnce(&Row, Instant) -> bool,
         change: impl FnOnce(Row, Instant) -> Option<Row>,
     ) -> StoreFuture<'_, bool> {
@@ -87,6 +137,13 @@ impl Table {
 
     fn put(&mut self, key: Arc<str>, row: Row) {
         self.bytes += row.bytes();
+        if let Some(scope) = &row.scope {
+            self.open.add(&row);
+            self.open_by_scope
+                .entry(scope.clone())
+                .or_default()
+                .add(&row);
+        }
         if row.result.is_some() {
             self.expiry.insert((row.until, key.clone()));
         }
@@ -96,6 +153,15 @@ impl Table {
     fn take(&mut self, key: &str) -> Option<(Arc<str>, Row)> {
         let (key, row) = self.rows.remove_entry(key)?;
         self.bytes -= row.bytes();
+        if let Some(scope) = &row.scope
+            && let Some(own) = self.open_by_scope.get_mut(scope)
+        {
+            self.open.subtract(&row);
+            own.subtract(&row);
+            if own.records == 0 {
+                self.open_by_scope.remove(scope);
+            }
+        }
         if row.result.is_some() {
             self.expiry.remove(&(row.until, key.clone()));
         }
@@ -103,7 +169,7 @@ impl Table {
     }
 
     fn sweep(&mut self, now: Instant) {
-        for _ in 0..SWEEP {
+        for _ in 0..MAX_SWEEP {
             match self.expiry.first() {
                 Some((until, key)) if *until <= now => self.take(&key.clone()),
                 _ => break,
@@ -134,6 +200,7 @@ impl Row {
             call: self.call.clone(),
             result: self.result.clone(),
             time_left: self.until.saturating_duration_since(now),
+            ..Record::default()
         }
     }
 }
@@ -147,16 +214,14 @@ impl Store for MemoryStore {
             table.take(&record.key);
             table.sweep(now);
             let row = Row {
+                scope: record.scope.0.clone(),
                 owner: record.owner.clone(),
                 fingerprint: record.fingerprint.clone(),
                 call: record.call.clone(),
                 result: record.result.clone(),
                 until: now,
             };
-            if table.rows.len() >= self.most_records || table.bytes + row.bytes() > self.most_bytes
-            {
-                return Err(StoreError::new("the memory store is full"));
-            }
+            self.check_room(table, &row)?;
             table.put(
                 record.key.as_str().into(),
                 row.lasting(now, record.time_left),
@@ -172,7 +237,7 @@ impl Store for MemoryStore {
 
     fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
         let unfinished = |row: &Row, _| row.result.is_none();
-        self.change((key, owner), unfinished, |row, now| {
+        self.change(key, owner, unfinished, |row, now| {
             Some(row.lasting(now, lease))
         })
     }
@@ -185,14 +250,16 @@ impl Store for MemoryStore {
         keep: Duration,
     ) -> StoreFuture<'a, bool> {
         let finish = |mut row: Row, now| {
-            (row.call, row.result) = (String::new(), Some(result.to_owned()));
+            row.scope = None;
+            row.call = String::new();
+            row.result = Some(result.to_owned());
             Some(row.lasting(now, keep))
         };
-        self.change((key, owner), |_, _| true, finish)
+        self.change(key, owner, |_, _| true, finish)
     }
 
     fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool> {
-        self.change((key, owner), |_, _| true, |_, _| None)
+        self.change(key, owner, |_, _| true, |_, _| None)
     }
 
     fn take_over<'a>(
@@ -202,7 +269,7 @@ impl Store for MemoryStore {
         owner: &'a str,
         lease: Duration,
     ) -> StoreFuture<'a, bool> {
-        self.change((key, previous), Row::is_unknown, |mut row, now| {
+        self.change(key, previous, Row::is_unknown, |mut row, now| {
             owner.clone_into(&mut row.owner);
             Some(row.lasting(now, lease))
         })

@@ -5,18 +5,19 @@ mod memory;
 use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use memory::MemoryStore;
 
-use crate::support::BoxError;
+use crate::util::BoxError;
 
 /// What a [`Store`]'s methods return: `Box::pin(async move { … })`.
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
-/// A table of [`Record`]s, each with one point in time, judged by the store's own clock.
+/// A table of [`Record`]s, each with a deadline that is judged by the store's own clock.
 ///
-/// | `result` | Before that time | From that time on |
+/// | `result` | Before the deadline | From the deadline on |
 /// |---|---|---|
 /// | `None` | running | **unknown**, and kept until it is changed |
 /// | `Some` | finished | **expired**: every method acts as if it were gone |
@@ -34,11 +35,11 @@ pub trait Store: Send + Sync + 'static {
     /// The record under `key`.
     fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>>;
 
-    /// If `owner` has the record and it has no result, sets its time to `lease` from now.
+    /// If `owner` has the record and it has no result, sets its deadline to `lease` from now.
     /// A lease of zero makes it unknown at once. Returns whether it did.
     fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool>;
 
-    /// If `owner` has the record, sets its result, and its time to `keep` from now.
+    /// If `owner` has the record, sets its result, and its deadline to `keep` from now.
     /// Returns whether it did.
     fn finish<'a>(
         &'a self,
@@ -51,8 +52,8 @@ pub trait Store: Send + Sync + 'static {
     /// If `owner` has the record, deletes it. Returns whether it did.
     fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool>;
 
-    /// If `previous` has the record and it is unknown, gives it to `owner`, and sets its time to
-    /// `lease` from now. Returns whether it did.
+    /// If `previous` has the record and it is unknown, gives it to `owner`, and sets its
+    /// deadline to `lease` from now. Returns whether it did.
     fn take_over<'a>(
         &'a self,
         key: &'a str,
@@ -79,8 +80,20 @@ pub struct Record {
     pub call: String,
     /// What became of the call, as JSON.
     pub result: Option<String>,
-    /// How far the record's time is from now; zero if, and only if, it has come.
+    /// How far the record's deadline is from now; zero if, and only if, it has come.
     pub time_left: Duration,
+    /// For an open approval or a claim, the scope against whose share of a `MemoryStore` it counts.
+    pub(crate) scope: UncomparedScope,
+}
+
+/// A scope is a hint to the memory store, not part of the record, so equality ignores it.
+#[derive(Clone, Debug, Default, Eq)]
+pub(crate) struct UncomparedScope(pub(crate) Option<Arc<str>>);
+
+impl PartialEq for UncomparedScope {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Record {

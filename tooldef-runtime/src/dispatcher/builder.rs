@@ -1,0 +1,307 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Compiler, Dispatcher};
+use crate::engine::{Engine, Observation, Settings};
+use crate::records::{Records, Timing};
+use crate::store::{MemoryStore, Store};
+use crate::tool::{
+    Authoriser, BuildError, Capacities, CatalogueExtension, Decision, Hook, Next, Registry, Reply,
+    Request, RetryPolicy,
+};
+use crate::types::{Arguments, Limits, Repaired, ToolDefinition, ToolError};
+use crate::util::FOREVER;
+
+const HOUR: Duration = Duration::from_secs(60 * 60);
+
+/// Sets a dispatcher's policy. [`Dispatcher::builder`] makes one.
+#[must_use]
+pub struct DispatcherBuilder<S = ()> {
+    registry: Registry<S>,
+    settings: Settings,
+    compiler: Compiler,
+    store: Arc<dyn Store>,
+    timing: Timing,
+    faults: Vec<String>,
+}
+
+impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
+    pub(super) fn new(registry: Registry<S>) -> Self {
+        Self {
+            registry,
+            settings: Settings {
+                limits: Limits::default(),
+                deadline: None,
+                authorisers: Vec::new(),
+                authoriser_timeout: Duration::from_secs(10),
+                approval_lifetime: 24 * HOUR,
+                hooks: Vec::new(),
+                observers: Vec::new(),
+                auditors: Vec::new(),
+                repairer: None,
+                log_contents: false,
+            },
+            compiler: Compiler {
+                timeout: Duration::from_secs(30),
+                retry: RetryPolicy::default(),
+                timeouts: HashMap::new(),
+                former_names: HashMap::new(),
+                extension: None,
+                capacities: Capacities::default(),
+            },
+            store: Arc::new(MemoryStore::new()),
+            timing: Timing {
+                store_timeout: Duration::from_secs(10),
+                lease: Duration::from_secs(30),
+                lease_ceiling: HOUR,
+                retention: 24 * HOUR,
+            },
+            faults: Vec::new(),
+        }
+    }
+
+    /// Sets the limits on arguments, results and error text.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Sets the timeout of each attempt, for tools that declare none. The default is 30 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.compiler.timeout = self.positive("timeout", timeout);
+        self
+    }
+
+    /// Overrides the timeout of the tool `name`, whatever it declares.
+    pub fn tool_timeout(mut self, name: &str, timeout: Duration) -> Self {
+        self.expect_tool("tool_timeout", name);
+        self.compiler.timeouts.insert(name.to_owned(), timeout);
+        self
+    }
+
+    /// Says that the tool `name` was once called `former_name`, whatever it declares.
+    ///
+    /// Its keys and approvals are then made with the former name, so those from before the renaming
+    /// still hold. Give the first name that the tool had, with the prefix that it had then.
+    pub fn former_name(mut self, name: &str, former_name: &str) -> Self {
+        self.expect_tool("former_name", name);
+        self.compiler
+            .former_names
+            .insert(name.to_owned(), former_name.to_owned());
+        self
+    }
+
+    /// Bounds a whole call: authorisation, waits, attempts and backoff. There is none by default.
+    pub fn deadline(mut self, deadline: Duration) -> Self {
+        self.settings.deadline = Some(self.positive("deadline", deadline));
+        self
+    }
+
+    /// Sets the retry policy of the tools that are safe to repeat.
+    pub fn retry(mut self, policy: RetryPolicy) -> Self {
+        self.compiler.retry = policy;
+        self
+    }
+
+    /// Adds an authoriser for every tool. [`Registry::authorise`] adds one for some.
+    ///
+    /// All that apply must allow a call. One that fails, panics or hangs lets nothing run.
+    ///
+    /// ```
+    /// use tooldef::{Decision, Dispatcher, Registry, Request};
+    ///
+    /// struct User { account: String }
+    ///
+    /// let builder = Dispatcher::builder(Registry::new()).authorise(async |call: Request<User>| {
+    ///     if call.argument::<&str>("account")? == call.state().account {
+    ///         Ok(Decision::Allow)
+    ///     } else {
+    ///         Ok(Decision::deny("that account is not yours"))
+    ///     }
+    /// });
+    /// ```
+    #[doc(alias = "authorize")]
+    pub fn authorise<F>(
+        mut self,
+        authoriser: impl Fn(Request<S>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Decision, ToolError>> + Send + 'static,
+    {
+        self.settings.authorisers.push(Authoriser::new(authoriser));
+        self
+    }
+
+    /// Puts a hook around every tool, and around the hooks added so far. [`Registry::around`] adds
+    /// one for some tools, inside these.
+    ///
+    /// A hook runs once for a call, after authorisation and approval and inside the claim on its
+    /// key. So a replay does not pass through it, and what it returns is what is stored. It has the
+    /// tool's timeout for its work before [`Next::run`], and again for its work after.
+    ///
+    /// ```
+    /// use tooldef::{Dispatcher, Next, Registry, Request, ToolError};
+    ///
+    /// struct Shop { is_closed: bool }
+    ///
+    /// let builder = Dispatcher::builder(Registry::new()).around(async |call: Request<Shop>, next: Next| {
+    ///     if call.state().is_closed && !call.tool().is_read_only() {
+    ///         return next.refuse(ToolError::transient("the shop is closed"));
+    ///     }
+    ///     next.run().await
+    /// });
+    /// ```
+    #[doc(alias = "middleware", alias = "hook")]
+    pub fn around<F>(mut self, hook: impl Fn(Request<S>, Next) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Reply> + Send + 'static,
+    {
+        self.settings.hooks.insert(0, Hook::new(hook));
+        self
+    }
+
+    /// Sets how long a call's authorisers may take together. The default is 10 s.
+    pub fn authoriser_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.authoriser_timeout = self.positive("authoriser_timeout", timeout);
+        self
+    }
+
+    /// Sets how long a [`PendingCall`](crate::PendingCall) can be approved. The default is 24 h.
+    pub fn approval_lifetime(mut self, lifetime: Duration) -> Self {
+        self.settings.approval_lifetime = self.positive("approval_lifetime", lifetime);
+        self
+    }
+
+    /// Sets where keys and approvals are recorded. The default is a [`MemoryStore`], which does
+    /// not survive a restart.
+    pub fn store(mut self, store: Arc<dyn Store>) -> Self {
+        self.store = store;
+        self
+    }
+
+    /// Sets how long one operation of the store may take, and how long a new call may wait for its
+    /// turn at a store that is overloaded. The default is 10 s.
+    pub fn store_timeout(mut self, timeout: Duration) -> Self {
+        self.timing.store_timeout = self.positive("store_timeout", timeout);
+        self
+    }
+
+    /// Sets how soon after its process dies a keyed call counts as unknown. The default is 30 s.
+    /// The lease is renewed three times in each such period.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.timing.lease = self.positive("lease", lease);
+        self
+    }
+
+    /// Sets how long a keyed body that does not end has its lease renewed. The default is 1 h.
+    pub fn lease_ceiling(mut self, ceiling: Duration) -> Self {
+        self.timing.lease_ceiling = self.positive("lease_ceiling", ceiling);
+        self
+    }
+
+    /// Sets how long a keyed call's result is kept for replay. The default is 24 h.
+    pub fn retention(mut self, retention: Duration) -> Self {
+        self.timing.retention = self.positive("retention", retention);
+        self
+    }
+
+    /// Adds an observer of every envelope, refusals included. It runs before the caller gets the
+    /// envelope, so it must not block. If it panics, nothing else changes.
+    pub fn observe(mut self, observer: impl Fn(&Observation<'_>) + Send + Sync + 'static) -> Self {
+        self.settings.observers.push(Box::new(observer));
+        self
+    }
+
+    /// Adds an auditor: an [observer](Self::observe) that also hears of what happens when no caller
+    /// is there to answer. [`Observation::occasion`] tells these apart.
+    pub fn audit(mut self, auditor: impl Fn(&Observation<'_>) + Send + Sync + 'static) -> Self {
+        self.settings.auditors.push(Box::new(auditor));
+        self
+    }
+
+    /// Offers malformed or invalid arguments to `repairer`, such as `tooldef::lenient::repair`.
+    /// What it returns is checked like any other arguments. It never sees a call that is too
+    /// large or marked as cut off.
+    pub fn repair(
+        mut self,
+        repairer: impl Fn(&ToolDefinition, &Arguments, &Limits) -> Option<Repaired>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.settings.repairer = Some(Box::new(repairer));
+        self
+    }
+
+    /// Records arguments and results on each call's span. They are left out by default, and
+    /// sensitive arguments always are.
+    pub fn log_contents(mut self, enabled: bool) -> Self {
+        self.settings.log_contents = enabled;
+        self
+    }
+
+    /// Checks every tool and compiles its schema.
+    ///
+    /// # Errors
+    ///
+    /// Reports together every repeated or bad name, schema that does not compile, pair of options
+    /// that contradict, and setting that is out of range.
+    pub fn build(self) -> Result<Dispatcher<S>, BuildError> {
+        let Self {
+            registry,
+            settings,
+            compiler,
+            store,
+            timing,
+            mut faults,
+        } = self;
+        let out_of_range = [
+            settings.limits.out_of_range(),
+            compiler.retry.out_of_range(),
+        ];
+        faults.extend(out_of_range.into_iter().flatten().map(String::from));
+        let catalogue = compiler.catalogue(&settings, Vec::new(), registry.entries, faults)?;
+        let records = Arc::new(Records::new(store, timing));
+        let engine = Arc::new(Engine { settings, records });
+        Ok(Dispatcher::new(engine, Arc::new(compiler), catalogue))
+    }
+
+    fn expect_tool(&mut self, method: &str, name: &str) {
+        if !self
+            .registry
+            .entries
+            .iter()
+            .any(|entry| entry.declaration.name == name)
+        {
+            self.faults.push(format!(
+                "`{method}` names `{name}`, which is not registered"
+            ));
+        }
+    }
+
+    fn positive(&mut self, setting: &str, duration: Duration) -> Duration {
+        if duration.is_zero() {
+            self.faults.push(format!("`{setting}` must not be zero"));
+        }
+        duration.min(FOREVER)
+    }
+}
+
+impl<S> fmt::Debug for DispatcherBuilder<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DispatcherBuilder")
+            .field("tools", &self.registry)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Gives the dispatcher, and each of its variants, the tools of `extension`.
+pub fn extend<S>(
+    mut builder: DispatcherBuilder<S>,
+    extension: impl CatalogueExtension,
+) -> DispatcherBuilder<S> {
+    builder.compiler.extension = Some(Arc::new(extension));
+    builder
+}

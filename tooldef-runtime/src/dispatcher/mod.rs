@@ -1,0 +1,229 @@
+//! The public face of the runtime: a dispatcher, and the two ways to build one.
+
+mod builder;
+mod compiler;
+mod variant;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use builder::{DispatcherBuilder, extend};
+pub use variant::Variant;
+
+use crate::engine::Engine;
+use crate::envelope::Envelope;
+use crate::idempotency::{self, Resolution, ResolveError, UnknownCall};
+use crate::pipeline;
+use crate::store::StoreError;
+use crate::tool::{Catalogue, Tools};
+use crate::types::{Limits, PendingCall, Session, ToolCall, ToolDefinition};
+use compiler::Compiler;
+
+/// Stands between a model and every tool. Build one for the application; a clone is cheap.
+///
+/// ```
+/// use tooldef::{Dispatcher, Session, ToolCall, tool, tools};
+///
+/// /// Add two integers.
+/// #[tool(read_only)]
+/// async fn add(a: i32, b: i32) -> i64 {
+///     i64::from(a) + i64::from(b)
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), tooldef::BuildError> {
+/// let dispatcher = Dispatcher::builder(tools![add]).build()?;
+/// let call = ToolCall::new("add", r#"{"a":17,"b":25}"#);
+/// let envelope = dispatcher.dispatch(&Session::new(()), call).await;
+/// assert_eq!(envelope.to_string(), r#"{"ok":true,"value":42,"error":null,"detail":null}"#);
+/// # Ok(())
+/// # }
+/// ```
+pub struct Dispatcher<S = ()> {
+    inner: Arc<DispatcherInner>,
+    state: PhantomData<fn(&S)>,
+}
+
+struct DispatcherInner {
+    engine: Arc<Engine>,
+    compiler: Arc<Compiler>,
+    catalogue: Catalogue,
+}
+
+impl<S: Send + Sync + 'static> Dispatcher<S> {
+    /// Starts a dispatcher for these tools.
+    pub fn builder(tools: impl Tools<S>) -> DispatcherBuilder<S> {
+        DispatcherBuilder::new(tools.into_registry())
+    }
+}
+
+impl<S> Dispatcher<S> {
+    fn new(engine: Arc<Engine>, compiler: Arc<Compiler>, catalogue: Catalogue) -> Self {
+        Self {
+            inner: Arc::new(DispatcherInner {
+                engine,
+                compiler,
+                catalogue,
+            }),
+            state: PhantomData,
+        }
+    }
+
+    /// Starts another dispatcher, with tools added, replaced or removed. This one does not change.
+    ///
+    /// The two share their settings, store, concurrency limits, retry budgets and
+    /// [`drain`](Self::drain). Tools that stay are not compiled again.
+    pub fn variant(&self) -> Variant<'_, S> {
+        Variant::new(self)
+    }
+
+    /// Answers one call, whatever it holds and whatever the tool does.
+    ///
+    /// It needs a tokio runtime with timers. Dropping the future stops an async body at its next
+    /// `await` and cancels a blocking body's context; a keyed body runs on to its end.
+    pub fn dispatch<'a>(
+        &'a self,
+        session: &'a Session<S>,
+        call: ToolCall,
+    ) -> impl Future<Output = Envelope> + Send + use<'a, S> {
+        pipeline::dispatch(
+            &self.inner.engine,
+            &self.inner.catalogue,
+            &session.erased,
+            call,
+        )
+    }
+
+    /// The tools that `session` may see, sorted by name. Deferred tools are left out.
+    pub fn definitions(&self, session: &Session<S>) -> Vec<ToolDefinition> {
+        self.inner
+            .catalogue
+            .listed(&session.erased)
+            .cloned()
+            .collect()
+    }
+
+    /// The tool `name`, if `session` may see it.
+    pub fn definition(&self, session: &Session<S>, name: &str) -> Option<&ToolDefinition> {
+        any_definition(self, name).filter(|tool| session.erased.sees(tool))
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> Limits {
+        self.inner.engine.settings.limits
+    }
+
+    /// Waits until no keyed call is running or has an outcome left to record.
+    ///
+    /// Keyed bodies outlive their callers, and those that a runtime drops as it shuts down end up
+    /// unknown. So stop dispatching, then await this under a timeout of your choice.
+    pub async fn drain(&self) {
+        self.inner.engine.records.drain().await;
+    }
+
+    /// Up to `limit` keyed calls whose outcome is unknown, from every process that shares the
+    /// store, in the order of their ids. For the next page, pass the last id as `after`.
+    ///
+    /// # Errors
+    ///
+    /// The store failed, or holds a record of a newer format.
+    pub async fn unknown_calls(
+        &self,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<UnknownCall>, StoreError> {
+        idempotency::list_unknown(&self.inner.engine, after, limit).await
+    }
+
+    /// Records what became of the [unknown call](Self::unknown_calls) `id`.
+    ///
+    /// # Errors
+    ///
+    /// The call's outcome is not unknown, or the store failed.
+    pub async fn resolve(&self, id: &str, resolution: Resolution) -> Result<(), ResolveError> {
+        idempotency::resolve(
+            &self.inner.engine,
+            &self.inner.catalogue,
+            id,
+            resolution,
+            None,
+        )
+        .await
+    }
+
+    /// [`resolve`](Self::resolve), naming the operator for the audit trail.
+    ///
+    /// # Errors
+    ///
+    /// The call's outcome is not unknown, or the store failed.
+    pub async fn resolve_as(
+        &self,
+        operator: &str,
+        id: &str,
+        resolution: Resolution,
+    ) -> Result<(), ResolveError> {
+        let DispatcherInner {
+            engine, catalogue, ..
+        } = &*self.inner;
+        idempotency::resolve(engine, catalogue, id, resolution, Some(operator)).await
+    }
+}
+
+/// The tool `name`, whether or not a session may see it.
+pub fn any_definition<'a, S>(
+    dispatcher: &'a Dispatcher<S>,
+    name: &str,
+) -> Option<&'a ToolDefinition> {
+    Some(&dispatcher.inner.catalogue.get(name)?.definition)
+}
+
+/// The tool that `call` would run. It differs from the one that `call` names if that is a wrapper,
+/// or a former name.
+pub fn target<'a, S>(
+    dispatcher: &'a Dispatcher<S>,
+    session: &Session<S>,
+    call: &ToolCall,
+) -> Option<&'a ToolDefinition> {
+    let catalogue = &dispatcher.inner.catalogue;
+    match catalogue.wrapped(&session.erased, call, &dispatcher.limits()) {
+        Some((name, _)) => dispatcher.definition(session, &name),
+        None => Some(&catalogue.resolve(&session.erased, call)?.definition),
+    }
+}
+
+/// Whether `pending` was opened in a session with the id, scope and actor of this one.
+pub fn belongs_to<S>(
+    dispatcher: &Dispatcher<S>,
+    pending: &PendingCall,
+    session: &Session<S>,
+) -> bool {
+    let tool = dispatcher.inner.catalogue.get(&pending.tool);
+    let key_name = tool.map_or(pending.tool(), |tool| tool.key_name());
+    pending.binding == pending.binding_in(&session.erased, key_name)
+        && (pending.actor.is_none() || pending.actor() == session.actor())
+}
+
+impl<S> Clone for Dispatcher<S> {
+    fn clone(&self) -> Self {
+        Self {
+            inner: self.inner.clone(),
+            state: PhantomData,
+        }
+    }
+}
+
+impl<S> fmt::Debug for Dispatcher<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self
+            .inner
+            .catalogue
+            .own
+            .iter()
+            .map(|tool| tool.name())
+            .collect();
+        f.debug_struct("Dispatcher")
+            .field("tools", &names)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+use std::any::Any;
+use std::fmt;
+
+use serde_json::Value;
+use tooldef_schema::Document;
+
+use crate::envelope::Envelope;
+use crate::types::{CallOptions, ErasedSession, IdempotencyKey, ToolDefinition, compiled_schema};
+
+pub(crate) type Observer = Box<dyn Fn(&Observation<'_>) + Send + Sync>;
+
+/// A call and what came of it, as an [observer](crate::DispatcherBuilder::observe) or an
+/// [auditor](crate::DispatcherBuilder::audit) sees them.
+pub struct Observation<'a> {
+    pub(crate) occasion: Occasion,
+    pub(crate) caller: Caller<'a>,
+    pub(crate) name: &'a str,
+    pub(crate) tool: Option<&'a ToolDefinition>,
+    pub(crate) arguments: Option<ObservedArguments<'a>>,
+    pub(crate) envelope: &'a Envelope,
+    pub(crate) operator: Option<&'a str>,
+}
+
+/// Why an [auditor](crate::DispatcherBuilder::audit) hears of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Occasion {
+    /// The caller is about to get the envelope.
+    Answered,
+    /// The caller dropped the call before it was answered. The envelope is `cancelled`.
+    Abandoned,
+    /// A keyed call has ended, after its caller was told of a timeout or had gone. The envelope is
+    /// the call's real outcome.
+    EndedLate,
+    /// An operator has [resolved](crate::Dispatcher::resolve) an unknown outcome. The envelope is a
+    /// success with their value, or `failed` with no effect.
+    Resolved,
+}
+
+/// Who made a call, as its session or its record says.
+pub(crate) struct Caller<'a> {
+    pub(crate) session_id: &'a str,
+    pub(crate) scope: &'a str,
+    pub(crate) actor: Option<&'a str>,
+    pub(crate) approver: Option<&'a str>,
+    pub(crate) call_id: Option<&'a str>,
+    pub(crate) idempotency_key: Option<&'a str>,
+    pub(crate) state: Option<&'a (dyn Any + Send + Sync)>,
+}
+
+impl<'a> Caller<'a> {
+    pub(crate) fn new(session: &'a ErasedSession, options: &'a CallOptions) -> Self {
+        Self {
+            session_id: &session.id,
+            scope: session.scope(),
+            actor: session.actor.as_deref(),
+            approver: options.approver(),
+            call_id: options.id.as_deref(),
+            idempotency_key: options.key.as_deref(),
+            state: Some(&*session.state),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ObservedArguments<'a> {
+    Sent(&'a Document),
+    Stored(&'a Value),
+}
+
+impl<'a> Observation<'a> {
+    /// Why the call is reported. For an observer it is always [`Occasion::Answered`].
+    pub fn occasion(&self) -> Occasion {
+        self.occasion
+    }
+
+    /// The answer. It says whether the call was a [replay](Envelope::is_replay).
+    pub fn envelope(&self) -> &'a Envelope {
+        self.envelope
+    }
+
+    /// The tool, unless the name was unknown or hidden.
+    pub fn tool(&self) -> Option<&'a ToolDefinition> {
+        self.tool
+    }
+
+    /// The name that the model sent. It can be anything, so do not make it a metric's label.
+    pub fn requested_name(&self) -> &'a str {
+        self.name
+    }
+
+    /// The provider's id for the call.
+    pub fn call_id(&self) -> Option<&'a str> {
+        self.caller.call_id
+    }
+
+    /// The session's id.
+    pub fn session_id(&self) -> &'a str {
+        self.caller.session_id
+    }
+
+    /// The session's [scope](crate::Session::scope).
+    pub fn scope(&self) -> &'a str {
+        self.caller.scope
+    }
+
+    /// The session's [actor](crate::Session::with_actor).
+    pub fn actor(&self) -> Option<&'a str> {
+        self.caller.actor
+    }
+
+    /// Who [approved](crate::PendingCall::approve_as) or [refused](crate::PendingCall::refuse_as)
+    /// the call. The envelope says whether their answer was accepted.
+    pub fn approver(&self) -> Option<&'a str> {
+        self.caller.approver
+    }
+
+    /// Who [resolved](crate::Dispatcher::resolve_as) the call.
+    pub fn operator(&self) -> Option<&'a str> {
+        self.operator
+    }
+
+    /// The session's state, if it is an `S`. A resolution has no session, and so no state.
+    pub fn state<S: 'static>(&self) -> Option<&'a S> {
+        self.caller.state?.downcast_ref()
+    }
+
+    /// The key of the call's record, if it has one. It is the same for a call, its repeats, its
+    /// late end and its resolution, and it is the [id](crate::UnknownCall::id) of an unknown call.
+    pub fn key(&self) -> Option<&'a str> {
+        Some(&self.envelope.key()?.id)
+    }
+
+    /// The key that the tool is given to send downstream, if the call has a record.
+    pub fn forwarded_key(&self) -> Option<&'a IdempotencyKey> {
+        Some(&self.envelope.key()?.forwarded)
+    }
+
+    /// The key that the host [gave](crate::ToolCall::with_idempotency_key) the call.
+    pub fn idempotency_key(&self) -> Option<&'a str> {
+        self.caller.idempotency_key
+    }
+
+    /// A copy of the arguments, if they passed validation. Sensitive ones are redacted.
+    pub fn arguments(&self) -> Option<Value> {
+        let arguments = match self.arguments? {
+            ObservedArguments::Sent(document) => document.to_value(),
+            ObservedArguments::Stored(arguments) => arguments.clone(),
+        };
+        match self.tool.map(compiled_schema) {
+            Some(schema) if schema.has_sensitive() => Some(schema.redact(&arguments)),
+            _ => Some(arguments),
+        }
+    }
+}
+
+impl fmt::Debug for Observation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observation")
+            .field("occasion", &self.occasion)
+            .field("requested_name", &self.name)
+            .field("call_id", &self.call_id())
+            .field("kind", &self.envelope.kind())
+            .finish_non_exhaustive()
+    }
+}

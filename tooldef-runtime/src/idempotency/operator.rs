@@ -1,0 +1,242 @@
+//! Lists the calls whose outcome is unknown, and records what an operator found out about them.
+
+use std::error::Error;
+use std::fmt;
+use std::time::SystemTime;
+
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::key::key_in_use;
+use crate::engine::{Caller, Engine, Observation, ObservedArguments, Occasion};
+use crate::envelope::{Encoded, Envelope, ErrorKind, Failure, KeyInUse};
+use crate::records::{
+    Acquired, Alias, Lease, MarkerChange, Records, ResendMarker, Settlement, StoredCall,
+    StoredResult,
+};
+use crate::store::{Record, StoreError};
+use crate::tool::Catalogue;
+use crate::types::IdempotencyKey;
+use crate::util::{from_unix_millis, is_token};
+
+/// A keyed call that started and never reported. Its repeats do not run until it is
+/// [resolved](crate::Dispatcher::resolve), unless the tool forwards its key.
+#[derive(Clone, Debug)]
+pub struct UnknownCall {
+    key: KeyInUse,
+    call: StoredCall<'static>,
+}
+
+impl UnknownCall {
+    fn read(record: &Record) -> Result<Self, StoreError> {
+        Ok(Self {
+            key: key_in_use(&record.key, &record.fingerprint),
+            call: StoredCall::read(&record.call)?,
+        })
+    }
+
+    /// What to pass to [`resolve`](crate::Dispatcher::resolve).
+    pub fn id(&self) -> &str {
+        &self.key.id
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.call.tool
+    }
+
+    /// The scope of the session that made the call.
+    pub fn scope(&self) -> &str {
+        &self.call.scope
+    }
+
+    /// The id of that session.
+    pub fn session_id(&self) -> &str {
+        &self.call.session_id
+    }
+
+    /// Who made the call, if its session [named](crate::Session::with_actor) anyone.
+    pub fn actor(&self) -> Option<&str> {
+        self.call.actor.as_deref()
+    }
+
+    /// The provider's id for the call.
+    pub fn call_id(&self) -> Option<&str> {
+        self.call.call_id.as_deref()
+    }
+
+    /// The key that the host gave the call.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.call.idempotency_key.as_deref()
+    }
+
+    /// The key that the tool was given to send downstream, if it takes one.
+    pub fn forwarded_key(&self) -> &IdempotencyKey {
+        &self.key.forwarded
+    }
+
+    /// The arguments, with their defaults. Sensitive ones are redacted.
+    pub fn arguments(&self) -> &Value {
+        &self.call.arguments
+    }
+
+    /// When the call claimed its key, by its own host's clock.
+    pub fn started_at(&self) -> SystemTime {
+        from_unix_millis(self.call.started_at_ms)
+    }
+}
+
+/// What an operator found out about an [`UnknownCall`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Resolution {
+    /// It took effect. A repeat gets this value as a success.
+    Done(Value),
+    /// It had no effect, and will have none. A repeat runs afresh.
+    NotDone,
+}
+
+/// Why an [`UnknownCall`] was not resolved.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ResolveError {
+    /// There is no such call, or it is running, or it has reported or been resolved since.
+    NotUnknown,
+    /// The store failed.
+    Store(StoreError),
+}
+
+impl From<StoreError> for ResolveError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl fmt::Display for ResolveError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotUnknown => "no call with this id has an unknown outcome",
+            Self::Store(_) => "the store failed",
+        })
+    }
+}
+
+impl Error for ResolveError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::NotUnknown => None,
+            Self::Store(error) => Some(error),
+        }
+    }
+}
+
+pub(crate) async fn list_unknown(
+    engine: &Engine,
+    after: Option<&str>,
+    limit: usize,
+) -> Result<Vec<UnknownCall>, StoreError> {
+    let records = engine.records.unknown(after.unwrap_or(""), limit).await?;
+    records.iter().map(UnknownCall::read).collect()
+}
+
+pub(crate) async fn resolve(
+    engine: &Engine,
+    catalogue: &Catalogue,
+    id: &str,
+    resolution: Resolution,
+    operator: Option<&str>,
+) -> Result<(), ResolveError> {
+    let records = &engine.records;
+    if !is_token(id) {
+        return Err(ResolveError::NotUnknown);
+    }
+    let record = records.get(id).await?.filter(Record::is_unknown);
+    let record = record.ok_or(ResolveError::NotUnknown)?;
+    let UnknownCall { key, call } = UnknownCall::read(&record)?;
+    let (mut envelope, settlement, marker_change) = match resolution {
+        Resolution::Done(value) => {
+            let value = Encoded::new(&value).map_err(StoreError::new)?;
+            let envelope = Envelope::new(Ok(value.into()), &engine.settings.limits);
+            let result = StoredResult::write_envelope(&envelope, &call.result_context());
+            (envelope, Settlement::Finished(result), MarkerChange::Limit)
+        }
+        Resolution::NotDone => {
+            let text = format!(
+                "`{}` failed: an operator found that it had no effect",
+                call.tool
+            );
+            let envelope = engine.failed(Failure::new(ErrorKind::Failed, text));
+            (envelope, Settlement::Released, MarkerChange::End)
+        }
+    };
+
+    // It takes a new owner, so that the first one cannot record over the operator's word.
+    let mut lease = Lease::new(records, id, true);
+    lease.alias = alias_of(records, id, &call).await?;
+    let taken = timeout(
+        records.timing.store_timeout,
+        lease.take_over(records, record.owner),
+    );
+    let taken = taken.await.map_err(|_| records.timed_out())??;
+    if !(matches!(taken, Acquired::Ours) && lease.settle(records, &settlement).await?) {
+        return Err(ResolveError::NotUnknown);
+    }
+
+    envelope.set_key(key);
+    engine.report(&Observation {
+        occasion: Occasion::Resolved,
+        caller: caller(&call),
+        name: &call.tool,
+        tool: catalogue.get(&call.tool).map(|tool| &tool.definition),
+        arguments: Some(ObservedArguments::Stored(&call.arguments)),
+        envelope: &envelope,
+        operator,
+    });
+    let canonical_row = call
+        .canonical
+        .as_ref()
+        .and_then(|hashes| hashes.marker_row.as_deref());
+    for row in call.marker_row.as_deref().into_iter().chain(canonical_row) {
+        let marker = ResendMarker {
+            row: row.to_owned(),
+            call: id.to_owned(),
+        };
+        if let Some(write) = records.change_marker(marker, marker_change) {
+            let _ = write.await;
+        }
+    }
+    Ok(())
+}
+
+/// The record under the call's canonical key, if that stands for the call's own.
+async fn alias_of(
+    records: &Records,
+    id: &str,
+    call: &StoredCall<'_>,
+) -> Result<Option<Alias>, StoreError> {
+    let Some(canonical) = call
+        .canonical
+        .as_ref()
+        .filter(|canonical| canonical.key != id)
+    else {
+        return Ok(None);
+    };
+    let record = records.get(&canonical.key).await?;
+    let record = record.filter(|record| StoredResult::alias_target(record).as_deref() == Some(id));
+    Ok(record.map(|record| Alias {
+        key: record.key,
+        owner: record.owner,
+    }))
+}
+
+fn caller<'a>(call: &'a StoredCall<'_>) -> Caller<'a> {
+    Caller {
+        session_id: &call.session_id,
+        scope: &call.scope,
+        actor: call.actor.as_deref(),
+        approver: call.approver.as_deref(),
+        call_id: call.call_id.as_deref(),
+        idempotency_key: call.idempotency_key.as_deref(),
+        state: None,
+    }
+}

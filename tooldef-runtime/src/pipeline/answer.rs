@@ -1,0 +1,117 @@
+//! Finishes a call's envelope, and tells the log, the observers and the auditors.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tracing::Span;
+
+use crate::engine::{Caller, Engine, Observation, Occasion, telemetry};
+use crate::envelope::{Envelope, Failure};
+use crate::execute::ValidatedCall;
+use crate::tool::Tool;
+use crate::types::{CallOptions, ErasedSession, Repair};
+use crate::util::{Panic, catch};
+
+/// A valid call that has yet to be answered. It is all that a waiting call holds on to.
+pub(super) struct OpenCall<'a> {
+    pub(super) call: ValidatedCall<'a>,
+    pub(super) span: Span,
+    /// `None` once the call is answered.
+    repairs: Option<Vec<Repair>>,
+}
+
+impl<'a> OpenCall<'a> {
+    #[inline]
+    pub(super) fn new(call: ValidatedCall<'a>, span: Span, repairs: Vec<Repair>) -> Self {
+        Self {
+            call,
+            span,
+            repairs: Some(repairs),
+        }
+    }
+
+    /// The application's code is caught where it is called. The panics that are left for here are
+    /// those of a body or hook as it is dropped, and of a runtime without timers.
+    #[inline]
+    pub(super) fn answer(&mut self, outcome: Result<Result<Envelope, Failure>, Panic>) -> Envelope {
+        let call = &self.call;
+        let panicked =
+            |panic| Err(Failure::internal(call.name(), panic).possible_if(call.may_write()));
+        let outcome = outcome.unwrap_or_else(panicked);
+        let mut envelope = outcome.unwrap_or_else(|failure| call.engine.failed(failure));
+        envelope.duration = call.started.elapsed();
+        envelope.set_repairs(self.repairs.take().unwrap_or_default());
+        let is_quiet = self.span.is_disabled() && envelope.is_ok() && !call.engine.is_watched();
+        if !is_quiet {
+            report(
+                &call.engine,
+                &self.span,
+                &call.observation(Occasion::Answered, &envelope),
+            );
+        }
+        envelope
+    }
+
+    #[cold]
+    fn report_abandoned(&self) {
+        let call = &self.call;
+        let failure = Failure::cancelled(call.name());
+        let mut envelope = call
+            .engine
+            .failed(failure.possible_if(call.has_begun() && call.may_write()));
+        envelope.duration = call.started.elapsed();
+        let _entered = self.span.enter();
+        call.engine
+            .report(&call.observation(Occasion::Abandoned, &envelope));
+    }
+}
+
+impl Drop for OpenCall<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.repairs.is_some() && !self.call.settings().auditors.is_empty() {
+            self.report_abandoned();
+        }
+    }
+}
+
+/// A call that ends without valid arguments, and perhaps without a tool.
+pub(super) struct RefusedCall<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) session: &'a ErasedSession,
+    pub(super) tool: Option<&'a Arc<Tool>>,
+    pub(super) name: &'a str,
+    pub(super) options: &'a CallOptions,
+}
+
+impl RefusedCall<'_> {
+    pub(super) fn answer(
+        self,
+        refusal: Failure,
+        started: Instant,
+        span: &Span,
+        repairs: Vec<Repair>,
+    ) -> Envelope {
+        let mut envelope = self.engine.failed(refusal);
+        envelope.duration = started.elapsed();
+        envelope.set_repairs(repairs);
+        let observation = Observation {
+            occasion: Occasion::Answered,
+            caller: Caller::new(self.session, self.options),
+            name: self.name,
+            tool: self.tool.map(|tool| &tool.definition),
+            arguments: None,
+            envelope: &envelope,
+            operator: None,
+        };
+        report(self.engine, span, &observation);
+        envelope
+    }
+}
+
+fn report(engine: &Engine, span: &Span, observation: &Observation<'_>) {
+    let _entered = span.enter();
+    // A subscriber is the application's code too.
+    let _ = catch(|| telemetry::answered(span, observation, engine.settings.log_contents));
+    engine.report(observation);
+}

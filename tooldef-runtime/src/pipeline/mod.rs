@@ -1,0 +1,101 @@
+//! The one way through: resolve → parse → validate → decode → authorise → claim → run.
+//!
+//! A stage that refuses ends the call, and every envelope then reaches the observers.
+
+mod answer;
+mod validate;
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::auth::{self, Clearance};
+use crate::engine::{Engine, telemetry};
+use crate::envelope::Envelope;
+use crate::execute::{ValidatedCall, dry_run_decode, execute_unguarded};
+use crate::idempotency;
+use crate::tool::Catalogue;
+use crate::types::{ErasedSession, ToolCall};
+use crate::util::catch_async;
+use answer::{OpenCall, RefusedCall};
+
+#[expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` keeps two copies of its arguments"
+)]
+pub(crate) fn dispatch<'a>(
+    engine: &'a Arc<Engine>,
+    catalogue: &'a Catalogue,
+    session: &'a Arc<ErasedSession>,
+    call: ToolCall,
+) -> impl Future<Output = Envelope> + Send + 'a {
+    async move {
+        // These stages never wait. They are in a block, so that a waiting call holds none of this.
+        let mut open = {
+            let started = Instant::now();
+            let call = catalogue.unwrap(session, call, &engine.settings.limits);
+            let tool = catalogue.resolve(session, &call);
+            let span = telemetry::span(session, tool.map(|tool| &tool.definition), call.id());
+            let ToolCall {
+                name,
+                arguments,
+                options,
+            } = call;
+            let mut repairs = Vec::new();
+            let checked = match validate::screen(catalogue, session, tool, &name, &options) {
+                Ok(tool) => validate::check(engine, tool, arguments, &mut repairs)
+                    .map(|document| (tool, document)),
+                Err(refusal) => validate::discard(arguments, refusal),
+            };
+            match checked {
+                Ok((tool, document)) => {
+                    let call =
+                        ValidatedCall::new(engine, tool, session, options, document, started);
+                    OpenCall::new(call, span, repairs)
+                }
+                Err(refusal) => {
+                    let call = RefusedCall {
+                        engine,
+                        session,
+                        tool,
+                        name: &name,
+                        options: &options,
+                    };
+                    return call.answer(refusal, started, &span, repairs);
+                }
+            }
+        };
+
+        let outcome = {
+            let call = &open.call;
+            // The guards' futures are boxed, so that a call without guards does not carry them.
+            let mut stages = pin!(async {
+                if !call.is_guarded() {
+                    return Ok(execute_unguarded(call).await);
+                }
+                let normal_forms = dry_run_decode(call, idempotency::is_keyed(call))?;
+                let clearance = Box::pin(auth::authorise(call)).await?;
+                if idempotency::is_keyed(call) {
+                    return Ok(
+                        Box::pin(idempotency::run_once(call, clearance, normal_forms)).await,
+                    );
+                }
+                if let Clearance::NeedsApproval(reasons) = clearance {
+                    return Err(Box::pin(auth::request_approval(call, reasons)).await);
+                }
+                Ok(Box::pin(auth::execute_allowed(call))
+                    .await
+                    .result
+                    .into_envelope(call))
+            });
+            let span = &open.span;
+            catch_async(poll_fn(move |cx| {
+                span.in_scope(|| stages.as_mut().poll(cx))
+            }))
+            .await
+        };
+        open.answer(outcome)
+    }
+}

@@ -1,0 +1,247 @@
+//! A tool as the dispatcher holds it: checked, and with its schema compiled.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tooldef_schema::{CompiledSchema, InputSchema, ParseError};
+
+use super::RetryPolicy;
+use super::capacity::Capacity;
+use super::{Authoriser, Capacities, Declaration, Entry, Handler, Hook, KeySource, Options};
+use crate::types::{DefinitionInner, Limits, Schema, ToolDefinition, compiled_schema};
+use crate::util::FOREVER;
+
+pub(crate) struct Tool {
+    pub(crate) definition: ToolDefinition,
+    pub(crate) handler: Handler,
+    pub(crate) options: Options,
+    pub(crate) authorisers: Vec<Authoriser>,
+    pub(crate) hooks: Vec<Hook>,
+    pub(crate) timeout: Duration,
+    pub(crate) retry: RetryPolicy,
+    pub(crate) capacity: Arc<Capacity>,
+    /// Whether an authoriser, an approval, a key or a hook applies to every call.
+    pub(crate) is_guarded: bool,
+}
+
+/// What a dispatcher gives each of its tools.
+pub(crate) struct ToolDefaults<'a> {
+    pub(crate) timeout: Duration,
+    pub(crate) retry: RetryPolicy,
+    pub(crate) limits: &'a Limits,
+    pub(crate) capacities: &'a Capacities,
+    /// Whether the dispatcher has an authoriser or a hook for all tools.
+    pub(crate) is_guarded: bool,
+}
+
+impl Tool {
+    pub(crate) fn compile(entry: Entry, defaults: &ToolDefaults<'_>) -> Result<Self, String> {
+        let Declaration {
+            name,
+            title,
+            description,
+            input,
+            output_schema,
+            options,
+            handler,
+        } = entry.declaration;
+        let schema = checked_schema(&name, &description, input, &options, defaults.limits)?;
+        warn_of_optional_key(&name, schema.json(), &options.key);
+        let retry = defaults.retry.for_tool(&options);
+        let is_guarded = defaults.is_guarded
+            || !entry.authorisers.is_empty()
+            || !entry.hooks.is_empty()
+            || options.approval
+            || options.key_per_actor
+            || options.key != KeySource::None;
+        Ok(Self {
+            capacity: defaults.capacities.of(&name, &options, &retry),
+            definition: ToolDefinition(Arc::new(DefinitionInner {
+                name,
+                title,
+                description,
+                input_schema: Schema(AssertUnwindSafe(schema)),
+                output_schema,
+                read_only: options.read_only,
+                idempotent: options.read_only || options.idempotent,
+                destructive: options.destructive,
+                approval: options.approval,
+                deferred: options.deferred,
+                tags: options.tags.clone(),
+                examples: options.examples.clone(),
+            })),
+            handler,
+            authorisers: entry.authorisers,
+            hooks: entry.hooks,
+            timeout: options.timeout.unwrap_or(defaults.timeout).min(FOREVER),
+            retry,
+            is_guarded,
+            options,
+        })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.definition.name()
+    }
+
+    /// The name that goes into its keys and approvals, which a renaming does not change.
+    pub(crate) fn key_name(&self) -> &str {
+        self.options.former_name.as_deref().unwrap_or(self.name())
+    }
+
+    #[inline]
+    pub(crate) fn schema(&self) -> &CompiledSchema {
+        compiled_schema(&self.definition)
+    }
+}
+
+/// Everything that is wrong with a dispatcher's tools and settings, a line for each fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildError {
+    pub(crate) faults: Vec<String>,
+}
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.faults.join("\n"))
+    }
+}
+
+impl std::error::Error for BuildError {}
+
+/// Checks one tool as `build()` would.
+pub(super) fn check(tool: Declaration, limits: &Limits) -> Result<(), BuildError> {
+    match checked_schema(
+        &tool.name,
+        &tool.description,
+        tool.input,
+        &tool.options,
+        limits,
+    ) {
+        Ok(_) => Ok(()),
+        Err(fault) => Err(BuildError {
+            faults: vec![format!("tool `{}`: {fault}", tool.name)],
+        }),
+    }
+}
+
+fn checked_schema(
+    name: &str,
+    description: &str,
+    input: InputSchema,
+    options: &Options,
+    limits: &Limits,
+) -> Result<CompiledSchema, String> {
+    check_name(name)?;
+    if description.trim().is_empty() {
+        return Err("it has no description".into());
+    }
+    if let Some(contradiction) = contradiction(options) {
+        return Err(contradiction.into());
+    }
+    if let Some(former_name) = &options.former_name {
+        check_name(former_name)
+            .map_err(|_| format!("no tool can have been named `{former_name}`"))?;
+    }
+    check_root(input.json()?, &options.key)?;
+    let schema = CompiledSchema::compile(input)?;
+    for (number, example) in (1..).zip(&options.examples) {
+        check_example(&schema, example, limits)
+            .map_err(|fault| format!("its example {number} would be refused: {fault}"))?;
+    }
+    Ok(schema)
+}
+
+fn check_example(schema: &CompiledSchema, example: &Value, limits: &Limits) -> Result<(), String> {
+    let limits = limits.for_arguments();
+    let violations = match schema.parse_value(example.clone(), &limits) {
+        Ok(mut document) => match schema.validate(&mut document, &limits) {
+            Ok(()) => return Ok(()),
+            Err(violations) => violations,
+        },
+        Err(ParseError::Invalid(violations)) => violations,
+        Err(ParseError::Malformed(cause) | ParseError::TooLarge(cause)) => return Err(cause),
+    };
+    let clauses: Vec<_> = violations
+        .first
+        .into_iter()
+        .map(|violation| violation.clause)
+        .collect();
+    Err(clauses.join("; "))
+}
+
+fn warn_of_optional_key(tool: &str, schema: &Value, key: &KeySource) {
+    let KeySource::Arguments(names) = key else {
+        return;
+    };
+    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+    if !names
+        .iter()
+        .any(|name| required.iter().any(|other| other == name))
+    {
+        tracing::warn!(
+            target: "tooldef",
+            tool,
+            arguments = names.join(", "),
+            "every argument of a tool's key is optional, so all calls that leave them out share \
+             one key, and only the first of them runs"
+        );
+    }
+}
+
+fn check_name(name: &str) -> Result<(), &'static str> {
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if starts_well && name.len() <= 64 && name.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(
+        "providers refuse this name; use up to 64 ASCII letters, digits, `_` and `-`, \
+         starting with a letter or `_`",
+    )
+}
+
+fn contradiction(options: &Options) -> Option<&'static str> {
+    let retries = options.retries.is_some_and(|retries| retries > 0)
+        || options.backoff.is_some()
+        || options.retry_on_timeout;
+    if retries && !options.safe_to_repeat() {
+        Some("it has retries but is not safe to repeat; mark it `idempotent` or `read_only`")
+    } else if options.read_only && options.destructive {
+        Some("it cannot be both `read_only` and `destructive`")
+    } else if options.read_only && options.key != KeySource::None {
+        Some("it is `read_only`, so it has no use for an `idempotency_key`")
+    } else if options.read_only && options.key_per_actor {
+        Some("it is `read_only`, so it has no key to hold for each actor")
+    } else if options.timeout == Some(Duration::ZERO) {
+        Some("its timeout is zero")
+    } else if options.concurrency == Some(0) {
+        Some("its concurrency is zero")
+    } else {
+        None
+    }
+}
+
+fn check_root(schema: &Value, key: &KeySource) -> Result<(), String> {
+    let takes_objects = match &schema["type"] {
+        Value::Null => schema.is_object(),
+        Value::Array(types) => types.iter().any(|name| name == "object"),
+        name => name == "object",
+    };
+    if !takes_objects {
+        return Err("its schema must describe an object, since arguments have names".into());
+    }
+    let KeySource::Arguments(names) = key else {
+        return Ok(());
+    };
+    match names
+        .iter()
+        .find(|name| schema["properties"].get(name).is_none())
+    {
+        Some(name) => Err(format!("its key names `{name}`, which is not an argument")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,110 @@
+//! A tool's body with its types erased: what `#[tool]` and `DynamicTool` both produce.
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tooldef_schema::{Document, Violation};
+
+use crate::envelope::Encoded;
+use crate::types::{Context, ErasedSession, IdempotencyKey, ToolError};
+
+/// What a body returned, already as JSON text.
+pub type Outcome = Result<Encoded, ToolError>;
+
+/// Decodes the arguments and, if the invocation may proceed, calls the function.
+pub type Handler = Box<dyn for<'a> Fn(&mut Invocation<'a>) -> Started<'a> + Send + Sync>;
+
+/// What calling a handler led to.
+pub enum Started<'a> {
+    /// The function was not called: this is a dry run, or an argument was refused.
+    Stopped,
+    /// A synchronous function returned.
+    Done(Outcome),
+    /// An asynchronous function is ready to be polled.
+    Running(Pin<Box<dyn Future<Output = Outcome> + Send + 'a>>),
+}
+
+/// Serialises a tool's result.
+pub fn encode<T: Serialize + ?Sized>(value: &T) -> Outcome {
+    Encoded::new(value).map_err(ToolError::internal)
+}
+
+/// Why a handler is called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// To decode the arguments and call the function.
+    Run,
+    /// To see whether the parameters' types take the arguments.
+    DryRun,
+    /// The same, and to learn the arguments' normal forms.
+    DryRunForKey,
+}
+
+/// Everything that one attempt may borrow, and what the handler found as it decoded.
+pub struct Invocation<'a> {
+    pub(crate) document: &'a Document,
+    pub(crate) session: &'a Arc<ErasedSession>,
+    pub(crate) context: Option<&'a Context>,
+    pub(crate) key: Option<&'a IdempotencyKey>,
+    pub(crate) mode: Mode,
+    pub(crate) violations: Vec<Violation>,
+    pub(crate) normal_forms: Vec<(String, String)>,
+    /// Whether the handler was let through to the function, so that an effect is possible.
+    pub(crate) proceeded: Cell<bool>,
+}
+
+impl<'a> Invocation<'a> {
+    /// Decodes one argument, or records why its type refuses it.
+    pub fn argument<T: Deserialize<'a>>(&mut self, name: &str) -> Option<T> {
+        self.accept(self.document.argument(name))
+    }
+
+    /// Decodes a type whose fields are the arguments, all but those in `except`.
+    pub fn flattened<T: Deserialize<'a>>(&mut self, except: &[&str]) -> Option<T> {
+        self.accept(self.document.flattened(except))
+    }
+
+    #[inline]
+    fn accept<T>(&mut self, decoded: Result<T, Violation>) -> Option<T> {
+        decoded
+            .map_err(|violation| self.violations.push(violation))
+            .ok()
+    }
+
+    /// Gives the one string that stands for every spelling of the argument `name`, if its type has
+    /// one. It is asked for only when a key is derived.
+    #[inline]
+    pub fn normal_form(&mut self, name: &str, form: impl FnOnce() -> Option<String>) {
+        if self.mode == Mode::DryRunForKey {
+            self.normal_forms
+                .extend(form().map(|form| (name.to_owned(), form)));
+        }
+    }
+
+    /// The session's state.
+    pub fn state<S: 'static>(&self) -> Option<&'a S> {
+        self.session.state.downcast_ref()
+    }
+
+    /// The attempt's context, if the tool declared that it uses one.
+    #[inline]
+    pub fn context(&self) -> Option<&'a Context> {
+        self.context
+    }
+
+    /// The key to forward, if the tool declared that it does.
+    #[inline]
+    pub fn key(&self) -> Option<&'a IdempotencyKey> {
+        self.key
+    }
+
+    /// Whether to call the function. Ask after every argument is decoded.
+    #[inline]
+    pub fn proceed(&self) -> bool {
+        self.proceeded
+            .set(self.mode == Mode::Run && self.violations.is_empty());
+        self.proceeded.get()
+    }
+}

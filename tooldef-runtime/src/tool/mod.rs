@@ -1,0 +1,32 @@
+//! Tools as they are declared, listed and compiled, with the authorisers and hooks around them.
+
+mod authoriser;
+mod capacity;
+mod catalogue;
+mod compiled;
+mod declaration;
+mod dynamic;
+mod handler;
+mod hook;
+mod registry;
+mod request;
+mod retry;
+
+pub(crate) use authoriser::Authoriser;
+pub use authoriser::Decision;
+pub(crate) use capacity::Capacities;
+pub(crate) use catalogue::Catalogue;
+pub use catalogue::CatalogueExtension;
+pub use compiled::BuildError;
+pub(crate) use compiled::{Tool, ToolDefaults};
+pub use declaration::{Declaration, Execution, KeySource, Options};
+pub use dynamic::DynamicTool;
+pub(crate) use handler::Mode;
+pub use handler::{Handler, Invocation, Outcome, Started, encode};
+pub(crate) use hook::{Hook, RunningHook};
+pub use hook::{Next, Reply};
+pub(crate) use registry::Entry;
+pub use registry::{Methods, Registry, State, Tools, declarations, register};
+pub use request::Request;
+pub(crate) use request::{ErasedRequest, ValidArguments};
+pub use retry::RetryPolicy;

@@ -1,0 +1,129 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tooldef_schema::Document;
+
+use crate::types::{
+    CallOptions, ErasedSession, Session, ToolDefinition, ToolError, compiled_schema,
+};
+
+/// A valid call that is about to run, as an authoriser or a hook sees it.
+pub struct Request<S = ()> {
+    session: Session<S>,
+    erased: ErasedRequest,
+}
+
+pub(crate) struct ErasedRequest {
+    pub(crate) session: Arc<ErasedSession>,
+    pub(crate) tool: ToolDefinition,
+    pub(crate) arguments: Arc<ValidArguments>,
+    pub(crate) options: CallOptions,
+}
+
+impl ErasedRequest {
+    pub(super) fn typed<S: Send + Sync + 'static>(self) -> Result<Request<S>, ToolError> {
+        match Session::from_erased(&self.session) {
+            Some(session) => Ok(Request {
+                session,
+                erased: self,
+            }),
+            None => Err(ToolError::internal(
+                "the session's state is of another type",
+            )),
+        }
+    }
+}
+
+/// Arguments that have passed their schema.
+pub(crate) struct ValidArguments {
+    pub(crate) document: Document,
+    /// Made only for a call that is authorised or keyed.
+    with_defaults: OnceLock<Box<Value>>,
+}
+
+impl ValidArguments {
+    #[inline]
+    pub(crate) fn new(document: Document) -> Self {
+        let with_defaults = OnceLock::new();
+        Self {
+            document,
+            with_defaults,
+        }
+    }
+
+    pub(crate) fn with_defaults(&self, tool: &ToolDefinition) -> &Value {
+        let fill = || Box::new(compiled_schema(tool).with_defaults(&self.document));
+        self.with_defaults.get_or_init(fill)
+    }
+}
+
+impl<S> Request<S> {
+    /// The session that makes the call.
+    pub fn session(&self) -> &Session<S> {
+        &self.session
+    }
+
+    /// The session's state.
+    pub fn state(&self) -> &S {
+        self.session.state()
+    }
+
+    /// The tool that is called.
+    pub fn tool(&self) -> &ToolDefinition {
+        &self.erased.tool
+    }
+
+    /// The arguments as JSON: validated, normalised, and with their defaults.
+    ///
+    /// One value can have many spellings, such as `500` and `"500.00"`. To decide on a value, read
+    /// it with [`argument`](Self::argument).
+    pub fn arguments(&self) -> &Value {
+        self.erased.arguments.with_defaults(self.tool())
+    }
+
+    /// The argument `name`, decoded as the body's parameter of type `T` would be.
+    ///
+    /// # Errors
+    ///
+    /// The tool has no such argument, or `T` refuses it. Passed on with `?`, the error lets
+    /// nothing run.
+    pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, ToolError> {
+        // A misspelt name would read as `None`, and the check that it feeds would pass.
+        let is_declared = self.tool().input_schema()["properties"].get(name).is_some();
+        if !is_declared && self.arguments().get(name).is_none() {
+            let tool = self.tool().name();
+            return Err(ToolError::internal(format!(
+                "`{tool}` has no argument `{name}`"
+            )));
+        }
+        let argument = self.erased.arguments.document.argument(name);
+        argument.map_err(|violation| ToolError::internal(violation.clause))
+    }
+
+    /// The provider's id for the call.
+    pub fn call_id(&self) -> Option<&str> {
+        self.erased.options.id.as_deref()
+    }
+
+    /// Whether the call was held before, and now comes with a person's yes.
+    pub fn is_approved(&self) -> bool {
+        self.erased.options.verdict.is_some()
+    }
+
+    /// Who said yes, if the host [named](crate::PendingCall::approve_as) them.
+    pub fn approver(&self) -> Option<&str> {
+        self.erased.options.approver()
+    }
+}
+
+impl<S> fmt::Debug for Request<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("session", &self.session)
+            .field("tool", &self.tool().name())
+            .field("call_id", &self.call_id())
+            .finish_non_exhaustive()
+    }
+}

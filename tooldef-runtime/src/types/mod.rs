@@ -1,0 +1,33 @@
+//! The plain types that an application and a tool's body handle.
+
+mod call;
+mod context;
+mod definition;
+mod error;
+mod key;
+mod limits;
+mod media;
+mod pending;
+mod progress;
+mod provides;
+mod repair;
+mod session;
+
+pub use call::{Arguments, ToolCall, malformed};
+pub(crate) use call::{CallOptions, Refusal, Verdict};
+pub(crate) use context::Attachments;
+pub use context::Context;
+pub(crate) use definition::{DefinitionInner, Schema};
+pub use definition::{ToolDefinition, compiled_schema};
+pub use error::{ExpectedError, ToolError};
+pub use key::IdempotencyKey;
+pub use limits::Limits;
+pub use media::{Media, MediaKind};
+pub use pending::PendingCall;
+pub(crate) use pending::approval_binding;
+pub use progress::Progress;
+pub use provides::Provides;
+pub(crate) use repair::Repairer;
+pub use repair::{Repair, Repaired};
+pub(crate) use session::ErasedSession;
+pub use session::{Session, is_visible};
