@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use tooldef::agent::{Agent, Ending, Run, Suspended, Verdict};
@@ -6,7 +6,7 @@ use tooldef::provider::{OpenAiChat, React};
 use tooldef::store::MemoryStore;
 use tooldef::{Dispatcher, tool, tools};
 
-use crate::script::{Log, Script, dispatcher, dispatcher_on, outcomes, session};
+use crate::script::{Log, Script, dispatcher, dispatcher_on, note, outcomes, pay, session};
 use crate::wire::{Said, WIRES, Wire};
 
 const CALLS: [(&str, &str, &str); 3] = [
@@ -221,8 +221,45 @@ async fn a_run_that_the_first_release_stored_resumes() {
         call.as_object_mut().unwrap().remove("arguments");
     }
     let suspended: Suspended = serde_json::from_value(json).unwrap();
+    let elsewhere = session.clone().with_scope("tenant-2");
+    let resumed = agent.resume(&elsewhere, &suspended, |_| Verdict::Approve);
+    assert!(resumed.await.is_err());
     let run = agent
         .resume(&session, &suspended, |_| Verdict::Approve)
         .await;
     assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
+}
+
+#[tokio::test]
+async fn a_run_resumes_for_its_own_actor_and_a_verdict_names_who_gave_it() {
+    let approvers = Arc::new(Mutex::new(Vec::new()));
+    let log = approvers.clone();
+    let tools = Dispatcher::builder(tools![note, pay])
+        .observe(move |seen| {
+            let approver = seen.approver().map(str::to_owned);
+            log.lock().unwrap().extend(approver);
+        })
+        .build()
+        .unwrap();
+    let replies = [Said::calls(&CALLS), Said::text("Done.")];
+    let agent = Agent::new(Script::new(Wire::Chat, &replies), tools);
+    let own = session().with_actor("clerk");
+    let suspended = stored(&agent.ask(&own, "Go.").await);
+    let other = session().with_actor("visitor");
+    let resumed = agent.resume(&other, &suspended, |_| Verdict::Approve).await;
+    assert!(resumed.unwrap_err().to_string().contains("with_actor"));
+
+    let run = agent.resume(&own, &suspended, |call| {
+        if call.arguments()["to"] == "x" {
+            Verdict::ApproveAs("manager".into())
+        } else {
+            Verdict::RefuseAs {
+                approver: "auditor".into(),
+                reason: "Not today".into(),
+            }
+        }
+    });
+    let history = run.await.unwrap().into_parts().1;
+    assert_eq!(outcomes(&history), ["ok", "ok", "denied"]);
+    assert_eq!(*approvers.lock().unwrap(), ["manager", "auditor"]);
 }

@@ -83,7 +83,7 @@ impl Log {
 
 /// Write a note, and attach a picture of it.
 #[tool]
-async fn note(#[state] log: &Log, #[context] cx: &Context) -> u128 {
+pub async fn note(#[state] log: &Log, #[context] cx: &Context) -> u128 {
     log.add("note");
     cx.report(Progress::new(1.0));
     cx.attach(Media::image("image/png", *b"PNG"));
@@ -92,7 +92,7 @@ async fn note(#[state] log: &Log, #[context] cx: &Context) -> u128 {
 
 /// Pay someone.
 #[tool(approval)]
-async fn pay(#[state] log: &Log, to: &str) -> &'static str {
+pub async fn pay(#[state] log: &Log, to: &str) -> &'static str {
     log.add(format!("pay {to}"));
     "paid"
 }

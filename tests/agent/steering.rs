@@ -34,8 +34,10 @@ async fn each_round_has_its_choice_and_the_model_is_held_to_it() {
     assert_eq!(run.answer(), Some("Done."));
     assert_eq!(
         outcomes(run.history()),
-        ["unknown_tool", "ok", "unknown_tool"]
+        ["malformed_arguments", "ok", "malformed_arguments"]
     );
+    let told = json!(run.history()).to_string();
+    assert!(told.contains("only `note` may be called") && told.contains("no tool may be called"));
     assert_eq!(session.state().lines(), ["note"]);
 
     let bodies = model.bodies.lock().unwrap();

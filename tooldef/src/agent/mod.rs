@@ -200,8 +200,8 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
     ///
     /// # Errors
     ///
-    /// `session` has another id or scope than the one that paused, or the agent another provider.
-    /// Nothing has run.
+    /// `session` has another id, scope or actor than the one that paused, or the agent another
+    /// provider. Nothing has run.
     pub async fn resume(
         &self,
         session: &Session<S>,

@@ -5,12 +5,13 @@ use std::pin::pin;
 
 use futures_util::future::{Either, select};
 use serde_json::Value;
+use tooldef_runtime::__private::malformed;
 
 use super::fault::Fault;
 use super::halt::Halt;
 use super::repeats::Repeats;
 use super::suspended::Slot;
-use super::typed::{FINAL_ANSWER, FinalAnswer, answer_json};
+use super::typed::{FINAL_ANSWER, FinalAnswer, TOO_EARLY, answer_json};
 use super::{Agent, Ending, Event, Model, ResumeError, Run, Suspended, Verdict};
 use crate::provider::{Answer, Prompt, Stop, ToolChoice, Turn, Usage};
 use crate::{Dispatcher, Envelope, PendingCall, Session, ToolCall, ToolDefinition};
@@ -70,20 +71,17 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
         mut decide: impl FnMut(&PendingCall) -> Verdict,
     ) -> Result<Run<M::Error>, ResumeError> {
         let provider = self.agent.provider();
-        suspended.check(&self.session, provider)?;
+        let dispatcher = self.agent.dispatcher();
+        suspended.check(&dispatcher, &self.session, provider)?;
         let mut decided = Vec::new();
         for (index, slot) in suspended.slots.iter().enumerate() {
-            decided.extend(slot.pending.as_ref().and_then(|call| match decide(call) {
-                Verdict::Approve => Some((index, call.approve())),
-                Verdict::Refuse(reason) => Some((index, call.refuse(reason))),
-                Verdict::Wait => None,
-            }));
+            let call = slot.pending.as_ref().and_then(|it| decide(it).apply(it));
+            decided.extend(call.map(|call| (index, call)));
         }
         let mut state = suspended.clone();
         let turn = state.turn();
         let mut envelopes: Vec<_> = state.slots.iter().map(Slot::envelope).collect();
         let indexes: Vec<_> = decided.iter().map(|(index, _)| *index).collect();
-        let dispatcher = self.agent.dispatcher();
         let answered = self.dispatch(&dispatcher, &self.session, decided).await;
         for (index, envelope) in indexes.into_iter().zip(answered) {
             let slot = &mut state.slots[index];
@@ -244,7 +242,7 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
     async fn answer(&mut self, turn: &Turn, choice: ToolChoice) -> Step<M> {
         let provider = self.agent.provider();
         let dispatcher = self.agent.dispatcher();
-        let mut calls: Vec<_> = turn.tool_calls().into_iter().enumerate().collect();
+        let calls: Vec<_> = turn.tool_calls().into_iter().enumerate().collect();
         let is_final = |call: &ToolCall| self.final_answer.is_some() && call.name() == FINAL_ANSWER;
         let submits = matches!(&calls[..], [(_, call)] if is_final(call));
         let envelopes = match self.final_answer {
@@ -252,16 +250,16 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
                 self.dispatch(tool.dispatcher, &tool.session, calls).await
             }
             _ => {
-                for (_, call) in calls.iter_mut().filter(|(_, call)| is_final(call)) {
-                    *call = ToolCall::unreadable(
-                        "The final answer came too early. Give it alone, once you have seen the \
-                         results of the calls that it rests on.",
-                    );
-                }
-                // Not every provider holds its model to the choice, so the dispatcher does.
-                let session = self.session.clone();
-                let session = session.with_visibility(move |tool| choice.allows(tool.name()));
-                self.dispatch(&dispatcher, &session, calls).await
+                let screen = |(index, call): (usize, ToolCall)| {
+                    let call = if is_final(&call) {
+                        ToolCall::unreadable(TOO_EARLY)
+                    } else {
+                        hold_to_choice(call, &choice)
+                    };
+                    (index, call)
+                };
+                let calls = calls.into_iter().map(screen).collect();
+                self.dispatch(&dispatcher, &self.session, calls).await
             }
         };
         let answered = turn.calls().iter().zip(&envelopes);
@@ -356,7 +354,6 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
             history: self.history.clone(),
             rounds: self.rounds,
             usage: self.usage,
-            scope: Some(self.session.scope().to_owned()),
             slots,
             later: later.clone(),
         });
@@ -364,4 +361,15 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
         self.history.extend(later);
         suspended.map_or(Continue(()), |state| Break(Ending::Suspended(state)))
     }
+}
+
+/// Refuses a call that the round's choice forbids, since not every provider holds its model to it.
+fn hold_to_choice(call: ToolCall, choice: &ToolChoice) -> ToolCall {
+    let rule = match choice {
+        // A call that could not be read has no name, and an explanation of its own.
+        _ if choice.allows(call.name()) || call.name().is_empty() => return call,
+        ToolChoice::Tool(name) => format!("only `{name}` may be called now"),
+        _ => "no tool may be called now. Give your answer".to_owned(),
+    };
+    malformed(call, format!("This call was not run, because {rule}."))
 }

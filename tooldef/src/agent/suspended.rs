@@ -7,9 +7,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tooldef_runtime::__private::belongs_to;
 
 use crate::provider::{Answer, Provider, Turn, Usage};
-use crate::{Envelope, Media, MediaKind, PendingCall, Session};
+use crate::{Dispatcher, Envelope, Media, MediaKind, PendingCall, Session, ToolCall};
 
 const VERSION: u32 = 1;
 
@@ -24,8 +25,6 @@ pub struct Suspended {
     pub(super) history: Vec<Value>,
     pub(super) rounds: u32,
     pub(super) usage: Option<Usage>,
-    /// A run that version 0.1.0 stored has none.
-    pub(super) scope: Option<String>,
     pub(super) slots: Vec<Slot>,
     /// The messages that follow the results.
     pub(super) later: Vec<Value>,
@@ -74,6 +73,7 @@ impl Suspended {
     /// have run, and its result could never be sent.
     pub(super) fn check<S>(
         &self,
+        dispatcher: &Dispatcher<S>,
         session: &Session<S>,
         provider: &dyn Provider,
     ) -> Result<(), ResumeError> {
@@ -81,7 +81,7 @@ impl Suspended {
         let mut messages = self.history.iter().chain(&results).chain(&self.later);
         if self.pending().any(|call| call.session_id() != session.id()) {
             Err(ResumeError(Mismatch::Session))
-        } else if self.scope.as_ref().is_some_and(|it| it != session.scope()) {
+        } else if !self.pending().all(|it| belongs_to(dispatcher, it, session)) {
             Err(ResumeError(Mismatch::Scope))
         } else if !messages.all(|message| provider.recognises(message)) {
             Err(ResumeError(Mismatch::Provider))
@@ -101,9 +101,31 @@ pub enum Verdict {
     Refuse(String),
     /// No word yet. The run is suspended again, once the other verdicts have been carried out.
     Wait,
+    /// As `Approve`, and names who said yes, for authorisers and the audit trail.
+    ApproveAs(String),
+    /// As `Refuse`, and names who said no.
+    RefuseAs {
+        /// Who said no.
+        approver: String,
+        /// What the model is told.
+        reason: String,
+    },
 }
 
-/// A run was resumed in another session or scope than its own, or with another provider.
+impl Verdict {
+    /// The call to dispatch, unless it is to wait.
+    pub(super) fn apply(self, call: &PendingCall) -> Option<ToolCall> {
+        match self {
+            Self::Approve => Some(call.approve()),
+            Self::ApproveAs(approver) => Some(call.approve_as(approver)),
+            Self::Refuse(reason) => Some(call.refuse(reason)),
+            Self::RefuseAs { approver, reason } => Some(call.refuse_as(approver, reason)),
+            Self::Wait => None,
+        }
+    }
+}
+
+/// A run was resumed in another session or scope, for another actor, or with another provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResumeError(Mismatch);
 
@@ -121,7 +143,7 @@ impl fmt::Display for ResumeError {
                 "the run was suspended in another session; resume it under the same `Session::with_id`"
             }
             Mismatch::Scope => {
-                "the run was suspended in another scope; resume it under the same `Session::with_scope`"
+                "the run was suspended in another scope or for another actor; resume it under the same `Session::with_scope` and `Session::with_actor`"
             }
             Mismatch::Provider => {
                 "the run's history is in another provider's format; resume it with the same provider"
@@ -138,8 +160,6 @@ struct Stored {
     rounds: u32,
     history: Vec<Value>,
     calls: Vec<StoredCall>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    scope: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     usage: Option<Usage>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -197,7 +217,6 @@ impl From<Suspended> for Stored {
             rounds: suspended.rounds,
             history: suspended.history,
             calls: suspended.slots.into_iter().map(call).collect(),
-            scope: suspended.scope,
             usage: suspended.usage,
             later: suspended.later,
         }
@@ -228,7 +247,6 @@ impl TryFrom<Unread> for Suspended {
             history: stored.history,
             rounds: stored.rounds,
             usage: stored.usage,
-            scope: stored.scope,
             later: stored.later,
             slots: slots.collect::<Result<_, _>>()?,
         })

@@ -19,6 +19,9 @@ use crate::{BuildError, Dispatcher, PendingCall, Session, ToolCall, ToolDefiniti
 /// The tool's name.
 pub(super) const FINAL_ANSWER: &str = "submit_final_answer";
 
+pub(super) const TOO_EARLY: &str = "The final answer came too early. Give it alone, once you have \
+seen the results of the calls that it rests on.";
+
 /// Where the tool leaves the value, with its type erased so that the loop need not know it.
 #[derive(Default)]
 pub(super) struct Submitted(Mutex<Option<Box<dyn Any + Send>>>);
