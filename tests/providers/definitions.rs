@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use tooldef::provider::{PlainText, Prompt, Provider, React};
 use tooldef::{Dispatcher, DynamicTool, ErrorKind, Session, ToolDefinition, ToolError};
 
-use crate::support::{definitions, dispatch, given, schema};
+use crate::support::{definitions, dispatch, given, schema, under, with_examples};
 use crate::wire::{Said, WIRES, Wire};
 
 fn rendered(wire: Wire, tools: &[ToolDefinition]) -> Value {
@@ -318,4 +318,30 @@ fn a_costly_schema_is_rendered_or_refused_on_a_small_stack() {
         }
     }
     assert!(rendered >= 4);
+}
+
+#[test]
+fn examples_go_to_anthropic_as_such_and_to_the_others_in_the_description() {
+    let tools = [with_examples()];
+    let sent = Wire::Anthropic.provider().tools(&tools).unwrap();
+    assert_eq!(sent[0]["description"], "Search.");
+    // The schema does not allow the null, although the dispatcher reads it as omitted.
+    assert_eq!(
+        sent[0]["input_examples"],
+        json!([{"limit": 5, "query": "owl"}, {"query": "wren"}])
+    );
+
+    let description = concat!(
+        "Search.\n\nExample arguments:\n",
+        r#"{"limit":5,"query":"owl"}"#,
+        "\n",
+        r#"{"limit":null,"query":"wren"}"#,
+    );
+    let others = WIRES.into_iter().filter(|&wire| wire != Wire::Anthropic);
+    for provider in others.flat_map(|wire| [wire.provider(), wire.strict()]) {
+        let sent = provider.tools(&tools).unwrap();
+        assert_eq!(under(&sent, "description"), [description]);
+    }
+    let catalogue = React::new(PlainText).tools(&tools).unwrap();
+    assert!(catalogue.as_str().unwrap().contains("wren"));
 }

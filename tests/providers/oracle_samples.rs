@@ -8,7 +8,7 @@ use tooldef::Session;
 use tooldef::provider::{Anthropic, Bedrock, OpenAiChat, Prompt, Provider, ToolChoice};
 
 use crate::hard_tools::{self, STRICT_EVERYWHERE};
-use crate::support::{definitions, dispatch};
+use crate::support::{definitions, dispatch, with_examples};
 use crate::wire::{Said, WIRES, Wire};
 
 #[tokio::test]
@@ -25,7 +25,8 @@ async fn whole_requests_are_rendered_for_the_hard_tools() {
         text: "One moment.",
         ..Said::calls(&calls)
     };
-    let all = hard_tools::dispatcher().definitions(&Session::new(()));
+    let mut all = hard_tools::dispatcher().definitions(&Session::new(()));
+    all.push(with_examples());
     let mut samples = Map::new();
     for wire in WIRES {
         let provider = wire.provider();

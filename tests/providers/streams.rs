@@ -47,6 +47,23 @@ fn a_stream_that_ends_early_runs_nothing() {
     }
 }
 
+#[tokio::test]
+async fn only_a_call_that_ran_out_of_tokens_is_asked_for_shorter() {
+    let call = json!({"index": 0, "id": "a", "function": {"name": "ping", "arguments": "{}"}});
+    for (reason, words) in [
+        (None, "the stream ended early"),
+        (Some("content_filter"), "a filter stopped it"),
+        (Some("length"), "shorter"),
+    ] {
+        let choice = json!({"delta": {"tool_calls": [call]}, "finish_reason": reason});
+        let turn = read_events(Wire::Chat, &[json!({"choices": [choice]})]).unwrap();
+        let envelope = crate::support::dispatch(&turn).await.remove(0);
+        let error = envelope.error().unwrap();
+        assert!(error.contains(words), "{error}");
+        assert_eq!(error.contains("shorter"), reason == Some("length"));
+    }
+}
+
 #[test]
 fn text_is_passed_on_before_the_end() {
     for wire in WIRES {

@@ -1,4 +1,4 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 use tooldef::provider::{Prompt, Provider, ReplyError, Turn};
 use tooldef::{Batch, Dispatcher, DynamicTool, Envelope, Session, ToolDefinition, ToolError};
 
@@ -21,6 +21,17 @@ pub fn dynamic(name: &str, schema: Value) -> Dispatcher {
 
 pub fn given(schema: Value) -> Vec<ToolDefinition> {
     dynamic("given", schema).definitions(&Session::new(()))
+}
+
+pub fn with_examples() -> ToolDefinition {
+    let properties = json!({"query": {"type": "string"}, "limit": {"type": "integer"}});
+    let schema = json!({"type": "object", "properties": properties, "required": ["query"]});
+    let body = |_| async { Ok::<_, ToolError>(()) };
+    let tool = DynamicTool::new("search", "Search.", schema, body)
+        .example(json!({"limit": 5, "query": "owl"}))
+        .example(json!({"limit": null, "query": "wren"}));
+    let dispatcher = Dispatcher::builder(tool).build().unwrap();
+    dispatcher.definitions(&Session::new(())).remove(0)
 }
 
 pub async fn dispatch(turn: &Turn) -> Vec<Envelope> {

@@ -29,6 +29,7 @@ mod anthropic;
 mod bedrock;
 mod dialect;
 mod error;
+mod examples;
 mod format;
 mod gemini;
 mod history;
@@ -56,6 +57,7 @@ pub use bedrock::Bedrock;
 pub use error::{ReplyError, ReplyErrorKind, SchemaError};
 #[cfg(feature = "http-no-provider")]
 pub(crate) use error::{first_words, is_transient_status};
+pub(crate) use examples::description_with_examples;
 pub use gemini::Gemini;
 pub use ollama::Ollama;
 pub use openai_chat::OpenAiChat;

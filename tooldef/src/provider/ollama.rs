@@ -33,7 +33,8 @@ switches!(Ollama {});
 impl Provider for Ollama {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         Dialect::Ollama.render(Strictness::Off, tools, |tool| {
-            let mut function = json!({"name": tool.name(), "description": tool.description});
+            let description = tool.description_with_examples();
+            let mut function = json!({"name": tool.name(), "description": description});
             set(&mut function, "parameters", tool.schema);
             json!({"type": "function", "function": function})
         })

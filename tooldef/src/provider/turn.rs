@@ -2,6 +2,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
+use tooldef_runtime::__private::malformed;
 
 use super::stop::Reason;
 use super::{Answer, Stop, Usage, reasoning};
@@ -42,7 +43,12 @@ impl Turn {
     pub fn tool_calls(&self) -> Vec<ToolCall> {
         let ready = |call: &Call| match self.stop {
             Stop::Complete => call.to_tool_call(),
-            _ => call.to_tool_call().cut_off(),
+            Stop::CutOff => call.to_tool_call().cut_off(),
+            // The usual advice, to send it again but shorter, would not help here.
+            stop => {
+                let sentence = format!("This call was not run, because {stop}.");
+                malformed(call.to_tool_call().cut_off(), sentence)
+            }
         };
         self.calls.iter().map(ready).collect()
     }
@@ -233,23 +239,20 @@ impl TurnBuilder {
         }
     }
 
-    pub(super) fn has_calls(&self) -> bool {
-        !self.calls.is_empty()
-    }
-
-    pub(super) fn end(self, reason: Reason) -> Turn {
-        self.end_as(Stop::Complete, reason)
-    }
-
-    /// Ends the turn with `stop` if `reason` is an ordinary one. OpenAI gives such a reason to a
-    /// refusal too.
-    pub(super) fn end_as(mut self, stop: Stop, reason: Reason) -> Turn {
+    pub(super) fn end(mut self, reason: Reason) -> Turn {
         self.text = reasoning::strip(&self.text);
-        let stop = match reason.stop() {
-            Stop::Complete => stop,
-            other => other,
-        };
-        self.finish(stop, reason.into_word().as_deref())
+        self.finish(reason.stop(), reason.into_word().as_deref())
+    }
+
+    /// OpenAI gives an ordinary reason to a refusal too, and to a call that only the host can answer.
+    pub(super) fn end_openai(self, reason: Reason, is_refusal: bool, has_hosts_call: bool) -> Turn {
+        let mut turn = self.end(reason);
+        match turn.stop {
+            Stop::Complete if is_refusal => turn.stop = Stop::Refused,
+            Stop::Complete if has_hosts_call && turn.calls.is_empty() => turn.stop = Stop::Other,
+            _ => {}
+        }
+        turn
     }
 }
 

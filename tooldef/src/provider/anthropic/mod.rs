@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Strictness, check_claude_keys};
+use super::examples::literal_examples;
 use super::format::{Format, has_tool_blocks};
 use super::history::{PLACEHOLDER_TOOL, remove_blocks};
 use super::json::{self, ArgumentsAt, items_mut, set, set_some, take_list, text};
@@ -63,6 +64,8 @@ impl Provider for Anthropic {
         Dialect::AnthropicStrict.render(self.strictness, tools, |tool| {
             let mut written = json!({"name": tool.name(), "description": tool.description});
             set_some(&mut written, "strict", tool.is_strict.then_some(true));
+            let examples = Some(literal_examples(tool.definition)).filter(|all| !all.is_empty());
+            set_some(&mut written, "input_examples", examples);
             set(&mut written, "input_schema", tool.schema);
             written
         })

@@ -59,8 +59,8 @@ strict_switches!(Bedrock);
 impl Bedrock {
     fn specs(&self, dialect: Dialect, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         dialect.render(self.strictness, tools, |tool| {
+            let description = Some(tool.description_with_examples()).filter(|it| !it.is_empty());
             let mut spec = json!({"name": tool.name(), "inputSchema": {"json": tool.schema}});
-            let description = Some(tool.description).filter(|text| !text.is_empty());
             set_some(&mut spec, "description", description);
             set_some(&mut spec, "strict", tool.is_strict.then_some(true));
             json!({"toolSpec": spec})

@@ -15,6 +15,7 @@ use serde_json::Value;
 use tooldef_schema::walk;
 
 use super::SchemaError;
+use super::examples::with_examples;
 use crate::ToolDefinition;
 use rewriter::Rewriter;
 use strict::Tally;
@@ -54,6 +55,10 @@ pub(super) struct Rendered<'a> {
 impl<'a> Rendered<'a> {
     pub(super) fn name(&self) -> &'a str {
         self.definition.name()
+    }
+
+    pub(super) fn description_with_examples(&self) -> String {
+        with_examples(&self.description, self.definition)
     }
 }
 

@@ -42,7 +42,8 @@ impl Provider for Gemini {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(512, tools, "Gemini")?;
         let declarations = Dialect::Gemini.render(Strictness::Off, tools, |tool| {
-            let mut declaration = json!({"name": tool.name(), "description": tool.description});
+            let description = tool.description_with_examples();
+            let mut declaration = json!({"name": tool.name(), "description": description});
             set(&mut declaration, "parametersJsonSchema", tool.schema);
             declaration
         })?;

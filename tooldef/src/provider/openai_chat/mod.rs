@@ -10,7 +10,7 @@ use super::media::{MediaLimits, data_url, is_pdf, pdf_name};
 use super::stop::Reason;
 use super::switches::{strict_switches, switches};
 use super::usage::UsageAt;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
+use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stream, ToolChoice, Turn};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt = ArgumentsAt::Text(&[
@@ -50,7 +50,8 @@ impl Provider for OpenAiChat {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(128, tools, "Chat Completions")?;
         Dialect::OpenAiStrict.render(self.strictness, tools, |tool| {
-            let mut function = json!({"name": tool.name(), "description": tool.description});
+            let description = tool.description_with_examples();
+            let mut function = json!({"name": tool.name(), "description": description});
             set(&mut function, "parameters", tool.schema);
             set_some(&mut function, "strict", tool.is_strict.then_some(true));
             json!({"type": "function", "function": function})
@@ -186,12 +187,5 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
     if history::sendable(&mut message) {
         turn.message(message);
     }
-    let stop = if is_refusal {
-        Stop::Refused
-    } else if has_hosts_call && !turn.has_calls() {
-        Stop::Other
-    } else {
-        Stop::Complete
-    };
-    Ok(turn.end_as(stop, reason))
+    Ok(turn.end_openai(reason, is_refusal, has_hosts_call))
 }

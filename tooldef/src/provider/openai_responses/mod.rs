@@ -54,7 +54,7 @@ impl Provider for OpenAiResponses {
             json!({
                 "type": "function",
                 "name": tool.name(),
-                "description": tool.description,
+                "description": tool.description_with_examples(),
                 "parameters": tool.schema,
                 "strict": tool.is_strict,
             })
@@ -178,12 +178,5 @@ fn turn(mut items: Vec<Value>, mut reason: Reason) -> Turn {
         }
         turn.message(item);
     }
-    let stop = if is_refusal {
-        Stop::Refused
-    } else if has_hosts_call && !turn.has_calls() {
-        Stop::Other
-    } else {
-        Stop::Complete
-    };
-    turn.end_as(stop, reason)
+    turn.end_openai(reason, is_refusal, has_hosts_call)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::dialect::without_own_keywords;
 use super::format::has_tool_blocks;
 use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError};
-use super::{Stop, Stream, ToolChoice, Turn};
+use super::{Stop, Stream, ToolChoice, Turn, description_with_examples};
 use crate::ToolDefinition;
 use parse::Step;
 
@@ -113,7 +113,7 @@ fn catalogue(tools: &[ToolDefinition]) -> String {
         _ => "You can use these tools:\n",
     });
     for tool in tools {
-        let description = label::defuse(&json!(tool.description()).to_string());
+        let description = label::defuse(&json!(description_with_examples(tool)).to_string());
         let schema = label::defuse(&without_own_keywords(tool.input_schema()).to_string());
         text += &format!(
             "\n- {}: {description}\n  Its arguments fit this JSON Schema: {schema}\n",
