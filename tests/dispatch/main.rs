@@ -2,6 +2,7 @@
 //! no real thread is involved.
 
 mod approval;
+mod audit;
 mod authorisation;
 mod batches;
 mod blocking;
@@ -10,17 +11,21 @@ mod envelope;
 mod errors;
 mod faulty_store;
 mod formats;
+mod hooks;
 mod key_faults;
 mod keys;
 mod media;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod overload;
 mod payments;
 mod registry;
 mod repair;
 mod repeats;
 mod retries;
+mod spellings;
 mod support;
 mod telemetry;
 mod timeouts;
+mod variants;
 mod visibility;
