@@ -82,7 +82,7 @@ async fn a_claim_whose_answer_was_lost_is_given_back_after_a_long_outage() {
 
 #[tokio::test(start_paused = true)]
 async fn one_scopes_unknown_outcomes_do_not_fill_the_memory_store() {
-    let rig = Rig::of(builder().store(Arc::new(MemoryStore::with_capacity(40))));
+    let rig = Rig::of(builder().store(Arc::new(MemoryStore::with_capacity(40, 1 << 20))));
     let careless = rig.with(|session| session.with_scope("careless"));
     for order in 0..40 {
         careless.send(pay(order, "stall")).await;
