@@ -226,7 +226,7 @@ fn a_decimal_arrives_as_it_was_written() {
         ] {
             assert_eq!(value(&harness.send(sent))["v"], received);
         }
-        for sent in ["12345678901234567.89", "1e-400"] {
+        for sent in ["12345678901234567.89", "18446744073709551616", "1e-400"] {
             assert!(expected(&harness.send(sent)).starts_with("in quotes"));
         }
     }

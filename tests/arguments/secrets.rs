@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tooldef::Dispatcher;
 
-use crate::{Harness, echo, error, expected, object, pick, wrapped};
+use crate::{Harness, echo, error, expected, object, paths, pick, says, wrapped};
 
 const SECRET: &str = "4111222";
 
@@ -52,6 +52,8 @@ fn a_sensitive_parameter_is_not_quoted() {
         for sent in [
             "_",
             r#""_""#,
+            "_e999",
+            "_000000000000000000000",
             "_.00000000000000001",
             r#"["_"]"#,
             r#"{"_":"_"}"#,
@@ -141,4 +143,18 @@ fn a_repair_does_not_name_a_sensitive_key() {
         .block_on(harness.dispatcher.dispatch(&session, call));
     assert_eq!(envelope.value(), Some(&json!({ "v": { SECRET: 1 } })));
     assert_eq!(envelope.repairs()[0].path(), "/v/[redacted]");
+}
+
+#[test]
+fn malformed_text_gets_a_position_and_no_excerpt() {
+    let harness = typed!(BTreeMap<String, String>, sensitive);
+    for sent in ["'_'", r#""_","#, r#""_\x""#, r#"{"_":"","_":""}"#] {
+        keeps_the_secret(&harness.send(&sent.replace('_', SECRET)));
+    }
+    says(
+        &harness.send("'a'"),
+        "malformed_arguments",
+        "at character 6",
+    );
+    assert_eq!(paths(&harness.send(r#"{"a":1}"#)), ["/v/[redacted]"]);
 }

@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use crate::{Harness, pick};
 
-/// A [`Harness`] whose tool is keyed by a `v` of this type, and returns the id of the call that ran.
+/// A [`Harness`] whose tool is keyed by a `v` of this type, and returns a number that tells its runs apart.
 macro_rules! keyed {
     ($kind:ty) => {{
         /// Do something once.
@@ -37,14 +37,11 @@ fn run_of(harness: &Harness, v: &Value) -> Option<Value> {
     let envelope = harness
         .runtime
         .block_on(harness.dispatcher.dispatch(&session, call));
-    envelope.value()?;
-    let definitions = harness.dispatcher.definitions(&session);
-    let schema = tooldef::__private::compiled_schema(&definitions[0]);
-    Some(
-        schema
-            .canonical_value(json!({ "v": v }))
-            .unwrap_or(json!({ "v": v })),
-    )
+    assert!(
+        envelope.is_ok() || !envelope.violations().is_empty(),
+        "{v} gave {envelope}"
+    );
+    envelope.value().cloned()
 }
 
 /// Sends the spellings that the manual lists, and damaged copies of them. Unequal values must never

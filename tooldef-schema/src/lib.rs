@@ -14,9 +14,7 @@ pub mod walk;
 pub use check::{CompiledSchema, ExpectedTypes, Secrecy, Sent};
 pub use derive::{Parameter, output_schema};
 pub use input::InputSchema;
-pub use json::{
-    Document, ParseError, REDACTED, Violation, Violations, discard, parse_text, parse_value,
-};
+pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard};
 pub use jsonschema::JsonType;
 
 /// How much JSON is read, and how much is said about it.

@@ -112,32 +112,24 @@ impl CompiledSchema {
         self.null_clears
     }
 
-    /// As [`parse_text`](crate::parse_text), but a refusal quotes nothing sensitive.
+    /// Reads the text that a model wrote. No text, or `null`, stands for no arguments. No refusal
+    /// of the document, here or later, quotes anything sensitive.
     #[inline]
     pub fn parse_text(&self, text: String, limits: &Limits) -> Result<Document, ParseError> {
-        json::parse_guided(text, limits, self.guide())
+        // Most schemas need no guide, and their calls then share no reference count.
+        let holds = self.graph[ROOT].holds;
+        let needs_guide = holds.sensitive || (holds.format && self.is_derived);
+        json::parse(text, limits, needs_guide.then(|| self.graph.clone() as _))
     }
 
-    /// As [`parse_value`](crate::parse_value), but a refusal quotes nothing sensitive.
+    /// As [`parse_text`](Self::parse_text), for arguments that were parsed already.
     pub fn parse_value(&self, value: Value, limits: &Limits) -> Result<Document, ParseError> {
         self.parse_text(json::serialise(value, limits)?, limits)
     }
 
-    /// Most schemas need no guide, and their calls then share no reference count.
-    #[inline]
-    fn guide(&self) -> Option<Arc<dyn Guide>> {
-        let holds = self.graph[ROOT].holds;
-        let is_needed = holds.sensitive || (holds.format && self.is_derived);
-        is_needed.then(|| self.graph.clone() as _)
-    }
-
-    /// Normalises and validates the arguments, then adds the parameters' defaults. From here on,
-    /// no violation in the document quotes anything sensitive.
+    /// Normalises and validates what this schema parsed, then adds the parameters' defaults.
     #[inline]
     pub fn validate(&self, document: &mut Document, limits: &Limits) -> Result<(), Violations> {
-        if document.guide.is_none() {
-            document.guide = self.guide();
-        }
         if self.max_depth < limits.depth {
             cost::check_depth(document.root(), self.max_depth)?;
         }

@@ -18,7 +18,7 @@ pub use document::Document;
 pub(crate) use document::{
     Budget, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
 };
-pub use parse::{ParseError, discard, parse_text, parse_value};
-pub(crate) use parse::{is_within_depth, literals, parse_guided, read, serialise};
+pub use parse::{ParseError, discard};
+pub(crate) use parse::{is_within_depth, literals, parse, read, serialise};
 pub(crate) use violation::{Advice, Guide, QUOTE_IT, abridge, json, list, one_of};
 pub use violation::{REDACTED, Violation, Violations};

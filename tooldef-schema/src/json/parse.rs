@@ -26,20 +26,9 @@ pub enum ParseError {
     Invalid(Violations),
 }
 
-/// Reads arguments that were parsed already.
-pub fn parse_value(value: Value, limits: &Limits) -> Result<Document, ParseError> {
-    parse_text(serialise(value, limits)?, limits)
-}
-
-/// Reads the text that a model wrote. No text, or `null`, stands for no arguments.
+/// Reads the text that a model wrote. The guide says what a refusal may quote.
 #[inline]
-pub fn parse_text(text: String, limits: &Limits) -> Result<Document, ParseError> {
-    parse_guided(text, limits, None)
-}
-
-/// As [`parse_text`], with a guide that says what a refusal may quote.
-#[inline]
-pub(crate) fn parse_guided(
+pub(crate) fn parse(
     text: String,
     limits: &Limits,
     guide: Option<Arc<dyn Guide>>,
