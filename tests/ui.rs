@@ -99,6 +99,8 @@ macro_rules! neighbours {
 neighbours!(
     bounds,
     contradictions,
+    examples,
+    flatten,
     lints,
     listing,
     naming,

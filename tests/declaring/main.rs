@@ -5,8 +5,11 @@
 mod arguments;
 mod blocks;
 mod descriptions;
+mod examples;
+mod flatten;
 mod groups;
 mod hygiene;
+mod normal_forms;
 mod options;
 mod results;
 mod state;

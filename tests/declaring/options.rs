@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::{Instant, sleep};
-use tooldef::{Context, ErrorKind, IdempotencyKey, ToolCall, ToolError, tool, tools};
+use tooldef::{Context, ErrorKind, IdempotencyKey, Session, ToolCall, ToolError, tool, tools};
 
 use crate::Host;
 
@@ -16,7 +16,7 @@ fn effects_are_published() {
     fn read() {}
 
     /// Write.
-    #[tool]
+    #[tool(retries = 0)]
     fn write() {}
 
     /// Wipe.
@@ -136,6 +136,71 @@ async fn a_key_parameter_makes_a_tool_keyed_and_safe_to_retry() {
         assert_eq!(
             (envelope.value(), envelope.is_replay()),
             (Some(&json!(2)), is_replay)
+        );
+    }
+}
+
+#[tokio::test]
+async fn tags_and_deferred_are_published() {
+    const TEAM: &str = "finance";
+
+    /// Refund.
+    #[tool(tags("billing", TEAM))]
+    fn refund() {}
+
+    /// Archive.
+    #[tool(deferred)]
+    fn archive() -> &'static str {
+        "archived"
+    }
+
+    let host = Host::new(tools![refund, archive]);
+    assert_eq!(host.definition("refund").tags(), ["billing", "finance"]);
+    assert!(!host.names().contains(&"archive".to_owned()));
+    assert_eq!(host.value("archive", json!({})).await, "archived");
+}
+
+#[tokio::test]
+async fn a_key_per_actor_is_not_shared_between_actors() {
+    /// Claim a month's credit.
+    #[tool(idempotency_key(month), key_per_actor)]
+    fn claim(month: String) -> String {
+        month
+    }
+
+    let host = Host::new(tools![claim]);
+    for (actor, is_replay) in [("first", false), ("second", false), ("first", true)] {
+        let session = Session::new(()).with_scope("tenant").with_actor(actor);
+        let call = ToolCall::new("claim", json!({"month": "May"}));
+        let envelope = host.dispatcher.dispatch(&session, call).await;
+        assert!(envelope.is_ok(), "{envelope}");
+        assert_eq!(envelope.is_replay(), is_replay, "{actor}");
+    }
+    assert!(!host.call("claim", json!({"month": "May"})).await.is_ok());
+}
+
+#[tokio::test]
+async fn a_former_name_keeps_the_keys() {
+    /// Refund.
+    #[tool(idempotency_key(order))]
+    fn refund(order: u8) -> String {
+        format!("refunded {order} before")
+    }
+
+    /// Refund.
+    #[tool(idempotency_key(order), former_name = "refund")]
+    fn refund_order(order: u8) -> String {
+        format!("refunded {order} after")
+    }
+
+    let mut host = Host::new(tools![refund]);
+    host.value("refund", json!({"order": 1})).await;
+    let renamed = host.dispatcher.variant().remove("refund");
+    host.dispatcher = renamed.with(tools![refund_order]).build().unwrap();
+    for (order, value) in [(1, "refunded 1 before"), (2, "refunded 2 after")] {
+        assert_eq!(
+            host.value("refund_order", json!({"order": order})).await,
+            value
         );
     }
 }

@@ -50,6 +50,13 @@ struct Flat<T> {
     inner: T,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Page<T> {
+    size: u8,
+    #[serde(flatten)]
+    rest: T,
+}
+
 /// Whether providers are told that null has a meaning of its own in an argument of this type.
 macro_rules! null_clears {
     ($kind:ty) => {{
@@ -142,6 +149,8 @@ fn every_place_that_null_clears_is_found() {
     assert!(null_clears!(Tagged<Patch>));
     assert!(null_clears!(Tagged<Sparse>));
     assert!(null_clears!(Flat<Sparse>));
+    assert!(null_clears!(Flat<Option<Sparse>>));
+    assert!(null_clears!(Tagged<Flat<Option<Page<Sparse>>>>));
     assert!(null_clears!(Limit));
 }
 
@@ -159,4 +168,6 @@ fn an_ordinary_option_is_not_taken_for_one() {
     assert!(!null_clears!(Vec<Defaulted>));
     assert!(!null_clears!(Tagged<Plain>));
     assert!(!null_clears!(Flat<Plain>));
+    assert!(!null_clears!(Flat<Option<Plain>>));
+    assert!(!null_clears!(Tagged<Flat<Option<Page<Plain>>>>));
 }

@@ -82,9 +82,17 @@ pub struct Options {
     pub approval: Slot<()>,
     pub concurrency: Slot<u32>,
     pub inline: Slot<()>,
+    pub key_per_actor: Slot<()>,
+    pub former_name: Slot<LitStr>,
+    pub deferred: Slot<()>,
+    pub tags: Slot<Vec<Expr>>,
+    pub examples: Vec<Setting<Example>>,
     pub library: Slot<Path>,
     pub group: Slot<Ident>,
 }
+
+/// The contents of `example(...)`: the names of parameters, each with its value.
+pub type Example = Vec<(Ident, Expr)>;
 
 pub struct Parameter {
     pub pattern: Pat,
@@ -117,6 +125,7 @@ pub struct Argument {
     pub length: Slot<Bounds>,
     pub pattern: Slot<Expr>,
     pub sensitive: Slot<()>,
+    pub flatten: Slot<()>,
 }
 
 #[derive(Default)]
@@ -142,7 +151,7 @@ pub struct Name {
 
 impl Name {
     /// `None` if the option that should give the name was unreadable.
-    fn new(option: &Slot<LitStr>, ident: Option<&Ident>) -> Option<Self> {
+    pub fn new(option: &Slot<LitStr>, ident: Option<&Ident>) -> Option<Self> {
         let (text, token) = match option {
             Some(setting) => setting
                 .value
@@ -180,6 +189,10 @@ impl Tool {
             })
     }
 
+    pub fn has_flattened(&self) -> bool {
+        self.parameters.iter().any(Parameter::is_flattened)
+    }
+
     /// The attribute of the first parameter that borrows `what`.
     pub fn borrows(&self, what: Injected) -> Option<&Ident> {
         self.parameters
@@ -204,6 +217,10 @@ impl Parameter {
             Pat::Ident(pattern) => Some(&pattern.ident),
             _ => None,
         }
+    }
+
+    pub fn is_flattened(&self) -> bool {
+        matches!(&self.role, Role::Argument(argument) if argument.flatten.is_some())
     }
 
     /// The name under which the model sends it, if it does.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Lit, Type, TypeReference, UnOp};
+use syn::{Expr, Lit, Path, Type, TypeReference, UnOp};
 
 /// Looks through parentheses, and the invisible ones that `macro_rules!` puts round a `$ty`.
 pub fn bare_type(ty: &Type) -> &Type {
@@ -43,6 +43,20 @@ pub fn string(expr: &Expr) -> Option<String> {
         Lit::Str(text) => Some(text.value()),
         _ => None,
     }
+}
+
+/// Whether `expr` is `None`, by whatever path.
+pub fn is_none(expr: &Expr) -> bool {
+    matches!(bare_expr(expr), Expr::Path(value) if ends_in(&value.path, "None"))
+}
+
+/// Whether `expr` is a call of `json!`, by whatever path.
+pub fn is_json(expr: &Expr) -> bool {
+    matches!(bare_expr(expr), Expr::Macro(call) if ends_in(&call.mac.path, "json"))
+}
+
+pub fn ends_in(path: &Path, name: &str) -> bool {
+    path.segments.last().is_some_and(|last| last.ident == name)
 }
 
 /// The number of items in `[a, b]` or `&[a, b]`.

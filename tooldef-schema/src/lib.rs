@@ -12,7 +12,7 @@ mod json;
 pub mod walk;
 
 pub use check::{CompiledSchema, ExpectedTypes, Secrecy, Sent};
-pub use derive::{Parameter, output_schema};
+pub use derive::{Echo, Parameter, output_schema};
 pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard};
 pub use jsonschema::JsonType;

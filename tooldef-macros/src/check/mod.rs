@@ -2,6 +2,7 @@
 //! case in `tests/ui`.
 
 mod bounds;
+mod examples;
 mod naming;
 mod options;
 mod signature;
@@ -25,6 +26,7 @@ const SIGNATURE_RULES: &[Rule] = &[
 
 const RULES: &[Rule] = &[
     naming::tool_name_is_portable,
+    naming::former_name_is_another,
     naming::argument_names_are_portable,
     naming::argument_names_differ,
     naming::is_described,
@@ -37,6 +39,8 @@ const RULES: &[Rule] = &[
     options::retry_settings_have_retries,
     options::concurrency_is_not_zero,
     options::key_names_arguments,
+    options::flatten_stands_alone,
+    examples::name_arguments,
     bounds::are_not_empty,
     bounds::contain_the_default,
 ];
@@ -61,6 +65,11 @@ pub fn is_callable(tool: &Tool) -> bool {
 
 pub fn is_well_named(tool: &Tool) -> bool {
     keeps(tool, &[naming::tool_name_is_portable])
+}
+
+/// Whether a parameter that an example lacks was left out, and not just misspelt.
+pub fn has_sound_examples(tool: &Tool) -> bool {
+    is_callable(tool) && keeps(tool, &[examples::name_arguments])
 }
 
 fn keeps(tool: &Tool, rules: &[Rule]) -> bool {

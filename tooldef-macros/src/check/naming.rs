@@ -37,6 +37,21 @@ pub fn tool_name_is_portable(tool: &Tool, errors: &mut Errors) {
     }
 }
 
+pub fn former_name_is_another(tool: &Tool, errors: &mut Errors) {
+    let Some(former) = Name::new(&tool.options.former_name, None) else {
+        return;
+    };
+    if tool.name().is_some_and(|name| name.text == former.text) {
+        errors.at(
+            former.token,
+            "this is the tool's present name; give the name that it had first, or remove \
+             `former_name`",
+        );
+    } else {
+        is_portable(&former, &TOOL, errors);
+    }
+}
+
 pub fn argument_names_are_portable(tool: &Tool, errors: &mut Errors) {
     for name in tool.parameters.iter().filter_map(Parameter::name) {
         is_portable(&name, &ARGUMENT, errors);
@@ -131,6 +146,10 @@ pub fn labels_are_not_blank(tool: &Tool, errors: &mut Errors) {
                 ),
             );
         }
+    }
+    let tags = value(&tool.options.tags).into_iter().flatten();
+    for tag in tags.filter(|tag| is_blank(tag)) {
+        errors.at(tag, "this tag is blank; write one, or remove it");
     }
 }
 

@@ -4,7 +4,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use crate::errors::{Errors, nearest, quoted};
-use crate::model::{Injected, Options, Role, Tool, key, value};
+use crate::model::{Injected, Options, Parameter, Role, Tool, key, value};
 
 pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
     let options = &tool.options;
@@ -22,6 +22,11 @@ pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
             keyed,
             "a `read_only` tool has no effect for an `idempotency_key` to guard; remove one of \
              the two",
+        );
+    } else if let Some(per_actor) = key(&options.key_per_actor) {
+        errors.at(
+            per_actor,
+            "a `read_only` tool has no key to hold for each actor; remove one of the two",
         );
     }
 }
@@ -118,25 +123,60 @@ pub fn concurrency_is_not_zero(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-pub fn key_names_arguments(tool: &Tool, errors: &mut Errors) {
-    let parts = value(&tool.options.idempotency_key).map_or(&[][..], Vec::as_slice);
-    for (at, part) in parts.iter().enumerate() {
-        let problem = match tool.parameter(part).map(|parameter| &parameter.role) {
-            None => format!(
-                ", which is not a parameter; {}",
-                suggest_argument(tool, part)
-            ),
-            Some(Role::Injected(_, marker)) => {
-                format!(", a `#[{marker}]` parameter; name only arguments that the model sends")
-            }
-            Some(_) if parts[..at].contains(part) => " twice; remove one".to_owned(),
-            Some(_) => continue,
-        };
-        errors.at(part, format!("`idempotency_key` names `{part}`{problem}"));
+pub fn flatten_stands_alone(tool: &Tool, errors: &mut Errors) {
+    for (_, argument) in tool.arguments().filter(|(it, _)| it.is_flattened()) {
+        let others = [
+            key(&argument.default),
+            key(&argument.range),
+            key(&argument.length),
+            key(&argument.pattern),
+            key(&argument.rename),
+            key(&argument.description),
+        ];
+        for option in others.into_iter().flatten() {
+            errors.at(
+                option,
+                format!(
+                    "`{option}` cannot go with `flatten`, since the model sees only the type's \
+                     fields; say it on a field, with `#[serde(...)]` or `#[schemars(...)]`"
+                ),
+            );
+        }
     }
 }
 
-fn suggest_argument(tool: &Tool, written: &Ident) -> String {
+pub fn key_names_arguments(tool: &Tool, errors: &mut Errors) {
+    let parts = value(&tool.options.idempotency_key).map_or(&[][..], Vec::as_slice);
+    for (at, part) in parts.iter().enumerate() {
+        let problem = match tool.parameter(part).map(Parameter::is_flattened) {
+            Some(true) => Some(", which has `flatten`; name the fields that make the key".into()),
+            // It may be a field of the flattened type, which only `build()` can see.
+            None if tool.has_flattened() => None,
+            _ => unfit_name(tool, part, &parts[..at], "idempotency_key"),
+        };
+        if let Some(problem) = problem {
+            errors.at(part, format!("`idempotency_key` names `{part}`{problem}"));
+        }
+    }
+}
+
+/// Why an option cannot list `name` after the `earlier` ones, as the end of a sentence. `empty` is
+/// how the option is written with no names.
+pub fn unfit_name(tool: &Tool, name: &Ident, earlier: &[Ident], empty: &str) -> Option<String> {
+    match tool.parameter(name).map(|parameter| &parameter.role) {
+        None => Some(format!(
+            ", which is not a parameter; {}",
+            suggest_argument(tool, name, empty)
+        )),
+        Some(Role::Injected(_, marker)) => Some(format!(
+            ", a `#[{marker}]` parameter; name only arguments that the model sends"
+        )),
+        Some(_) if earlier.contains(name) => Some(" twice; remove one".to_owned()),
+        Some(_) => None,
+    }
+}
+
+fn suggest_argument(tool: &Tool, written: &Ident, empty: &str) -> String {
     let idents = tool
         .arguments()
         .filter_map(|(parameter, _)| parameter.ident());
@@ -146,9 +186,7 @@ fn suggest_argument(tool: &Tool, written: &Ident) -> String {
         names.iter().map(String::as_str),
     ) {
         Some(near) => format!("did you mean `{near}`?"),
-        None if names.is_empty() => {
-            "this tool has no arguments, so write `idempotency_key` alone".to_owned()
-        }
+        None if names.is_empty() => format!("this tool has no arguments, so write `{empty}` alone"),
         None => format!("choose from {}", quoted(&names)),
     }
 }

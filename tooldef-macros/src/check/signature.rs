@@ -76,7 +76,7 @@ pub fn shares_self(tool: &Tool, errors: &mut Errors) {
 pub fn arguments_have_names(tool: &Tool, errors: &mut Errors) {
     for (parameter, _) in tool
         .arguments()
-        .filter(|(parameter, _)| parameter.ident().is_none())
+        .filter(|(parameter, _)| parameter.ident().is_none() && !parameter.is_flattened())
     {
         let fix = match parameter.pattern {
             Pat::Wild(_) => "name this parameter, or remove it",

@@ -1,18 +1,27 @@
 //! One argument's part of the input schema.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Ident, Type};
 
 use super::spec::{description, optional};
 use super::{at, ends, types};
-use crate::model::{Argument, Parameter, Setting, Slot, Tool, value};
+use crate::model::{Argument, Parameter, Setting, Slot, Tool, key, value};
 use crate::syntax::{array_length, float_digits};
 
 pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
-    let name = parameter.name().map(|name| name.text).unwrap_or_default();
+    // A flattened parameter may be a pattern. Its name serves only in the errors of `build()`.
+    let pattern = || parameter.pattern.to_token_stream().to_string();
+    let name = parameter.name().map_or_else(pattern, |name| name.text);
     let (ty, _) = types::decoded(&parameter.ty, tool);
-    let mut code = quote!(<#ty as __tooldef::Argument>::parameter(#name));
+    let echo = quote!(__tooldef::Traits::<#ty>::PROBE.echo());
+    let mut code = quote!(<#ty as __tooldef::Argument>::parameter(#name, #echo));
+    if argument.sensitive.is_some() {
+        code = quote!(__tooldef::sensitive(#code));
+    }
+    if let Some(flatten) = key(&argument.flatten) {
+        return apply(flatten, &code, &ty, &[]);
+    }
     if let Some(text) = description(&argument.description, &argument.docs) {
         code = quote!(__tooldef::describe(#code, #text));
     }
@@ -30,9 +39,6 @@ pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStrea
     }
     if let Some((option, pattern)) = given(&argument.pattern) {
         code = apply(option, &code, &ty, &[quote!(#pattern)]);
-    }
-    if argument.sensitive.is_some() {
-        code = quote!(__tooldef::sensitive(#code));
     }
     code
 }
@@ -68,7 +74,7 @@ fn bound(end: &Expr, ty: &Type) -> TokenStream {
 }
 
 /// A reference to `value`, which takes the type `ty` if it has none of its own.
-fn hinted(value: &Expr, ty: &TokenStream) -> TokenStream {
+pub fn hinted(value: &Expr, ty: &TokenStream) -> TokenStream {
     let (first, last) = ends(value);
     let typed = quote_spanned!(last=> typed());
     // Nothing could settle the item type of `[]`, and nothing depends on it.

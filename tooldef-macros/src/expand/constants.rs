@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Generics, Ident};
 
 use super::spec::description;
-use super::{at, ends};
+use super::{at, ends, example};
 use crate::model::{Bounds, Setting, Tool, value};
 use crate::syntax::{Number, bare_expr, find_word, names_a_primitive_number, string};
 
@@ -30,7 +30,8 @@ pub fn checks(tool: &Tool, generics: &Generics) -> TokenStream {
     let checks = bounds
         .flatten()
         .filter_map(is_not_empty)
-        .chain(is_described(tool));
+        .chain(is_described(tool))
+        .chain(example::omissions(tool, generics));
     let checks = checks.filter(|check| find_word(check, &is_hidden).is_none());
     quote!(#(const _: () = #checks;)*)
 }

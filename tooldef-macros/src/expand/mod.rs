@@ -8,6 +8,7 @@
 mod argument;
 mod block;
 mod constants;
+mod example;
 mod list;
 mod shim;
 mod spec;

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::ReturnType;
+use syn::{ReturnType, Type};
 
 use super::types::{self, Passed};
 use super::{at, ends};
@@ -62,17 +62,13 @@ fn body(tool: &Tool, callee: &TokenStream, receiver: Option<TokenStream>) -> Tok
 /// An `Option` of the parameter's value, and how to pass that value on from `local`.
 fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenStream, TokenStream) {
     let Role::Injected(injected, _) = parameter.role else {
-        let name = parameter.name().map(|name| name.text).unwrap_or_default();
         let (ty, passed) = types::decoded(&parameter.ty, tool);
         let passed = match passed {
             Passed::AsItIs => quote!(#local),
             Passed::Slice => quote!(&#local),
             Passed::OptionalSlice => quote!(#local.as_deref()),
         };
-        return (
-            quote!(<#ty as __tooldef::Argument>::decode(__call, #name)),
-            passed,
-        );
+        return (decode(parameter, &ty, tool), passed);
     };
     let ty = types::injected(&parameter.ty, tool);
     let fetched = match injected {
@@ -81,6 +77,23 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
         Injected::Key => quote!(<#ty as __tooldef::KeyParameter>::of(__call)),
     };
     (fetched, quote!(#local))
+}
+
+fn decode(parameter: &Parameter, ty: &Type, tool: &Tool) -> TokenStream {
+    let argument = quote!(<#ty as __tooldef::Argument>);
+    if parameter.is_flattened() {
+        let others = tool.parameters.iter().filter(|it| !it.is_flattened());
+        let names = others.filter_map(Parameter::name).map(|name| name.text);
+        return quote!(#argument::decode_flattened(__call, &[#(#names),*]));
+    }
+    let name = parameter.name().map(|name| name.text).unwrap_or_default();
+    // Any other tool can be keyed, if only by the host.
+    let normal_form = if tool.options.read_only.is_some() {
+        quote!(__tooldef::None)
+    } else {
+        quote!(__tooldef::Traits::<#ty>::PROBE.normal_form())
+    };
+    quote!(#argument::decode(__call, #name, #normal_form))
 }
 
 /// Makes an outcome of what `call` returns. An unfit result or error is reported on its type.

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::{Expr, Ident, ReturnType};
 
-use super::{argument, types};
+use super::{argument, example, types};
 use crate::model::{Injected, Slot, Tool, key, value};
 use crate::syntax::is_opaque;
 
@@ -18,6 +19,7 @@ pub fn of(tool: &Tool) -> TokenStream {
     let arguments = tool
         .arguments()
         .map(|(parameter, options)| argument::of(parameter, options, tool));
+    let examples = example::all(tool);
     let output = output(tool);
     let options = options(tool);
     quote! {
@@ -26,6 +28,7 @@ pub fn of(tool: &Tool) -> TokenStream {
             title: #title,
             description: #description,
             arguments: __tooldef::From::from([#(#arguments),*]),
+            examples: __tooldef::From::from([#(#examples),*]),
             output: #output,
             options: __tooldef::Options { #(#options,)* ..__tooldef::Default::default() },
         }
@@ -80,6 +83,11 @@ fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
         flag(&options.destructive),
         flag(&options.approval),
         flag(&options.retry_on_timeout),
+        flag(&options.key_per_actor),
+        flag(&options.deferred),
+        value(&options.former_name)
+            .map(|name| quote!(former_name: __tooldef::Some(__tooldef::From::from(#name)))),
+        value(&options.tags).map(|tags| quote!(tags: __tooldef::strings(&[#(#tags),*]))),
         time(&options.timeout),
         time(&options.backoff),
         count(&options.retries),
@@ -112,10 +120,12 @@ fn key_source(tool: &Tool) -> Option<TokenStream> {
         None if tool.borrows(Injected::Key).is_none() => None,
         None | Some([]) => Some(quote!(__tooldef::KeySource::Call)),
         Some(parts) => {
-            let names = parts
-                .iter()
-                .filter_map(|part| Some(tool.parameter(part)?.name()?.text));
-            Some(quote!(__tooldef::key_arguments(&[#(#names),*])))
+            let names = parts.iter().filter_map(|part| match tool.parameter(part) {
+                Some(parameter) => parameter.name().map(|name| name.text),
+                // It is a field of a flattened parameter.
+                None => Some(part.unraw().to_string()),
+            });
+            Some(quote!(__tooldef::KeySource::Arguments(__tooldef::strings(&[#(#names),*]))))
         }
     }
 }

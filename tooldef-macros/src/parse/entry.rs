@@ -52,6 +52,13 @@ impl Entry<'_> {
         });
     }
 
+    /// As [`store`](Self::store), for an option that may be given any number of times.
+    pub fn append<T>(self, all: &mut Vec<Setting<T>>, read: fn(&mut Self) -> syn::Result<T>) {
+        let mut slot = None;
+        self.store(&mut slot, read);
+        all.extend(slot);
+    }
+
     /// An error that says what the option "takes", on its value if it has one.
     pub fn takes(&self, what: impl std::fmt::Display) -> Error {
         self.error(format!("`{}` takes {what}", self.key))
@@ -129,7 +136,7 @@ pub fn read<T>(
 }
 
 /// Each option, or the tokens that stand where one should.
-fn entries(input: ParseStream) -> syn::Result<Vec<Result<(Ident, Form), TokenStream>>> {
+pub fn entries(input: ParseStream) -> syn::Result<Vec<Result<(Ident, Form), TokenStream>>> {
     let mut entries = Vec::new();
     while !input.is_empty() {
         entries.push(if input.peek(Ident::peek_any) {

@@ -16,7 +16,7 @@ pub use self::list::list;
 use self::source::{Function, Impl, Source};
 use crate::errors::Errors;
 use crate::model::{Block, Item, ItemKind, Options, Tool, key, value};
-use crate::syntax::find_word;
+use crate::syntax::{ends_in, find_word};
 
 pub enum Parsed {
     Item(Item),
@@ -123,10 +123,7 @@ fn impl_block(block: &mut Impl, options: Options, errors: &mut Errors) -> ItemKi
 
 /// Whether `attr` is `#[tool]`, by whatever path.
 fn is_marker(attr: &Attribute) -> bool {
-    attr.path()
-        .segments
-        .last()
-        .is_some_and(|segment| segment.ident == "tool")
+    ends_in(attr.path(), "tool")
 }
 
 /// `None` if the method is not a tool.

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Expr, Ident, Lit, LitStr, Path, Result, Token, parse_quote_spanned};
+use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token, parse_quote_spanned};
 
 use super::entry::{self, Entry, Form, Table};
 use crate::duration::{self, Mistake};
 use crate::errors::Errors;
-use crate::model::{Argument, Bounds, Options};
+use crate::model::{Argument, Bounds, Example, Options};
 use crate::syntax::{Number, bare_expr, literal, string};
 
 const TOOL: &Table<Options> = &[
@@ -22,6 +23,10 @@ const TOOL: &Table<Options> = &[
     ("idempotency_key", |to, it| {
         it.store(&mut to.idempotency_key, key_parts)
     }),
+    ("key_per_actor", |to, it| {
+        it.store(&mut to.key_per_actor, flag)
+    }),
+    ("former_name", |to, it| it.store(&mut to.former_name, name)),
     ("retries", |to, it| it.store(&mut to.retries, count)),
     ("backoff", |to, it| it.store(&mut to.backoff, backoff)),
     ("retry_on_timeout", |to, it| {
@@ -32,6 +37,9 @@ const TOOL: &Table<Options> = &[
     ("approval", |to, it| it.store(&mut to.approval, flag)),
     ("concurrency", |to, it| it.store(&mut to.concurrency, count)),
     ("inline", |to, it| it.store(&mut to.inline, flag)),
+    ("example", |to, it| it.append(&mut to.examples, example)),
+    ("tags", |to, it| it.store(&mut to.tags, tags)),
+    ("deferred", |to, it| it.store(&mut to.deferred, flag)),
     ("crate", |to, it| it.store(&mut to.library, path)),
     ("group", |to, it| it.store(&mut to.group, group)),
 ];
@@ -49,6 +57,7 @@ const ARGUMENT: &Table<Argument> = &[
     ("rename", |to, it| it.store(&mut to.rename, name)),
     ("description", |to, it| it.store(&mut to.description, text)),
     ("sensitive", |to, it| it.store(&mut to.sensitive, flag)),
+    ("flatten", |to, it| it.store(&mut to.flatten, flag)),
 ];
 
 const RANGE: &Table<Bounds> = &[
@@ -106,11 +115,14 @@ fn name(entry: &mut Entry) -> Result<LitStr> {
 
 /// An expression that is not plainly of the wrong kind. The compiler judges all but literals.
 fn constant(entry: &Entry, suits: fn(&Expr) -> bool) -> Option<Expr> {
-    let is_literal = |value| literal(value).is_some() || Number::of(value).is_some();
     entry
         .value()
         .filter(|value| suits(value) || !is_literal(value))
         .cloned()
+}
+
+fn is_literal(value: &Expr) -> bool {
+    literal(value).is_some() || Number::of(value).is_some()
 }
 
 fn text(entry: &mut Entry) -> Result<Expr> {
@@ -189,6 +201,44 @@ fn key_parts(entry: &mut Entry) -> Result<Vec<Ident>> {
                 .takes("the names of parameters, as in `idempotency_key(order)`, or stands alone"))
         }
     }
+}
+
+fn tags(entry: &mut Entry) -> Result<Vec<Expr>> {
+    let tags = match &entry.form {
+        Form::List(tags) => Punctuated::<Expr, Token![,]>::parse_terminated
+            .parse2(tags.clone())
+            .unwrap_or_default(),
+        _ => Punctuated::new(),
+    };
+    let may_be_text = |tag: &Expr| string(tag).is_some() || !is_literal(tag);
+    if tags.is_empty() || !tags.iter().all(may_be_text) {
+        return Err(entry.takes(r#"a list of strings, as in `tags("billing", "refunds")`"#));
+    }
+    Ok(tags.into_iter().collect())
+}
+
+fn example(entry: &mut Entry) -> Result<Example> {
+    const WANTED: &str =
+        r#"the names of parameters with their values, as in `example(query = "owl", limit = 5)`"#;
+    let Form::List(list) = &entry.form else {
+        return Err(entry.takes(WANTED));
+    };
+    let mut example = Example::new();
+    for pair in entry::entries.parse2(list.clone())? {
+        let wrong = match pair {
+            Ok((name, Form::Value(value))) => {
+                example.push((name, value));
+                continue;
+            }
+            Ok((name, _)) => name.into_token_stream(),
+            Err(stray) => stray,
+        };
+        return Err(Error::new_spanned(
+            wrong,
+            format!("`example` takes {WANTED}"),
+        ));
+    }
+    Ok(example)
 }
 
 fn range(entry: &mut Entry) -> Result<Bounds> {

@@ -154,11 +154,11 @@ fn hashes(call: &ValidatedCall<'_>, arguments: &Value) -> Hashes {
 
 /// `None` if no argument has more than one spelling.
 fn canonical_arguments(call: &ValidatedCall<'_>, normal_forms: NormalForms) -> Option<Value> {
-    let canonical = call.tool.schema().canonical(&call.arguments.document);
+    let schema = call.tool.schema();
     if normal_forms.is_empty() {
-        return canonical;
+        return schema.canonical(&call.arguments.document);
     }
-    let mut arguments = canonical.unwrap_or_else(|| call.arguments_with_defaults().clone());
+    let mut arguments = call.arguments_with_defaults().clone();
     for (name, form) in normal_forms {
         if let Some(argument) = arguments
             .get_mut(&name)
@@ -167,5 +167,8 @@ fn canonical_arguments(call: &ValidatedCall<'_>, normal_forms: NormalForms) -> O
             *argument = form.into();
         }
     }
-    Some(arguments)
+    // The schema has the last word, since a decimal writes 10 and 10.00 as two strings.
+    schema
+        .canonical_value(arguments.clone())
+        .or(Some(arguments))
 }

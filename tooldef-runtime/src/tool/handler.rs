@@ -9,6 +9,7 @@ use tooldef_schema::{Document, Violation};
 
 use crate::envelope::Encoded;
 use crate::types::{Context, ErasedSession, IdempotencyKey, ToolError};
+use crate::util::catch;
 
 /// What a body returned, already as JSON text.
 pub type Outcome = Result<Encoded, ToolError>;
@@ -78,8 +79,10 @@ impl<'a> Invocation<'a> {
     #[inline]
     pub fn normal_form(&mut self, name: &str, form: impl FnOnce() -> Option<String>) {
         if self.mode == Mode::DryRunForKey {
+            // A `Serialize` that panics, as a secret's may, leaves the argument as it was sent.
+            let form = catch(form).ok().flatten();
             self.normal_forms
-                .extend(form().map(|form| (name.to_owned(), form)));
+                .extend(form.map(|form| (name.to_owned(), form)));
         }
     }
 

@@ -20,7 +20,7 @@ use schemars::generate::Contract;
 use serde_json::{Map, Value, json};
 
 use crate::{InputSchema, walk};
-pub use parameter::Parameter;
+pub use parameter::{Echo, Parameter};
 use publish::Purpose;
 use rewrite::Rewriter;
 use source::{Describe, Source};
@@ -33,7 +33,7 @@ pub(crate) fn input_schema(parameters: &[Parameter]) -> Result<InputSchema, Stri
     let mut root = arguments_object(parameters)?;
     defaults::remove_unreliable(&mut root, || arguments_object(parameters))?;
     let findings = sampling::examine(&root, parameters);
-    let has_clearable_field = nulls::correct_clearable(&mut root, parameters, &findings.is_wrapped);
+    let has_clearable_field = nulls::correct_clearable(&mut root, parameters, &findings);
     sampling::require_whole_groups(&mut root, findings.groups);
 
     let secret = sensitive::secret_defaults(&root);

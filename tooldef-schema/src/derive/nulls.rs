@@ -7,29 +7,33 @@
 //! clearable costs its tool a provider's strict mode, but one that is missed loses a user's data.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::sampling::Findings;
 use super::{Parameter, defaults, entries, output_schema, property_pointer, subschemas};
 use crate::walk;
 
 /// Removes `"default": null` from each clearable field, since it says that the two are the same.
-/// Returns whether there is such a field. `is_wrapped` is what the samples showed.
+/// Returns whether there is such a field.
 pub(super) fn correct_clearable(
     root: &mut Value,
     parameters: &[Parameter],
-    is_wrapped: &BTreeMap<String, bool>,
+    findings: &Findings,
 ) -> bool {
     let skipped = LazyCell::new(|| skipped_when_serialised(parameters));
     let mut clearable = Vec::new();
     for (object, schema) in subschemas(root) {
         for (key, field) in optional_nullable_fields(schema) {
             let pointer = property_pointer(&object, key);
-            let is_clearable = match (field.get("default"), is_wrapped.get(&pointer)) {
+            let is_clearable = match (field.get("default"), findings.is_wrapped.get(&pointer)) {
                 (Some(default), _) if !default.is_null() => true,
                 (_, Some(&is_wrapped)) => is_wrapped,
                 (Some(_), None) => true,
+                // Every field of a flattened `Option` looks skipped. Only its echo can show that
+                // such a field is a plain `Option`.
+                (None, None) if findings.echoes_alike.get(&pointer) == Some(&true) => false,
                 (None, None) => skipped.contains(key),
             };
             if is_clearable {

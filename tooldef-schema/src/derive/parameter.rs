@@ -14,12 +14,16 @@ use super::source::Describe;
 use super::{bounds, defaults, property_pointer, sensitive};
 use crate::absent;
 
+/// Decodes a value as a parameter's type, and serialises the result.
+pub type Echo = fn(Value) -> Option<Value>;
+
 /// A parameter's type, and what its attributes say about it.
 #[derive(Debug)]
 pub struct Parameter {
     pub(super) name: &'static str,
     pub(super) describe: Describe,
     pub(super) trial: Trial,
+    pub(super) echo: Option<Echo>,
     pub(super) is_flattened: bool,
     /// Whether it is an `Option<Option<_>>`, for which null is not the same as being omitted.
     pub(super) is_clearable: bool,
@@ -39,6 +43,7 @@ impl Parameter {
             name,
             describe: SchemaGenerator::subschema_for::<T>,
             trial: |sample| T::deserialize(sample).is_ok(),
+            echo: None,
             is_flattened: false,
             is_clearable: absent::cleared::<T>().is_some()
                 && T::schema_id().starts_with("Option<Option<"),
@@ -50,6 +55,12 @@ impl Parameter {
             length: [None, None],
             pattern: None,
         }
+    }
+
+    /// Sets how to see what a sample decodes to, if the type can be serialised.
+    pub fn echo(mut self, echo: Option<Echo>) -> Self {
+        self.echo = echo;
+        self
     }
 
     /// Sets the text that goes before the type's own description.

@@ -27,6 +27,13 @@ pub trait HasLength<T> {}
 )]
 pub trait HasPattern<T> {}
 
+#[diagnostic::on_unimplemented(
+    message = "`flatten` cannot make arguments of a `{T}`",
+    label = "`flatten` is for structs with named fields, and enums of them",
+    note = "without `flatten`, the model sends the value under the parameter's name"
+)]
+pub trait HasFields<T> {}
+
 macro_rules! allow {
     ($option:ident on $($kind:ident),*) => {$(
         #[diagnostic::do_not_recommend]
@@ -37,6 +44,7 @@ macro_rules! allow {
 allow!(HasRange on Integer, Float, Unknown);
 allow!(HasLength on Text, Collection, Unknown);
 allow!(HasPattern on Text, Unknown);
+allow!(HasFields on Unknown);
 
 /// Applies `range(...)`.
 pub fn range<T, K: HasRange<T>>(
@@ -61,6 +69,11 @@ pub fn length<T, K: HasLength<T>>(
 /// Applies `pattern = ...`.
 pub fn pattern<T, K: HasPattern<T>>(parameter: Parameter, _: Is<T, K>, pattern: &str) -> Parameter {
     parameter.pattern(pattern)
+}
+
+/// Applies `flatten`.
+pub fn flatten<T, K: HasFields<T>>(parameter: Parameter, _: Is<T, K>) -> Parameter {
+    parameter.flatten()
 }
 
 /// Applies `sensitive`.
@@ -118,10 +131,14 @@ pub trait DefaultValue {
 
 #[diagnostic::do_not_recommend]
 impl<X: Serialize> DefaultValue for X {
-    // By way of text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
     fn json(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(&serde_json::to_string(self)?)
+        published(self)
     }
+}
+
+/// It goes by way of text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
+pub(super) fn published(value: &impl Serialize) -> serde_json::Result<Value> {
+    serde_json::from_str(&serde_json::to_string(value)?)
 }
 
 /// A value that can be the default of a `T`, which is of kind `K`.

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::output::SchemaOf;
 use crate::Registry;
-use tooldef_runtime::__private::{Declaration, KeySource, Options, State, register};
+use tooldef_runtime::__private::{Declaration, Options, State, register};
 use tooldef_runtime::__private::{Handler, Invocation, Outcome, Started};
 use tooldef_schema::{InputSchema, Parameter, output_schema};
 
@@ -48,6 +50,8 @@ pub struct Spec {
     pub description: &'static str,
     /// The model's arguments, in the order of the signature.
     pub arguments: Vec<Parameter>,
+    /// The arguments of good calls, unless one could not be serialised.
+    pub examples: Vec<serde_json::Result<Value>>,
     /// Describes the result, if its type can.
     pub output: Option<SchemaOf>,
     /// How calls are run.
@@ -77,12 +81,19 @@ impl Spec {
         register(registry, self.declaration(handler));
     }
 
-    fn declaration(self, handler: Handler) -> Declaration {
+    fn declaration(mut self, handler: Handler) -> Declaration {
+        let input = match self.examples.into_iter().collect() {
+            Ok(examples) => {
+                self.options.examples = examples;
+                InputSchema::derived(self.arguments)
+            }
+            Err(error) => InputSchema::invalid(format!("an example does not serialise: {error}")),
+        };
         Declaration {
             name: self.name.to_owned(),
             title: self.title.map(str::to_owned),
             description: tidy(self.description),
-            input: InputSchema::derived(self.arguments),
+            input,
             output_schema: self.output.map(output_schema),
             options: self.options,
             handler,
@@ -95,9 +106,9 @@ pub(super) fn tidy(description: &str) -> String {
     description.trim().replace("\r\n", "\n")
 }
 
-/// A key made of the arguments with these wire names.
-pub fn key_arguments(names: &[&str]) -> KeySource {
-    KeySource::Arguments(names.iter().map(|&name| name.to_owned()).collect())
+/// Copies a list of names or tags.
+pub fn strings(all: &[&str]) -> Vec<String> {
+    all.iter().map(|&text| text.to_owned()).collect()
 }
 
 /// Hands an async tool's future to the dispatcher.

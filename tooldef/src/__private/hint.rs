@@ -1,4 +1,4 @@
-//! Gives a type to the expressions in `#[arg]` that have none of their own.
+//! Gives a type to the expressions in `#[arg]` and `example` that have none of their own.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -6,14 +6,15 @@ use std::ops::Deref;
 /// Settles the type `X` of an expression written for an argument of type `T`, without demanding
 /// one: `Vec::new()` becomes a `T`, while `"en"` stays a `&str` where `T` is `String`.
 pub struct Hint<'x, T, X>(Optional<'x, T, X>);
-pub struct Optional<'x, T, X>(Wide<'x, T, X>);
+pub struct Optional<'x, T, X>(Clearable<'x, T, X>);
+pub struct Clearable<'x, T, X>(Wide<'x, T, X>);
 pub struct Wide<'x, T, X>(AsWritten<'x, T, X>);
 pub struct AsWritten<'x, T, X>(&'x X, PhantomData<T>);
 
 impl<'x, T, X> Hint<'x, T, X> {
     /// Starts the search for `typed`.
     pub fn on(value: &'x X) -> Self {
-        Self(Optional(Wide(AsWritten(value, PhantomData))))
+        Self(Optional(Clearable(Wide(AsWritten(value, PhantomData)))))
     }
 }
 
@@ -37,7 +38,8 @@ macro_rules! hint {
 }
 
 hint!(Hint => Optional, if <T> T, T);
-hint!(Optional => Wide, if <T> Option<T>, T);
+hint!(Optional => Clearable, if <T> Option<T>, T);
+hint!(Clearable => Wide, if <T> Option<Option<T>>, T);
 // An integer literal would otherwise be an `i32`, and could overflow.
 hint!(Wide => AsWritten, if <T> T, i128);
 

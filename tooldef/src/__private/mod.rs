@@ -8,11 +8,13 @@
 mod constants;
 mod constraint;
 mod declare;
+mod example;
 mod hidden_err;
 mod hint;
 mod kind;
 mod output;
 mod parameter;
+mod traits;
 
 pub use std::clone::Clone;
 pub use std::convert::{From, identity};
@@ -24,13 +26,16 @@ pub use std::time::Duration;
 pub use std::vec::Vec;
 
 pub use self::constants::{Names, require, require_text};
-pub use self::constraint::{bound, default, length, pattern, range, sensitive};
-pub use self::declare::{Function, Listed, Shared, Spec, key_arguments, running};
+pub use self::constraint::{bound, default, flatten, length, pattern, range, sensitive};
+pub use self::declare::{Function, Listed, Shared, Spec, running, strings};
+pub use self::example::{Required, example};
 pub use self::hint::Hint;
 pub use self::kind::Probe;
 pub use self::output::{Borrowing, Owned, Returns, returned};
 pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};
+pub use self::traits::Traits;
 pub use crate::{Provides, Registry, Tools};
+pub use serde_json::Value;
 pub use tooldef_runtime::__private::{Execution, KeySource, Options, compiled_schema};
 pub use tooldef_runtime::__private::{Invocation, Methods, Started, State};
 

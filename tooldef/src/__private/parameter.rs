@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::declare::tidy;
+use super::traits::NormalForm;
 use crate::{Context, IdempotencyKey, Provides};
 use tooldef_runtime::__private::Invocation;
-use tooldef_schema::Parameter;
+use tooldef_schema::{Echo, Parameter};
 
 /// A type that the model can send.
 #[diagnostic::on_unimplemented(
@@ -17,20 +18,35 @@ use tooldef_schema::Parameter;
 )]
 pub trait Argument<'a>: Sized {
     /// Describes the argument.
-    fn parameter(name: &'static str) -> Parameter;
+    fn parameter(name: &'static str, echo: Option<Echo>) -> Parameter;
 
     /// Reads the argument. If that fails, the call has recorded why.
-    fn decode(call: &mut Invocation<'a>, name: &str) -> Option<Self>;
+    fn decode(
+        call: &mut Invocation<'a>,
+        name: &str,
+        form: Option<NormalForm<Self>>,
+    ) -> Option<Self>;
+
+    /// The same for a type whose fields are the arguments, all but those in `except`.
+    fn decode_flattened(call: &mut Invocation<'a>, except: &[&str]) -> Option<Self>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, T: Deserialize<'a> + JsonSchema> Argument<'a> for T {
-    fn parameter(name: &'static str) -> Parameter {
-        Parameter::of::<T>(name)
+    fn parameter(name: &'static str, echo: Option<Echo>) -> Parameter {
+        Parameter::of::<T>(name).echo(echo)
     }
 
-    fn decode(call: &mut Invocation<'a>, name: &str) -> Option<T> {
-        call.argument(name)
+    fn decode(call: &mut Invocation<'a>, name: &str, form: Option<NormalForm<T>>) -> Option<T> {
+        let value = call.argument(name)?;
+        if let Some(form) = form {
+            call.normal_form(name, || form(&value));
+        }
+        Some(value)
+    }
+
+    fn decode_flattened(call: &mut Invocation<'a>, except: &[&str]) -> Option<T> {
+        call.flattened(except)
     }
 }
 

@@ -8,11 +8,12 @@ mod sample;
 mod trial;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::catch_unwind;
 
 use serde_json::Value;
 
 use super::nulls::optional_nullable_fields;
-use super::{Keywords, Parameter, property_pointer};
+use super::{Echo, Keywords, Parameter, property_pointer};
 use crate::walk;
 use optional_groups::Dependencies;
 pub(super) use optional_groups::require_whole_groups;
@@ -27,6 +28,8 @@ pub(super) struct Findings {
     /// For each nullable field that a sample reached, whether its type wraps the `Option` that
     /// reads the null. If so, the field can tell null from omitted.
     pub(super) is_wrapped: BTreeMap<String, bool>,
+    /// For each of the other nullable fields, whether a null is serialised as an omission is.
+    pub(super) echoes_alike: BTreeMap<String, bool>,
 }
 
 /// Builds a whole argument around a value for the subschema being searched.
@@ -38,6 +41,7 @@ pub(super) fn examine(root: &Value, parameters: &[Parameter]) -> Findings {
         let mut search = Search {
             root,
             trial: parameter.trial,
+            echo: parameter.echo,
             followed: BTreeSet::new(),
             findings: &mut findings,
         };
@@ -49,6 +53,7 @@ pub(super) fn examine(root: &Value, parameters: &[Parameter]) -> Findings {
 struct Search<'a> {
     root: &'a Value,
     trial: Trial,
+    echo: Option<Echo>,
     followed: BTreeSet<String>,
     findings: &'a mut Findings,
 }
@@ -91,12 +96,21 @@ impl Search<'_> {
                 .push((pointer.to_owned(), dependencies));
         }
 
-        for (key, _) in optional_nullable_fields(schema) {
-            let argument = embed(with(&whole, key, trial::PROBE.into()).into());
-            if let Some(is_wrapped) = argument.and_then(|it| trial::is_wrapped(self.trial, it)) {
-                let field = property_pointer(pointer, key);
-                *self.findings.is_wrapped.entry(field).or_default() |= is_wrapped;
+        for (key, field) in optional_nullable_fields(schema) {
+            let place = property_pointer(pointer, key);
+            let argument_with = |value| embed(with(&whole, key, value).into());
+            let probe = argument_with(trial::PROBE.into());
+            if let Some(is_wrapped) = probe.and_then(|it| trial::is_wrapped(self.trial, it)) {
+                *self.findings.is_wrapped.entry(place).or_default() |= is_wrapped;
+                continue;
             }
+            let omitted = self.echo(embed(whole.clone().into()));
+            let null = self.echo(argument_with(Value::Null));
+            let given = self.echo(sample(self.root, field).and_then(argument_with));
+            // If a value makes no difference either, the samples never reached the field.
+            let is_reached = omitted.is_some() && given.is_some() && given != omitted;
+            *self.findings.echoes_alike.entry(place).or_insert(true) &=
+                is_reached && null == omitted;
         }
 
         for child in walk::children(schema) {
@@ -109,6 +123,11 @@ impl Search<'_> {
                 embed(with(&whole, key, value).into())
             });
         }
+    }
+
+    fn echo(&self, argument: Option<Value>) -> Option<Value> {
+        let echo = self.echo?;
+        catch_unwind(|| echo(argument?)).ok()?
     }
 
     fn visit_items(&mut self, schema: &Value, pointer: &str, embed: Embed) {

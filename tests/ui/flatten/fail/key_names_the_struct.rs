@@ -1,0 +1,13 @@
+#![allow(unused)]
+use tooldef::tool;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub struct Query {
+    pub words: String,
+}
+
+/// Search.
+#[tool(idempotency_key(query))]
+pub fn search(#[arg(flatten)] query: Query) {}
+
+fn main() {}

@@ -1,0 +1,17 @@
+use tooldef::{Registry, tool, tools};
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Query {
+    #[serde(rename = "q")]
+    words: String,
+}
+
+/// Search.
+#[tool(idempotency_key(q))]
+fn search(#[arg(flatten)] query: Query) -> String {
+    query.words
+}
+
+pub fn registry() -> Registry {
+    tools![search]
+}
