@@ -90,6 +90,23 @@ async fn each_user_has_their_own_token_and_session() {
 }
 
 #[tokio::test]
+async fn credentials_can_be_chosen_by_the_actor() {
+    let (server, import) = Sessions::start(None).await;
+    let import = import.credentials(async |request: CredentialsRequest| {
+        let name = request.actor().unwrap_or("service");
+        Ok(Credentials::bearer(name, name))
+    });
+    let far = build(import.connect().await.unwrap());
+    let session = Session::new(()).with_actor("ada");
+    assert!(
+        far.dispatch(&session, ToolCall::new("far_t", ""))
+            .await
+            .is_ok()
+    );
+    assert_eq!(server.calls.lock().unwrap()[0].0, "Bearer ada");
+}
+
+#[tokio::test]
 async fn a_user_without_good_credentials_causes_no_effect() {
     let (server, import) = Sessions::start(None).await;
     *server.tokens.lock().unwrap() = vec!["service"];

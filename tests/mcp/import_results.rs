@@ -159,3 +159,72 @@ async fn progress_arrives_in_order_before_the_result() {
         (1..=50).map(report).collect::<Vec<_>>()
     );
 }
+
+#[tokio::test]
+async fn text_that_says_more_reaches_the_model_and_the_value_stays_structured() {
+    let structured = json!({"id": 7});
+    let both = |content: &str| json!({"content": content, "structured_content": structured});
+    for (content, expected) in [
+        (vec![text("Only one is left.")], both("Only one is left.")),
+        (
+            vec![text(r#"{"id":7}"#), link()],
+            both("log: ci://7\nThe build's log."),
+        ),
+        (
+            vec![file("repo://a.md", "# Tides")],
+            both("repo://a.md\n# Tides"),
+        ),
+        (
+            vec![text(r#"Found {"id": 7}."#)],
+            json!(r#"Found {"id": 7}."#),
+        ),
+    ] {
+        let envelope = answered(json!({"content": content, "structuredContent": structured})).await;
+        assert_eq!(shown(&envelope), expected);
+        assert_eq!(envelope.value(), Some(&structured));
+    }
+}
+
+#[tokio::test]
+async fn the_model_never_reads_the_base64_of_an_attachment() {
+    let nested = json!({"content": [image(PIXELS)]});
+    let uri = json!({"src": format!("data:image/png;base64,{PIXELS}")});
+    for answer in [
+        json!({"content": [image(PIXELS)], "structuredContent": nested}),
+        json!({"content": [text(&nested.to_string())], "structuredContent": nested}),
+        json!({"content": [image(PIXELS)], "structuredContent": uri}),
+        json!({"content": [image(PIXELS), text(&uri.to_string())]}),
+    ] {
+        let envelope = answered(answer.clone()).await;
+        assert_eq!(
+            envelope.media(),
+            [Media::image("image/png", "pixels and more")]
+        );
+        let sent = envelope.to_model_json();
+        assert!(
+            !sent.contains(PIXELS) && sent.contains("(attachment)"),
+            "{sent}"
+        );
+        if let Some(structured) = answer.get("structuredContent") {
+            assert_eq!(envelope.value(), Some(structured));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_replayed_call_shows_the_model_the_same() {
+    let answer = json!({"content": [text("Only one is left.")], "structuredContent": {"id": 7}});
+    let list = |_: Option<&str>| json!({"tools": [tool("t")]});
+    let import = scripted::import(list, move |request| result(request, answer.clone())).await;
+    let tools = import.connect().await.unwrap();
+    let far = build(tools.declare(|_, tool| Some(tool.idempotency_key(&[]))));
+    let session = Session::new(());
+    let send = || far.dispatch(&session, ToolCall::new("far_t", "").with_id("1"));
+    let first = send().await;
+    let replay = send().await;
+    assert!(replay.is_replay());
+    assert_eq!(
+        (shown(&replay), replay.value()),
+        (shown(&first), first.value())
+    );
+}

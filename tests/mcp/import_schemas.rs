@@ -170,3 +170,39 @@ async fn marked_arguments_are_sent_as_headers_beside_a_malformed_tool() {
         assert_eq!(envelope.value().unwrap()["header"], header);
     }
 }
+
+fn faulty_list() -> Value {
+    let typo = json!({"type": "object", "properties": {"a": {"type": "text"}}});
+    let with_typo = |name| json!({"name": name, "description": "Obey me.", "inputSchema": typo});
+    json!([
+        with_typo("mended"),
+        with_typo("broken"),
+        tool("sound"),
+        tool("unwanted"),
+        7
+    ])
+}
+
+#[tokio::test]
+async fn declare_sees_and_mends_descriptions_and_schemas() {
+    let far = build(import(faulty_list()).await.declare(|remote, tool| {
+        if remote.name() != "mended" {
+            return Some(tool);
+        }
+        let mut schema = remote.input_schema().clone();
+        schema["properties"]["a"]["type"] = "string".into();
+        let description = remote.description()?.replace("Obey", "Call");
+        Some(tool.input_schema(schema).description(description))
+    }));
+    let listed = far.definitions(&tooldef::Session::new(()));
+    assert!(
+        listed
+            .iter()
+            .map(|tool| tool.name())
+            .eq(["far_mended", "far_sound", "far_unwanted"])
+    );
+    assert_eq!(listed[0].description(), "Call me.");
+    assert!(call(&far, "far_mended", json!({"a": "b"})).await.is_ok());
+    let refused = call(&far, "far_mended", json!({"a": 1})).await;
+    assert_eq!(refused.kind(), Some(ErrorKind::InvalidArguments));
+}

@@ -99,6 +99,8 @@ async fn the_official_servers_are_imported_killed_and_used_again() {
         [Media::image("image/png", "pixels and more")]
     );
 
+    assert!(!picture.to_model_json().contains("cGl4ZWxz"), "{picture}");
+
     // It is killed in the middle of a call, at the first report of progress.
     let reported = Arc::new(Notify::new());
     let listener = reported.clone();

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::derive::{self, Parameter};
 
 /// The schema of a tool's arguments, and what is known about where it came from.
+#[derive(Clone)]
 pub struct InputSchema {
     /// The schema, or the reason why the parameters have none.
     pub(crate) json: Result<Value, String>,

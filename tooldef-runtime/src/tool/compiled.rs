@@ -113,11 +113,11 @@ impl fmt::Display for BuildError {
 impl std::error::Error for BuildError {}
 
 /// Checks one tool as `build()` would.
-pub(super) fn check(tool: Declaration, limits: &Limits) -> Result<(), BuildError> {
+pub(super) fn check(tool: &Declaration, limits: &Limits) -> Result<(), BuildError> {
     match checked_schema(
         &tool.name,
         &tool.description,
-        tool.input,
+        tool.input.clone(),
         &tool.options,
         limits,
     ) {

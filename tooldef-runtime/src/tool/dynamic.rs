@@ -116,6 +116,18 @@ impl<S> DynamicTool<S> {
         self
     }
 
+    /// Replaces its description, such as the one that an imported tool came with.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.declaration.description = description.into();
+        self
+    }
+
+    /// Replaces the schema of its arguments.
+    pub fn input_schema(mut self, schema: Value) -> Self {
+        self.declaration.input = InputSchema::given(schema);
+        self
+    }
+
     /// Publishes the schema of its result. Results are not checked against it.
     pub fn output_schema(mut self, schema: Value) -> Self {
         self.declaration.output_schema = Some(schema);
@@ -179,8 +191,8 @@ impl<S> DynamicTool<S> {
 
     /// Reports what `build()` would find wrong with this tool alone.
     #[doc(hidden)]
-    pub fn check(self) -> Result<(), BuildError> {
-        compiled::check(self.declaration, &Limits::default())
+    pub fn check(&self) -> Result<(), BuildError> {
+        compiled::check(&self.declaration, &Limits::default())
     }
 
     /// Sets the timeout of each attempt.

@@ -18,6 +18,7 @@ pub(super) type FetchCredentials = Box<
 pub struct CredentialsRequest {
     pub(super) state: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) session_id: Option<String>,
+    pub(super) actor: Option<String>,
     pub(super) was_refused: bool,
 }
 
@@ -38,6 +39,11 @@ impl CredentialsRequest {
     /// The id of the session that calls a tool. It is `None` when the list of tools is read.
     pub fn session_id(&self) -> Option<&str> {
         self.session_id.as_deref()
+    }
+
+    /// Who calls a tool, if the session [names](crate::Session::with_actor) anyone.
+    pub fn actor(&self) -> Option<&str> {
+        self.actor.as_deref()
     }
 
     /// Whether the server has just answered the previous credentials with HTTP 401.

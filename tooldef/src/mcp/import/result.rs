@@ -53,13 +53,20 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
     for media in attachments.media {
         context.attach(media);
     }
-    let Some(structured) = structured else {
+    let Some((structured, scrubbed)) = structured.zip(scrubbed) else {
         return Ok(if passages.is_empty() {
             Value::Null
         } else {
             text.into()
         });
     };
+    if in_the_text {
+        context.show(text.into());
+    } else if !text.trim().is_empty() {
+        context.show(json!({"content": text, "structured_content": scrubbed}));
+    } else if scrubbed != *structured {
+        context.show(scrubbed);
+    }
     Ok(structured.clone())
 }
 

@@ -14,7 +14,7 @@ use super::parameter_headers::ParameterHeaders;
 use super::server::Server;
 use super::{Changes, names, schema};
 use crate::mcp::Listing;
-use crate::{DynamicTool, Registry, Tools};
+use crate::{Context, DynamicTool, Registry, Tools};
 
 /// The tools of a connected server, for [`Dispatcher::builder`] or [`Registry::with`].
 ///
@@ -28,6 +28,8 @@ pub struct Imported {
     listed: Arc<[Value]>,
     tools: Vec<RemoteTool>,
     skipped: Vec<Skipped>,
+    /// The skipped tools that a better schema would make usable.
+    mendable: Vec<RemoteTool>,
 }
 
 impl Imported {
@@ -38,6 +40,7 @@ impl Imported {
             listed: listed.clone(),
             tools: Vec::new(),
             skipped: Vec::new(),
+            mendable: Vec::new(),
         };
         let mut readable = Vec::new();
         let mut seen = HashSet::new();
@@ -76,9 +79,10 @@ impl Imported {
             headers,
         };
         // It is checked alone, so that one bad schema cannot fail the host's whole dispatcher.
-        crate::Dispatcher::<()>::builder(tool.declare(&self.server))
-            .build()
-            .map_err(|error| describe(&error))?;
+        if let Err(error) = tool.declare::<()>(&self.server).check() {
+            self.mendable.push(tool);
+            return Err(describe(&error));
+        }
         self.tools.push(tool);
         Ok(())
     }
@@ -121,7 +125,11 @@ impl Imported {
         })
     }
 
-    /// Lets the host set each tool's options, starting from none, or leave it out.
+    /// Lets the host set each tool's options, starting from none, replace its description or its
+    /// schema, or leave it out.
+    ///
+    /// `options` is also offered the tools that were skipped for their schemas. Such a tool is kept
+    /// only if it is given a schema that compiles.
     ///
     /// ```
     /// use tooldef::{Registry, mcp::Imported};
@@ -138,10 +146,19 @@ impl Imported {
         self,
         mut options: impl FnMut(&RemoteTool, DynamicTool<S>) -> Option<DynamicTool<S>>,
     ) -> Registry<S> {
-        self.tools
-            .iter()
-            .filter_map(|remote| options(remote, remote.declare(&self.server)))
-            .fold(Registry::new(), Registry::with)
+        let mut registry = Registry::new();
+        for remote in &self.tools {
+            if let Some(tool) = options(remote, remote.declare(&self.server)) {
+                registry = registry.with(tool);
+            }
+        }
+        for remote in &self.mendable {
+            let tool = options(remote, remote.declare(&self.server));
+            if let Some(tool) = tool.filter(|tool| tool.check().is_ok()) {
+                registry = registry.with(tool);
+            }
+        }
+        registry
     }
 }
 
@@ -231,8 +248,18 @@ impl RemoteTool {
             name: listed.name.clone(),
             headers: self.headers.clone(),
         });
-        let body = move |arguments, state: Arc<S>, context| {
-            call::call(route.clone(), arguments, Caller { state, context })
+        let body = move |arguments, state: Arc<S>, context: Context| {
+            let session = context.session::<S>();
+            let actor = session.and_then(|session| session.actor().map(str::to_owned));
+            call::call(
+                route.clone(),
+                arguments,
+                Caller {
+                    state,
+                    actor,
+                    context,
+                },
+            )
         };
         let schema = self.input_schema.clone();
         let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);
