@@ -37,6 +37,7 @@ pages! {
     providers: "providers.md",
     retries: "retries.md",
     schemas: "schemas.md",
+    #[cfg(feature = "search")] search: "search.md",
     #[cfg(all(feature = "postgres", feature = "sqlite"))] stores: "stores.md",
     telemetry: "telemetry.md",
     types: "types.md",

@@ -112,19 +112,19 @@ async fn wait(#[state] shop: &Shop, #[context] cx: &Context) -> u32 {
 
 /// Send a message.
 #[tool(idempotency_key)]
-async fn send(#[state] shop: &Shop) -> u32 {
+pub async fn send(#[state] shop: &Shop) -> u32 {
     shop.run()
 }
 
 /// Refund an order.
 #[tool(idempotency_key(order))]
-async fn refund(#[state] shop: &Shop, order: &str) -> String {
+pub async fn refund(#[state] shop: &Shop, order: &str) -> String {
     format!("{order}: refund {}", shop.run())
 }
 
 /// Delete a file.
 #[tool(destructive, approval)]
-async fn delete(#[state] shop: &Shop, path: &str, #[arg(default = true)] bin: bool) -> String {
+pub async fn delete(#[state] shop: &Shop, path: &str, #[arg(default = true)] bin: bool) -> String {
     shop.run();
     format!("deleted {path}, bin: {bin}")
 }

@@ -21,6 +21,7 @@ mod mount;
 mod npm;
 mod python;
 mod scripted;
+mod search;
 mod sessions;
 mod sign_in;
 mod staying_up;

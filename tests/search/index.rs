@@ -43,7 +43,10 @@ fn every_part_of_a_definition_is_searched() {
         }}},
     });
     let index = Index::new(&definitions([
-        tool("planHTTPRoute", "Arranges deliveries.", schema).title("Dispatch"),
+        tool("planHTTPRoute", "Arranges deliveries.", schema)
+            .title("Dispatch")
+            .tags(&["logistics"])
+            .example(json!({"stops": [{"postCode": "Ostend"}]})),
         plain("other", "Something else."),
     ]));
     for query in [
@@ -57,6 +60,8 @@ fn every_part_of_a_definition_is_searched() {
         "courier",
         "overnight",
         "economy",
+        "logistics",
+        "ostend",
     ] {
         assert_eq!(found(&index, query, 5), ["planHTTPRoute"], "{query}");
     }

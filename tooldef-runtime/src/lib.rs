@@ -42,7 +42,7 @@ pub use types::{
 /// What `tooldef` and its generated code build on. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::dispatcher::{any_definition, belongs_to, extend, target};
+    pub use crate::dispatcher::{any_definition, belongs_to, extend, target, unwrapped};
     pub use crate::envelope::Encoded;
     pub use crate::tool::{
         CatalogueExtension, Declaration, Execution, Handler, Invocation, KeySource, Methods,

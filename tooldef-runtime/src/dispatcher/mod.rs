@@ -186,10 +186,18 @@ pub fn target<'a, S>(
     call: &ToolCall,
 ) -> Option<&'a ToolDefinition> {
     let catalogue = &dispatcher.inner.catalogue;
-    match catalogue.wrapped(&session.erased, call, &dispatcher.limits()) {
+    match catalogue.wrapped(call, &dispatcher.limits()) {
         Some((name, _)) => dispatcher.definition(session, &name),
         None => Some(&catalogue.resolve(&session.erased, call)?.definition),
     }
+}
+
+/// The call that `call` wraps, or else `call` itself.
+pub fn unwrapped<S>(dispatcher: &Dispatcher<S>, call: ToolCall) -> ToolCall {
+    dispatcher
+        .inner
+        .catalogue
+        .unwrap(call, &dispatcher.limits())
 }
 
 /// Whether `pending` was opened in a session with the id, scope and actor of this one.

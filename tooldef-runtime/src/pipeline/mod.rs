@@ -35,7 +35,7 @@ pub(crate) fn dispatch<'a>(
         // These stages never wait. They are in a block, so that a waiting call holds none of this.
         let mut open = {
             let started = Instant::now();
-            let call = catalogue.unwrap(session, call, &engine.settings.limits);
+            let call = catalogue.unwrap(call, &engine.settings.limits);
             let tool = catalogue.resolve(session, &call);
             let span = telemetry::span(session, tool.map(|tool| &tool.definition), call.id());
             let ToolCall {

@@ -81,27 +81,16 @@ impl Catalogue {
         self.by_name.get(name)
     }
 
-    /// The name and arguments of the call that `call` wraps, if the session may see the wrapper.
+    /// The name and arguments of the call that `call` wraps, if it wraps one.
     #[inline]
-    pub(crate) fn wrapped(
-        &self,
-        session: &ErasedSession,
-        call: &ToolCall,
-        limits: &Limits,
-    ) -> Option<(String, Arguments)> {
-        let wrapped = self.extension.as_ref()?.unwrap(call, limits)?;
-        self.resolve(session, call).map(|_| wrapped)
+    pub(crate) fn wrapped(&self, call: &ToolCall, limits: &Limits) -> Option<(String, Arguments)> {
+        self.extension.as_ref()?.unwrap(call, limits)
     }
 
     /// The call that `call` wraps, with its id and options, or else `call` itself.
     #[inline]
-    pub(crate) fn unwrap(
-        &self,
-        session: &ErasedSession,
-        mut call: ToolCall,
-        limits: &Limits,
-    ) -> ToolCall {
-        if let Some((name, arguments)) = self.wrapped(session, &call, limits) {
+    pub(crate) fn unwrap(&self, mut call: ToolCall, limits: &Limits) -> ToolCall {
+        if let Some((name, arguments)) = self.wrapped(&call, limits) {
             call.name = name;
             call.arguments = arguments;
         }

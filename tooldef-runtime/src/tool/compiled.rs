@@ -72,6 +72,7 @@ impl Tool {
                 deferred: options.deferred,
                 tags: options.tags.clone(),
                 examples: options.examples.clone(),
+                is_always_visible: options.is_always_visible,
             })),
             handler,
             authorisers: entry.authorisers,

@@ -47,6 +47,8 @@ pub struct Options {
     pub deferred: bool,
     pub tags: Vec<String>,
     pub examples: Vec<Value>,
+    /// For a tool that only leads to others, each of which a session's filters judge.
+    pub is_always_visible: bool,
 }
 
 impl Options {

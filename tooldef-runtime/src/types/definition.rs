@@ -37,6 +37,8 @@ pub(crate) struct DefinitionInner {
     pub(crate) tags: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) examples: Vec<Value>,
+    #[serde(skip)]
+    pub(crate) is_always_visible: bool,
 }
 
 impl ToolDefinition {

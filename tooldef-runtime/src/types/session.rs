@@ -45,7 +45,7 @@ impl ErasedSession {
     #[inline]
     pub(crate) fn sees(&self, tool: &ToolDefinition) -> bool {
         let passes = |filter: &Filter| catch(|| filter(tool)).unwrap_or(false);
-        self.filters.iter().all(passes)
+        self.filters.iter().all(passes) || tool.0.is_always_visible
     }
 }
 

@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use futures_util::future::{Either, select};
 use serde_json::Value;
-use tooldef_runtime::__private::malformed;
+use tooldef_runtime::__private::{malformed, target, unwrapped};
 
 use super::fault::Fault;
 use super::halt::Halt;
@@ -13,7 +13,7 @@ use super::repeats::Repeats;
 use super::suspended::Slot;
 use super::typed::{FINAL_ANSWER, FinalAnswer, TOO_EARLY, answer_json};
 use super::{Agent, Ending, Event, Model, ResumeError, Run, Suspended, Verdict};
-use crate::provider::{Answer, Prompt, Stop, ToolChoice, Turn, Usage};
+use crate::provider::{Answer, Call, Prompt, Stop, ToolChoice, Turn, Usage};
 use crate::{Dispatcher, Envelope, PendingCall, Session, ToolCall, ToolDefinition};
 
 type Step<M, T = ()> = ControlFlow<Ending<<M as Model>::Error>, T>;
@@ -282,14 +282,19 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
             let text = turn.text().to_owned();
             return Break(Ending::Unfinished { stop, text });
         }
+        let tool_of = |call: &Call| {
+            let call = ToolCall::new(call.name(), call.arguments());
+            target(&dispatcher, &self.session, &call)
+        };
         let has_written = answered.clone().any(|(call, envelope)| {
-            let tool = dispatcher.definition(&self.session, call.name());
-            envelope.is_ok() && tool.is_some_and(|tool| !tool.is_read_only())
+            envelope.is_ok() && tool_of(call).is_some_and(|tool| !tool.is_read_only())
         });
         match self.repeats.count(answered, has_written) {
             Some((failures, call, envelope)) if failures >= self.agent.max_failures => {
                 Break(Ending::RepeatedFailure {
-                    tool: call.name().to_owned(),
+                    tool: tool_of(call)
+                        .map_or(call.name(), ToolDefinition::name)
+                        .to_owned(),
                     error: envelope.error().unwrap_or_default().to_owned(),
                 })
             }
@@ -308,6 +313,8 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
         let mut names = Vec::new();
         let mut watched = Vec::new();
         for (index, call) in calls {
+            // Events tell of the tool that runs, and not of the `call_tool` around it.
+            let call = unwrapped(dispatcher, call);
             listener(Event::Calling {
                 index,
                 call: &call,

@@ -54,6 +54,8 @@ use serde_json::{Value, json};
 pub use answer::Answer;
 pub use anthropic::Anthropic;
 pub use bedrock::Bedrock;
+#[cfg(feature = "search")]
+pub(crate) use dialect::without_own_keywords;
 pub use error::{ReplyError, ReplyErrorKind, SchemaError};
 #[cfg(feature = "http-no-provider")]
 pub(crate) use error::{first_words, is_transient_status};

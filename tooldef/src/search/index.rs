@@ -202,7 +202,8 @@ impl fmt::Debug for Index {
 fn word_counts(tool: &ToolDefinition) -> HashMap<String, f32> {
     let mut counts = HashMap::new();
     // A name keeps its stop words, so that a tool called `who_am_i` can be found.
-    for word in words(tool.name()) {
+    let labels = tool.tags().iter().map(|tag| &**tag).chain([tool.name()]);
+    for word in labels.flat_map(words) {
         *counts.entry(word).or_default() += NAME_WEIGHT;
     }
     let mut add = |text: &str| {
@@ -212,7 +213,7 @@ fn word_counts(tool: &ToolDefinition) -> HashMap<String, f32> {
     };
     add(tool.title().unwrap_or_default());
     add(tool.description());
-    let mut values: Vec<&Value> = Vec::new();
+    let mut values: Vec<&Value> = tool.examples().iter().collect();
     let mut schemas = vec![tool.input_schema()];
     while let Some(schema) = schemas.pop() {
         values.extend(["description", "enum", "const", "examples"].map(|keyword| &schema[keyword]));

@@ -13,6 +13,7 @@ use rmcp::model::{
 use rmcp::service::PeerRequestOptions;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tooldef_runtime::__private::target;
 
 use super::call::{Answer, CallRequest};
 use super::revision::Revision;
@@ -139,8 +140,9 @@ async fn dispatch_answer<S>(
     // A person may take hours. If the tool was removed or replaced meanwhile, the old one must not run.
     let dispatcher = call.tools.current();
     let answered = question::approve_or_refuse(pending, answer);
+    let tool = target(&dispatcher, call.session, &answered);
     let envelope = call.dispatch(&dispatcher, answered).await;
-    call.answer(&dispatcher, &envelope)
+    call.answer(tool, &envelope)
 }
 
 async fn fail_unanswered<S>(call: &CallRequest<'_, S>, pending: &PendingCall, why: &str) -> Answer {

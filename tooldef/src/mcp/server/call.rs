@@ -7,12 +7,13 @@ use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, ErrorData, Extensions};
 use rmcp::service::RequestContext;
 use serde_json::Value;
+use tooldef_runtime::__private::target;
 use tracing::Instrument;
 
 use super::revision::Revision;
 use super::tools::ServedTools;
-use super::{approval, progress, result, trace};
-use crate::{Dispatcher, Envelope, Session, ToolCall};
+use super::{approval, listing, progress, result, trace};
+use crate::{Dispatcher, Envelope, Session, ToolCall, ToolDefinition};
 
 pub(super) type Answer = Result<CallToolResponse, ErrorData>;
 
@@ -39,16 +40,30 @@ pub(super) async fn serve<S>(
         parsed = Value::Object(params.arguments.take().unwrap_or_default()).to_string();
         &parsed
     };
-    let call = CallRequest {
+    // The call gets no id: JSON-RPC ids start again on every connection, so one would make
+    // different calls look like repeats.
+    let call = ToolCall::new(&*params.name, arguments);
+    let dispatcher = tools.current();
+    let tool = target(&dispatcher, session, &call);
+    let span = trace::span(tools, tool.map(ToolDefinition::name), context);
+    let request = CallRequest {
         tools,
         session,
         arguments,
         params: &params,
         context,
     };
-    let is_known = tools.current().definition(session, &params.name).is_some();
-    let span = trace::span(tools, is_known.then_some(&params.name), context);
-    call.serve().instrument(span).await
+    let answer = async {
+        if let Some(state) = &params.request_state {
+            return approval::resume(&request, state).await;
+        }
+        let envelope = request.dispatch(&dispatcher, call).await;
+        match envelope.pending() {
+            Some(pending) => approval::ask(&request, pending).await,
+            None => request.answer(tool, &envelope),
+        }
+    };
+    answer.instrument(span).await
 }
 
 pub(super) struct CallRequest<'a, S> {
@@ -60,21 +75,6 @@ pub(super) struct CallRequest<'a, S> {
 }
 
 impl<S> CallRequest<'_, S> {
-    async fn serve(&self) -> Answer {
-        if let Some(state) = &self.params.request_state {
-            return approval::resume(self, state).await;
-        }
-        // The call gets no id: JSON-RPC ids start again on every connection, so one would make
-        // different calls look like repeats.
-        let call = ToolCall::new(&*self.params.name, self.arguments);
-        let dispatcher = self.tools.current();
-        let envelope = self.dispatch(&dispatcher, call).await;
-        match envelope.pending() {
-            Some(pending) => approval::ask(self, pending).await,
-            None => self.answer(&dispatcher, &envelope),
-        }
-    }
-
     /// When the client cancels, the call's token is cancelled and its future is still awaited.
     /// Dropping the future would leave the call without an envelope for the observers.
     pub(super) async fn dispatch(&self, dispatcher: &Dispatcher<S>, call: ToolCall) -> Envelope {
@@ -89,10 +89,13 @@ impl<S> CallRequest<'_, S> {
         answer.await
     }
 
-    /// `dispatcher` is the one that ran the call, which may no longer be the current one.
-    pub(super) fn answer(&self, dispatcher: &Dispatcher<S>, envelope: &Envelope) -> Answer {
-        let tool = dispatcher.definition(self.session, &self.params.name);
+    /// `tool` is the one that ran, which may have been replaced since.
+    pub(super) fn answer(&self, tool: Option<&ToolDefinition>, envelope: &Envelope) -> Answer {
         let revision = Revision::of(self.context);
-        result::from_envelope(envelope, tool, &revision, &self.tools.validators).map(Into::into)
+        // A client that called through `call_tool` holds the result to no schema.
+        let named = tool.filter(|tool| tool.name() == self.params.name);
+        let published = named.and_then(|tool| listing::output_schema(tool, &revision));
+        let validators = &self.tools.validators;
+        result::from_envelope(envelope, tool, published, &revision, validators).map(Into::into)
     }
 }

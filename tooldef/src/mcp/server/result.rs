@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::listing;
 use super::output::Validators;
 use super::revision::Revision;
 use crate::{Envelope, ErrorKind, Media, MediaKind, ToolDefinition};
@@ -26,9 +25,11 @@ struct Note {
     note: String,
 }
 
+/// `published` is the output schema that the client was given.
 pub(super) fn from_envelope(
     envelope: &Envelope,
     tool: Option<&ToolDefinition>,
+    published: Option<&Value>,
     revision: &Revision,
     validators: &Validators,
 ) -> Result<CallToolResult, ErrorData> {
@@ -39,7 +40,6 @@ pub(super) fn from_envelope(
         }
         return Ok(failure(sentence));
     }
-    let published = tool.and_then(|tool| listing::output_schema(tool, revision));
     let mut result = success(envelope, published, revision)?;
     if let Some(tool) = tool.filter(|tool| tool.output_schema().is_some())
         && let Some(value) = envelope.value()
@@ -71,7 +71,6 @@ pub(super) fn failure(sentence: impl Into<String>) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(sentence)])
 }
 
-/// `schema` is the output schema that the client was given.
 fn success(
     envelope: &Envelope,
     schema: Option<&Value>,

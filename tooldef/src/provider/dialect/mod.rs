@@ -121,7 +121,7 @@ impl Dialect {
 }
 
 /// `schema` without the keyword that only the dispatcher knows.
-pub(super) fn without_own_keywords(schema: &Value) -> Value {
+pub(crate) fn without_own_keywords(schema: &Value) -> Value {
     let mut schema = schema.clone();
     walk::for_each_mut(&mut schema, |schema| {
         if let Value::Object(keywords) = schema {

@@ -1,0 +1,120 @@
+//! The tool with which a model finds deferred tools.
+
+use std::sync::{Arc, OnceLock};
+
+use serde_json::{Value, json};
+use tooldef_runtime::__private::is_visible;
+
+use super::{Query, Ranking};
+use crate::provider::without_own_keywords;
+use crate::{Context, DynamicTool, ToolDefinition, ToolError};
+
+const DEFAULT_LIMIT: usize = 5;
+const MAX_LIMIT: usize = 20;
+
+const DESCRIPTION: &str = "Find more tools. Many tools are not listed, so search here before you \
+    conclude that something cannot be done. Returns the best matches, each with its name, \
+    description and input schema. Call one with `call_tool`. If none fits, search again in other \
+    words.";
+
+pub(super) type MakeRanking<R> = Arc<dyn Fn(&[ToolDefinition]) -> R + Send + Sync>;
+
+/// The definition says nothing of the catalogue, so that it is the same in every prompt.
+pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
+    catalogue: &[ToolDefinition],
+    make_ranking: MakeRanking<R>,
+) -> DynamicTool<S> {
+    let mut deferred = catalogue.to_vec();
+    deferred.retain(ToolDefinition::is_deferred);
+    deferred.sort_by(|a, b| a.name().cmp(b.name()));
+    let searcher = Arc::new(Searcher {
+        deferred,
+        make_ranking,
+        ranking: OnceLock::new(),
+    });
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "query": {
+                "type": "string",
+                "description": "What you want to do, in a few words, or a tool's exact name.",
+            },
+            "limit": {
+                "type": "integer",
+                "description": "How many tools to return.",
+                "minimum": 1,
+                "maximum": MAX_LIMIT,
+                "default": DEFAULT_LIMIT,
+            },
+        },
+        "required": ["query"],
+        "additionalProperties": false,
+    });
+    let body = move |arguments, _, context| searcher.clone().search::<S>(arguments, context);
+    DynamicTool::with_context("search_tools", DESCRIPTION, schema, body).read_only()
+}
+
+struct Searcher<R> {
+    /// Sorted by name.
+    deferred: Vec<ToolDefinition>,
+    make_ranking: MakeRanking<R>,
+    /// Made at the first search, so that a variant which is never searched stays cheap.
+    ranking: OnceLock<R>,
+}
+
+impl<R: Ranking> Searcher<R> {
+    async fn search<S: Send + Sync + 'static>(
+        self: Arc<Self>,
+        arguments: Value,
+        context: Context,
+    ) -> Result<Value, ToolError> {
+        let session = context.session::<S>();
+        let session =
+            session.ok_or_else(|| ToolError::internal("the session has another state"))?;
+        let is_visible = |tool: &ToolDefinition| is_visible(&session, tool);
+        let query = Query {
+            text: arguments["query"].as_str().unwrap_or_default(),
+            limit: arguments["limit"]
+                .as_f64()
+                .map_or(DEFAULT_LIMIT, |limit| limit as usize),
+            is_visible: &is_visible,
+        };
+        if self.ranking.get().is_none() {
+            // Indexing thousands of tools would hold up the other tasks of this thread.
+            let searcher = self.clone();
+            let made = tokio::task::spawn_blocking(move || {
+                searcher.ranking();
+            });
+            made.await.map_err(ToolError::internal)?;
+        }
+        let names = self.ranking().rank(query).await?;
+        let found = names.iter().filter_map(|name| self.get(name));
+        let found = found.filter(|tool| is_visible(tool)).take(query.limit);
+        Ok(json!({ "tools": found.map(describe).collect::<Vec<_>>() }))
+    }
+
+    fn ranking(&self) -> &R {
+        self.ranking
+            .get_or_init(|| (self.make_ranking)(&self.deferred))
+    }
+
+    fn get(&self, name: &str) -> Option<&ToolDefinition> {
+        let position = self
+            .deferred
+            .binary_search_by_key(&name, ToolDefinition::name);
+        self.deferred.get(position.ok()?)
+    }
+}
+
+/// What a model would have been told of the tool, had it been listed.
+fn describe(tool: &ToolDefinition) -> Value {
+    let mut described = json!({
+        "name": tool.name(),
+        "description": tool.description(),
+        "input_schema": without_own_keywords(tool.input_schema()),
+    });
+    if !tool.examples().is_empty() {
+        described["examples"] = tool.examples().into();
+    }
+    described
+}
