@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tooldef::mcp::Server;
+use tooldef::store::{MemoryStore, Store};
 use tooldef::{Decision, Request};
 
 use crate::client::{
@@ -240,6 +241,7 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
     for case in [
         "cannot ask",
         "too long",
+        "refused",
         "client fails",
         "cancelled",
         "input ends",
@@ -250,7 +252,9 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
                 held.send(call.clone()).unwrap();
             }
         };
-        let dispatcher = fixtures::builder().observe(observe).build().unwrap();
+        let store = Arc::new(MemoryStore::new());
+        let builder = fixtures::builder().store(store.clone());
+        let dispatcher = builder.observe(observe).build().unwrap();
         let session = fixtures::session(&Arc::default());
         let mut dialect = Dialect::new(HANDSHAKE);
         if case == "cannot ask" {
@@ -260,7 +264,13 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
         let mut client = Lines::open(server, session.clone(), dialect).await;
         let path = "x".repeat(if case == "too long" { 300_000 } else { 1 });
         let question = client.call("delete", json!({"path": path})).await;
-        if case == "client fails" {
+        let pending = pending.recv().await.unwrap();
+        let key = json!(pending)["binding"].as_str().unwrap().to_owned();
+        if case == "refused" {
+            assert!(store.get(&key).await.unwrap().is_some());
+            let no = json!({"action": "decline"});
+            client.ask(reply(&Value::Null, &question, no)).await;
+        } else if case == "client fails" {
             let error = json!({"code": -32603, "message": "No screen."});
             client
                 .ask(json!({"jsonrpc": "2.0", "id": question["id"], "error": error}))
@@ -273,9 +283,8 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
         client.close().await;
         client.served.await.unwrap().unwrap();
 
-        // While its record is in the store, a pending call can be approved.
-        let approved = pending.recv().await.unwrap().approve();
-        let envelope = dispatcher.dispatch(&session, approved).await;
+        assert_eq!(store.get(&key).await.unwrap(), None, "{case}");
+        let envelope = dispatcher.dispatch(&session, pending.approve()).await;
         assert_eq!(envelope.kind(), Some(tooldef::ErrorKind::Denied), "{case}");
     }
 }

@@ -1,6 +1,7 @@
 //! The MCP server and the import, through the public API and real connections.
 #![cfg(feature = "mcp")]
 
+mod actors;
 mod approval;
 mod callers;
 mod changes;

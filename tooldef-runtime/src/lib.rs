@@ -48,6 +48,6 @@ pub mod __private {
         CatalogueExtension, Declaration, Execution, Handler, Invocation, KeySource, Methods,
         Options, Outcome, Started, State, declarations, encode, register,
     };
-    pub use crate::types::{compiled_schema, is_visible, malformed};
+    pub use crate::types::{compiled_schema, for_caller, is_visible, malformed};
     pub use crate::util::error_chain;
 }

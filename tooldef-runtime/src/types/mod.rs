@@ -30,4 +30,4 @@ pub use provides::Provides;
 pub(crate) use repair::Repairer;
 pub use repair::{Repair, Repaired};
 pub(crate) use session::ErasedSession;
-pub use session::{Session, is_visible};
+pub use session::{Session, for_caller, is_visible};

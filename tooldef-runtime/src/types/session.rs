@@ -28,7 +28,7 @@ type Filter = Arc<dyn Fn(&ToolDefinition) -> bool + Send + Sync>;
 pub(crate) struct ErasedSession {
     pub(crate) state: Arc<dyn Any + Send + Sync>,
     pub(crate) id: String,
-    /// Whether the host chose the id.
+    /// Whether the id is the host's name for a conversation.
     pub(crate) is_named: bool,
     pub(crate) actor: Option<String>,
     pub(crate) cancellation: Option<CancellationToken>,
@@ -147,6 +147,17 @@ impl<S: Send + Sync + 'static> Session<S> {
     pub(crate) fn into_state(self) -> Arc<S> {
         self.state
     }
+}
+
+/// A session for all that one caller does. Its id names no conversation.
+pub fn for_caller<S>(mut session: Session<S>, caller: String) -> Session<S> {
+    if session.actor().is_none() {
+        session = session.with_actor(&caller);
+    }
+    let erased = Arc::make_mut(&mut session.erased);
+    erased.id = caller;
+    erased.is_named = false;
+    session
 }
 
 /// Whether `session` may see `tool`.

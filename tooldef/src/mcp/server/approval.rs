@@ -139,7 +139,7 @@ async fn dispatch_answer<S>(
 ) -> Answer {
     // A person may take hours. If the tool was removed or replaced meanwhile, the old one must not run.
     let dispatcher = call.tools.current();
-    let answered = question::approve_or_refuse(pending, answer);
+    let answered = question::approve_or_refuse(pending, answer, call.session.actor());
     let tool = target(&dispatcher, call.session, &answered);
     let envelope = call.dispatch(&dispatcher, answered).await;
     call.answer(tool, &envelope)

@@ -64,13 +64,23 @@ fn is_visible(character: char) -> bool {
     }
 }
 
-/// Only an accepted form with its box ticked approves the call.
-pub(super) fn approve_or_refuse(pending: &PendingCall, answer: &ElicitResult) -> ToolCall {
+/// Only an accepted form with its box ticked approves the call. `person` is who was asked.
+pub(super) fn approve_or_refuse(
+    pending: &PendingCall,
+    answer: &ElicitResult,
+    person: Option<&str>,
+) -> ToolCall {
     let content = answer.content.as_ref();
     let ticked = content.is_some_and(|content| content[FIELD] == true);
-    match answer.action {
-        ElicitationAction::Accept if ticked => pending.approve(),
-        ElicitationAction::Cancel => pending.refuse("they dismissed the question"),
-        _ => pending.refuse("they did not allow it"),
+    let refusal = match answer.action {
+        ElicitationAction::Accept if ticked => None,
+        ElicitationAction::Cancel => Some("they dismissed the question"),
+        _ => Some("they did not allow it"),
+    };
+    match (refusal, person) {
+        (None, Some(person)) => pending.approve_as(person),
+        (None, None) => pending.approve(),
+        (Some(reason), Some(person)) => pending.refuse_as(person, reason),
+        (Some(reason), None) => pending.refuse(reason),
     }
 }

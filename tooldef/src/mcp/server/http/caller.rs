@@ -6,6 +6,7 @@ use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Response, StatusCode, Uri};
 use rmcp::model::{ErrorData, ServerJsonRpcMessage};
+use tooldef_runtime::__private::for_caller;
 
 use super::body::{self, ResponseBody};
 use crate::Session;
@@ -58,8 +59,10 @@ impl<S> Caller<S> {
     /// `id` becomes the session's id. Give the same one for all of a caller's requests, and for
     /// nobody else's: keys, approvals and MCP sessions belong to it. It is logged, so it must not be
     /// the credential itself.
+    ///
+    /// It also becomes the session's [actor](Session::with_actor), unless that has one.
     pub fn new(id: impl Into<String>, session: Session<S>) -> Self {
-        Self(session.with_id(id))
+        Self(for_caller(session, id.into()))
     }
 }
 
