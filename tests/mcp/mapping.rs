@@ -263,6 +263,17 @@ async fn a_listing_adds_what_directories_ask_for() {
 }
 
 #[tokio::test]
+async fn a_tools_examples_end_its_description() {
+    let body = async |_| Ok::<_, tooldef::ToolError>(());
+    let find =
+        DynamicTool::new("find", "Find a word.", json!({}), body).example(json!({"word": "tide"}));
+    let server = Server::new(Dispatcher::builder(find).build().unwrap());
+    let mut client = Lines::open(server, Session::new(()), Dialect::new(HANDSHAKE)).await;
+    let expected = "Find a word.\n\nExample arguments:\n{\"word\":\"tide\"}";
+    assert_eq!(client.tool("find").await["description"], expected);
+}
+
+#[tokio::test]
 async fn a_gateway_can_pass_on_what_its_import_lists() {
     let listing = Listing::new()
         .open_world(false)
