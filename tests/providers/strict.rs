@@ -217,6 +217,31 @@ fn strict_mode_can_be_chosen_for_each_tool() {
 }
 
 #[test]
+fn a_tool_in_which_null_clears_goes_without_openais_strict_mode() {
+    /// Change a booking.
+    #[tool]
+    fn amend(berth: Option<Option<String>>) -> bool {
+        berth.is_some()
+    }
+
+    let dispatcher = Dispatcher::builder(tools![amend]).build().unwrap();
+    let mut tools = dispatcher.definitions(&Session::new(()));
+    tools.extend(definitions(&["ship"]));
+    assert_eq!(
+        strictness(OpenAiChat::new().strict(), &tools),
+        [false, true]
+    );
+    assert_eq!(
+        strictness(OpenAiResponses::new().strict(), &tools),
+        [false, true]
+    );
+    // Here a model can leave the key out.
+    assert_eq!(strictness(Anthropic::new().strict(), &tools), [true, true]);
+    let sent = schema(Wire::Chat, &Wire::Chat.strict().tools(&tools).unwrap());
+    assert!(jsonschema::is_valid(&sent, &json!({})));
+}
+
+#[test]
 fn claudes_budgets_spare_definitions_and_hold_on_bedrock() {
     let optional = |n| (format!("p{n}"), json!({"type": "string"}));
     let wide =

@@ -90,7 +90,8 @@ impl Dialect {
                 Strictness::All | Strictness::WherePossible => true,
                 Strictness::If(is_strict) => is_strict(tool),
             };
-            if is_picked {
+            // In OpenAI's strict mode a model omits a field by sending null, which would clear it.
+            if is_picked && !(self == Self::OpenAiStrict && strict::null_clears(tool)) {
                 let before = tally.clone();
                 match self.render_one(tool, &mut tally) {
                     Err(_) if matches!(strictness, Strictness::WherePossible) => tally = before,

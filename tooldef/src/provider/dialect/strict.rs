@@ -8,6 +8,8 @@ use tooldef_schema::walk::pointer;
 use super::Dialect;
 use super::merge::{has_type, into_list, into_object, names};
 use super::rewriter::{Rewriter, Rewritten};
+use crate::__private::compiled_schema;
+use crate::ToolDefinition;
 use crate::provider::SchemaError;
 use crate::provider::json::Object;
 
@@ -30,6 +32,11 @@ impl Tally {
         self.values = 0;
         self.characters = 0;
     }
+}
+
+/// Whether `tool` has a place where null means something else than leaving the key out.
+pub(super) fn null_clears(tool: &ToolDefinition) -> bool {
+    compiled_schema(tool).null_clears()
 }
 
 impl Rewriter<'_> {
