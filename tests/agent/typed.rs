@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tooldef::agent::{Agent, Ending, TypedAgent, Verdict};
 use tooldef::provider::{PlainText, React};
@@ -16,8 +17,8 @@ struct Rating {
     stars: u8,
 }
 
-const GOOD: (&str, &str, &str) = ("g", "submit_final_answer", r#"{"answer":{"stars":4}}"#);
-const BAD: (&str, &str, &str) = ("b", "submit_final_answer", r#"{"answer":{"stars":9}}"#);
+const GOOD: (&str, &str, &str) = ("g", "submit_final_answer", r#"{"stars":4}"#);
+const BAD: (&str, &str, &str) = ("b", "submit_final_answer", r#"{"stars":9}"#);
 const FOUR: Option<&Rating> = Some(&Rating { stars: 4 });
 
 fn agent(model: &Script) -> TypedAgent<Rating, &Script, Log> {
@@ -34,11 +35,7 @@ async fn a_wrong_value_is_refused_in_words_on_every_wire() {
         assert_eq!(typed.run().answer(), Some(r#"{"stars":4}"#));
         let bodies = model.bodies.lock().unwrap();
         assert!(bodies[0].to_string().contains("stars"));
-        assert!(
-            bodies[2].to_string().contains("/answer/stars"),
-            "{}",
-            bodies[2]
-        );
+        assert!(bodies[2].to_string().contains("/stars"), "{}", bodies[2]);
     }
 }
 
@@ -53,7 +50,7 @@ async fn prose_is_no_answer_but_bare_json_can_be() {
     assert_eq!(agent(&model).ask(&session(), "Go.").await.answer(), FOUR);
     let bodies = model.bodies.lock().unwrap().clone();
     assert_eq!(bodies[1]["tool_choice"]["function"]["name"], GOOD.1);
-    assert!(bodies[2].to_string().contains("/answer/stars"));
+    assert!(bodies[2].to_string().contains("/stars"));
 
     let model = Script::raw(
         Box::new(React::new(PlainText)),
@@ -105,4 +102,58 @@ async fn a_typed_run_can_be_spawned_and_its_type_need_not_be_an_object() {
     let agent = agent.returning::<Vec<u8>>().unwrap();
     let typed = tokio::spawn(async move { agent.ask(&session(), "Go.").await });
     assert_eq!(typed.await.unwrap().into_parts().0, Some(vec![1, 2]));
+}
+
+#[tokio::test]
+async fn only_a_structs_fields_are_the_arguments_themselves() {
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    #[serde(tag = "kind")]
+    enum Outcome {
+        Rated { stars: u8 },
+        Unknown,
+    }
+
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    struct Reply {
+        answer: Option<String>,
+    }
+
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    struct Newtype(Box<Rating>);
+
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    enum OneVariant {
+        Stars(u8),
+    }
+
+    async fn end_in<T>(reply: Said<'_>) -> (T, String)
+    where
+        T: DeserializeOwned + JsonSchema + Send + 'static,
+    {
+        let model = Script::raw(Wire::Chat.strict(), [Wire::Chat.whole(reply)]);
+        let agent = Agent::new(model, dispatcher()).returning::<T>().unwrap();
+        let (value, run) = agent.ask(&session(), "Go.").await.into_parts();
+        let json = run.answer().unwrap_or_else(|| panic!("{}", run.ending()));
+        (value.unwrap(), json.to_owned())
+    }
+
+    let call = |arguments| [("a", GOOD.1, arguments)];
+    let unknown = (Outcome::Unknown, r#"{"kind":"Unknown"}"#.to_owned());
+    let wrapped = r#"{"answer":{"kind":"Unknown"}}"#;
+    assert_eq!(end_in(Said::calls(&call(wrapped))).await, unknown);
+    assert_eq!(end_in(Said::text(wrapped)).await, unknown);
+    assert_eq!(end_in(Said::text(&unknown.1)).await, unknown);
+
+    let (Newtype(rating), _) = end_in(Said::calls(&[GOOD])).await;
+    assert_eq!(Some(&*rating), FOUR);
+    let (OneVariant::Stars(stars), _) = end_in(Said::text(r#"{"Stars":4}"#)).await;
+    assert_eq!(stars, 4);
+
+    let nothing = end_in::<Option<Rating>>(Said::calls(&call("{}"))).await;
+    assert_eq!(nothing, (None, "null".to_owned()));
+
+    let (reply, json) = end_in::<Reply>(Said::calls(&call(r#"{"answer":"Yes."}"#))).await;
+    assert_eq!(reply.answer.as_deref(), Some("Yes."));
+    assert_eq!(json, r#"{"answer":"Yes."}"#);
+    assert_eq!(end_in::<Reply>(Said::calls(&call(""))).await.1, "{}");
 }

@@ -11,7 +11,7 @@ use super::fault::Fault;
 use super::halt::Halt;
 use super::repeats::Repeats;
 use super::suspended::Slot;
-use super::typed::{FINAL_ANSWER, FinalAnswer, TOO_EARLY, answer_json};
+use super::typed::{FINAL_ANSWER, FinalAnswer, TOO_EARLY};
 use super::{Agent, Ending, Event, Model, ResumeError, Run, Suspended, Verdict};
 use crate::provider::{Answer, Call, Prompt, Stop, ToolChoice, Turn, Usage};
 use crate::{Dispatcher, Envelope, PendingCall, Session, ToolCall, ToolDefinition};
@@ -273,8 +273,10 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
             provider.results(turn, &envelopes),
             Vec::new(),
         )?;
-        if let Some((call, _)) = answered.clone().find(|(_, it)| submits && it.is_ok()) {
-            return Break(Ending::Answer(answer_json(call.arguments())));
+        if let Some(tool) = self.final_answer
+            && let Some((call, _)) = answered.clone().find(|(_, it)| submits && it.is_ok())
+        {
+            return Break(Ending::Answer(tool.json(call.arguments())));
         }
         self.halt.check()?;
         if turn.stop() == Stop::Refused {

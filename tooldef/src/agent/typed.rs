@@ -1,7 +1,8 @@
-//! A run that ends in a value. The model gives it as the argument of one more tool, which works on
+//! A run that ends in a value. The model gives it as the arguments of one more tool, which works on
 //! every provider, and has it checked and refused like any other argument.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tooldef_runtime::__private::any_definition;
 
 use super::fault::unfenced;
 use super::rounds::Rounds;
@@ -26,16 +28,34 @@ seen the results of the calls that it rests on.";
 #[derive(Default)]
 pub(super) struct Submitted(Mutex<Option<Box<dyn Any + Send>>>);
 
-struct FinalAnswerTool<T>(PhantomData<fn() -> T>);
+impl Submitted {
+    fn accept(&self, answer: impl Any + Send) -> &'static str {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(answer));
+        "accepted"
+    }
+}
+
+/// The tool for a struct. Models write its fields as the arguments even when told to wrap them.
+struct FieldsTool<T>(PhantomData<fn() -> T>);
 
 #[tool(crate = crate)]
-impl<T: DeserializeOwned + JsonSchema + Send + 'static> FinalAnswerTool<T> {
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> FieldsTool<T> {
     /// Give your final answer, which ends the task. Call this alone, once you have all that you need.
     #[tool(inline)]
-    fn submit_final_answer(#[state] submitted: &Submitted, answer: T) -> &'static str {
-        let mut slot = submitted.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *slot = Some(Box::new(answer));
-        "accepted"
+    fn submit_final_answer(#[state] slot: &Submitted, #[arg(flatten)] answer: T) -> &'static str {
+        slot.accept(answer)
+    }
+}
+
+/// The tool for any other type, since arguments must be an object.
+struct WrappingTool<T>(PhantomData<fn() -> T>);
+
+#[tool(crate = crate)]
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> WrappingTool<T> {
+    /// Give your final answer, which ends the task. Call this alone, once you have all that you need.
+    #[tool(inline)]
+    fn submit_final_answer(#[state] slot: &Submitted, answer: T) -> &'static str {
+        slot.accept(answer)
     }
 }
 
@@ -43,6 +63,7 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> FinalAnswerTool<T> {
 pub(super) struct FinalAnswer<'a> {
     pub(super) dispatcher: &'a Dispatcher<Submitted>,
     pub(super) session: Session<Submitted>,
+    is_wrapped: bool,
 }
 
 impl FinalAnswer<'_> {
@@ -61,15 +82,33 @@ impl FinalAnswer<'_> {
         let submit = async |arguments: String| {
             let call = ToolCall::new(FINAL_ANSWER, &arguments);
             match self.dispatcher.dispatch(&self.session, call).await.error() {
-                None => Ok(answer_json(&arguments)),
+                None => Ok(self.json(&arguments)),
                 Some(error) => Err(format!("{error} {advice}")),
             }
         };
+        if !self.is_wrapped {
+            return submit(json.to_owned()).await;
+        }
         // The model may have written the tool's arguments, and not the bare answer.
         match submit(format!(r#"{{"answer":{json}}}"#)).await {
             Err(sentence) => submit(json.to_owned()).await.or(Err(sentence)),
             accepted => accepted,
         }
+    }
+
+    /// The answer as the model wrote it, out of the tool's accepted arguments.
+    pub(super) fn json(&self, arguments: &str) -> String {
+        let members: BTreeMap<String, &RawValue> =
+            serde_json::from_str(arguments).unwrap_or_default();
+        let json = if self.is_wrapped {
+            // An answer of type `Option` may be omitted.
+            members.get("answer").map_or("null", |answer| answer.get())
+        } else if members.is_empty() {
+            "{}"
+        } else {
+            arguments.trim()
+        };
+        json.to_owned()
     }
 
     fn finish<T: 'static, E>(&self, run: Run<E>) -> TypedRun<T, E> {
@@ -83,24 +122,12 @@ impl FinalAnswer<'_> {
     }
 }
 
-/// The answer as the model wrote it, out of the tool's accepted arguments.
-pub(super) fn answer_json(arguments: &str) -> String {
-    #[derive(serde::Deserialize)]
-    struct Arguments<'a> {
-        #[serde(borrow)]
-        answer: &'a RawValue,
-    }
-    // An answer of type `Option` may be omitted.
-    serde_json::from_str(arguments)
-        .map_or("null", |it: Arguments<'_>| it.answer.get())
-        .to_owned()
-}
-
 /// An [`Agent`] whose runs end in a `T`. [`Agent::returning`] makes one.
 #[must_use]
 pub struct TypedAgent<T, M, S = ()> {
     agent: Agent<M, S>,
     final_answer: Dispatcher<Submitted>,
+    is_wrapped: bool,
     answer: PhantomData<fn() -> T>,
 }
 
@@ -116,14 +143,32 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
     where
         T: DeserializeOwned + JsonSchema + Send + 'static,
     {
-        let tool = Arc::new(FinalAnswerTool::<T>(PhantomData));
         let limits = self.dispatcher().limits();
+        let tool = Arc::new(WrappingTool::<T>(PhantomData));
+        let mut final_answer = Dispatcher::builder(tool).limits(limits).build()?;
+        let is_wrapped = !any_definition(&final_answer, FINAL_ANSWER).is_some_and(wraps_a_struct);
+        if !is_wrapped {
+            let tool = Arc::new(FieldsTool::<T>(PhantomData));
+            final_answer = Dispatcher::builder(tool).limits(limits).build()?;
+        }
         Ok(TypedAgent {
             agent: self,
-            final_answer: Dispatcher::builder(tool).limits(limits).build()?,
+            final_answer,
+            is_wrapped,
             answer: PhantomData,
         })
     }
+}
+
+/// An enum does not count, since strict mode takes no union at the root.
+fn wraps_a_struct(tool: &ToolDefinition) -> bool {
+    let schema = tool.input_schema();
+    let answer = &schema["properties"]["answer"];
+    schema["required"][0] == "answer"
+        && answer["type"] == "object"
+        && answer["properties"].is_object()
+        && answer["additionalProperties"] == false
+        && answer["anyOf"].is_null()
 }
 
 impl<T: 'static, M: Model, S: Send + Sync + 'static> TypedAgent<T, M, S> {
@@ -165,6 +210,7 @@ impl<T: 'static, M: Model, S: Send + Sync + 'static> TypedAgent<T, M, S> {
         FinalAnswer {
             dispatcher: &self.final_answer,
             session: Session::new(Submitted::default()),
+            is_wrapped: self.is_wrapped,
         }
     }
 }
@@ -174,7 +220,7 @@ impl<T, M: Clone, S> Clone for TypedAgent<T, M, S> {
         Self {
             agent: self.agent.clone(),
             final_answer: self.final_answer.clone(),
-            answer: PhantomData,
+            ..*self
         }
     }
 }
