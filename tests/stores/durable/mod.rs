@@ -36,6 +36,7 @@ mod exactly_once;
 mod faults;
 mod neighbours;
 mod network;
+mod overload;
 mod payments;
 mod postgres;
 mod priority;

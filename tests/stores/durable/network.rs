@@ -7,10 +7,11 @@ use futures_util::future::join_all;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use tooldef::store::{Record, Store};
+use tooldef::{Dispatcher, Effect, ErrorKind, Session, ToolCall, tool, tools};
 
 use super::proxy::Proxy;
 use super::site::{Site, open};
-use super::till::{Till, call};
+use super::till::{Till, call, eventually};
 use crate::shop::{self, HOUR, soon};
 
 /// A store behind a proxy, with several connections open.
@@ -122,6 +123,55 @@ async fn a_lost_answer_never_becomes_a_wrong_one() {
     proxy.cut_next_commit();
     assert!(store.remove("a", "second").await.is_err());
     assert_eq!(site.count("true").await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_claim_whose_answer_was_lost_is_given_back_after_a_long_outage() {
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let lease = Duration::from_millis(300);
+    let (store, proxy) = behind_a_proxy(&site).await;
+    let mut till = Till::new(shop::builder(store).lease(lease));
+    proxy.go_away_at_next_commit();
+    till.expect_unavailable(call("named", "A1")).await;
+    sleep(lease * 4).await;
+    assert_eq!(site.count("result IS NULL AND until < now()").await, 1);
+
+    proxy.come_back();
+    let is_released = async || (site.count("true").await == 0).then_some(());
+    eventually("the claim's release", is_released).await;
+    till.start(call("named", "A1")).await.succeed("1").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_advice_after_a_lost_answer_about_an_approval_can_be_followed() {
+    /// Refund the order.
+    #[tool(approval)]
+    async fn refund() {}
+
+    let Some(site) = Site::postgres().await else {
+        return;
+    };
+    let host = |store| Dispatcher::builder(tools![refund]).store(store).build();
+    let session = Session::new(());
+    let request = async |dispatcher: &Dispatcher| {
+        let held = dispatcher.dispatch(&session, ToolCall::new("refund", "{}"));
+        held.await.pending().unwrap().clone()
+    };
+    // Another store opens the approval, so that its sweep's `COMMIT` is not the one that is cut.
+    let pending = request(&host(site.open().await).unwrap()).await;
+    let (store, proxy) = behind_a_proxy(&site).await;
+    let dispatcher = host(store).unwrap();
+    proxy.cut_next_commit();
+    let lost = dispatcher.dispatch(&session, pending.approve()).await;
+    assert_eq!(lost.kind(), Some(ErrorKind::Unavailable));
+    assert_eq!(lost.effect(), Some(Effect::None));
+    assert!(lost.to_string().contains("for approval again"), "{lost}");
+
+    let pending = request(&dispatcher).await;
+    let refunded = dispatcher.dispatch(&session, pending.approve()).await;
+    assert!(refunded.is_ok(), "{refunded}");
 }
 
 #[tokio::test]

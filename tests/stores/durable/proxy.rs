@@ -23,6 +23,9 @@ struct State {
     /// Connections are numbered from zero. Those below this number hold back what is sent.
     stalled_below: watch::Sender<usize>,
     cuts_next_commit: AtomicBool,
+    leaves_at_cut: AtomicBool,
+    /// Each connection is cut when it is next used.
+    is_away: AtomicBool,
 }
 
 impl Proxy {
@@ -69,6 +72,16 @@ impl Proxy {
     pub fn cut_next_commit(&self) {
         self.state.cuts_next_commit.store(true, SeqCst);
     }
+
+    /// Like [`Self::cut_next_commit`], and from then on the server cannot be reached.
+    pub fn go_away_at_next_commit(&self) {
+        self.state.leaves_at_cut.store(true, SeqCst);
+        self.cut_next_commit();
+    }
+
+    pub fn come_back(&self) {
+        self.state.is_away.store(false, SeqCst);
+    }
 }
 
 async fn relay(
@@ -87,6 +100,7 @@ async fn relay(
             length = client.read(&mut request) => {
                 stalled_below.wait_for(|below| number >= *below).await.unwrap();
                 match length {
+                    _ if state.is_away.load(SeqCst) => break,
                     Ok(length @ 1..) => server.write_all(&request[..length]).await?,
                     _ => break,
                 }
@@ -94,7 +108,11 @@ async fn relay(
             length = server.read(&mut answer) => {
                 let answer = &answer[..length?];
                 let is_commit = answer.windows(7).any(|tag| tag == b"COMMIT\0");
-                if answer.is_empty() || (is_commit && state.cuts_next_commit.swap(false, SeqCst)) {
+                if is_commit && state.cuts_next_commit.swap(false, SeqCst) {
+                    state.is_away.fetch_or(state.leaves_at_cut.swap(false, SeqCst), SeqCst);
+                    return Ok(());
+                }
+                if answer.is_empty() {
                     return Ok(());
                 }
                 let _ = client.write_all(answer).await;
