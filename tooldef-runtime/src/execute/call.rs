@@ -43,29 +43,27 @@ pub(crate) struct Outlive {
     pub(crate) forwarded_key: IdempotencyKey,
 }
 
-/// Stops a call that outlives its caller, in one of two degrees.
-#[derive(Clone)]
+/// Stops a call that outlives its caller, in one of two ways.
+#[derive(Clone, Default)]
 pub(crate) struct StopSignal {
     body: CancellationToken,
-    /// A child of `body`.
     waits: CancellationToken,
 }
 
 impl StopSignal {
-    pub(crate) fn new() -> Self {
-        let body = CancellationToken::new();
-        let waits = body.child_token();
-        Self { body, waits }
-    }
-
     /// Ends every wait, and lets no further attempt start. A running body goes on.
     pub(crate) fn stop_waiting(&self) {
         self.waits.cancel();
     }
 
-    /// Does the same, and asks a running body to stop.
+    /// Asks a running body to stop, and lets no further attempt start. The caller goes on waiting,
+    /// since the body may yet return its result.
     pub(crate) fn stop_body(&self) {
         self.body.cancel();
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.waits.is_cancelled() || self.body.is_cancelled()
     }
 }
 
@@ -214,11 +212,8 @@ impl<'a> ValidatedCall<'a> {
     /// Refuses to begin anything new once the call is cancelled or `deadline` has passed.
     #[inline]
     pub(crate) fn may_begin(&self, deadline: Option<Instant>) -> Result<(), Interrupt> {
-        if self.is_cancelled()
-            || self
-                .waits_stop()
-                .is_some_and(CancellationToken::is_cancelled)
-        {
+        let outlive = self.outlive.as_ref();
+        if self.is_cancelled() || outlive.is_some_and(|outlive| outlive.stop.is_stopped()) {
             Err(Interrupt::Cancelled)
         } else if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             Err(Interrupt::TimedOut)

@@ -37,7 +37,7 @@ pub(crate) async fn run_once(
 ) -> Envelope {
     let key = Key::derive(call, normal_forms);
     let resend = Arc::new(Resend::new(&call.engine.records, &key));
-    let stop = StopSignal::new();
+    let stop = StopSignal::default();
     let (reply, answer) = oneshot::channel();
     let task = KeyedTask::new(call.detach(), key, resend.clone(), stop.clone(), reply);
     tokio::spawn(task.run(clearance).in_current_span());
