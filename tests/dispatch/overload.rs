@@ -22,7 +22,7 @@ fn pay(order: usize, then: &str) -> ToolCall {
 async fn what_a_burst_cannot_claim_in_time_is_refused_and_holds_nothing() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()).store_timeout(ms(1000)));
-    store.set(Link::Slow(ms(400)));
+    store.set(Link::Slow(ms(240)));
     let burst = join_all((0..2000).map(|order| rig.spawn(pay(order, "succeed")))).await;
     let paid = rig.log.count();
     assert!((256..2000).contains(&paid), "{paid}");

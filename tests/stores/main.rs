@@ -9,3 +9,4 @@ mod contract;
 mod durable;
 mod model;
 mod shop;
+mod slow;

@@ -241,7 +241,11 @@ impl<'a> Claimant<'a> {
                 Err(self.call.store_failure(error))
             }
             Err(failure) => {
-                self.unused = Some(UnusedClaim::InFlight(lease, tokio::spawn(request)));
+                let request = match self.admission.take() {
+                    Some(admission) => tokio::spawn(admission.cover(request)),
+                    None => tokio::spawn(request),
+                };
+                self.unused = Some(UnusedClaim::InFlight(lease, request));
                 Err(failure)
             }
         }

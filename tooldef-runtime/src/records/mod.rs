@@ -1,6 +1,7 @@
 //! A typed client over a [`Store`], which may fail, hang or panic like any of the application's
 //! code. `ARCHITECTURE.md` has the kinds of record and their states.
 
+mod admission;
 mod format;
 mod lease;
 mod markers;
@@ -10,21 +11,19 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 
+pub(crate) use admission::Admission;
 pub(crate) use format::{Hashes, ResultContext, StoredCall, StoredResult};
 pub(crate) use lease::{Acquired, Alias, ClaimRequest, Lease, Settlement};
 pub(crate) use markers::{FirstWrite, MarkerChange, ResendMarker};
 
 use crate::store::{Record, Store, StoreError, StoreFuture, UncomparedScope};
 use crate::util::{catch_async, error_chain};
+use admission::{Limiter, MIN_LIMIT};
 use markers::PendingMarkers;
 use unreleased::Unreleased;
-
-/// Enough to fill a few of a database's batches, and few enough that a result which queues behind
-/// them is soon written.
-const MAX_CALLS_ADMITTED: usize = 256;
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const MAX_RETRY: Duration = Duration::from_secs(5);
@@ -56,17 +55,13 @@ impl Timing {
 pub(crate) struct Records {
     store: Arc<dyn Store>,
     pub(crate) timing: Timing,
-    admission: Arc<Semaphore>,
+    limiter: Arc<Limiter>,
+    /// Bounds the writes that are being repeated.
+    retries: Semaphore,
     pending_markers: PendingMarkers,
     unreleased: Unreleased,
     unrecorded: watch::Sender<()>,
 }
-
-/// Leave to bring the store new work: a claim, a lookup or an approval.
-///
-/// Results, renewals and releases need none. So a burst of new calls waits here, where a call can
-/// leave at no cost, and not in the store, where it would hold up the results of those that ran.
-pub(crate) type Admission = OwnedSemaphorePermit;
 
 /// Keeps `Dispatcher::drain` waiting for as long as it lives.
 pub(crate) type DrainGuard = watch::Receiver<()>;
@@ -76,23 +71,16 @@ impl Records {
         Self {
             store,
             timing,
-            admission: Arc::new(Semaphore::new(MAX_CALLS_ADMITTED)),
+            limiter: Limiter::new(timing.store_timeout),
+            retries: Semaphore::new(MIN_LIMIT),
             pending_markers: PendingMarkers::default(),
             unreleased: Unreleased::default(),
             unrecorded: watch::Sender::new(()),
         }
     }
 
-    /// Waits for up to `store_timeout`. What follows has a timeout of its own: if it had only the
-    /// rest of this one, a long queue would cut off every claim just after it was sent.
     pub(crate) async fn admit(&self) -> Result<Admission, StoreError> {
-        let limit = self.timing.store_timeout;
-        match timeout(limit, self.admission.clone().acquire_owned()).await {
-            Ok(admission) => admission.map_err(StoreError::new),
-            Err(_) => Err(StoreError::new(format!(
-                "the store is overloaded: the call's turn did not come within {limit:?}"
-            ))),
-        }
+        self.limiter.admit().await
     }
 
     pub(crate) fn drain_guard(&self) -> DrainGuard {
@@ -168,6 +156,9 @@ impl Records {
     }
 
     /// Repeats a write while the store is away, up to the lease's ceiling.
+    ///
+    /// Writes take turns. If hundreds queued in the store, each would reach the front just as its
+    /// time ran out, and none would ever land.
     pub(crate) async fn persist<T, F>(&self, write: impl Fn() -> F) -> Option<T>
     where
         F: Future<Output = Result<T, StoreError>>,
@@ -175,7 +166,10 @@ impl Records {
         let end = Instant::now() + self.timing.lease_ceiling;
         let mut pause = FIRST_RETRY;
         loop {
-            match write().await {
+            let turn = self.retries.acquire().await;
+            let outcome = write().await;
+            drop(turn);
+            match outcome {
                 Ok(written) => return Some(written),
                 Err(error) if end <= Instant::now() => {
                     warn("a record was not written", &error);

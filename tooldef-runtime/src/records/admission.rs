@@ -1,0 +1,102 @@
+//! Bounds the new work that a store is given: claims, lookups and approvals.
+//!
+//! Results, renewals and releases need no admission. So a burst of new calls waits here, where a
+//! call can leave at no cost, and not in the store, where it would hold up the results of those
+//! that ran.
+//!
+//! No fixed limit suits every store. One that serves 200 operations a second would answer 256
+//! claims only after their callers had gone, and spend all its time giving them back. So the limit
+//! grows while answers are quick, and shrinks while they are slow.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+
+use crate::store::StoreError;
+use crate::util::BoxFuture;
+
+pub(super) const MIN_LIMIT: usize = 32;
+
+/// Enough to fill a database's batches on every connection of a pool.
+const MAX_LIMIT: usize = 1024;
+
+pub(super) struct Limiter {
+    places: Semaphore,
+    limit: AtomicUsize,
+    store_timeout: Duration,
+}
+
+/// One call's place at the store.
+pub(crate) struct Admission {
+    limiter: Arc<Limiter>,
+    since: Instant,
+}
+
+impl Limiter {
+    pub(super) fn new(store_timeout: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            places: Semaphore::new(MIN_LIMIT),
+            limit: AtomicUsize::new(MIN_LIMIT),
+            store_timeout,
+        })
+    }
+
+    /// Waits for up to `store_timeout`. What follows has a timeout of its own: if it had only the
+    /// rest of this one, a long queue would cut off every claim just after it was sent.
+    pub(super) async fn admit(self: &Arc<Self>) -> Result<Admission, StoreError> {
+        let wait = self.store_timeout;
+        let Ok(Ok(place)) = timeout(wait, self.places.acquire()).await else {
+            return Err(StoreError::new(format!(
+                "the store is overloaded: the call's turn did not come within {wait:?}"
+            )));
+        };
+        place.forget();
+        Ok(Admission {
+            limiter: Arc::clone(self),
+            since: Instant::now(),
+        })
+    }
+
+    /// An answer that takes longer than this is slow.
+    fn target_latency(&self) -> Duration {
+        self.store_timeout / 4
+    }
+
+    /// Moves the limit by `step` and returns `true`, unless that would pass one of its bounds.
+    fn adjust(&self, step: isize) -> bool {
+        let moved = |limit: usize| {
+            let limit = limit.saturating_add_signed(step);
+            (MIN_LIMIT..=MAX_LIMIT).contains(&limit).then_some(limit)
+        };
+        self.limit.fetch_update(Relaxed, Relaxed, moved).is_ok()
+    }
+}
+
+impl Admission {
+    /// Keeps the place for a request whose caller has gone, since it still burdens the store. It
+    /// is not kept for long, or requests that hang for good would shut out every later call.
+    pub(crate) async fn cover<T>(self, mut request: BoxFuture<'static, T>) -> T {
+        let answer = timeout(self.limiter.target_latency(), &mut request).await;
+        drop(self);
+        match answer {
+            Ok(answer) => answer,
+            Err(_) => request.await,
+        }
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        let limiter = &self.limiter;
+        let is_slow = self.since.elapsed() >= limiter.target_latency();
+        let is_full = limiter.places.available_permits() == 0;
+        if is_slow && limiter.adjust(-1) {
+            return;
+        }
+        let has_grown = !is_slow && is_full && limiter.adjust(1);
+        limiter.places.add_permits(1 + usize::from(has_grown));
+    }
+}
