@@ -12,6 +12,7 @@ mod http;
 mod import;
 mod import_credentials;
 mod import_faults;
+mod import_pins;
 mod import_recovery;
 mod import_results;
 mod import_schemas;

@@ -42,12 +42,14 @@ pub use types::{
 /// What `tooldef` and its generated code build on. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::dispatcher::{Policy, decoding_fault, policies};
     pub use crate::dispatcher::{any_definition, belongs_to, extend, target, unwrapped};
     pub use crate::envelope::Encoded;
     pub use crate::tool::{
         CatalogueExtension, Declaration, Execution, Handler, Invocation, KeySource, Methods,
-        Options, Outcome, Started, State, declarations, encode, register,
+        Options, Outcome, Started, State, declarations, encode, register, retain,
     };
+    pub use crate::types::{attached_media, error_flags, standalone_context};
     pub use crate::types::{compiled_schema, for_caller, is_visible, malformed};
     pub use crate::util::error_chain;
 }

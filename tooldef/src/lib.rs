@@ -23,7 +23,8 @@
 //! }
 //! ```
 //!
-//! [`provider`] has each model provider's wire format, and [`agent`] a loop over them.
+//! [`provider`] has each model provider's wire format, and [`agent`] a loop over them. [`testing`]
+//! has a kit for your tests, and [`manifest`] says what a change to your tools will do.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -53,6 +54,7 @@ mod batch;
 pub mod http;
 pub mod lenient;
 mod macros;
+pub mod manifest;
 #[cfg(feature = "mcp-no-provider")]
 pub mod mcp;
 #[cfg(feature = "metrics")]
@@ -61,6 +63,7 @@ pub mod provider;
 #[cfg(feature = "search")]
 pub mod search;
 pub mod store;
+pub mod testing;
 #[cfg(any(
     feature = "http-no-provider",
     feature = "mcp-no-provider",

@@ -2,6 +2,7 @@
 
 mod builder;
 mod compiler;
+mod inspect;
 mod variant;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use builder::{DispatcherBuilder, extend};
+pub use inspect::{Policy, decoding_fault, policies};
 pub use variant::Variant;
 
 use crate::engine::Engine;

@@ -20,6 +20,7 @@ use crate::tool::Catalogue;
 use crate::types::{ErasedSession, ToolCall};
 use crate::util::catch_async;
 use answer::{OpenCall, RefusedCall};
+pub(crate) use validate::dry_run;
 
 #[expect(
     clippy::manual_async_fn,

@@ -3,12 +3,17 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+use tokio::time::Instant;
 use tooldef_schema::{Document, ParseError};
 
 use crate::engine::Engine;
 use crate::envelope::{ErrorKind, Failure};
+use crate::execute::{ValidatedCall, dry_run_decode};
 use crate::tool::{Catalogue, Tool};
-use crate::types::{Arguments, CallOptions, ErasedSession, Limits, Refusal, Repair, Repairer};
+use crate::types::{
+    Arguments, CallOptions, ErasedSession, Limits, Refusal, Repair, Repairer, Session,
+};
 use crate::util::catch;
 
 /// The tool, unless the call is refused without a look at its arguments.
@@ -56,6 +61,19 @@ pub(super) fn check(
         Some(repairer) => check_or_repair(repairer, tool, arguments, limits, repairs),
         None => parse_and_validate(tool, arguments, limits),
     }
+}
+
+/// Takes `arguments` as far as decoding, with no repair and no state.
+pub(crate) fn dry_run(
+    engine: &Arc<Engine>,
+    tool: &Arc<Tool>,
+    arguments: Value,
+) -> Result<(), Failure> {
+    let document = parse_and_validate(tool, arguments.into(), &engine.settings.limits)?;
+    let session = Session::new(()).erased;
+    let options = CallOptions::default();
+    let call = ValidatedCall::new(engine, tool, &session, options, document, Instant::now());
+    dry_run_decode(&call, false).map(drop)
 }
 
 fn check_or_repair(

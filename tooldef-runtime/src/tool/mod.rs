@@ -26,7 +26,7 @@ pub use handler::{Handler, Invocation, Outcome, Started, encode};
 pub(crate) use hook::{Hook, RunningHook};
 pub use hook::{Next, Reply};
 pub(crate) use registry::Entry;
-pub use registry::{Methods, Registry, State, Tools, declarations, register};
+pub use registry::{Methods, Registry, State, Tools, declarations, register, retain};
 pub use request::Request;
 pub(crate) use request::{ErasedRequest, ValidArguments};
 pub use retry::RetryPolicy;

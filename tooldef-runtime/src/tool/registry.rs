@@ -105,6 +105,11 @@ pub fn register<S>(registry: &mut Registry<S>, declaration: Declaration) {
     registry.entries.push(declaration.into());
 }
 
+/// Removes the tools that `keep` rejects. The others keep their authorisers and hooks.
+pub fn retain<S>(registry: &mut Registry<S>, mut keep: impl FnMut(&Declaration) -> bool) {
+    registry.entries.retain(|entry| keep(&entry.declaration));
+}
+
 /// A registry's tools, without their authorisers and hooks.
 pub fn declarations<S>(registry: Registry<S>) -> Vec<Declaration> {
     registry

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{CallOptions, ErasedSession, Media, Progress, Session};
+use super::{CallOptions, ErasedSession, Media, Progress, Session, ToolCall};
 use crate::util::{catch, lock};
 
 /// What a tool knows of the attempt that it is running in: `#[context] cx: &Context`.
@@ -130,6 +130,30 @@ impl Context {
     pub(crate) fn finish(&self) -> Attachments {
         lock(&self.0.attachments).take().unwrap_or_default()
     }
+}
+
+/// A context for `call` that belongs to no dispatcher.
+pub fn standalone_context<S>(
+    session: &Session<S>,
+    call: ToolCall,
+    attempt: u32,
+    deadline: Option<Instant>,
+) -> Context {
+    Context::new(
+        session.erased.clone(),
+        call.options,
+        attempt,
+        deadline,
+        None,
+    )
+}
+
+/// What has been attached to `context` so far.
+pub fn attached_media(context: &Context) -> Vec<Media> {
+    lock(&context.0.attachments)
+        .clone()
+        .unwrap_or_default()
+        .media
 }
 
 impl fmt::Debug for Context {

@@ -86,6 +86,17 @@ impl ToolError {
     }
 }
 
+/// The message of `error`, whether it is transient, whether it had no effect, and its delay.
+pub fn error_flags(error: &ToolError) -> (Option<&str>, bool, bool, Option<Duration>) {
+    let error = &error.0;
+    (
+        error.message.as_deref(),
+        error.transient,
+        error.no_effect,
+        error.retry_after,
+    )
+}
+
 /// Shows only what a model may read; an internal cause is the [`source`](Error::source).
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -23,6 +23,8 @@ use crate::{InputSchema, Limits, walk};
 /// A schema that is ready to check arguments.
 pub struct CompiledSchema {
     json: Value,
+    /// The schema with its private formats, if it has any.
+    unabridged: Option<Value>,
     validator: Validator,
     graph: Arc<Graph>,
     /// How deeply arguments may nest before following this schema could overflow the stack.
@@ -61,7 +63,7 @@ impl CompiledSchema {
             ));
         }
         let mut enforced = json.clone();
-        let mut published = json;
+        let mut published = json.clone();
         if is_derived {
             walk::for_each_mut(&mut enforced, mark_decimal);
             walk::for_each_mut(&mut published, remove_private_format);
@@ -72,6 +74,7 @@ impl CompiledSchema {
                 is_derived,
             )
         })?;
+        compiled.unabridged = (json != published).then_some(json);
         compiled.json = published;
         Ok(compiled)
     }
@@ -90,6 +93,7 @@ impl CompiledSchema {
         let is_recursive = is_derived && schema.get("$defs").is_some();
         Ok(Self {
             json: Value::Null,
+            unabridged: None,
             validator,
             max_depth,
             defaults: Vec::new(),
@@ -104,6 +108,11 @@ impl CompiledSchema {
     /// The schema that is published.
     pub fn json(&self) -> &Value {
         &self.json
+    }
+
+    /// The same with the formats that providers do not know, which tell an `IpAddr` from a `String`.
+    pub fn unabridged(&self) -> &Value {
+        self.unabridged.as_ref().unwrap_or(&self.json)
     }
 
     /// Whether a derived schema has a place where null means "clear", and so must not be sent for

@@ -1,0 +1,143 @@
+//! One tool, as a manifest holds it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tooldef_runtime::__private::{Execution, KeySource, Policy, compiled_schema};
+use tooldef_schema::walk;
+
+/// The fields are the file's format. What is false, zero or absent is left out of the file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) former_name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) title: Option<String>,
+    pub(super) description: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) read_only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) idempotent: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) destructive: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) approval: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) authorisers: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) idempotency_key: Option<Key>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) key_per_actor: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) forwards_key: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) retention_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) timeout_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) retries: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) retry_on_timeout: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) concurrency: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) deferred: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) examples: Vec<Value>,
+    pub(super) input_schema: Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) output_schema: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Key {
+    Call,
+    Arguments(Vec<String>),
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Entry {
+    pub(super) fn of(policy: &Policy<'_>) -> Self {
+        let tool = policy.definition;
+        let options = policy.options;
+        let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
+        let mut entry = Self {
+            former_name: options
+                .former_name
+                .clone()
+                .filter(|name| name != tool.name()),
+            title: tool.title().map(str::to_owned),
+            description: tool.description().to_owned(),
+            read_only: options.read_only,
+            idempotent: options.idempotent && !options.read_only,
+            destructive: options.destructive,
+            approval: options.approval,
+            authorisers: policy.authorisers,
+            idempotency_key: match &options.key {
+                KeySource::None => None,
+                KeySource::Call => Some(Key::Call),
+                KeySource::Arguments(names) => Some(Key::Arguments(names.clone())),
+            },
+            key_per_actor: options.key_per_actor,
+            forwards_key: options.forwards_key,
+            retention_ms: None,
+            timeout_ms: (options.execution != Execution::Inline).then(|| millis(policy.timeout)),
+            retries: policy.retries,
+            retry_on_timeout: policy.retry_on_timeout && policy.retries > 0,
+            concurrency: options.concurrency,
+            deferred: options.deferred,
+            tags: options.tags.clone(),
+            examples: options.examples.clone(),
+            input_schema: compiled_schema(tool).unabridged().clone(),
+            output_schema: tool.output_schema().cloned(),
+        };
+        entry.retention_ms = entry.is_keyed().then(|| millis(policy.retention));
+        entry.normalise();
+        entry
+    }
+
+    /// Removes what may differ between two builds of the same tools, or means nothing: the order of
+    /// sets and of keys, and the line ends of a description that was read from a file.
+    pub(super) fn normalise(&mut self) {
+        self.description = self.description.replace("\r\n", "\n");
+        self.output_schema.take_if(|schema| schema.is_null());
+        self.tags.sort();
+        if let Some(Key::Arguments(names)) = &mut self.idempotency_key {
+            names.sort();
+        }
+        self.examples.iter_mut().for_each(Value::sort_all_objects);
+        for root in self
+            .output_schema
+            .iter_mut()
+            .chain([&mut self.input_schema])
+        {
+            root.sort_all_objects();
+            walk::for_each_mut(root, |schema| {
+                if let Some(Value::String(text)) = schema.get_mut("description") {
+                    *text = text.replace("\r\n", "\n");
+                }
+                if let Some(Value::Array(names)) = schema.get_mut("required") {
+                    names.sort_by(|one, other| one.as_str().cmp(&other.as_str()));
+                }
+            });
+        }
+    }
+
+    /// The name that goes into its keys and approvals.
+    pub(super) fn key_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.former_name.as_deref().unwrap_or(name)
+    }
+
+    /// Whether it says that it relies on a key, its own or the host's.
+    pub(super) fn is_keyed(&self) -> bool {
+        self.idempotency_key.is_some() || self.key_per_actor || self.forwards_key
+    }
+}

@@ -1,0 +1,104 @@
+//! A record of a dispatcher's tools, and what it would do to change from one record to another.
+//!
+//! ```
+//! use tooldef::manifest::{Manifest, Severity};
+//! use tooldef::{Dispatcher, tool, tools};
+//!
+//! /// Refund an order.
+//! #[tool(name = "refund", idempotency_key(order))]
+//! async fn keyed(order: u32) {}
+//!
+//! /// Refund an order.
+//! #[tool(name = "refund")]
+//! async fn unkeyed(order: u32) {}
+//!
+//! let old = Manifest::of(&Dispatcher::<()>::builder(tools![keyed]).build()?);
+//! let new = Manifest::of(&Dispatcher::<()>::builder(tools![unkeyed]).build()?);
+//! assert_eq!(old.compare(&new)[0].severity(), Severity::Unsafe);
+//! # Ok::<(), tooldef::BuildError>(())
+//! ```
+//!
+//! [`assert_manifest`](crate::testing::assert_manifest) does this with a file in your repository.
+
+mod annotations;
+mod cases;
+mod change;
+mod demand;
+mod entry;
+mod file;
+mod inclusion;
+mod pin;
+mod policy;
+mod scalars;
+mod schema;
+mod signature;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use tooldef_runtime::__private::policies;
+
+pub use change::{Change, Severity};
+pub use file::ManifestError;
+
+use crate::Dispatcher;
+use change::Report;
+use entry::Entry;
+
+/// Every tool of a dispatcher, with its schemas and its policy.
+///
+/// It displays as the text of a manifest file, and [parses](str::parse) from one. That is JSON
+/// with a format version, in which the same tools always give the same text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    tools: BTreeMap<String, Entry>,
+}
+
+impl Manifest {
+    /// The tools of `dispatcher`, those that are deferred or that a session hides included.
+    pub fn of<S>(dispatcher: &Dispatcher<S>) -> Self {
+        let tools =
+            policies(dispatcher).map(|tool| (tool.definition.name().into(), Entry::of(&tool)));
+        Self {
+            tools: tools.collect(),
+        }
+    }
+
+    /// What changes if `new` replaces this one, the gravest first. Only equal manifests have no
+    /// changes.
+    #[must_use]
+    pub fn compare(&self, new: &Self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        let mut added = BTreeMap::from_iter(&new.tools);
+        let by_key_name: BTreeMap<_, _> = (new.tools.iter())
+            .map(|(name, entry)| (entry.key_name(name), name))
+            .collect();
+        // A tool's successor is the one that has its keys, and only failing that its namesake.
+        let mut orphans = Vec::new();
+        let mut pairs = Vec::new();
+        for old @ (name, entry) in &self.tools {
+            let heir = by_key_name.get(entry.key_name(name));
+            match heir.and_then(|heir| added.remove_entry(*heir)) {
+                Some(heir) => pairs.push((old, heir)),
+                None => orphans.push(old),
+            }
+        }
+        for old @ (name, entry) in orphans {
+            match added.remove_entry(name) {
+                Some(namesake) => pairs.push((old, namesake)),
+                None => policy::removed(&mut Report::new(name, &mut changes), name, entry),
+            }
+        }
+        for ((old_name, old), (new_name, new)) in pairs {
+            let report = &mut Report::new(new_name, &mut changes);
+            policy::compare_names(report, (old_name, old), (new_name, new));
+            policy::compare(report, old, new);
+            signature::compare(report, old, new);
+        }
+        for name in added.into_keys() {
+            Report::new(name, &mut changes).add(Severity::Compatible, "it is new");
+        }
+        changes.sort_by_cached_key(|change| (Reverse(change.severity()), change.tool().to_owned()));
+        changes
+    }
+}

@@ -1,0 +1,257 @@
+//! Grades the changes to a tool's name and policy.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Severity::{self, Breaking, Compatible, Unsafe};
+use super::entry::Key;
+use super::{Entry, Report};
+
+pub(super) const RUNS_AGAIN: &str = "so a call that has already run can run again";
+
+pub(super) fn removed(report: &mut Report<'_>, name: &str, old: &Entry) {
+    if old.is_keyed() {
+        let key_name = old.key_name(name);
+        let clause = format!(
+            "it was removed or renamed. Under a new name its keys are lost, {RUNS_AGAIN}; \
+             keep them with `former_name = \"{key_name}\"`"
+        );
+        report.add(Unsafe, clause);
+    } else {
+        report.add(
+            Breaking,
+            "it was removed or renamed, so its calls are refused",
+        );
+    }
+}
+
+pub(super) fn compare_names(
+    report: &mut Report<'_>,
+    (old_name, old): (&str, &Entry),
+    (new_name, new): (&str, &Entry),
+) {
+    if old_name != new_name {
+        let clause = format!(
+            "it was renamed from `{old_name}`. Its keys and approvals carry on, but a new call by \
+             that name does not reach it"
+        );
+        report.add(Breaking, clause);
+    }
+    let key_name = old.key_name(old_name);
+    if key_name != new.key_name(new_name) {
+        let (severity, consequence) = if old.is_keyed() {
+            (Unsafe, RUNS_AGAIN)
+        } else {
+            (Breaking, "so open approvals and the host's keys are lost")
+        };
+        let clause =
+            format!("its former name changed, {consequence}; keep `former_name = \"{key_name}\"`");
+        report.add(severity, clause);
+    }
+}
+
+pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
+    compare_keys(report, old, new);
+    compare_repeats(report, old, new);
+    compare_guards(report, old, new);
+    if old.timeout_ms != new.timeout_ms {
+        let is_shorter = new.timeout_ms.unwrap_or(u64::MAX) < old.timeout_ms.unwrap_or(u64::MAX);
+        let clause = format!(
+            "its timeout went from {} to {}",
+            time(old.timeout_ms),
+            time(new.timeout_ms)
+        );
+        if is_shorter {
+            report.add(Breaking, clause + ", so a slow call may now time out");
+        } else {
+            report.add(Compatible, clause);
+        }
+    }
+    let settings = [
+        ("retries", json!(old.retries), json!(new.retries)),
+        (
+            "retry_on_timeout",
+            json!(old.retry_on_timeout),
+            json!(new.retry_on_timeout),
+        ),
+        (
+            "concurrency",
+            json!(old.concurrency),
+            json!(new.concurrency),
+        ),
+        ("deferred", json!(old.deferred), json!(new.deferred)),
+        ("tags", json!(old.tags), json!(new.tags)),
+        ("title", json!(old.title), json!(new.title)),
+    ];
+    for (name, old, new) in settings.into_iter().filter(|(_, old, new)| old != new) {
+        report.add(Compatible, format!("`{name}` went from {old} to {new}"));
+    }
+    if old.description != new.description {
+        report.add(
+            Compatible,
+            "it has another description, so a model may use it differently",
+        );
+    }
+    if old.examples != new.examples {
+        report.add(
+            Compatible,
+            "it has other examples, so a model may call it differently",
+        );
+    }
+}
+
+fn compare_keys(report: &mut Report<'_>, old: &Entry, new: &Entry) {
+    match (&old.idempotency_key, &new.idempotency_key) {
+        (Some(old), None) => {
+            report.add(Unsafe, format!("{} was removed, {RUNS_AGAIN}", option(old)));
+        }
+        (Some(old), Some(new)) if old != new => {
+            report.add(
+                Unsafe,
+                format!("{} became {}, {RUNS_AGAIN}", option(old), option(new)),
+            );
+        }
+        (None, Some(Key::Call)) => {
+            report.add(
+                Compatible,
+                "`idempotency_key` was added, so a repeat gets the first answer",
+            );
+        }
+        // The arguments take the place of the host's key, on which the tool relied.
+        (None, Some(key)) if old.is_keyed() => {
+            report.add(
+                Unsafe,
+                format!("{} replaces the host's key, {RUNS_AGAIN}", option(key)),
+            );
+        }
+        (None, Some(key)) => {
+            let consequence = "so a second call with the same key is replayed or refused";
+            report.add(
+                Breaking,
+                format!("{} was added, {consequence}", option(key)),
+            );
+        }
+        _ => {}
+    }
+    let per_actor = if old.is_keyed() {
+        (Unsafe, RUNS_AGAIN)
+    } else {
+        (Breaking, "so a call without an actor is refused")
+    };
+    let flags = (old.key_per_actor, new.key_per_actor);
+    switch(
+        report,
+        "key_per_actor",
+        flags,
+        per_actor,
+        (Unsafe, RUNS_AGAIN),
+    );
+    if let (Some(old), Some(new)) = (old.retention_ms, new.retention_ms)
+        && old != new
+    {
+        let clause = format!(
+            "its keys' retention went from {} to {}",
+            time(Some(old)),
+            time(Some(new))
+        );
+        if new < old {
+            report.add(Unsafe, clause + ", so a late repeat can run again");
+        } else {
+            report.add(Compatible, clause);
+        }
+    }
+}
+
+fn compare_repeats(report: &mut Report<'_>, old: &Entry, new: &Entry) {
+    let repeatable = if old.read_only || old.idempotent {
+        (Compatible, "and it was safe to repeat already")
+    } else {
+        (Unsafe, "so a write may now be retried, and run twice")
+    };
+    switch(
+        report,
+        "read_only",
+        (old.read_only, new.read_only),
+        (
+            Unsafe,
+            "so what was a write is now retried, ignores keys and passes for harmless",
+        ),
+        (
+            Breaking,
+            "so a session that allows only reading no longer has it",
+        ),
+    );
+    switch(
+        report,
+        "idempotent",
+        (old.idempotent, new.idempotent),
+        repeatable,
+        (Compatible, "which repeats nothing more"),
+    );
+    switch(
+        report,
+        "#[idempotency_key]",
+        (old.forwards_key, new.forwards_key),
+        repeatable,
+        (
+            Unsafe,
+            "so the service downstream can no longer tell a repeat",
+        ),
+    );
+}
+
+fn compare_guards(report: &mut Report<'_>, old: &Entry, new: &Entry) {
+    switch(
+        report,
+        "approval",
+        (old.approval, new.approval),
+        (Breaking, "so a call now waits for a person"),
+        (Unsafe, "so it now runs unasked"),
+    );
+    switch(
+        report,
+        "destructive",
+        (old.destructive, new.destructive),
+        (Compatible, "so a host may now ask before it runs"),
+        (Unsafe, "so a host that asked first may now run it unasked"),
+    );
+    let clause = format!(
+        "its authorisers went from {} to {}",
+        old.authorisers, new.authorisers
+    );
+    if new.authorisers < old.authorisers {
+        report.add(Unsafe, clause + ", so a call that was denied may now run");
+    } else if new.authorisers > old.authorisers {
+        report.add(Breaking, clause + ", so a call that ran may now be denied");
+    }
+}
+
+/// Reports an option that was turned on or off.
+fn switch(
+    report: &mut Report<'_>,
+    option: &str,
+    old_and_new: (bool, bool),
+    added: (Severity, &str),
+    removed: (Severity, &str),
+) {
+    let (verb, (severity, consequence)) = match old_and_new {
+        (false, true) => ("added", added),
+        (true, false) => ("removed", removed),
+        _ => return,
+    };
+    report.add(severity, format!("`{option}` was {verb}, {consequence}"));
+}
+
+fn option(key: &Key) -> String {
+    match key {
+        Key::Call => "`idempotency_key`".into(),
+        Key::Arguments(names) => format!("`idempotency_key({})`", names.join(", ")),
+    }
+}
+
+fn time(millis: Option<u64>) -> String {
+    millis.map_or("none".into(), |millis| {
+        format!("{:?}", Duration::from_millis(millis))
+    })
+}

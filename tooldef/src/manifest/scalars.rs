@@ -1,0 +1,134 @@
+//! The keywords that judge a value without a subschema: its type, listed values and bounds.
+
+use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::slice;
+
+use serde_json::Value;
+
+use super::cases::{Case, allows_type, compare_numbers, with_article};
+use super::demand::Demand;
+use super::schema::list;
+
+/// The demand of `outer` that no value of `case` meets, if its type or its one value rules it out.
+pub(super) fn exclusion(case: &Case<'_>, outer: &Value) -> Option<Demand> {
+    if !allows_type(outer, case.type_name) {
+        let names = outer["type"]
+            .as_array()
+            .map_or(slice::from_ref(&outer["type"]), Vec::as_slice);
+        let names: Vec<_> = names
+            .iter()
+            .filter_map(Value::as_str)
+            .map(with_article)
+            .collect();
+        return Some(Demand::Type(format!("be {}", names.join(" or "))));
+    }
+    // Two arrays or objects can differ as JSON and still be equal, as `[1]` and `[1.0]` are.
+    let value = case
+        .value
+        .filter(|value| !value.is_array() && !value.is_object())?;
+    let is_unlisted = value_lists(outer).any(|values| !contains(values, value));
+    is_unlisted.then(|| Demand::Not(value.to_string()))
+}
+
+/// The other demands of `outer` that some value of `case` may not meet.
+pub(super) fn demands(case: &Case<'_>, outer: &Value) -> Vec<Demand> {
+    let mut demands = Vec::new();
+    for values in value_lists(outer) {
+        if !case.value.is_some_and(|value| contains(values, value)) {
+            demands.push(Demand::Rule(format!("be one of {}", Value::from(values))));
+        }
+    }
+    let added = |keyword| {
+        outer
+            .get(keyword)
+            .filter(|&new| case.all(keyword).all(|old| old != new))
+    };
+    match case.type_name {
+        "integer" | "number" => demands.extend(range(case, outer)),
+        "string" => {
+            demands.extend(size(case, outer, "Length", "characters"));
+            demands.extend(added("pattern").map(|it| Demand::Rule(format!("match {it}"))));
+            // The schema does not enforce a format, but the type that it stands for does.
+            demands.extend(added("format").map(|it| Demand::Type(format!("have the format {it}"))));
+            // A decimal has a pattern, and its range holds for its strings too.
+            if outer.get("pattern").is_some() {
+                demands.extend(range(case, outer));
+            }
+        }
+        "array" => {
+            demands.extend(size(case, outer, "Items", "items"));
+            let unique = added("uniqueItems").filter(|&is_unique| is_unique == true);
+            demands.extend(unique.map(|_| Demand::Rule("have no item twice".into())));
+        }
+        "object" => demands.extend(size(case, outer, "Properties", "members")),
+        _ => {}
+    }
+    demands
+}
+
+fn value_lists(schema: &Value) -> impl Iterator<Item = &[Value]> {
+    let constant = schema.get("const").map(slice::from_ref);
+    constant.into_iter().chain(schema.get("enum").map(list))
+}
+
+fn contains(values: &[Value], value: &Value) -> bool {
+    values
+        .iter()
+        .any(|it| it == value || compare_numbers(it, value) == Some(Equal))
+}
+
+/// Whether any of `bounds` is at `limit` or on its `inside`.
+fn reaches<'a>(
+    mut bounds: impl Iterator<Item = &'a Value>,
+    limit: &Value,
+    inside: Ordering,
+) -> bool {
+    bounds.any(|bound| compare_numbers(bound, limit).is_some_and(|side| side != inside.reverse()))
+}
+
+fn range(case: &Case<'_>, outer: &Value) -> Vec<Demand> {
+    let ends = [
+        (
+            "minimum",
+            "exclusiveMinimum",
+            Greater,
+            "at least",
+            "more than",
+        ),
+        ("maximum", "exclusiveMaximum", Less, "at most", "less than"),
+    ];
+    let mut demands = Vec::new();
+    for (closed, open, inside, closed_words, open_words) in ends {
+        let closed_bounds = || case.all(closed).chain(case.value);
+        if let Some(limit) = outer.get(closed)
+            && !reaches(closed_bounds().chain(case.all(open)), limit, inside)
+        {
+            demands.push(Demand::Bound(format!("be {closed_words} {limit}")));
+        }
+        if let Some(limit) = outer.get(open)
+            && !reaches(case.all(open), limit, inside)
+            && !closed_bounds().any(|bound| compare_numbers(bound, limit) == Some(inside))
+        {
+            demands.push(Demand::Bound(format!("be {open_words} {limit}")));
+        }
+    }
+    demands
+}
+
+fn size(case: &Case<'_>, outer: &Value, suffix: &str, unit: &str) -> Vec<Demand> {
+    let length = case
+        .value
+        .and_then(Value::as_str)
+        .map(|text| Value::from(text.chars().count()));
+    let mut demands = Vec::new();
+    for (prefix, inside, words) in [("min", Greater, "at least"), ("max", Less, "at most")] {
+        let keyword = format!("{prefix}{suffix}");
+        if let Some(limit) = outer.get(&keyword)
+            && !(prefix == "min" && limit == 0)
+            && !reaches(case.all(&keyword).chain(&length), limit, inside)
+        {
+            demands.push(Demand::Bound(format!("have {words} {limit} {unit}")));
+        }
+    }
+    demands
+}

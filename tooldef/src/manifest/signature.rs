@@ -1,0 +1,120 @@
+//! Grades the changes to a tool's schemas.
+
+use serde_json::Value;
+
+use super::Severity::{Breaking, Compatible, Unsafe};
+use super::demand::{Demand, Finding};
+use super::entry::Key;
+use super::inclusion::unmet_demands;
+use super::policy::RUNS_AGAIN;
+use super::{Entry, Report, annotations};
+
+pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
+    if old.input_schema != new.input_schema {
+        let before = report.count();
+        compare_key_types(report, old, new);
+        compare_inputs(report, &old.input_schema, &new.input_schema);
+        annotations::compare(report, old, new);
+        if report.count() == before {
+            report.add(
+                Compatible,
+                "its input schema changed, and takes every call that it took",
+            );
+        }
+    }
+    match (&old.output_schema, &new.output_schema) {
+        (Some(old), Some(new)) if old != new => compare_outputs(report, old, new),
+        (Some(_), None) => {
+            report.add(
+                Breaking,
+                "its result no longer has a schema, so it may be anything",
+            );
+        }
+        (None, Some(_)) => report.add(Compatible, "its result now has a schema"),
+        _ => {}
+    }
+}
+
+fn compare_inputs(report: &mut Report<'_>, old: &Value, new: &Value) {
+    let narrowed = unmet_demands(old, new, "");
+    for finding in &narrowed {
+        let clause = format!("{} {}", argument(&finding.place), finding.demand.as_added());
+        report.add(
+            Breaking,
+            clause + ", so a call that was valid may be refused",
+        );
+    }
+    for finding in worth_telling(unmet_demands(new, old, ""), &narrowed) {
+        let clause = format!(
+            "{} {}",
+            argument(&finding.place),
+            finding.demand.as_dropped()
+        );
+        report.add(Compatible, clause);
+    }
+}
+
+/// A result goes the other way, so here it is the wider schema that breaks.
+fn compare_outputs(report: &mut Report<'_>, old: &Value, new: &Value) {
+    let result = |place: &str| match place {
+        "" => "its result".to_owned(),
+        place => format!("`{place}` in its result"),
+    };
+    let before = report.count();
+    let widened = unmet_demands(new, old, "");
+    for finding in &widened {
+        let clause = format!("{} {}", result(&finding.place), finding.demand.as_dropped());
+        report.add(Breaking, clause + ", which may surprise its reader");
+    }
+    for finding in worth_telling(unmet_demands(old, new, ""), &widened) {
+        let clause = format!("{} {}", result(&finding.place), finding.demand.as_added());
+        report.add(Compatible, clause);
+    }
+    if report.count() == before {
+        report.add(
+            Compatible,
+            "its output schema changed, and allows no new kind of result",
+        );
+    }
+}
+
+/// That a number "need no longer be a number" adds nothing once it "must now be a string".
+fn worth_telling(mut harmless: Vec<Finding>, harmful: &[Finding]) -> Vec<Finding> {
+    harmless.retain(|finding| match finding.demand {
+        Demand::Unproven(_) => false,
+        Demand::Not(_) => true,
+        _ => harmful.iter().all(|other| other.place != finding.place),
+    });
+    harmless
+}
+
+/// A key is a hash of JSON, so it is lost whenever the same thing comes to be written another way.
+/// Moving a bound does not do that, and nor does only adding or only removing values.
+fn compare_key_types(report: &mut Report<'_>, old: &Entry, new: &Entry) {
+    let Some(Key::Arguments(names)) = &old.idempotency_key else {
+        return;
+    };
+    if old.idempotency_key != new.idempotency_key {
+        return;
+    }
+    for name in names {
+        let pointer = tooldef_schema::walk::pointer("/properties", name);
+        let mut lost = unmet_demands(&old.input_schema, &new.input_schema, &pointer);
+        let mut gained = unmet_demands(&new.input_schema, &old.input_schema, &pointer);
+        lost.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
+        gained.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
+        let is_reshaped = |it: &Finding| !matches!(it.demand, Demand::Not(_) | Demand::Rule(_));
+        let is_respelt = !lost.is_empty() && !gained.is_empty();
+        if is_respelt || lost.iter().chain(&gained).any(is_reshaped) {
+            let clause = format!("`{name}`, which is in its key, has another type, {RUNS_AGAIN}");
+            report.add(Unsafe, clause);
+        }
+    }
+}
+
+pub(super) fn argument(place: &str) -> String {
+    match place {
+        "" => "its input".into(),
+        place => format!("the argument `{place}`"),
+    }
+}

@@ -1,0 +1,31 @@
+//! A kit for testing tools, and the code around them, with no model and no network.
+//!
+//! | To test | Use |
+//! |---|---|
+//! | that no tool has changed unnoticed | [`assert_manifest`] |
+//! | that a provider takes every tool, and that the examples decode | [`assert_sendable`] |
+//! | a tool's function, called directly | [`TestContext`], [`ErrorView`] |
+//! | an agent | [`ScriptedModel`] |
+//! | what happens when the store is away | [`FaultyStore`] |
+//!
+//! The kit fails a test as `assert!` does, by panicking.
+
+mod assertions;
+mod context;
+mod error;
+mod model;
+mod store;
+mod wire;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use assertions::{assert_manifest, assert_sendable};
+pub use context::TestContext;
+pub use error::ErrorView;
+pub use model::{ScriptedModel, Step};
+pub use store::{Fault, FaultyStore};
+
+/// A test that has failed already should not fail again on a poisoned lock.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
