@@ -26,6 +26,7 @@ pages! {
     #[cfg(feature = "http")] client: "client.md",
     declaring: "declaring.md",
     dispatching: "dispatching.md",
+    #[cfg(all(feature = "http", feature = "sqlite"))] guide: "guide.md",
     hooks: "hooks.md",
     keys: "keys.md",
     lenient: "lenient.md",
