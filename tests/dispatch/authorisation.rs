@@ -166,3 +166,42 @@ async fn a_repeat_is_authorised_like_any_call() {
     assert!(rig.send(call.clone()).await.is_ok());
     assert_fails(&rig.send(call).await, ErrorKind::Denied, Effect::None);
 }
+
+/// Send money.
+#[tool]
+fn transfer(#[arg(default = 900)] amount: rust_decimal::Decimal) -> String {
+    amount.to_string()
+}
+
+#[tokio::test]
+async fn a_typed_argument_is_the_value_that_the_body_would_get() {
+    let limit = async |call: Request<Log>| {
+        if call.argument::<rust_decimal::Decimal>("amount")? > 500.into() {
+            return Ok(Decision::deny("that is too much"));
+        }
+        Ok(Decision::Allow)
+    };
+    let rig = Rig::new(tools![transfer].authorise(limit));
+    for arguments in [
+        json!({"amount": 501}),
+        json!({"amount": "500.01"}),
+        json!({}),
+    ] {
+        let envelope = rig.call("transfer", arguments).await;
+        assert_fails(&envelope, ErrorKind::Denied, Effect::None);
+    }
+    assert_value(&rig.call("transfer", json!({"amount": "500"})).await, "500");
+}
+
+#[tokio::test]
+async fn an_authoriser_that_misreads_an_argument_lets_nothing_run() {
+    for name in ["amuont", "amount"] {
+        let misread = move |call: Request<Log>| async move {
+            call.argument::<Option<bool>>(name)?;
+            Ok(Decision::Allow)
+        };
+        let rig = Rig::new(tools![transfer].authorise(misread));
+        let envelope = rig.call("transfer", json!({"amount": 1})).await;
+        assert_fails(&envelope, ErrorKind::Internal, Effect::None);
+    }
+}

@@ -76,6 +76,9 @@ pub(super) struct Claimant<'a> {
     fingerprint: String,
     /// The aliases that led there.
     passed: Vec<String>,
+    /// The owner of the last of them, if it has this call's canonical fingerprint. An alias is
+    /// written under its target's owner, so it vouches for that record and for no later one.
+    vouched_owner: Option<String>,
     /// Whether the store has shown an earlier call that may have had an effect.
     earlier_effect: bool,
     unused: Option<UnusedClaim>,
@@ -106,6 +109,7 @@ impl<'a> Claimant<'a> {
             target: key.sent.key.clone(),
             fingerprint: key.sent.fingerprint.clone(),
             passed: Vec::new(),
+            vouched_owner: None,
             earlier_effect: false,
             unused: None,
         }
@@ -259,7 +263,11 @@ impl<'a> Claimant<'a> {
         self.earlier_effect = true;
         let stored = StoredResult::read(result, &call.settings().limits);
         match stored.map_err(|error| call.store_failure(error))? {
-            StoredResult::Alias(target) => Ok(self.redirect(target)),
+            StoredResult::Alias(target) => {
+                let is_alike = record.fingerprint == self.key.canonical().fingerprint;
+                self.vouched_owner = is_alike.then_some(record.owner);
+                Ok(self.redirect(target))
+            }
             StoredResult::Envelope(mut envelope, context) => {
                 self.accept_as_first(&record, context).await?;
                 envelope.replay = true;
@@ -325,6 +333,7 @@ impl<'a> Claimant<'a> {
         let canonical = canonical.or(context.canonical_fingerprint);
         let is_repeat = is_plain_repeat
             || record.fingerprint == self.key.sent.fingerprint
+            || self.vouched_owner.as_ref() == Some(&record.owner)
             || match &canonical {
                 Some(canonical) => *canonical == self.key.canonical().fingerprint,
                 None => first.is_some_and(|first| self.has_arguments_of(first)),
@@ -362,7 +371,7 @@ impl<'a> Claimant<'a> {
         }
         let alias = Alias {
             key: canonical.key.clone(),
-            owner: random_token(),
+            owner: record.owner.clone(),
         };
         let keep = if record.result.is_some() {
             record.time_left
