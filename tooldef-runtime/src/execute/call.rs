@@ -154,6 +154,11 @@ impl<'a> ValidatedCall<'a> {
     }
 
     #[inline]
+    pub(crate) fn has_hooks(&self) -> bool {
+        !(self.settings().hooks.is_empty() && self.tool.hooks.is_empty())
+    }
+
+    #[inline]
     pub(crate) fn may_write(&self) -> bool {
         !self.tool.options.read_only
     }

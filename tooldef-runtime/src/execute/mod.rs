@@ -35,12 +35,12 @@ pub(crate) struct Answer {
     pub(crate) late: Option<BoxFuture<'static, RunResult>>,
 }
 
-/// Runs a call that nothing guards.
+/// Runs a call that has no hook, key or approval.
 ///
 /// The usual such call succeeds at its first attempt. It then builds no future for retries, and so
 /// holds little while it waits.
 #[inline]
-pub(crate) async fn execute_unguarded(call: &ValidatedCall<'_>) -> Envelope {
+pub(crate) async fn execute_directly(call: &ValidatedCall<'_>) -> Envelope {
     let rest: BoxFuture<'_, Answer> = if attempt::needs_no_setup(call) {
         match attempt::without_setup(call).await {
             Attempt::Ended(Ok(success)) => {
@@ -59,10 +59,10 @@ pub(crate) async fn execute_unguarded(call: &ValidatedCall<'_>) -> Envelope {
 
 /// Runs a call through its hooks. Its first attempt uses `turn`, if it has waited for one already.
 pub(crate) async fn execute(call: &ValidatedCall<'_>, turn: Option<Turn>) -> Answer {
-    if call.settings().hooks.is_empty() && call.tool.hooks.is_empty() {
-        retry::run(call, turn).await
-    } else {
+    if call.has_hooks() {
         Box::pin(hooks::run(call, turn)).await
+    } else {
+        retry::run(call, turn).await
     }
 }
 

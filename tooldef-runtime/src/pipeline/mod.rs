@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::auth::{self, Clearance};
 use crate::engine::{Engine, telemetry};
 use crate::envelope::Envelope;
-use crate::execute::{ValidatedCall, dry_run_decode, execute_unguarded};
+use crate::execute::{ValidatedCall, dry_run_decode, execute_directly};
 use crate::idempotency;
 use crate::tool::Catalogue;
 use crate::types::{ErasedSession, ToolCall};
@@ -73,23 +73,22 @@ pub(crate) fn dispatch<'a>(
             let call = &open.call;
             // The guards' futures are boxed, so that a call without guards does not carry them.
             let mut stages = pin!(async {
-                if !call.is_guarded() {
-                    return Ok(execute_unguarded(call).await);
+                if call.is_guarded() {
+                    let normal_forms = dry_run_decode(call, idempotency::is_keyed(call))?;
+                    let clearance = Box::pin(auth::authorise(call)).await?;
+                    if idempotency::is_keyed(call) {
+                        let keyed = Box::pin(idempotency::run_once(call, clearance, normal_forms));
+                        return Ok(keyed.await);
+                    }
+                    if let Clearance::NeedsApproval(reasons) = clearance {
+                        return Err(Box::pin(auth::request_approval(call, reasons)).await);
+                    }
+                    if call.options.verdict.is_some() || call.has_hooks() {
+                        let answer = Box::pin(auth::execute_allowed(call)).await;
+                        return Ok(answer.result.into_envelope(call));
+                    }
                 }
-                let normal_forms = dry_run_decode(call, idempotency::is_keyed(call))?;
-                let clearance = Box::pin(auth::authorise(call)).await?;
-                if idempotency::is_keyed(call) {
-                    return Ok(
-                        Box::pin(idempotency::run_once(call, clearance, normal_forms)).await,
-                    );
-                }
-                if let Clearance::NeedsApproval(reasons) = clearance {
-                    return Err(Box::pin(auth::request_approval(call, reasons)).await);
-                }
-                Ok(Box::pin(auth::execute_allowed(call))
-                    .await
-                    .result
-                    .into_envelope(call))
+                Ok(execute_directly(call).await)
             });
             let span = &open.span;
             catch_async(poll_fn(move |cx| {

@@ -91,14 +91,15 @@ impl<S> Request<S> {
     /// nothing run.
     pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, ToolError> {
         // A misspelt name would read as `None`, and the check that it feeds would pass.
-        let is_declared = self.tool().input_schema()["properties"].get(name).is_some();
-        if !is_declared && self.arguments().get(name).is_none() {
+        let document = &self.erased.arguments.document;
+        let is_declared = || self.tool().input_schema()["properties"].get(name).is_some();
+        if !document.contains(name) && !is_declared() {
             let tool = self.tool().name();
             return Err(ToolError::internal(format!(
                 "`{tool}` has no argument `{name}`"
             )));
         }
-        let argument = self.erased.arguments.document.argument(name);
+        let argument = document.argument(name);
         argument.map_err(|violation| ToolError::internal(violation.clause))
     }
 

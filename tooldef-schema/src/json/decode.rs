@@ -15,6 +15,12 @@ use super::violation::Violation;
 use crate::absent;
 
 impl Document {
+    /// Whether the argument `name` is there.
+    #[inline]
+    pub fn contains(&self, name: &str) -> bool {
+        self.root().get(name).is_some()
+    }
+
     /// Decodes one argument. An absent one is treated as serde treats a missing field.
     #[inline]
     pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, Violation> {
