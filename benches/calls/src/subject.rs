@@ -1,7 +1,11 @@
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
 use bench_peers::Contender;
 use bench_peers::work::{self, Line, Receipt};
 use serde_json::Value;
-use tooldef::{Dispatcher, DispatcherBuilder, Session, ToolCall, tool, tools};
+use tooldef::{Decision, Dispatcher, DispatcherBuilder, Request, Session, ToolCall, tool, tools};
 
 /// Add two integers.
 #[tool(read_only)]
@@ -36,6 +40,11 @@ impl Tooldef {
             session: Session::new(()),
         }
     }
+
+    async fn answer(&self, call: ToolCall) -> String {
+        let envelope = self.dispatcher.dispatch(&self.session, call).await;
+        envelope.to_model_json()
+    }
 }
 
 impl Contender for Tooldef {
@@ -46,12 +55,89 @@ impl Contender for Tooldef {
     }
 
     async fn call(&self, tool: &'static str, arguments: &str) -> String {
-        let call = ToolCall::new(tool, arguments);
-        let envelope = self.dispatcher.dispatch(&self.session, call).await;
-        envelope.to_model_json()
+        self.answer(ToolCall::new(tool, arguments)).await
     }
 
     fn result(mut answer: Value) -> Value {
         answer["value"].take()
+    }
+}
+
+/// tooldef as an application runs it: each call has an id, an observer sees it, and an authoriser
+/// reads one of its arguments.
+pub struct Guarded(Tooldef);
+
+impl Contender for Guarded {
+    const NAME: &str = "guarded";
+
+    fn new() -> Self {
+        let authorise = async |call: Request| {
+            let is_allowed = match call.tool().name() {
+                "place_order" => !call.argument::<&str>("customer")?.is_empty(),
+                _ => call.argument::<i64>("a")? > 0,
+            };
+            Ok(if is_allowed {
+                Decision::Allow
+            } else {
+                Decision::deny("no")
+            })
+        };
+        let builder = Dispatcher::builder(tools![add, hold, place_order])
+            .authorise(authorise)
+            .observe(|call| {
+                black_box(call.envelope().kind());
+            });
+        Self(Tooldef::serving(builder))
+    }
+
+    async fn call(&self, tool: &'static str, arguments: &str) -> String {
+        let call = ToolCall::new(tool, arguments).with_id("call_4fQ9xT2mLw8ZbR7cV1nK0aYd");
+        self.0.answer(call).await
+    }
+
+    fn result(answer: Value) -> Value {
+        Tooldef::result(answer)
+    }
+}
+
+/// A write under a new key for each call, with the memory store.
+pub struct Keyed {
+    inner: Tooldef,
+    calls: AtomicU64,
+}
+
+/// Add two integers, once for each call.
+#[tool(name = "add", idempotency_key)]
+async fn add_once(a: i64, b: i64) -> i64 {
+    a + b
+}
+
+/// Price an order, once for each call.
+#[tool(name = "place_order", idempotency_key)]
+async fn place_order_once(customer: String, lines: Vec<Line>) -> Receipt {
+    work::place_order(customer, &lines)
+}
+
+impl Contender for Keyed {
+    const NAME: &str = "keyed";
+
+    fn new() -> Self {
+        // A short retention keeps the store from filling.
+        let builder = Dispatcher::builder(tools![add_once, place_order_once]);
+        Self {
+            inner: Tooldef::serving(builder.retention(Duration::from_millis(100))),
+            calls: AtomicU64::new(0),
+        }
+    }
+
+    async fn call(&self, tool: &'static str, arguments: &str) -> String {
+        let id = self.calls.fetch_add(1, Ordering::Relaxed).to_string();
+        self.inner
+            .answer(ToolCall::new(tool, arguments).with_id(id))
+            .await
+    }
+
+    fn result(answer: Value) -> Value {
+        Tooldef::result(answer)
     }
 }

@@ -1,15 +1,15 @@
-//! Repeats one call for a profiler: `repeat serde|tooldef add|order-4|order-1000 TIMES`.
+//! Repeats one call for a profiler: `repeat serde|tooldef|guarded add|order-4|order-1000 TIMES`.
 
 use std::process::ExitCode;
 
-use bench_calls::Tooldef;
 use bench_calls::timing::{Workload, runtime, workload};
+use bench_calls::{Guarded, Tooldef};
 use bench_peers::work::Case;
 use bench_peers::{Contender, Floor};
 
 fn main() -> ExitCode {
     if run().is_none() {
-        eprintln!("usage: repeat serde|tooldef add|order-4|order-1000 TIMES");
+        eprintln!("usage: repeat serde|tooldef|guarded add|order-4|order-1000 TIMES");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
@@ -23,6 +23,7 @@ fn run() -> Option<()> {
     let workload = match contender.as_str() {
         Floor::NAME => workload(&runtime, Floor::new(), &case),
         Tooldef::NAME => workload(&runtime, Tooldef::new(), &case),
+        Guarded::NAME => workload(&runtime, Guarded::new(), &case),
         _ => return None,
     };
     measured(&workload, times.parse().ok()?);

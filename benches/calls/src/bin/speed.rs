@@ -1,44 +1,53 @@
 //! Prints what a call costs through each contender, as a multiple of bare serde.
 
-use bench_calls::timing::{interleave, runtime, workload};
-use bench_calls::{Tooldef, mark};
+use bench_calls::timing::{Cost, Workload, interleave, runtime, workload};
+use bench_calls::{Guarded, Keyed, Tooldef};
 use bench_peers::work::Case;
 use bench_peers::{Contender, Floor, LlmTool, Rig, RigCore, Rmcp};
+use tokio::runtime::Runtime;
 
 const ROUNDS: usize = 301;
-const TARGETS: [f64; 3] = [5.5, 2.5, 2.0];
 
 fn main() {
     let runtime = runtime();
     let _entered = runtime.enter();
-    print!("{:<12}{:>8}{:>12}", "call", "bytes", "serde, ns");
-    for heading in [
-        Rmcp::NAME,
-        Rig::NAME,
-        RigCore::NAME,
-        LlmTool::NAME,
-        Tooldef::NAME,
-    ] {
-        print!("{heading:>10}");
+    for case in Case::standard() {
+        println!("{}, {} bytes", case.name, case.arguments.len());
+        report(vec![
+            named::<Floor>(&runtime, &case),
+            named::<Rmcp>(&runtime, &case),
+            named::<Rig>(&runtime, &case),
+            named::<RigCore>(&runtime, &case),
+            named::<LlmTool>(&runtime, &case),
+            named::<Tooldef>(&runtime, &case),
+            named::<Guarded>(&runtime, &case),
+            named::<Keyed>(&runtime, &case),
+        ]);
     }
-    println!("{:>10}", "target");
 
-    for (case, target) in Case::standard().iter().zip(TARGETS) {
-        let workloads = [
-            workload(&runtime, Floor::new(), case),
-            workload(&runtime, Rmcp::new(), case),
-            workload(&runtime, Rig::new(), case),
-            workload(&runtime, RigCore::new(), case),
-            workload(&runtime, LlmTool::new(), case),
-            workload(&runtime, Tooldef::new(), case),
-        ];
-        let costs = interleave(&workloads, ROUNDS);
-        let (bytes, floor) = (case.arguments.len(), costs[0].nanoseconds);
-        print!("{:<12}{bytes:>8}{floor:>12.0}", case.name);
-        for cost in &costs[1..] {
-            print!("{:>10.2}", cost.multiple);
-        }
-        let is_met = costs.last().is_some_and(|own| own.multiple <= target);
-        println!("{target:>10.2}{}", mark(is_met));
+    // A subscriber turns tracing on for the whole process, so this comes last.
+    let subscriber = tracing_subscriber::registry();
+    tracing::subscriber::set_global_default(subscriber).expect("the only subscriber");
+    for case in Case::standard() {
+        println!("{}, with a tracing subscriber", case.name);
+        report(vec![
+            named::<Floor>(&runtime, &case),
+            named::<Guarded>(&runtime, &case),
+        ]);
+    }
+}
+
+fn named<'a, C: Contender>(runtime: &'a Runtime, case: &'a Case) -> (&'static str, Workload<'a>) {
+    (C::NAME, workload(runtime, C::new(), case))
+}
+
+fn report(contenders: Vec<(&str, Workload<'_>)>) {
+    let (names, workloads): (Vec<_>, Vec<_>) = contenders.into_iter().unzip();
+    for (name, cost) in names.iter().zip(interleave(&workloads, ROUNDS)) {
+        let Cost {
+            nanoseconds,
+            multiple,
+        } = cost;
+        println!("  {name:<10}{multiple:>8.2}{nanoseconds:>12.0} ns");
     }
 }
