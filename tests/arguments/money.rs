@@ -114,6 +114,21 @@ fn no_spelling_passes_a_bound_at_any_depth() {
 }
 
 #[test]
+fn no_spelling_passes_a_bound_in_a_flattened_parameter() {
+    /// Return the fare.
+    #[tooldef::tool(read_only, inline)]
+    fn echo(#[arg(flatten)] fare: Fare) -> Value {
+        json!({ "v": fare.v })
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Fare {
+        #[schemars(range(min = 0.01, max = 500))]
+        v: BigDecimal,
+    }
+    holds_its_bounds(&Harness::new(tooldef::tools![echo]), "_", "");
+}
+
+#[test]
 fn a_pattern_of_its_own_does_not_lift_a_decimals_bounds() {
     macro_rules! with_pattern {
         ($pattern:literal) => {{
