@@ -163,9 +163,9 @@ fn add_reasoning(blocks: &mut Value, piece: Value) {
     let is_text = ["text", "summary", "thinking", "signature"]
         .iter()
         .any(|key| piece[key].is_string());
+    let has_words = !text(&piece, "text").is_empty() || !text(&piece, "thinking").is_empty();
     let continues = |block: &&mut Value| {
-        let is_closed = !text(block, "signature").is_empty()
-            && !(text(&piece, "text").is_empty() && text(&piece, "thinking").is_empty());
+        let is_closed = has_words && !text(block, "signature").is_empty();
         block["type"] == piece["type"] && block["index"] == piece["index"] && !is_closed
     };
     // Blocks of a few types may take turns, so the search need not go far back.
