@@ -217,3 +217,23 @@ async fn a_second_call_without_its_key_argument_is_refused_not_replayed() {
     }
     assert_value(&rig.send(call("c2", json!({"reference": "r"}))).await, 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn nobody_is_asked_to_approve_another_spelling_of_a_spent_key() {
+    for (first, second) in pairs() {
+        let (sender, keys) = std::sync::mpsc::channel();
+        let builder = builder()
+            .authorise(async |_| Ok(tooldef::Decision::hold("money")))
+            .audit(move |call| sender.send(call.key().map(str::to_owned)).unwrap());
+        let rig = Rig::of(builder);
+        let held = rig.send(refund("named", first, "5", "")).await;
+        rig.send(held.pending().unwrap().approve()).await;
+        assert!(
+            rig.send(refund("named", second, "5.0", ""))
+                .await
+                .is_replay()
+        );
+        let keys: Vec<_> = keys.try_iter().collect();
+        assert_eq!(keys, vec![keys[0].clone(); 3]);
+    }
+}

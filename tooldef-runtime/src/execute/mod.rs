@@ -41,6 +41,7 @@ pub(crate) struct Answer {
 /// holds little while it waits.
 #[inline]
 pub(crate) async fn execute_directly(call: &ValidatedCall<'_>) -> Envelope {
+    debug_assert!(!call.has_hooks() && call.outlive.is_none() && call.options.verdict.is_none());
     let rest: BoxFuture<'_, Answer> = if attempt::needs_no_setup(call) {
         match attempt::without_setup(call).await {
             Attempt::Ended(Ok(success)) => {

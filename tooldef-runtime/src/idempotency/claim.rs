@@ -7,8 +7,9 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
-use super::key::{fingerprint, key_in_use};
-use super::{Key, Resend};
+use super::key::key_in_use;
+use super::repeat::{self, FirstCall};
+use super::{Key, Resend, canonical};
 use crate::envelope::{Envelope, ErrorKind, Failure, KeyInUse};
 use crate::execute::{Interrupt, ValidatedCall};
 use crate::records::{
@@ -16,7 +17,6 @@ use crate::records::{
     Settlement, StoredCall, StoredResult,
 };
 use crate::store::{Record, StoreError, UncomparedScope};
-use crate::tool::KeySource;
 use crate::util::{FOREVER, earliest, random_token};
 
 /// How often a repeat looks whether the first call has ended: soon at first, then less often.
@@ -205,19 +205,18 @@ impl<'a> Claimant<'a> {
     }
 
     async fn look(&mut self) -> Result<Step, Failure> {
-        if let Some(record) = self
-            .call
-            .ask_store(self.records().get(&self.target))
-            .await?
-        {
+        let call = self.call;
+        if let Some(record) = call.ask_store(self.records().get(&self.target)).await? {
             return Ok(Step::Examine(record));
         }
         let canonical = &self.key.canonical().key;
-        if *canonical == self.target || self.passed.contains(canonical) {
-            self.resend.await_nothing();
-            return Ok(Step::Done(Claim::Free));
+        let is_unseen = *canonical != self.target && !self.passed.contains(canonical);
+        if is_unseen && let Some(record) = call.ask_store(self.records().get(canonical)).await? {
+            self.move_to(canonical.clone());
+            return Ok(Step::Examine(record));
         }
-        Ok(self.redirect(canonical.clone()))
+        self.resend.await_nothing();
+        Ok(Step::Done(Claim::Free))
     }
 
     async fn take_over(&mut self, previous: String) -> Result<Step, Failure> {
@@ -266,10 +265,11 @@ impl<'a> Claimant<'a> {
             StoredResult::Alias(target) => {
                 let is_alike = record.fingerprint == self.key.canonical().fingerprint;
                 self.vouched_owner = is_alike.then_some(record.owner);
-                Ok(self.redirect(target))
+                self.move_to(target);
+                Ok(Step::Begin)
             }
             StoredResult::Envelope(mut envelope, context) => {
-                self.accept_as_first(&record, context).await?;
+                self.accept_as_first(&record, Some(context)).await?;
                 envelope.replay = true;
                 Ok(Step::Done(Claim::Replay(envelope)))
             }
@@ -294,8 +294,7 @@ impl<'a> Claimant<'a> {
             records.timing.retention
         };
         self.resend.await_outcome(&self.target, keep);
-        self.accept_as_first(&record, ResultContext::default())
-            .await?;
+        self.accept_as_first(&record, None).await?;
         if !record.is_unknown() {
             return Ok(Step::Wait);
         }
@@ -313,75 +312,27 @@ impl<'a> Claimant<'a> {
     async fn accept_as_first(
         &mut self,
         record: &Record,
-        context: ResultContext,
+        context: Option<ResultContext>,
     ) -> Result<(), Failure> {
+        let call = self.call;
         self.fingerprint.clone_from(&record.fingerprint);
-        let is_plain_repeat = record.fingerprint == self.key.canonical().fingerprint;
-        if is_plain_repeat && !self.key.is_absent {
+        // The usual repeat needs no more than this, and its record's JSON is not read.
+        if record.fingerprint == self.key.canonical().fingerprint && !self.key.is_absent {
             return Ok(());
         }
-        let first = StoredCall::read(&record.call).ok();
-        let first_id = first.as_ref().and_then(|first| first.call_id.as_deref());
-        let first_id = context.call_id.as_deref().or(first_id);
-        if self.key.is_absent && (first_id.is_none() || first_id != self.call.options.id.as_deref())
-        {
-            return Err(self.absent_key());
+        let first = FirstCall::read(record, context);
+        if self.key.is_absent && !first.has_id_of(call) {
+            return Err(repeat::absent_key(call));
         }
-        let canonical = first
-            .as_ref()
-            .and_then(|first| first.result_context().canonical_fingerprint);
-        let canonical = canonical.or(context.canonical_fingerprint);
-        let is_repeat = is_plain_repeat
-            || record.fingerprint == self.key.sent.fingerprint
-            || self.vouched_owner.as_ref() == Some(&record.owner)
-            || match &canonical {
-                Some(canonical) => *canonical == self.key.canonical().fingerprint,
-                None => first.is_some_and(|first| self.has_arguments_of(first)),
-            };
-        if !is_repeat {
-            let text = "was already called under this key, with other arguments";
-            return Err(self.failure(ErrorKind::Conflict, text));
+        let is_vouched_for = self.vouched_owner.as_ref() == Some(&record.owner);
+        if !is_vouched_for && !first.has_arguments_of(call, self.key) {
+            return Err(repeat::other_arguments(call));
         }
-        if canonical.is_none() {
-            self.add_missing_alias(record).await;
+        // A call that polls has given up its admission, and has tried this once already.
+        if !first.has_canonical_hashes() && self.admission.is_some() {
+            canonical::add_missing(call, self.key, record).await;
         }
         Ok(())
-    }
-
-    /// Compares with a record that has no canonical hashes, as one of version 1 may not.
-    fn has_arguments_of(&self, first: StoredCall<'_>) -> bool {
-        let schema = self.call.tool.schema();
-        // Redacted arguments all look alike.
-        if schema.has_sensitive() {
-            return false;
-        }
-        let canonical = schema.canonical_value(first.arguments.into_owned());
-        canonical.is_some_and(|first| fingerprint(&first) == self.key.canonical().fingerprint)
-    }
-
-    /// Leads other spellings to a record whose writer did not take its canonical key. The repeat
-    /// has its answer either way.
-    async fn add_missing_alias(&self, record: &Record) {
-        let canonical = self.key.canonical();
-        if record.key != self.key.sent.key
-            || canonical.key == record.key
-            || self.admission.is_none()
-        {
-            return;
-        }
-        let alias = Alias {
-            key: canonical.key.clone(),
-            owner: record.owner.clone(),
-        };
-        let keep = if record.result.is_some() {
-            record.time_left
-        } else {
-            FOREVER
-        };
-        let insert = self
-            .records()
-            .insert_alias(&alias, &canonical.fingerprint, &record.key, keep);
-        let _ = self.call.ask_store(insert).await;
     }
 
     async fn wait(&mut self, poll: Duration, deadline: Option<Instant>) -> Result<Step, Failure> {
@@ -414,7 +365,9 @@ impl<'a> Claimant<'a> {
         if !lease.is_inherited {
             self.resend.await_nothing();
         }
-        let secured = match self.take_canonical_key(&mut lease).await {
+        debug_assert!(self.intent == Intent::Claim && lease.key == self.target);
+        let taken = canonical::take(self.call, self.key, &mut lease, &self.passed).await;
+        let secured = match taken {
             Ok(true) => self.refresh(&lease).await,
             Ok(false) => match self.become_alias(&lease).await {
                 Ok(step) => return Ok(step),
@@ -429,54 +382,18 @@ impl<'a> Claimant<'a> {
         Ok(Step::Done(Claim::Held(lease)))
     }
 
-    /// Returns `false` if another call has the canonical key, and so this one must not run.
-    async fn take_canonical_key(&self, lease: &mut Lease) -> Result<bool, Failure> {
-        let call = self.call;
-        let records = self.records();
-        let canonical = self.key.canonical();
-        let is_resend = self.key.is_bare() && lease.key != self.key.sent.key;
-        if canonical.key == lease.key || is_resend {
-            return Ok(true);
-        }
-        for _ in 0..MAX_REDIRECTS {
-            // It is the lease's from before it is written, so that it is removed if the answer is lost.
-            let alias = Alias {
-                key: canonical.key.clone(),
-                owner: lease.owner.clone(),
-            };
-            let alias = lease.alias.insert(alias);
-            let insert = records.insert_alias(alias, &canonical.fingerprint, &lease.key, FOREVER);
-            let Some(other) = call.ask_store(insert).await? else {
-                return Ok(true);
-            };
-            let target = StoredResult::alias_target(&other);
-            if target.as_ref() != Some(&lease.key) {
-                lease.alias = None;
-                let leads_here = target.is_some_and(|target| self.passed.contains(&target));
-                // An inherited call has run already, so it must go on under the key that it forwarded.
-                return Ok(leads_here || lease.is_inherited);
-            }
-            alias.owner = other.owner;
-            if call
-                .ask_store(records.keep_alias(alias, &lease.key, FOREVER))
-                .await?
-            {
-                return Ok(true);
-            }
-        }
-        Err(call.store_failure(StoreError::new("the canonical key's record kept changing")))
-    }
-
     /// Keeps our key, as an alias of the canonical one. Given back, it would be free for a process
     /// that knows only this spelling.
     async fn become_alias(&mut self, lease: &Lease) -> Result<Step, Failure> {
+        debug_assert!(!lease.is_inherited, "an unknown outcome would be lost");
         self.earlier_effect = true;
         let canonical = self.key.canonical().key.clone();
         let alias = Settlement::Finished(StoredResult::write_alias(&canonical));
         self.call
             .ask_store(lease.settle(self.records(), &alias))
             .await?;
-        Ok(self.redirect(canonical))
+        self.move_to(canonical);
+        Ok(Step::Begin)
     }
 
     /// Makes sure that a lease which was slow to arrive is still ours, before a body starts on it.
@@ -488,10 +405,9 @@ impl<'a> Claimant<'a> {
         Err(self.call.store_failure(cause).possible_if(true))
     }
 
-    fn redirect(&mut self, target: String) -> Step {
-        self.passed
-            .push(std::mem::replace(&mut self.target, target));
-        Step::Begin
+    fn move_to(&mut self, target: String) {
+        let alias = std::mem::replace(&mut self.target, target);
+        self.passed.push(alias);
     }
 
     /// A call whose caller has left while it queued sends the store nothing.
@@ -506,18 +422,6 @@ impl<'a> Claimant<'a> {
 
     fn records(&self) -> &'a Arc<Records> {
         &self.call.engine.records
-    }
-
-    fn absent_key(&self) -> Failure {
-        let names = match &self.call.tool.options.key {
-            KeySource::Arguments(names) => names.join("` or `"),
-            _ => String::new(),
-        };
-        let text = format!(
-            "was not run, because it was already called without `{names}`. If this call is a new \
-             one, send it with a `{names}` that no other call has had"
-        );
-        self.failure(ErrorKind::Conflict, &text)
     }
 
     fn failure(&self, kind: ErrorKind, text: &str) -> Failure {

@@ -1,11 +1,13 @@
 //! Lets the first call under a key run, and answers every other from the store.
 //!
-//! A keyed call moves to a [task](task) of its own, which [claims](claim) its [key](key), runs the
+//! A keyed call moves to a task of its own, which claims its key, runs the
 //! body and records the outcome, whether or not the caller is still there.
 
+mod canonical;
 mod claim;
 mod key;
 mod operator;
+mod repeat;
 mod resend;
 mod task;
 

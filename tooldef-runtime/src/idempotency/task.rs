@@ -111,6 +111,10 @@ impl KeyedTask {
         };
         let result = first(self.run_to_end(is_inherited), renewals).await;
         let ending = Ending::of(&result);
+        debug_assert!(
+            !is_inherited || ending != Ending::Released,
+            "an unknown outcome would be lost"
+        );
         let envelope = result.into_envelope(&self.call);
         let settlement = match ending {
             Ending::Finished => {
