@@ -5,7 +5,9 @@ use std::time::Duration;
 use bench_peers::Contender;
 use bench_peers::work::{self, Line, Receipt};
 use serde_json::Value;
-use tooldef::{Decision, Dispatcher, DispatcherBuilder, Request, Session, ToolCall, tool, tools};
+use tooldef::{
+    Decision, Dispatcher, DispatcherBuilder, Envelope, Request, Session, ToolCall, tool, tools,
+};
 
 /// Add two integers.
 #[tool(read_only)]
@@ -41,9 +43,8 @@ impl Tooldef {
         }
     }
 
-    async fn answer(&self, call: ToolCall) -> String {
-        let envelope = self.dispatcher.dispatch(&self.session, call).await;
-        envelope.to_model_json()
+    fn dispatch(&self, call: ToolCall) -> impl Future<Output = Envelope> + Send {
+        self.dispatcher.dispatch(&self.session, call)
     }
 }
 
@@ -55,7 +56,8 @@ impl Contender for Tooldef {
     }
 
     async fn call(&self, tool: &'static str, arguments: &str) -> String {
-        self.answer(ToolCall::new(tool, arguments)).await
+        let envelope = self.dispatch(ToolCall::new(tool, arguments)).await;
+        envelope.to_model_json()
     }
 
     fn result(mut answer: Value) -> Value {
@@ -92,7 +94,7 @@ impl Contender for Guarded {
 
     async fn call(&self, tool: &'static str, arguments: &str) -> String {
         let call = ToolCall::new(tool, arguments).with_id("call_4fQ9xT2mLw8ZbR7cV1nK0aYd");
-        self.0.answer(call).await
+        self.0.dispatch(call).await.to_model_json()
     }
 
     fn result(answer: Value) -> Value {
@@ -132,9 +134,8 @@ impl Contender for Keyed {
 
     async fn call(&self, tool: &'static str, arguments: &str) -> String {
         let id = self.calls.fetch_add(1, Ordering::Relaxed).to_string();
-        self.inner
-            .answer(ToolCall::new(tool, arguments).with_id(id))
-            .await
+        let call = ToolCall::new(tool, arguments).with_id(id);
+        self.inner.dispatch(call).await.to_model_json()
     }
 
     fn result(answer: Value) -> Value {

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::auth::{self, Clearance};
 use crate::engine::{Engine, telemetry};
-use crate::envelope::Envelope;
+use crate::envelope::{Envelope, Failure};
 use crate::execute::{ValidatedCall, dry_run_decode, execute_directly};
 use crate::idempotency;
 use crate::tool::Catalogue;
@@ -71,22 +71,12 @@ pub(crate) fn dispatch<'a>(
 
         let outcome = {
             let call = &open.call;
-            // The guards' futures are boxed, so that a call without guards does not carry them.
             let mut stages = pin!(async {
-                if call.is_guarded() {
-                    let normal_forms = dry_run_decode(call, idempotency::is_keyed(call))?;
-                    let clearance = Box::pin(auth::authorise(call)).await?;
-                    if idempotency::is_keyed(call) {
-                        let keyed = Box::pin(idempotency::run_once(call, clearance, normal_forms));
-                        return Ok(keyed.await);
-                    }
-                    if let Clearance::NeedsApproval(reasons) = clearance {
-                        return Err(Box::pin(auth::request_approval(call, reasons)).await);
-                    }
-                    if call.options.verdict.is_some() || call.has_hooks() {
-                        let answer = Box::pin(auth::execute_allowed(call)).await;
-                        return Ok(answer.result.into_envelope(call));
-                    }
+                // Boxed, so that a call without guards does not carry their state.
+                if call.is_guarded()
+                    && let Some(envelope) = Box::pin(guard(call)).await?
+                {
+                    return Ok(envelope);
                 }
                 Ok(execute_directly(call).await)
             });
@@ -98,4 +88,24 @@ pub(crate) fn dispatch<'a>(
         };
         open.answer(outcome)
     }
+}
+
+/// The stages of a guarded call. `None` means that it is allowed, and needs nothing more from them.
+async fn guard(call: &ValidatedCall<'_>) -> Result<Option<Envelope>, Failure> {
+    let is_keyed = idempotency::is_keyed(call);
+    let normal_forms = dry_run_decode(call, is_keyed)?;
+    let clearance = auth::authorise(call).await?;
+    if is_keyed {
+        return Ok(Some(
+            idempotency::run_once(call, clearance, normal_forms).await,
+        ));
+    }
+    if let Clearance::NeedsApproval(reasons) = clearance {
+        return Err(Box::pin(auth::request_approval(call, reasons)).await);
+    }
+    if call.options.verdict.is_none() && !call.has_hooks() {
+        return Ok(None);
+    }
+    let answer = Box::pin(auth::execute_allowed(call)).await;
+    Ok(Some(answer.result.into_envelope(call)))
 }
