@@ -37,6 +37,18 @@ pub enum Occasion {
     Resolved,
 }
 
+impl Occasion {
+    /// The name to store in a trail, such as `ended_late`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::Abandoned => "abandoned",
+            Self::EndedLate => "ended_late",
+            Self::Resolved => "resolved",
+        }
+    }
+}
+
 /// Who made a call, as its session or its record says.
 pub(crate) struct Caller<'a> {
     pub(crate) session_id: &'a str,
