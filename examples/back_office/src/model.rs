@@ -1,0 +1,50 @@
+//! A stand-in for a model, so that the service runs without a key.
+
+use std::io;
+
+use serde_json::{Value, json};
+use tooldef::agent::Model;
+use tooldef::provider::{OpenAiChat, Prompt, Provider, Turn};
+use tooldef::testing::{ScriptedModel, Step};
+
+/// Knows two commands, and repeats a tool's result as its answer.
+pub struct StandIn(OpenAiChat);
+
+impl Default for StandIn {
+    fn default() -> Self {
+        Self(OpenAiChat::new())
+    }
+}
+
+impl Model for StandIn {
+    type Error = io::Error;
+
+    fn provider(&self) -> &dyn Provider {
+        &self.0
+    }
+
+    async fn ask(
+        &self,
+        prompt: Prompt<'_>,
+        on_text: &mut (dyn FnMut(&str) + Send),
+    ) -> io::Result<Turn> {
+        let step = reply_to(prompt.messages().last().unwrap_or(&Value::Null));
+        let model = ScriptedModel::new(self.0.clone(), [step]);
+        model.ask(prompt, on_text).await
+    }
+}
+
+fn reply_to(message: &Value) -> Step {
+    let text = message["content"].as_str().unwrap_or_default();
+    if message["role"] == "tool" {
+        return Step::text(format!("The tool said: {text}"));
+    }
+    match text.split_whitespace().collect::<Vec<_>>()[..] {
+        ["orders"] => Step::call("list_orders", json!({})),
+        ["refund", amount, "of", order, "to", account] => Step::call(
+            "refund",
+            json!({"order": order, "amount": amount, "account": account}),
+        ),
+        _ => Step::text("Say `orders`, or `refund AMOUNT of ORDER to IBAN`."),
+    }
+}
