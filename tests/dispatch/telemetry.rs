@@ -1,9 +1,9 @@
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::json;
 use tooldef::{Batch, Context, Dispatcher, DispatcherBuilder, ToolCall, ToolError, tool, tools};
-use tracing_subscriber::fmt::format::FmtSpan;
 
+use crate::printed::printed_during;
 use crate::support::*;
 
 /// Look something up.
@@ -23,33 +23,9 @@ async fn look_up_here(#[context] cx: &Context, name: &str) -> Result<String, Too
     look_up(cx, name)
 }
 
-#[derive(Clone, Default)]
-struct Output(Arc<Mutex<Vec<u8>>>);
-
-impl std::io::Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 /// What a real subscriber prints for one call.
 async fn logged(builder: DispatcherBuilder<Log>, call: ToolCall) -> String {
-    // With one subscriber only, tracing lets whichever thread first reaches a callsite decide for
-    // all, and other tests' threads have none.
-    static SECOND: std::sync::OnceLock<tracing::Dispatch> = std::sync::OnceLock::new();
-    SECOND.get_or_init(|| tracing::Dispatch::new(tracing_subscriber::registry()));
-
-    let output = Output::default();
-    let writer = output.clone();
-    let subscriber = tracing_subscriber::fmt().with_writer(move || writer.clone());
-    let _guard =
-        tracing::subscriber::set_default(subscriber.with_span_events(FmtSpan::CLOSE).finish());
-    Rig::of(builder).send(call).await;
-    String::from_utf8(output.0.lock().unwrap().clone()).unwrap()
+    printed_during(Rig::of(builder).send(call)).await
 }
 
 fn builder() -> DispatcherBuilder<Log> {

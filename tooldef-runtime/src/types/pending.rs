@@ -1,3 +1,4 @@
+use std::fmt;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::util::{Hasher, Version, from_unix_millis};
 /// [`approve`](Self::approve) or [`refuse`](Self::refuse) returns in the same session. It can be
 /// answered once, before it expires, and not at all if its JSON was changed to another call.
 /// Never show its JSON to the model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PendingCall {
     pub(crate) version: Version,
     pub(crate) token: String,
@@ -110,6 +111,18 @@ impl PendingCall {
                 refusal,
             }));
         })
+    }
+}
+
+/// An envelope that is logged with `{:?}` must show neither a sensitive argument nor the token.
+impl fmt::Debug for PendingCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingCall")
+            .field("session_id", &self.session_id)
+            .field("tool", &self.tool)
+            .field("call_id", &self.call_id)
+            .field("reasons", &self.reasons)
+            .finish_non_exhaustive()
     }
 }
 
