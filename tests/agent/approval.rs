@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 use tooldef::agent::{Agent, Ending, Run, Suspended, Verdict};
 use tooldef::provider::{OpenAiChat, React};
 use tooldef::store::MemoryStore;
+use tooldef::testing::{ScriptedModel, Step};
 use tooldef::{Dispatcher, tool, tools};
 
-use crate::script::{Log, Script, dispatcher, dispatcher_on, note, outcomes, pay, session};
-use crate::wire::{Said, WIRES, Wire};
+use crate::script::{Log, calls, dispatcher, dispatcher_on, note, outcomes, pay, script, session};
+use crate::wire::{WIRES, Wire};
 
 const CALLS: [(&str, &str, &str); 3] = [
     ("a", "pay", r#"{"to":"x"}"#),
@@ -29,12 +30,12 @@ pub fn stored<E: std::fmt::Debug>(run: &Run<E>) -> Suspended {
 async fn after_a_restart_only_the_approved_calls_run() {
     for wire in WIRES {
         let store = Arc::new(MemoryStore::new());
-        let agent = |said| Agent::new(Script::new(wire, &[said]), dispatcher_on(store.clone()));
+        let agent = |said| Agent::new(script(wire, &[said]), dispatcher_on(store.clone()));
         let before = session();
-        let suspended = stored(&agent(Said::calls(&CALLS)).ask(&before, "Go.").await);
+        let suspended = stored(&agent(calls(&CALLS)).ask(&before, "Go.").await);
         assert_eq!(before.state().lines(), ["note"]);
 
-        let agent = agent(Said::text("Done."));
+        let agent = agent(Step::text("Done."));
         let after = session();
         let run = agent.resume(&after, &suspended, |call| {
             if call.arguments()["to"] == "y" {
@@ -56,12 +57,8 @@ async fn after_a_restart_only_the_approved_calls_run() {
 
 #[tokio::test]
 async fn calls_can_be_decided_one_at_a_time_and_only_once() {
-    let replies = [
-        Said::calls(&CALLS),
-        Said::text("Done."),
-        Said::text("Again?"),
-    ];
-    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let replies = [calls(&CALLS), Step::text("Done."), Step::text("Again?")];
+    let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
     let session = session();
     let run = agent.ask(&session, "Go.").await;
     assert_eq!(
@@ -126,7 +123,7 @@ fn the_stored_format_is_pinned() {
 
 #[tokio::test]
 async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
-    let model = Script::new(Wire::Chat, &[Said::calls(&CALLS), Said::text("Done.")]);
+    let model = script(Wire::Chat, &[calls(&CALLS), Step::text("Done.")]);
     let agent = Agent::new(&model, dispatcher());
     let own = session().with_scope("tenant-1");
     let suspended = stored(&agent.ask(&own, "Go.").await);
@@ -135,7 +132,7 @@ async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
         let resumed = agent.resume(&other, &suspended, |_| Verdict::Approve).await;
         assert!(resumed.unwrap_err().to_string().contains("with_scope"));
     }
-    assert_eq!(model.asked.lock().unwrap().len(), 1);
+    assert_eq!(model.histories().len(), 1);
     let run = agent.resume(&own, &suspended, |_| Verdict::Approve).await;
     assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
 }
@@ -144,15 +141,15 @@ async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
 async fn a_resume_with_another_provider_is_an_error_and_runs_nothing() {
     let tools = dispatcher();
     let session = session();
-    let calls = Said::calls(&[("a", "pay", r#"{"to":"x"}"#)]);
+    let step = calls(&[("a", "pay", r#"{"to":"x"}"#)]);
     for wire in WIRES {
-        let agent = Agent::new(Script::new(wire, &[calls]), tools.clone());
+        let agent = Agent::new(script(wire, std::slice::from_ref(&step)), tools.clone());
         let suspended = stored(&agent.ask(&session, "Go.").await);
         let others = WIRES.into_iter().filter(|&other| other != wire);
         let mut others: Vec<_> = others.map(Wire::provider).collect();
         others.push(Box::new(React::new(OpenAiChat::new())));
         for other in others {
-            let agent = Agent::new(Script::raw(other, [""]), tools.clone());
+            let agent = Agent::new(ScriptedModel::new(other, []), tools.clone());
             let resumed = agent
                 .resume(&session, &suspended, |_| Verdict::Approve)
                 .await;
@@ -167,8 +164,8 @@ async fn a_resume_with_another_provider_is_an_error_and_runs_nothing() {
 
 #[tokio::test]
 async fn a_message_that_arrives_meanwhile_follows_the_results() {
-    let replies = [Said::calls(&CALLS), Said::text("Done.")];
-    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let replies = [calls(&CALLS), Step::text("Done.")];
+    let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
     let session = session();
     let mut suspended = stored(&agent.ask(&session, "Go.").await);
     let message = agent.provider().user("And hurry.");
@@ -194,10 +191,10 @@ async fn a_second_resume_replays_a_keyed_call() {
         order
     }
 
-    let calls = Said::calls(&[("a", "refund", r#"{"order":7}"#)]);
-    let replies = [calls, Said::text("Done."), Said::text("Done.")];
+    let step = calls(&[("a", "refund", r#"{"order":7}"#)]);
+    let replies = [step, Step::text("Done."), Step::text("Done.")];
     let tools = Dispatcher::builder(tools![refund]).build().unwrap();
-    let agent = Agent::new(Script::new(Wire::Chat, &replies), tools);
+    let agent = Agent::new(script(Wire::Chat, &replies), tools);
     let session = session();
     let suspended = stored(&agent.ask(&session, "Go.").await);
     for _ in 0..2 {
@@ -211,8 +208,8 @@ async fn a_second_resume_replays_a_keyed_call() {
 
 #[tokio::test]
 async fn a_run_that_the_first_release_stored_resumes() {
-    let replies = [Said::calls(&CALLS), Said::text("Done.")];
-    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let replies = [calls(&CALLS), Step::text("Done.")];
+    let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
     let session = session().with_scope("tenant-1");
     let mut json = json!(stored(&agent.ask(&session, "Go.").await));
     let members = json.as_object_mut().unwrap();
@@ -241,8 +238,8 @@ async fn a_run_resumes_for_its_own_actor_and_a_verdict_names_who_gave_it() {
         })
         .build()
         .unwrap();
-    let replies = [Said::calls(&CALLS), Said::text("Done.")];
-    let agent = Agent::new(Script::new(Wire::Chat, &replies), tools);
+    let replies = [calls(&CALLS), Step::text("Done.")];
+    let agent = Agent::new(script(Wire::Chat, &replies), tools);
     let own = session().with_actor("clerk");
     let suspended = stored(&agent.ask(&own, "Go.").await);
     let other = session().with_actor("visitor");

@@ -4,28 +4,29 @@ use std::time::Duration;
 use tooldef::CancellationToken;
 use tooldef::agent::{Agent, Ending, Event};
 use tooldef::provider::{PlainText, React, Stop};
+use tooldef::testing::{ScriptedModel, Step};
 
-use crate::script::{HANG, Log, Script, dispatcher, outcomes, session};
+use crate::script::{Log, calls, dispatcher, outcomes, script, session};
 use crate::wire::{Said, WIRES, Wire};
 
-fn note() -> Said<'static> {
-    Said::calls(&[("a", "note", "{}")])
+fn note() -> Step {
+    calls(&[("a", "note", "{}")])
 }
 
-fn chat(replies: &[Said<'_>]) -> Agent<Script, Log> {
-    Agent::new(Script::new(Wire::Chat, replies), dispatcher())
+fn chat(replies: &[Step]) -> Agent<ScriptedModel, Log> {
+    Agent::new(script(Wire::Chat, replies), dispatcher())
 }
 
 #[tokio::test]
 async fn a_run_ends_with_the_answer_on_every_wire() {
     for wire in WIRES {
-        let model = Script::new(wire, &[note(), Said::text("Done.")]);
+        let model = script(wire, &[note(), Step::text("Done.")]);
         let session = session();
         let run = Agent::new(&model, dispatcher()).ask(&session, "Go.").await;
         assert_eq!((run.answer(), run.rounds()), (Some("Done."), 2));
         assert_eq!(session.state().lines(), ["note"]);
         assert_eq!(
-            model.asked.lock().unwrap()[1],
+            model.histories()[1],
             run.history()[..run.history().len() - 1]
         );
     }
@@ -35,7 +36,7 @@ async fn a_run_ends_with_the_answer_on_every_wire() {
 async fn a_run_can_be_spawned_and_reports_each_step() {
     let events = Arc::new(Log::default());
     let log = events.clone();
-    let agent = chat(&[note(), Said::text("Done.")]).on_event(move |event| {
+    let agent = chat(&[note(), Step::text("Done.")]).on_event(move |event| {
         log.add(match event {
             Event::Asking { round, .. } => format!("round {round}"),
             Event::Text(text) => text.to_owned(),
@@ -65,7 +66,7 @@ async fn a_run_can_be_spawned_and_reports_each_step() {
 
 #[tokio::test]
 async fn rounds_are_capped_with_every_call_answered() {
-    let run = chat(&[note(); 20])
+    let run = chat(&vec![note(); 10])
         .deadline(Duration::MAX)
         .ask(&session(), "Go.")
         .await;
@@ -75,22 +76,29 @@ async fn rounds_are_capped_with_every_call_answered() {
 
 #[tokio::test]
 async fn the_same_failing_call_ends_the_run_however_it_is_spelt() {
-    let one = Said::calls(&[("a", "fail", r#"{"a":1,"b":2}"#)]);
-    let same = Said::calls(&[("b", "fail", r#"{ "b": 2, "a": 1 }"#)]);
-    let other = Said::calls(&[("c", "fail", "{}")]);
-    let run = chat(&[one, other, same, other, one, other])
+    let one = calls(&[("a", "fail", r#"{"a":1,"b":2}"#)]);
+    let same = calls(&[("b", "fail", r#"{ "b": 2, "a": 1 }"#)]);
+    let other = calls(&[("c", "fail", "{}")]);
+    let run = chat(&[one.clone(), other.clone(), same, other.clone(), one])
         .ask(&session(), "Go.")
         .await;
     assert!(matches!(run.ending(), Ending::RepeatedFailure { tool, .. } if tool == "fail"));
     assert_eq!(outcomes(run.history()), ["failed"; 5]);
 
     // A write in between may have mended it, and one round counts once.
-    let thrice = Said::calls(&[
+    let thrice = calls(&[
         ("a", "fail", "{}"),
         ("b", "fail", "{}"),
         ("c", "fail", "{}"),
     ]);
-    let replies = [thrice, note(), other, note(), other, Said::text("Done.")];
+    let replies = [
+        thrice,
+        note(),
+        other.clone(),
+        note(),
+        other,
+        Step::text("Done."),
+    ];
     assert!(
         chat(&replies)
             .ask(&session(), "Go.")
@@ -104,7 +112,10 @@ async fn the_same_failing_call_ends_the_run_however_it_is_spelt() {
 async fn react_is_told_the_form_and_given_up_on() {
     let react = |replies: &[&str]| {
         Agent::new(
-            Script::raw(Box::new(React::new(PlainText)), replies.to_vec()),
+            ScriptedModel::new(
+                React::new(PlainText),
+                replies.iter().copied().map(Step::raw),
+            ),
             dispatcher(),
         )
     };
@@ -117,7 +128,7 @@ async fn react_is_told_the_form_and_given_up_on() {
         react(&replies).ask(&session(), "Go.").await.answer(),
         Some("Done.")
     );
-    let run = react(&["One.", "Two.", "Three.", "Four."])
+    let run = react(&["One.", "Two.", "Three."])
         .ask(&session(), "Go.")
         .await;
     assert!(matches!(run.ending(), Ending::RepeatedFailure { .. }) && run.rounds() == 3);
@@ -125,11 +136,7 @@ async fn react_is_told_the_form_and_given_up_on() {
 
 #[tokio::test]
 async fn a_cut_off_reply_runs_nothing_and_is_no_answer() {
-    let cut = |said| Said {
-        is_cut_off: true,
-        ..said
-    };
-    let run = chat(&[cut(note()), cut(Said::text("The ans"))])
+    let run = chat(&[note().cut_off(), Step::text("The ans").cut_off()])
         .ask(&session(), "Go.")
         .await;
     assert!(
@@ -143,30 +150,24 @@ async fn a_paused_turn_is_continued() {
     let paused = Wire::Anthropic
         .whole(Said::text("Wait."))
         .replace("end_turn", "pause_turn");
-    let model = Script::raw(
-        Wire::Anthropic.provider(),
-        [paused, Wire::Anthropic.whole(Said::text("Done."))],
-    );
+    let model = script(Wire::Anthropic, &[Step::raw(paused), Step::text("Done.")]);
     let run = Agent::new(model, dispatcher()).ask(&session(), "Go.").await;
     assert_eq!(run.answer(), Some("Done."));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deadline_or_a_cancellation_stops_tools_and_the_model() {
-    let calls = Said::calls(&[
+    let three = calls(&[
         ("a", "note", "{}"),
         ("b", "slow", "{}"),
         ("c", "note", "{}"),
     ]);
     let cases = [
-        (
-            Wire::Chat.whole(calls),
-            &["ok", "cancelled", "cancelled"][..],
-        ),
-        (HANG.to_owned(), &[]),
+        (three, &["ok", "cancelled", "cancelled"][..]),
+        (Step::hang(), &[]),
     ];
     for (reply, expected) in cases {
-        let agent = || Agent::new(Script::raw(Wire::Chat.provider(), [&reply]), dispatcher());
+        let agent = || chat(std::slice::from_ref(&reply));
         let token = CancellationToken::new();
         let session = session().with_cancellation(token.clone());
 
@@ -184,19 +185,22 @@ async fn a_deadline_or_a_cancellation_stops_tools_and_the_model() {
         let run = agent().ask(&session, "Go.").await;
         assert!(matches!(run.ending(), Ending::Cancelled));
         assert_eq!(outcomes(run.history()), expected);
-        assert_eq!(agent().ask(&session, "Go.").await.rounds(), 0);
+        assert_eq!(chat(&[]).ask(&session, "Go.").await.rounds(), 0);
     }
 }
 
 #[tokio::test]
 async fn a_failed_model_call_leaves_a_history_to_go_on_from() {
     let session = session();
-    let (ending, history) = chat(&[note()]).ask(&session, "Go.").await.into_parts();
+    let (ending, history) = chat(&[note(), Step::fail("the script is over")])
+        .ask(&session, "Go.")
+        .await
+        .into_parts();
     assert_eq!(
         ending.to_string(),
         "the model call failed: the script is over"
     );
-    let run = chat(&[Said::text("Done.")]).run(&session, history).await;
+    let run = chat(&[Step::text("Done.")]).run(&session, history).await;
     assert_eq!(
         (run.answer(), outcomes(run.history()).len()),
         (Some("Done."), 1)

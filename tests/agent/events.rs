@@ -3,16 +3,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tooldef::agent::Agent;
+use tooldef::testing::Step;
 use tooldef::{Dispatcher, tool, tools};
 
-use crate::script::{Log, Script, dispatcher, session};
-use crate::wire::{Said, Wire};
+use crate::script::{Log, calls, dispatcher, script, session};
+use crate::wire::Wire;
 
-/// The events of a run whose first reply has these calls, as a browser would get them.
-async fn events(tools: Dispatcher<Log>, calls: &[(&str, &str, &str)]) -> Vec<Value> {
+/// The events of a run with these steps, as a browser would get them.
+async fn events(tools: Dispatcher<Log>, steps: &[Step]) -> Vec<Value> {
     let events = Arc::new(Mutex::new(Vec::new()));
     let log = events.clone();
-    let model = Script::new(Wire::Chat, &[Said::calls(calls), Said::text("Done.")]);
+    let model = script(Wire::Chat, steps);
     let agent = Agent::new(model, tools).on_event(move |event| {
         log.lock()
             .unwrap()
@@ -32,7 +33,7 @@ async fn wait(seconds: u64) -> u64 {
 #[tokio::test(start_paused = true)]
 async fn each_call_is_reported_as_it_ends_and_again_in_order() {
     let tools = Dispatcher::builder(tools![wait]).build().unwrap();
-    let calls = [
+    let first = [
         ("a", "wait", r#"{"seconds":2}"#),
         ("b", "wait", r#"{"seconds":1}"#),
     ];
@@ -43,8 +44,8 @@ async fn each_call_is_reported_as_it_ends_and_again_in_order() {
     let expected = [
         json!({"type": "asking", "round": 1}),
         json!({"type": "replied", "text": "", "calls": 2, "stop_reason": "stop", "usage": null}),
-        json!({"type": "calling", "index": 0, "id": "a", "name": "wait", "arguments": calls[0].2}),
-        json!({"type": "calling", "index": 1, "id": "b", "name": "wait", "arguments": calls[1].2}),
+        json!({"type": "calling", "index": 0, "id": "a", "name": "wait", "arguments": first[0].2}),
+        json!({"type": "calling", "index": 1, "id": "b", "name": "wait", "arguments": first[1].2}),
         ended("finished", 1, 1),
         ended("finished", 0, 2),
         ended("answered", 0, 2),
@@ -52,7 +53,10 @@ async fn each_call_is_reported_as_it_ends_and_again_in_order() {
         json!({"type": "asking", "round": 2}),
         json!({"type": "text", "text": "Done."}),
     ];
-    assert_eq!(events(tools, &calls).await[..10], expected);
+    assert_eq!(
+        events(tools, &[calls(&first), Step::text("Done.")]).await[..10],
+        expected
+    );
 }
 
 #[tokio::test]
@@ -64,17 +68,18 @@ async fn a_browser_gets_no_secret_and_no_means_to_approve() {
     }
 
     let tools = Dispatcher::builder(tools![unlock]).build().unwrap();
-    let calls = [
+    let first = [
         ("a", "unlock", r#"{"pin":"s3cret"}"#),
         ("b", "unlok", r#"{"pin":"s3cret"}"#),
     ];
-    let shown = json!(events(tools, &calls).await).to_string();
+    let shown = json!(events(tools, &[calls(&first), Step::text("Done.")]).await).to_string();
     assert!(
         shown.contains("unlok") && !shown.contains("s3cret"),
         "{shown}"
     );
 
-    let shown = json!(events(dispatcher(), &[("a", "pay", r#"{"to":"x"}"#)]).await).to_string();
+    let shown =
+        json!(events(dispatcher(), &[Step::call("pay", r#"{"to":"x"}"#)]).await).to_string();
     assert!(
         shown.contains("approval_required") && !shown.contains("token"),
         "{shown}"

@@ -3,24 +3,25 @@
 use serde_json::json;
 use tooldef::agent::{Agent, Ending};
 use tooldef::provider::Stop;
+use tooldef::testing::Step;
 
-use crate::script::{Script, dispatcher, session};
-use crate::wire::{Said, WIRES, Wire};
+use crate::script::{calls, dispatcher, script, session};
+use crate::wire::{WIRES, Wire};
 
 #[tokio::test]
 async fn an_empty_reply_is_tried_again_and_is_never_the_answer() {
     for wire in WIRES {
-        let replies = [Said::text(""), Said::text(" \n"), Said::text("Done.")];
-        let model = Script::new(wire, &replies);
+        let replies = [Step::text(""), Step::text(" \n"), Step::text("Done.")];
+        let model = script(wire, &replies);
         let run = Agent::new(&model, dispatcher())
             .ask(&session(), "Go.")
             .await;
         assert_eq!((run.answer(), run.rounds()), (Some("Done."), 3));
-        let bodies = model.bodies.lock().unwrap().clone();
+        let bodies = model.requests();
         assert_eq!(bodies[0], bodies[1]);
         assert!(bodies[2].to_string().contains("Your reply was empty"));
 
-        let agent = Agent::new(Script::new(wire, &[Said::text(""); 9]), dispatcher());
+        let agent = Agent::new(script(wire, &vec![Step::text(""); 3]), dispatcher());
         let run = agent.ask(&session(), "Go.").await;
         assert!(matches!(run.ending(), Ending::NoAnswer { .. }) && run.rounds() == 3);
     }
@@ -36,11 +37,11 @@ async fn a_call_in_the_text_runs_nothing_and_is_not_the_answer() {
         "[{\"function\": {\"name\": \"note\", \"arguments\": \"{}\"}}]",
     ] {
         let session = session();
-        let model = Script::new(Wire::Chat, &[Said::text(leaked), Said::text("Done.")]);
+        let model = script(Wire::Chat, &[Step::text(leaked), Step::text("Done.")]);
         let run = Agent::new(model, dispatcher()).ask(&session, "Go.").await;
         assert_eq!(run.answer(), Some("Done."), "{leaked}");
 
-        let model = Script::new(Wire::Chat, &[Said::text(leaked); 3]);
+        let model = script(Wire::Chat, &vec![Step::text(leaked); 3]);
         let run = Agent::new(model, dispatcher()).ask(&session, "Go.").await;
         assert!(matches!(
             run.ending(),
@@ -60,7 +61,7 @@ async fn an_answer_about_calls_is_an_answer() {
         "Like this:\n```\n<tool_call>{\"name\": \"note\"}\n```",
         "{\"name\": \"Ada\", \"arguments\": 2}",
     ] {
-        let model = Script::new(Wire::Chat, &[Said::text(answer)]);
+        let model = script(Wire::Chat, &[Step::text(answer)]);
         let run = Agent::new(model, dispatcher()).ask(&session(), "Go.").await;
         assert_eq!(run.answer(), Some(answer));
     }
@@ -70,28 +71,28 @@ async fn an_answer_about_calls_is_an_answer() {
 async fn the_model_hears_why_its_call_was_malformed() {
     let candidate =
         json!({"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "Bad comma."});
-    let bad = json!({"candidates": [candidate]}).to_string();
-    let call = Wire::Gemini.whole(Said::calls(&[("a", "note", "{}")]));
-    let done = Wire::Gemini.whole(Said::text("Done."));
+    let bad = Step::raw(json!({"candidates": [candidate]}).to_string());
+    let call = calls(&[("a", "note", "{}")]);
+    let done = Step::text("Done.");
     // A call in between starts the count again.
-    let replies = [&bad, &bad, &call, &bad, &done];
-    let agent = Agent::new(Script::raw(Wire::Gemini.provider(), replies), dispatcher());
+    let replies = [bad.clone(), bad.clone(), call, bad, done];
+    let agent = Agent::new(script(Wire::Gemini, &replies), dispatcher());
     let run = agent.ask(&session(), "Go.").await;
     assert_eq!(run.answer(), Some("Done."));
     assert!(run.history()[1].to_string().contains("Bad comma."));
 
-    let agent = Agent::new(Script::raw(Wire::Gemini.provider(), replies), dispatcher());
+    let agent = Agent::new(script(Wire::Gemini, &replies[..1]), dispatcher());
     let run = agent.max_rounds(1).ask(&session(), "Go.").await;
     assert!(matches!(run.ending(), Ending::RoundLimit));
 }
 
 #[tokio::test]
 async fn another_providers_history_is_not_sent() {
-    let replies = [Said::calls(&[("a", "note", "{}")]), Said::text("Done.")];
-    let agent = Agent::new(Script::new(Wire::Chat, &replies), dispatcher());
+    let replies = [calls(&[("a", "note", "{}")]), Step::text("Done.")];
+    let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
     let history = agent.ask(&session(), "Go.").await.into_parts().1;
 
-    let model = Script::new(Wire::Anthropic, &replies);
+    let model = script(Wire::Anthropic, &[]);
     let run = Agent::new(&model, dispatcher())
         .run(&session(), history.clone())
         .await;
@@ -99,8 +100,5 @@ async fn another_providers_history_is_not_sent() {
         run.ending(),
         Ending::ForeignHistory { index: 1, .. }
     ));
-    assert_eq!(
-        (run.history(), model.asked.lock().unwrap().len()),
-        (&history[..], 0)
-    );
+    assert_eq!((run.history(), model.histories().len()), (&history[..], 0));
 }

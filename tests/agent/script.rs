@@ -1,71 +1,23 @@
-//! A model that says what it is told to, and tools that keep a log.
+//! Steps for a scripted model, and tools that keep a log.
 
-use std::collections::VecDeque;
-use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use tooldef::agent::Model;
-use tooldef::provider::{Prompt, Provider, Turn};
 use tooldef::store::Store;
+use tooldef::testing::{ScriptedModel, Step};
 use tooldef::{Context, Dispatcher, Media, Progress, Session, ToolError, tool, tools};
 
-use crate::wire::{Said, Wire};
+use crate::wire::Wire;
 
-pub struct Script {
-    provider: Box<dyn Provider>,
-    replies: Mutex<VecDeque<String>>,
-    /// The history of each request.
-    pub asked: Mutex<Vec<Vec<Value>>>,
-    /// The body of each request.
-    pub bodies: Mutex<Vec<Value>>,
+pub fn script(wire: Wire, steps: &[Step]) -> ScriptedModel {
+    ScriptedModel::new(wire.provider(), steps.to_vec())
 }
 
-/// In place of a reply.
-pub const HANG: &str = "hang";
-
-impl Script {
-    pub fn new(wire: Wire, replies: &[Said<'_>]) -> Self {
-        Self::raw(
-            wire.provider(),
-            replies.iter().map(|said| wire.whole(*said)),
-        )
-    }
-
-    pub fn raw(
-        provider: Box<dyn Provider>,
-        replies: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        Self {
-            provider,
-            replies: Mutex::new(replies.into_iter().map(Into::into).collect()),
-            asked: Mutex::default(),
-            bodies: Mutex::default(),
-        }
-    }
-}
-
-impl Model for Script {
-    type Error = io::Error;
-
-    fn provider(&self) -> &dyn Provider {
-        &*self.provider
-    }
-
-    async fn ask(&self, prompt: Prompt<'_>, _: &mut (dyn FnMut(&str) + Send)) -> io::Result<Turn> {
-        self.asked.lock().unwrap().push(prompt.messages().to_vec());
-        let body = self.provider.request(prompt).map_err(io::Error::other)?;
-        self.bodies.lock().unwrap().push(body);
-        let reply = self.replies.lock().unwrap().pop_front();
-        match reply.ok_or_else(|| io::Error::other("the script is over"))? {
-            reply if reply == HANG => std::future::pending().await,
-            reply => self
-                .provider
-                .read(reply.as_bytes())
-                .map_err(io::Error::other),
-        }
-    }
+/// A reply with these calls, each an id, a name and its arguments.
+pub fn calls(calls: &[(&str, &str, &str)]) -> Step {
+    let add = |step: Step, &(id, name, arguments)| step.and_call(name, arguments).with_id(id);
+    calls.iter().fold(Step::text(""), add)
 }
 
 #[derive(Default)]

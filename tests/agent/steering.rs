@@ -6,10 +6,11 @@ use tooldef::agent::{Agent, Ending, Event, Verdict};
 use tooldef::provider::{
     Answer, OpenAiChat, Prompt, Provider, ReplyError, SchemaError, Stream, ToolChoice, Turn, Usage,
 };
+use tooldef::testing::{ScriptedModel, Step};
 use tooldef::{Dispatcher, Envelope, Registry, ToolDefinition};
 
 use crate::approval::stored;
-use crate::script::{Script, dispatcher, outcomes, session};
+use crate::script::{calls, dispatcher, outcomes, script, session};
 use crate::wire::{Said, Wire};
 
 const NOTE: [(&str, &str, &str); 1] = [("a", "note", "{}")];
@@ -17,14 +18,14 @@ const PAY: [(&str, &str, &str); 1] = [("p", "pay", r#"{"to":"x"}"#)];
 
 #[tokio::test]
 async fn each_round_has_its_choice_and_the_model_is_held_to_it() {
-    let both = Said::calls(&[("a", "fail", "{}"), ("b", "note", "{}")]);
+    let both = calls(&[("a", "fail", "{}"), ("b", "note", "{}")]);
     let replies = [
-        Said::text("No need."),
+        Step::text("No need."),
         both,
-        Said::calls(&NOTE),
-        Said::text("Done."),
+        calls(&NOTE),
+        Step::text("Done."),
     ];
-    let model = Script::new(Wire::Chat, &replies);
+    let model = script(Wire::Chat, &replies);
     let agent = Agent::new(&model, dispatcher()).tool_choice(|round| match round {
         1 => ToolChoice::Tool("note".into()),
         _ => ToolChoice::None,
@@ -40,7 +41,7 @@ async fn each_round_has_its_choice_and_the_model_is_held_to_it() {
     assert!(told.contains("only `note` may be called") && told.contains("no tool may be called"));
     assert_eq!(session.state().lines(), ["note"]);
 
-    let bodies = model.bodies.lock().unwrap();
+    let bodies = model.requests();
     let stated: Value = bodies.iter().map(|it| it["tool_choice"].clone()).collect();
     let note = json!({"type": "function", "function": {"name": "note"}});
     assert_eq!(stated, json!([note, note, "none", "none"]));
@@ -48,12 +49,12 @@ async fn each_round_has_its_choice_and_the_model_is_held_to_it() {
 
 #[tokio::test]
 async fn usage_is_summed_and_capped_across_a_suspension() {
-    let replies = [Said::calls(&PAY), Said::calls(&NOTE), Said::calls(&NOTE)].map(|said| {
+    let replies = [Said::calls(&PAY), Said::calls(&NOTE)].map(|said| {
         let mut reply: Value = serde_json::from_str(&Wire::Chat.whole(said)).unwrap();
         reply["usage"] = json!({"prompt_tokens": 90, "completion_tokens": 10});
-        reply.to_string()
+        Step::raw(reply.to_string())
     });
-    let model = Script::raw(Wire::Chat.provider(), replies);
+    let model = script(Wire::Chat, &replies);
     let agent = Agent::new(model, dispatcher()).max_total_tokens(200);
     let suspended = stored(&agent.ask(&session(), "Go.").await);
     let run = agent
@@ -67,8 +68,8 @@ async fn usage_is_summed_and_capped_across_a_suspension() {
 
 #[tokio::test]
 async fn an_agent_follows_the_current_catalogue() {
-    let replies = [Said::calls(&NOTE), Said::calls(&NOTE), Said::text("Done.")];
-    let model = Script::new(Wire::Chat, &replies);
+    let replies = [calls(&NOTE), calls(&NOTE), Step::text("Done.")];
+    let model = script(Wire::Chat, &replies);
     let (sender, receiver) = watch::channel(dispatcher());
     let agent = Agent::following(&model, receiver).on_event(move |event| {
         // The call has begun, so it finishes on its own tool.
@@ -78,7 +79,7 @@ async fn an_agent_follows_the_current_catalogue() {
     });
     let run = agent.ask(&session(), "Go.").await;
     assert_eq!(outcomes(run.history()), ["ok", "unknown_tool"]);
-    assert_eq!(model.bodies.lock().unwrap()[1].get("tools"), None);
+    assert_eq!(model.requests()[1].get("tools"), None);
 }
 
 /// Writes its results with one word masked.
@@ -116,14 +117,10 @@ impl Provider for Masking {
 #[tokio::test]
 async fn a_providers_own_results_are_used_before_and_after_a_suspension() {
     let fail = ("a", "fail", "{}");
-    let calls = [fail, PAY[0]];
-    let replies = [
-        Said::calls(&calls[..1]),
-        Said::calls(&calls),
-        Said::text("Done."),
-    ];
-    let provider = Box::new(Masking(OpenAiChat::new()));
-    let model = Script::raw(provider, replies.map(|said| Wire::Chat.whole(said)));
+    let both = [fail, PAY[0]];
+    let replies = [calls(&both[..1]), calls(&both), Step::text("Done.")];
+    let provider = Masking(OpenAiChat::new());
+    let model = ScriptedModel::new(provider, replies);
     let agent = Agent::new(model, dispatcher());
     let suspended = stored(&agent.ask(&session(), "Go.").await);
     let run = agent

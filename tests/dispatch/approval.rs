@@ -4,12 +4,12 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tooldef::store::MemoryStore;
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
     Decision, Dispatcher, DispatcherBuilder, Effect, ErrorKind, PendingCall, Request, ToolCall,
     tool, tools,
 };
 
-use crate::faulty_store::{FaultyStore, Link};
 use crate::support::*;
 
 /// Refund, with a person's yes.
@@ -285,10 +285,10 @@ async fn a_call_that_ends_while_its_approval_is_being_spent_keeps_it() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()).deadline(ms(100)));
     let pending = hold(&rig, call("refund")).await;
-    store.set(Link::Late(ms(200)));
+    store.fail(Fault::Late(ms(200)));
     let late = rig.send(pending.approve()).await;
     assert_fails(&late, ErrorKind::Timeout, Effect::None);
-    store.set(Link::Up);
+    store.recover();
     pause(200).await;
     assert_value(&rig.send(pending.approve()).await, 1);
 }

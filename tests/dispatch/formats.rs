@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tooldef::store::{Record, Store};
+use tooldef::store::Record;
+use tooldef::testing::FaultyStore;
 use tooldef::{Dispatcher, Effect, ErrorKind, IdempotencyKey, PendingCall, ToolCall, tool, tools};
 
-use crate::faulty_store::FaultyStore;
 use crate::support::*;
 
 const FINGERPRINT: &str = "d55e27333f720c75b43ee709348665ff86f5322a786139494d4deccd03b2c19c";
@@ -48,7 +48,7 @@ fn call(tool: &str) -> ToolCall {
 async fn open(records: &[Record]) -> (Rig, Arc<FaultyStore>) {
     let store = FaultyStore::new();
     for record in records {
-        store.inner.insert(record).await.unwrap();
+        store.inner().insert(record).await.unwrap();
     }
     let rig = Rig::of(Dispatcher::builder(tools![named, bare, held]).store(store.clone()));
     (rig.with(|session| session.with_scope("tenant")), store)
@@ -72,7 +72,7 @@ async fn the_hashes_have_known_values() {
     rig.send(call("bare").with_idempotency_key("k1")).await;
     rig.send(call("bare")).await;
     rig.send(call("held")).await;
-    let records = store.inserted.lock().unwrap();
+    let records = store.inserted();
     let keys: Vec<_> = records.iter().map(|record| &record.key).collect();
     assert_eq!(keys, [NAMED_KEY, HOST_KEY, CALL_KEY, APPROVAL]);
     assert_eq!(records[0].fingerprint, FINGERPRINT);

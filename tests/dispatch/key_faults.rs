@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use tooldef::store::{MemoryStore, Store};
+use tooldef::store::MemoryStore;
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Dispatcher, Effect, ErrorKind, Resolution, ToolCall, tool, tools};
 
-use crate::faulty_store::{FaultyStore, Link};
 use crate::payments::{builder, pay};
 use crate::support::*;
 
@@ -21,22 +21,22 @@ fn order(name: &str, then: &str) -> ToolCall {
 
 #[tokio::test(start_paused = true)]
 async fn without_a_claim_nothing_runs_and_nothing_is_left_in_doubt() {
-    for link in [
-        Link::Down,
-        Link::Hung,
-        Link::Panicking,
-        Link::Lossy,
-        Link::Slow(ms(15_000)),
+    for fault in [
+        Fault::Down,
+        Fault::Hung,
+        Fault::Panicking,
+        Fault::Lossy,
+        Fault::Slow(ms(15_000)),
     ] {
         for tool in ["named", "bare"] {
             let (rig, store) = faulty();
-            store.set(link);
+            store.fail(fault);
             let envelope = rig.send(pay(tool, 0, "succeed").with_id("c1")).await;
             assert_fails(&envelope, ErrorKind::Unavailable, Effect::None);
-            assert!(envelope.cause().is_some() && !envelope.to_string().contains("hunter2"));
+            assert!(envelope.cause().is_some() && !envelope.to_string().contains("the test made"));
             assert_eq!(rig.log.count(), 0);
 
-            store.set(Link::Up);
+            store.recover();
             pause(100_000).await;
             assert_eq!(live_tasks(), 0);
             assert_value(&rig.send(pay(tool, 0, "succeed").with_id("c1")).await, 1);
@@ -47,7 +47,7 @@ async fn without_a_claim_nothing_runs_and_nothing_is_left_in_doubt() {
 #[tokio::test(start_paused = true)]
 async fn a_claim_that_lands_after_its_caller_left_is_given_back() {
     let (rig, store) = faulty();
-    store.set(Link::Slow(ms(500)));
+    store.fail(Fault::Slow(ms(500)));
     assert!(
         tokio::time::timeout(ms(100), rig.send(order("A1", "succeed")))
             .await
@@ -63,7 +63,7 @@ async fn a_takeover_that_is_not_used_leaves_the_outcome_unknown() {
     let (rig, store) = faulty();
     let call = || rig.send(pay("forwarding", 0, "crash succeed"));
     call().await;
-    store.set(Link::Slow(ms(500)));
+    store.fail(Fault::Slow(ms(500)));
     assert!(tokio::time::timeout(ms(700), call()).await.is_err());
     pause(2000).await;
     assert_eq!(
@@ -74,14 +74,14 @@ async fn a_takeover_that_is_not_used_leaves_the_outcome_unknown() {
 
 #[tokio::test(start_paused = true)]
 async fn a_result_that_cannot_be_recorded_is_still_given_and_is_recorded_later() {
-    for link in [Link::Down, Link::Hung] {
+    for fault in [Fault::Down, Fault::Hung] {
         let (rig, store) = faulty();
         let first = rig.spawn(pay("named", 500, "succeed"));
         pause(100).await;
-        store.set(link);
+        store.fail(fault);
         assert_value(&first.await.unwrap(), 1);
         pause(120_000).await;
-        store.set(Link::Up);
+        store.recover();
         pause(20_000).await;
         assert!(rig.send(pay("named", 500, "succeed")).await.is_replay());
     }
@@ -92,10 +92,10 @@ async fn a_store_that_stays_away_leaves_the_outcome_unknown_and_no_task() {
     let (rig, store) = faulty();
     rig.spawn(pay("named", 500, "succeed"));
     pause(100).await;
-    store.set(Link::Down);
+    store.fail(Fault::Down);
     pause(4_000_000).await;
     assert_eq!(live_tasks(), 0);
-    store.set(Link::Up);
+    store.recover();
     let repeat = rig.send(pay("named", 500, "succeed")).await;
     assert_fails(&repeat, ErrorKind::OutcomeUnknown, Effect::Possible);
 }
@@ -106,10 +106,10 @@ async fn a_doubt_that_cannot_be_recorded_at_once_is_recorded_later() {
         let (rig, store) = faulty();
         let first = rig.spawn(pay("bare", millis, then).with_id("c1"));
         pause(100).await;
-        store.set(Link::Down);
+        store.fail(Fault::Down);
         first.await.unwrap();
         pause(5000).await;
-        store.set(Link::Up);
+        store.recover();
         pause(10_000).await;
         rig.send(pay("bare", millis, then).with_id("c2")).await;
         assert_eq!(rig.log.count(), 1);
@@ -121,7 +121,7 @@ async fn a_caller_that_leaves_while_the_result_is_written_leaves_a_doubt() {
     let (rig, store) = faulty();
     let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
     pause(100).await;
-    store.set(Link::Slow(ms(200)));
+    store.fail(Fault::Slow(ms(200)));
     pause(500).await;
     first.abort();
     pause(1000).await;
@@ -137,7 +137,7 @@ async fn an_outage_while_waiting_for_the_first_call_is_no_proof_of_no_effect() {
     rig.send(pay("named", 9000, "succeed")).await;
     let repeat = rig.spawn(pay("named", 9000, "succeed"));
     pause(100).await;
-    store.set(Link::Down);
+    store.fail(Fault::Down);
     assert_fails(
         &repeat.await.unwrap(),
         ErrorKind::Unavailable,
@@ -156,7 +156,7 @@ async fn approval_fails_closed_without_the_store() {
     let store = FaultyStore::new();
     let rig = Rig::of(Dispatcher::builder(tools![wipe]).store(store.clone()));
     let approved = rig.plain("wipe").await.pending().unwrap().approve();
-    store.set(Link::Down);
+    store.fail(Fault::Down);
     for call in [approved, ToolCall::new("wipe", "")] {
         assert_fails(&rig.send(call).await, ErrorKind::Unavailable, Effect::None);
     }
@@ -191,10 +191,10 @@ async fn no_body_starts_under_a_claim_that_was_lost_on_its_way() {
     for resolved in [true, false] {
         let store = FaultyStore::new();
         let rig = Rig::of(builder().store(store.clone()).lease(ms(1000)));
-        store.set(Link::Late(ms(5000)));
+        store.fail(Fault::Late(ms(5000)));
         let call = rig.spawn(order("A1", "succeed"));
         pause(2000).await;
-        store.set(Link::Up);
+        store.recover();
         if resolved {
             let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
             rig.dispatcher
@@ -222,9 +222,9 @@ async fn one_renewal_that_hangs_does_not_cost_the_lease() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()).lease(ms(6000)));
     rig.send(pay("named", 60_000, "succeed")).await;
-    store.set(Link::Hung);
+    store.fail(Fault::Hung);
     pause(1500).await;
-    store.set(Link::Up);
+    store.recover();
     for _ in 0..20 {
         pause(1000).await;
         assert!(
@@ -242,12 +242,12 @@ async fn draining_waits_for_a_late_result_to_be_recorded() {
     let (rig, store) = faulty();
     rig.dispatcher.drain().await;
     rig.send(pay("named", 5000, "succeed")).await;
-    store.set(Link::Slow(ms(1000)));
+    store.fail(Fault::Slow(ms(1000)));
     rig.dispatcher.drain().await;
-    let key = store.inserted.lock().unwrap()[0].key.clone();
+    let key = store.inserted()[0].key.clone();
     assert!(
         store
-            .inner
+            .inner()
             .get(&key)
             .await
             .unwrap()
@@ -264,7 +264,7 @@ async fn a_store_that_hangs_after_the_claim_does_not_hold_a_call_past_its_deadli
         let rig = Rig::of(builder().store(store.clone()).deadline(ms(2000)));
         let first = rig.spawn(pay("bare", millis, then).with_id("c1"));
         pause(100).await;
-        store.set(Link::Hung);
+        store.fail(Fault::Hung);
         let envelope = first.await.unwrap();
         assert_eq!(envelope.duration(), ms(2000));
         assert_eq!(envelope.is_ok(), (millis, then) == (500, "succeed"));
@@ -275,7 +275,7 @@ async fn a_store_that_hangs_after_the_claim_does_not_hold_a_call_past_its_deadli
 async fn a_repeat_that_waits_up_to_the_deadline_is_in_progress() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()).deadline(ms(800)));
-    store.set(Link::Slow(ms(10)));
+    store.fail(Fault::Slow(ms(10)));
     rig.send(pay("named", 9000, "succeed")).await;
     let repeat = rig.send(pay("named", 9000, "succeed")).await;
     assert_fails(&repeat, ErrorKind::InProgress, Effect::Possible);

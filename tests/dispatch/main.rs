@@ -9,7 +9,6 @@ mod blocking;
 mod cancellation;
 mod envelope;
 mod errors;
-mod faulty_store;
 mod formats;
 mod hooks;
 mod key_faults;

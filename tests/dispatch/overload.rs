@@ -5,9 +5,9 @@ use std::sync::{Arc, RwLock};
 use futures_util::future::join_all;
 use serde_json::json;
 use tooldef::store::MemoryStore;
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Dispatcher, Effect, ErrorKind, ToolCall, tool, tools};
 
-use crate::faulty_store::{FaultyStore, Link};
 use crate::payments::builder;
 use crate::support::*;
 
@@ -22,13 +22,13 @@ fn pay(order: usize, then: &str) -> ToolCall {
 async fn what_a_burst_cannot_claim_in_time_is_refused_and_holds_nothing() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()).store_timeout(ms(1000)));
-    store.set(Link::Slow(ms(240)));
+    store.fail(Fault::Slow(ms(240)));
     let burst = join_all((0..2000).map(|order| rig.spawn(pay(order, "succeed")))).await;
     let paid = rig.log.count();
     assert!((256..2000).contains(&paid), "{paid}");
-    assert_eq!(store.inserted.lock().unwrap().len(), paid);
+    assert_eq!(store.inserted().len(), paid);
 
-    store.set(Link::Up);
+    store.recover();
     for (order, first) in burst.into_iter().map(Result::unwrap).enumerate() {
         if !first.is_ok() {
             assert_fails(&first, ErrorKind::Unavailable, Effect::None);
@@ -43,19 +43,16 @@ async fn what_a_burst_cannot_claim_in_time_is_refused_and_holds_nothing() {
 async fn a_claim_whose_caller_left_in_the_queue_is_never_sent() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()));
-    store.set(Link::Slow(ms(400)));
+    store.fail(Fault::Slow(ms(400)));
     let callers: Vec<_> = (0..1000)
         .map(|order| rig.spawn(pay(order, "succeed")))
         .collect();
     pause(100).await;
-    let sent = store.inserted.lock().unwrap().len();
+    let sent = store.inserted().len();
     callers.iter().for_each(tokio::task::JoinHandle::abort);
     rig.dispatcher.drain().await;
     assert!(sent < 1000);
-    assert_eq!(
-        (store.inserted.lock().unwrap().len(), rig.log.count()),
-        (sent, 0)
-    );
+    assert_eq!((store.inserted().len(), rig.log.count()), (sent, 0));
     pause(60_000).await;
     assert!(
         rig.dispatcher
@@ -70,13 +67,13 @@ async fn a_claim_whose_caller_left_in_the_queue_is_never_sent() {
 async fn a_claim_whose_answer_was_lost_is_given_back_after_a_long_outage() {
     let store = FaultyStore::new();
     let rig = Rig::of(builder().store(store.clone()));
-    store.set(Link::Late(ms(3_600_000)));
+    store.fail(Fault::Late(ms(3_600_000)));
     let first = rig.spawn(pay(1, "succeed"));
     pause(1).await;
-    store.set(Link::Down);
+    store.fail(Fault::Down);
     assert_fails(&first.await.unwrap(), ErrorKind::Unavailable, Effect::None);
     pause(7_200_000).await;
-    store.set(Link::Up);
+    store.recover();
     assert_value(&rig.send(pay(1, "succeed")).await, 1);
 }
 

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tooldef::store::Store;
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Effect, Envelope, ErrorKind, Resolution, Session};
 
-use crate::faulty_store::{FaultyStore, Link};
 use crate::payments::{builder, pay};
 use crate::support::*;
 
@@ -138,8 +137,14 @@ async fn a_call_that_never_started_does_not_hide_one_that_did() {
     let call = |id| send(&rig, id, 500, "crash");
     let forgotten = async {
         call("c1").await;
-        let first = store.inserted.lock().unwrap()[0].clone();
-        assert!(store.inner.remove(&first.key, &first.owner).await.unwrap());
+        let first = store.inserted()[0].clone();
+        assert!(
+            store
+                .inner()
+                .remove(&first.key, &first.owner)
+                .await
+                .unwrap()
+        );
     };
     let second = async {
         pause(100).await;
@@ -154,15 +159,15 @@ async fn a_doubt_reaches_other_processes_and_ends_with_its_result() {
     let store = FaultyStore::new();
     let one = Rig::of(builder().store(store.clone()));
     let other = Rig::of(builder().store(store.clone()));
-    store.set(Link::Slow(ms(10)));
+    store.fail(Fault::Slow(ms(10)));
     send(&one, "c1", 1500, "succeed").await;
     assert!(send(&other, "c2", 1500, "succeed").await.is_replay());
 
     assert!(!send(&one, "c3", 1500, "succeed").await.is_replay());
     tokio::time::sleep(WEEK).await;
-    for record in store.inserted.lock().unwrap().clone() {
+    for record in store.inserted() {
         assert!(
-            futures_util::FutureExt::now_or_never(store.inner.get(&record.key))
+            futures_util::FutureExt::now_or_never(store.inner().get(&record.key))
                 .unwrap()
                 .unwrap()
                 .is_none()
@@ -176,8 +181,14 @@ async fn a_redelivery_after_a_process_died_raises_a_lasting_doubt() {
     let rig = Rig::of(builder().store(store.clone()));
     send(&rig, "c1", 0, "crash").await;
     // A process that dies records no doubt.
-    let doubt = store.inserted.lock().unwrap()[1].clone();
-    assert!(store.inner.remove(&doubt.key, &doubt.owner).await.unwrap());
+    let doubt = store.inserted()[1].clone();
+    assert!(
+        store
+            .inner()
+            .remove(&doubt.key, &doubt.owner)
+            .await
+            .unwrap()
+    );
     for id in ["c1", "c2"] {
         let repeat = send(&rig, id, 0, "crash").await;
         assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
@@ -200,10 +211,10 @@ async fn a_slow_marker_does_not_outlive_the_repeat_that_ended_it() {
     let rig = Rig::of(builder().store(store.clone()));
     let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
     pause(100).await;
-    store.set(Link::Slow(ms(5000)));
+    store.fail(Fault::Slow(ms(5000)));
     first.abort();
     pause(1).await;
-    store.set(Link::Up);
+    store.recover();
 
     pause(2000).await;
     assert!(send(&rig, "c2", 500, "succeed").await.is_replay());
@@ -225,14 +236,14 @@ async fn a_new_marker_never_hides_the_ones_behind_it() {
     };
     let watch = async {
         tokio::join!(call("c1"), call("c2"));
-        let slot = store.inserted.lock().unwrap()[3].clone();
+        let slot = store.inserted()[3].clone();
         let resolved = other.dispatcher.resolve(&slot.owner, Resolution::NotDone);
         resolved.await.unwrap();
 
-        store.set(Link::Slow(ms(100)));
+        store.fail(Fault::Slow(ms(100)));
         for _ in 0..200 {
             pause(10).await;
-            assert!(store.inner.get(&slot.key).await.unwrap().is_some());
+            assert!(store.inner().get(&slot.key).await.unwrap().is_some());
         }
     };
     tokio::join!(third, watch);
@@ -259,10 +270,10 @@ async fn a_marker_that_could_never_be_written_is_not_kept_for_ever() {
     let rig = Rig::of(builder().store(store.clone()));
     let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
     pause(100).await;
-    store.set(Link::Down);
+    store.fail(Fault::Down);
     first.abort();
     tokio::time::sleep(WEEK).await;
-    store.set(Link::Up);
+    store.recover();
     assert_eq!(live_tasks(), 0);
     assert_value(&send(&rig, "c2", 500, "succeed").await, 2);
 }

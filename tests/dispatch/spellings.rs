@@ -3,13 +3,13 @@
 use futures_util::future::join_all;
 use rust_decimal::Decimal;
 use serde_json::json;
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
     Dispatcher, DispatcherBuilder, Effect, ErrorKind, IdempotencyKey, Resolution, ToolCall,
     ToolError, tool, tools,
 };
 use uuid::Uuid;
 
-use crate::faulty_store::{FaultyStore, Link};
 use crate::support::*;
 
 /// The first is the canonical one.
@@ -121,7 +121,7 @@ async fn spellings_that_race_run_once() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..100 {
         let store = FaultyStore::new();
-        store.set(Link::Slow(ms(3)));
+        store.fail(Fault::Slow(ms(3)));
         let rig = Rig::of(builder().store(store));
         let then = ["", "reject"][random.usize(..2)];
         let calls = (0..6).map(|_| {
@@ -184,8 +184,6 @@ async fn a_repeat_in_another_spelling_forwards_the_first_ones_key() {
 
 #[tokio::test(start_paused = true)]
 async fn no_record_outlasts_the_result() {
-    use tooldef::store::Store;
-
     for then in ["", "reject"] {
         let store = FaultyStore::new();
         let rig = Rig::of(builder().store(store.clone()).retention(ms(1000)));
@@ -193,9 +191,9 @@ async fn no_record_outlasts_the_result() {
             rig.send(refund("named", order, "5", then)).await;
         }
         pause(2000).await;
-        let inserted = store.inserted.lock().unwrap().clone();
+        let inserted = store.inserted();
         for record in inserted {
-            assert_eq!(store.inner.get(&record.key).await.unwrap(), None);
+            assert_eq!(store.inner().get(&record.key).await.unwrap(), None);
         }
     }
 }

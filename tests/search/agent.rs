@@ -1,41 +1,15 @@
 //! A model finds and calls a tool in the agent loop, in every provider's format.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use tooldef::agent::{Agent, Ending, Model, Verdict};
-use tooldef::provider::{Prompt, Provider, ToolChoice, Turn};
+use tooldef::agent::{Agent, Ending, Verdict};
+use tooldef::provider::{OpenAiChat, ToolChoice};
+use tooldef::testing::{ScriptedModel, Step};
 use tooldef::{tool, tools};
 
 use crate::shop;
-use crate::wire::{Said, WIRES};
-
-/// Gives its replies in turn, and keeps the body of each request.
-struct Script {
-    provider: Box<dyn Provider>,
-    replies: Vec<String>,
-    requests: Arc<Mutex<Vec<Value>>>,
-}
-
-impl Model for Script {
-    type Error = Infallible;
-
-    fn provider(&self) -> &dyn Provider {
-        &*self.provider
-    }
-
-    async fn ask(
-        &self,
-        prompt: Prompt<'_>,
-        _: &mut (dyn FnMut(&str) + Send),
-    ) -> Result<Turn, Infallible> {
-        let mut requests = self.requests.lock().unwrap();
-        let reply = &self.replies[requests.len()];
-        requests.push(self.provider.request(prompt).unwrap());
-        Ok(self.provider.read(reply.as_bytes()).unwrap())
-    }
-}
+use crate::wire::WIRES;
 
 #[tokio::test]
 async fn the_list_stays_the_same_while_tools_are_found_called_and_approved() {
@@ -44,18 +18,12 @@ async fn the_list_stays_the_same_while_tools_are_found_called_and_approved() {
     for wire in WIRES {
         for provider in [wire.provider(), wire.strict()] {
             let replies = [
-                Said::calls(&[("1", "search_tools", r#"{"query":"pay back","limit":null}"#)]),
-                Said::calls(&[("2", "call_tool", &refund), ("3", "call_tool", &erase)]),
-                Said::text("Done."),
-            ]
-            .map(|said| wire.whole(said));
-            let requests = Arc::<Mutex<Vec<Value>>>::default();
-            let script = Script {
-                provider,
-                replies: replies.into(),
-                requests: requests.clone(),
-            };
-            let agent = Agent::new(script, shop::builder().build().unwrap());
+                Step::call("search_tools", r#"{"query":"pay back","limit":null}"#),
+                Step::call("call_tool", &refund).and_call("call_tool", &erase),
+                Step::text("Done."),
+            ];
+            let script = ScriptedModel::new(provider, replies);
+            let agent = Agent::new(&script, shop::builder().build().unwrap());
             let session = shop::session();
             let (ending, _) = agent.ask(&session, "Undo order 7.").await.into_parts();
             let Ending::Suspended(suspended) = ending else {
@@ -68,7 +36,7 @@ async fn the_list_stays_the_same_while_tools_are_found_called_and_approved() {
             assert_eq!(resumed.await.unwrap().answer(), Some("Done."));
             assert_eq!(session.state().lines(), ["refund 7", "erase 7"], "{wire:?}");
 
-            let requests = requests.lock().unwrap();
+            let requests = script.requests();
             let has = |round: usize, text| requests[round].to_string().contains(text);
             assert!(
                 !has(0, "refund") && has(1, "Pay an order back.") && has(2, "refunded 7"),
@@ -90,34 +58,21 @@ async fn the_list_stays_the_same_while_tools_are_found_called_and_approved() {
     }
 }
 
-fn script<const N: usize>(replies: [Said; N]) -> Script {
-    let wire = WIRES[0];
-    Script {
-        provider: wire.provider(),
-        replies: replies.map(|said| wire.whole(said)).into(),
-        requests: Arc::default(),
-    }
+fn script(steps: impl IntoIterator<Item = Step>) -> ScriptedModel {
+    ScriptedModel::new(OpenAiChat::new(), steps)
 }
 
 #[tokio::test]
 async fn a_forced_search_finds_tools_and_permits_no_call_of_one() {
     let refund = r#"{"name":"refund","arguments":{"order":7}}"#;
     let script = script([
-        Said::calls(&[("1", "search_tools", r#"{"query":"pay back"}"#)]),
-        Said::calls(&[
-            ("2", "call_tool", refund),
-            ("3", "refund", r#"{"order":7}"#),
-        ]),
-        Said::calls(&[(
-            "4",
-            "call_tool",
-            r#"{"name":"refund","arguments":{"order":8}}"#,
-        )]),
-        Said::text("Done."),
+        Step::call("search_tools", r#"{"query":"pay back"}"#),
+        Step::call("call_tool", refund).and_call("refund", r#"{"order":7}"#),
+        Step::call("call_tool", r#"{"name":"refund","arguments":{"order":8}}"#),
+        Step::text("Done."),
     ]);
-    let requests = script.requests.clone();
     let agent =
-        Agent::new(script, shop::builder().build().unwrap()).tool_choice(|round| match round {
+        Agent::new(&script, shop::builder().build().unwrap()).tool_choice(|round| match round {
             1 | 2 => ToolChoice::Tool("search_tools".into()),
             3 => ToolChoice::Tool("call_tool".into()),
             _ => ToolChoice::Auto,
@@ -128,7 +83,7 @@ async fn a_forced_search_finds_tools_and_permits_no_call_of_one() {
         Some("Done.")
     );
     assert!(
-        requests.lock().unwrap()[1]
+        script.requests()[1]
             .to_string()
             .contains("Pay an order back.")
     );
@@ -144,20 +99,16 @@ async fn events_name_the_found_tool_and_keep_its_secrets() {
     }
 
     let script = script([
-        Said::calls(&[
-            (
-                "1",
-                "call_tool",
-                r#"{"name":"refund","arguments":"{\"order\":7}"}"#,
-            ),
-            (
-                "2",
-                "call_tool",
-                r#"{"name":"unlock","arguments":{"pin":"hunter2"}}"#,
-            ),
-            ("3", "call_tool", r#"{"name":"unlock","pin":"hunter2"}"#),
-        ]),
-        Said::text("Done."),
+        Step::call(
+            "call_tool",
+            r#"{"name":"refund","arguments":"{\"order\":7}"}"#,
+        )
+        .and_call(
+            "call_tool",
+            r#"{"name":"unlock","arguments":{"pin":"hunter2"}}"#,
+        )
+        .and_call("call_tool", r#"{"name":"unlock","pin":"hunter2"}"#),
+        Step::text("Done."),
     ]);
     let events = Arc::<Mutex<Vec<Value>>>::default();
     let seen = events.clone();
@@ -195,8 +146,8 @@ async fn events_name_the_found_tool_and_keep_its_secrets() {
 
 #[tokio::test]
 async fn a_found_read_does_not_excuse_a_call_that_keeps_failing() {
-    let round = || Said::calls(&[("1", "call_tool", r#"{"name":"refund","arguments":"{}"}"#)]);
-    let read = || Said::calls(&[("2", "call_tool", r#"{"name":"track"}"#)]);
+    let round = || Step::call("call_tool", r#"{"name":"refund","arguments":"{}"}"#);
+    let read = || Step::call("call_tool", r#"{"name":"track"}"#);
     let agent = Agent::new(
         script([round(), read(), round()]),
         shop::builder().build().unwrap(),
