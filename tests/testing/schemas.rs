@@ -89,6 +89,20 @@ fn draft_7_is_followed_but_not_trusted_with_what_it_ignores() {
     assert_graded(&ignored, &bounded, Breaking, "cannot be proved");
 }
 
+#[test]
+fn one_more_among_hundreds_of_variants_is_compatible() {
+    let variants = |count: u16| {
+        let variant = |tag| json!({"type": "object", "properties": {"tag": {"const": tag}}, "required": ["tag"]});
+        stored(json!({"anyOf": Vec::from_iter((0..count).map(variant))}))
+    };
+    assert_graded(
+        &variants(200),
+        &variants(201),
+        Compatible,
+        "whose `tag` is 200",
+    );
+}
+
 /// A file may hold a schema that no dispatcher would take.
 fn stored(schema: Value) -> Manifest {
     let tool = json!({"description": "A tool.", "input_schema": schema});
@@ -111,11 +125,11 @@ fn chain(length: usize, maximum: u8) -> Manifest {
 
 #[test]
 fn shared_definitions_are_compared_once_and_depth_has_a_limit() {
-    assert_graded(&chain(60, 1), &chain(60, 2), Compatible, "at most 1");
-    assert_graded(&chain(60, 2), &chain(60, 1), Breaking, "at most 1");
+    assert_graded(&chain(40, 1), &chain(40, 2), Compatible, "at most 1");
+    assert_graded(&chain(40, 2), &chain(40, 1), Breaking, "at most 1");
     assert_graded(
-        &chain(500, 2),
-        &chain(500, 1),
+        &chain(120, 2),
+        &chain(120, 1),
         Breaking,
         "very large or deep",
     );

@@ -52,17 +52,21 @@ struct Verdict {
 }
 
 impl Verdict {
-    fn disjoint(demand: Demand) -> Self {
+    fn unmet(demand: Demand) -> Self {
         let mut verdict = Self::default();
         verdict.add("", demand);
-        verdict.is_disjoint = true;
         verdict
     }
 
+    fn disjoint(demand: Demand) -> Self {
+        Self {
+            is_disjoint: true,
+            ..Self::unmet(demand)
+        }
+    }
+
     fn unproven(part: &str) -> Self {
-        let mut verdict = Self::default();
-        verdict.add("", Demand::Unproven(part.into()));
-        verdict
+        Self::unmet(Demand::Unproven(part.into()))
     }
 
     fn add(&mut self, place: &str, demand: Demand) {
@@ -148,8 +152,10 @@ impl<'a> Prover<'a> {
         let Some(cases) = cases(self.roots.inner, inner) else {
             return Verdict::unproven("its many variants");
         };
-        let mut verdict = Verdict::default();
-        verdict.is_disjoint = !cases.is_empty();
+        let mut verdict = Verdict {
+            is_disjoint: !cases.is_empty(),
+            ..Verdict::default()
+        };
         for case in &cases {
             let own = self.case(case, outer);
             verdict.is_disjoint &= own.is_disjoint;
@@ -160,10 +166,13 @@ impl<'a> Prover<'a> {
 
     fn case(&mut self, case: &Case<'a>, outer: &'a Value) -> Verdict {
         self.steps += 1;
+        let is_hard = CONTEXTUAL
+            .iter()
+            .chain(&["oneOf"])
+            .any(|it| outer.get(it).is_some());
         if outer == false {
             return Verdict::disjoint(Demand::Absent);
-        } else if !outer.is_object() || case.parts.iter().any(|it| self.roots.are_alike(it, outer))
-        {
+        } else if !outer.is_object() || (is_hard && self.is_unchanged(case, outer)) {
             return Verdict::default();
         } else if let Some(demand) = scalars::exclusion(case, outer) {
             return Verdict::disjoint(demand);
@@ -197,6 +206,11 @@ impl<'a> Prover<'a> {
         verdict
     }
 
+    /// This follows every reference, so it is asked only where it saves more work than that.
+    fn is_unchanged(&self, case: &Case<'a>, outer: &'a Value) -> bool {
+        case.parts.iter().any(|it| self.roots.are_alike(it, outer))
+    }
+
     fn unproven_keyword(&self, case: &Case<'a>, outer: &'a Value) -> Option<&'static str> {
         let present =
             |group: &[&'static str]| group.iter().copied().find(|it| outer.get(it).is_some());
@@ -209,6 +223,9 @@ impl<'a> Prover<'a> {
     }
 
     fn union(&mut self, case: &Case<'a>, branches: &'a [Value], is_exclusive: bool) -> Verdict {
+        if !is_exclusive && branches.iter().any(|it| self.is_unchanged(case, it)) {
+            return Verdict::default();
+        }
         let mut verdicts = Vec::new();
         for branch in branches {
             let verdict = self.case(case, branch);
@@ -227,7 +244,8 @@ impl<'a> Prover<'a> {
             let cases = cases(self.roots.outer, &[branch]).unwrap_or_default();
             cases.iter().any(|it| it.label() == label)
         };
-        let nearest = (verdicts.into_iter())
+        let nearest = verdicts
+            .into_iter()
             .filter(|(branch, verdict)| !verdict.is_disjoint || is_successor(branch))
             .map(|(_, verdict)| verdict)
             .min_by_key(|verdict| verdict.findings.len());

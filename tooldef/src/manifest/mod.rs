@@ -70,9 +70,8 @@ impl Manifest {
     pub fn compare(&self, new: &Self) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut added = BTreeMap::from_iter(&new.tools);
-        let by_key_name: BTreeMap<_, _> = (new.tools.iter())
-            .map(|(name, entry)| (entry.key_name(name), name))
-            .collect();
+        let keyed_by = new.tools.iter().map(|(name, it)| (it.key_name(name), name));
+        let by_key_name = BTreeMap::from_iter(keyed_by);
         // A tool's successor is the one that has its keys, and only failing that its namesake.
         let mut orphans = Vec::new();
         let mut pairs = Vec::new();

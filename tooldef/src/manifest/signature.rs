@@ -1,6 +1,7 @@
 //! Grades the changes to a tool's schemas.
 
 use serde_json::Value;
+use tooldef_schema::walk;
 
 use super::Severity::{Breaking, Compatible, Unsafe};
 use super::demand::{Demand, Finding};
@@ -98,7 +99,7 @@ fn compare_key_types(report: &mut Report<'_>, old: &Entry, new: &Entry) {
         return;
     }
     for name in names {
-        let pointer = tooldef_schema::walk::pointer("/properties", name);
+        let pointer = walk::pointer("/properties", name);
         let mut lost = unmet_demands(&old.input_schema, &new.input_schema, &pointer);
         let mut gained = unmet_demands(&new.input_schema, &old.input_schema, &pointer);
         lost.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
