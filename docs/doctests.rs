@@ -41,6 +41,7 @@ pages! {
     #[cfg(feature = "search")] search: "search.md",
     #[cfg(all(feature = "postgres", feature = "sqlite"))] stores: "stores.md",
     telemetry: "telemetry.md",
+    testing: "testing.md",
     types: "types.md",
 }
 

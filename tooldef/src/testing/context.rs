@@ -8,27 +8,8 @@ use tooldef_runtime::__private::{attached_media, standalone_context};
 use super::lock;
 use crate::{Context, Media, Progress, Session, ToolCall};
 
-/// A [`Context`] for calling a tool's function directly. It keeps what the function reports and
-/// attaches.
-///
-/// ```
-/// use tooldef::testing::TestContext;
-/// use tooldef::{Context, Progress, tool};
-///
-/// /// Print some pages.
-/// #[tool]
-/// fn print(#[context] cx: &Context, pages: u8) {
-///     for page in (1..=pages).take_while(|_| !cx.is_cancelled()) {
-///         cx.report(Progress::new(page.into()));
-///     }
-/// }
-///
-/// let cx = TestContext::new();
-/// print(&cx, 3);
-/// cx.cancellation().cancel();
-/// print(&cx, 3);
-/// assert_eq!(cx.progress().len(), 3);
-/// ```
+/// A [`Context`] for calling a tool's function directly. Pass `&cx` for its `#[context]`
+/// parameter. It keeps what the function reports and attaches.
 #[must_use]
 pub struct TestContext {
     context: Context,

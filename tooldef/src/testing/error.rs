@@ -5,15 +5,6 @@ use tooldef_runtime::__private::error_flags;
 use crate::{ErrorKind, ToolError};
 
 /// What a [`ToolError`] tells the dispatcher. Its cause is its [`source`](std::error::Error::source).
-///
-/// ```
-/// use tooldef::testing::ErrorView;
-/// use tooldef::{ErrorKind, ToolError};
-///
-/// let error = ErrorView::of(&ToolError::new("there is no such order").no_effect());
-/// assert_eq!(error.kind(), ErrorKind::Failed);
-/// assert!(error.has_no_effect());
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ErrorView {
     message: Option<String>,

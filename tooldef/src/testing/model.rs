@@ -103,30 +103,6 @@ impl Step {
 
 /// A model that follows a script, in any provider's format.
 ///
-/// ```
-/// use serde_json::json;
-/// use tooldef::agent::Agent;
-/// use tooldef::provider::Anthropic;
-/// use tooldef::testing::{ScriptedModel, Step};
-/// use tooldef::{Dispatcher, Session, tool, tools};
-///
-/// /// Double a number.
-/// #[tool(read_only)]
-/// async fn double(number: u16) -> u32 {
-///     u32::from(number) * 2
-/// }
-///
-/// # #[tokio::main(flavor = "current_thread")]
-/// # async fn main() -> Result<(), tooldef::BuildError> {
-/// let steps = [Step::call("double", json!({"number": 617})), Step::text("Done.")];
-/// let model = ScriptedModel::new(Anthropic::new(), steps);
-/// let agent = Agent::new(&model, Dispatcher::builder(tools![double]).build()?);
-/// assert_eq!(agent.ask(&Session::new(()), "Double 617.").await.answer(), Some("Done."));
-/// assert!(model.requests()[1].to_string().contains("1234"));
-/// # Ok(())
-/// # }
-/// ```
-///
 /// The provider builds each request and reads each reply, as it would for a real model. A provider
 /// with a format of its own gets ready-made turns instead, whose history holds their text alone.
 /// Give it [`Step::raw`] where its calls must be in the history.

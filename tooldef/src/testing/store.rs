@@ -28,29 +28,7 @@ pub enum Fault {
     Late(Duration),
 }
 
-/// A store that fails on demand.
-///
-/// ```
-/// use tooldef::testing::{Fault, FaultyStore};
-/// use tooldef::{Dispatcher, ErrorKind, Session, ToolCall, tool, tools};
-///
-/// /// Refund an order.
-/// #[tool(idempotency_key(order))]
-/// async fn refund(order: u32) {
-///     unreachable!("order {order} was not claimed");
-/// }
-///
-/// # #[tokio::main(flavor = "current_thread")]
-/// # async fn main() -> Result<(), tooldef::BuildError> {
-/// let store = FaultyStore::new();
-/// let dispatcher = Dispatcher::builder(tools![refund]).store(store.clone()).build()?;
-/// store.fail(Fault::Down);
-/// let call = ToolCall::new("refund", r#"{"order":7}"#);
-/// let envelope = dispatcher.dispatch(&Session::new(()), call).await;
-/// assert_eq!(envelope.kind(), Some(ErrorKind::Unavailable));
-/// # Ok(())
-/// # }
-/// ```
+/// A store that fails on demand. Give a clone to [`store`](crate::DispatcherBuilder::store).
 pub struct FaultyStore {
     inner: Arc<dyn Store>,
     faults: Mutex<Faults>,
