@@ -1,10 +1,12 @@
 //! Runs that end in a value.
 
+use std::sync::{Arc, Mutex};
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use tooldef::agent::{Agent, Ending, TypedAgent, Verdict};
+use tooldef::agent::{Agent, Ending, Event, TypedAgent, Verdict};
 use tooldef::provider::{PlainText, React};
 use tooldef::testing::{ScriptedModel, Step};
 
@@ -88,6 +90,26 @@ async fn an_answer_beside_other_calls_is_too_early_and_a_later_one_survives_appr
     let history = typed.run().history();
     assert_eq!(outcomes(history), ["ok", "malformed_arguments", "ok"]);
     assert!(json!(history).to_string().contains("too early"));
+}
+
+#[tokio::test]
+async fn a_model_that_is_early_twice_is_made_to_answer() {
+    let early = [("a", "note", "{}"), GOOD];
+    let early = Said::calls(&early);
+    let model = Script::new(Wire::Chat, &[early, early, Said::calls(&[GOOD])]);
+    let names = Arc::new(Mutex::new(Vec::new()));
+    let log = names.clone();
+    let agent = Agent::new(&model, dispatcher()).on_event(move |event| {
+        if let Event::Answered { name, .. } = event {
+            log.lock().unwrap().push(name.to_owned());
+        }
+    });
+    let agent = agent.returning().unwrap();
+    assert_eq!(agent.ask(&session(), "Go.").await.answer(), FOUR);
+    assert_eq!(names.lock().unwrap()[..2], ["note", GOOD.1]);
+    let bodies = model.bodies.lock().unwrap();
+    assert!(bodies[1]["tool_choice"].is_null());
+    assert_eq!(bodies[2]["tool_choice"]["function"]["name"], GOOD.1);
 }
 
 #[tokio::test]

@@ -32,6 +32,8 @@ pub(super) struct Rounds<'a, M, S> {
     faults: u32,
     /// The tool choice of a round that is to be tried again.
     retried_choice: Option<ToolChoice>,
+    /// Whether the last reply with calls had a final answer beside others.
+    was_early: bool,
 }
 
 impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
@@ -52,6 +54,7 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
             repeats: Repeats::default(),
             faults: 0,
             retried_choice: None,
+            was_early: false,
         }
     }
 
@@ -245,6 +248,12 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
         let calls: Vec<_> = turn.tool_calls().into_iter().enumerate().collect();
         let is_final = |call: &ToolCall| self.final_answer.is_some() && call.name() == FINAL_ANSWER;
         let submits = matches!(&calls[..], [(_, call)] if is_final(call));
+        let is_early = !submits && calls.iter().any(|(_, call)| is_final(call));
+        // A model that has twice answered beside its calls tends to go on, so it is made to answer.
+        if is_early && self.was_early && choice.allows(FINAL_ANSWER) {
+            self.retried_choice = Some(ToolChoice::Tool(FINAL_ANSWER.to_owned()));
+        }
+        self.was_early = is_early;
         let envelopes = match self.final_answer {
             Some(tool) if submits && choice.allows(FINAL_ANSWER) => {
                 self.dispatch(tool.dispatcher, &tool.session, calls).await
@@ -252,7 +261,7 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
             _ => {
                 let screen = |(index, call): (usize, ToolCall)| {
                     let call = if is_final(&call) {
-                        ToolCall::unreadable(TOO_EARLY)
+                        malformed(call, TOO_EARLY.to_owned())
                     } else {
                         hold_to_choice(call, &choice)
                     };
