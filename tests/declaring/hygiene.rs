@@ -33,7 +33,7 @@ mod hostile {
 
     /// Sum.
     #[doc = ::core::stringify!(Quickly)]
-    #[::tooldef::tool(title = "Sum", idempotency_key(sum), timeout = "1s")]
+    #[::tooldef::tool(title = "Sum", idempotency_key(sum), timeout = "1s", former_name = "add", tags("maths"), example(sum = [1]))]
     async fn sum(
         #[state] state: &S,
         #[arg(default, length(min = 0, max = MAX))] sum: &[u8],
@@ -47,8 +47,8 @@ mod hostile {
     #[::tooldef::tool]
     impl Shop {
         /// Shares its name with a function that the macro implements.
-        #[tool]
-        async fn register(&self) {}
+        #[tool(example())]
+        async fn register(&self, _note: ::core::option::Option<u8>) {}
     }
 
     pub fn host() -> crate::Host<impl ::core::marker::Send + ::core::marker::Sync> {

@@ -136,16 +136,15 @@ pub fn names_a_primitive_number(ty: &Type) -> bool {
     find_word(ty, &is_number).is_some()
 }
 
-/// The digits of a float literal, with its sign.
-pub fn float_digits(expr: &Expr) -> Option<String> {
-    if let Expr::Unary(unary) = bare_expr(expr)
-        && let UnOp::Neg(_) = unary.op
-        && let Lit::Float(number) = literal(&unary.expr)?
-    {
-        return Some(format!("-{}", number.base10_digits()));
-    }
-    match literal(expr)? {
-        Lit::Float(number) => Some(number.base10_digits().to_owned()),
+/// The digits of a numeric literal, with its sign.
+pub fn literal_digits(expr: &Expr) -> Option<String> {
+    let (sign, magnitude) = match bare_expr(expr) {
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => ("-", &*unary.expr),
+        _ => ("", expr),
+    };
+    match literal(magnitude)? {
+        Lit::Int(number) => Some(format!("{sign}{}", number.base10_digits())),
+        Lit::Float(number) => Some(format!("{sign}{}", number.base10_digits())),
         _ => None,
     }
 }

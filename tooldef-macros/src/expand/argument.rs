@@ -7,38 +7,62 @@ use syn::{Expr, Ident, Type};
 use super::spec::{description, optional};
 use super::{at, ends, types};
 use crate::model::{Argument, Parameter, Setting, Slot, Tool, key, value};
-use crate::syntax::{array_length, float_digits};
+use crate::syntax::{array_length, literal_digits};
 
-pub fn of(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
+/// The argument's row in the tool's table.
+pub fn row(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
     // A flattened parameter may be a pattern. Its name serves only in the errors of `build()`.
     let pattern = || parameter.pattern.to_token_stream().to_string();
     let name = parameter.name().map_or_else(pattern, |name| name.text);
+    let description =
+        description(&argument.description, &argument.docs).unwrap_or_else(|| quote!(""));
     let (ty, _) = types::decoded(&parameter.ty, tool);
-    let echo = quote!(__tooldef::Traits::<#ty>::PROBE.echo());
-    let mut code = quote!(<#ty as __tooldef::Argument>::parameter(#name, #echo));
+    quote! {
+        __tooldef::ArgumentSpec {
+            name: #name,
+            description: #description,
+            parameter: <#ty as __tooldef::Argument>::parameter,
+            echo: __tooldef::Traits::<#ty>::ECHO,
+        }
+    }
+}
+
+/// A statement for each option of the argument in row `index`.
+pub fn options(
+    index: usize,
+    parameter: &Parameter,
+    argument: &Argument,
+    tool: &Tool,
+) -> TokenStream {
+    let (ty, _) = types::decoded(&parameter.ty, tool);
+    let target = quote!(__tool.argument(#index));
+    let mut code = TokenStream::new();
     if argument.sensitive.is_some() {
-        code = quote!(__tooldef::sensitive(#code));
+        code.extend(quote!(#target.sensitive();));
     }
     if let Some(flatten) = key(&argument.flatten) {
-        return apply(flatten, &code, &ty, &[]);
-    }
-    if let Some(text) = description(&argument.description, &argument.docs) {
-        code = quote!(__tooldef::describe(#code, #text));
+        code.extend(apply(flatten, &target, &ty, &[]));
+        return code;
     }
     if let Some((option, default)) = given(&argument.default) {
-        code = apply(option, &code, &ty, &[hinted(default, &quote!(#ty))]);
+        code.extend(apply(
+            option,
+            &target,
+            &ty,
+            &[hinted(default, &quote!(#ty))],
+        ));
     }
     if let Some((option, range)) = given(&argument.range) {
-        let ends = [&range.min, &range.max]
-            .map(|end| value(end).map_or_else(|| quote!(__tooldef::None), |end| bound(end, &ty)));
-        code = apply(option, &code, &ty, &ends);
+        let ends =
+            [&range.min, &range.max].map(|end| optional(value(end).map(|end| bound(end, &ty))));
+        code.extend(apply(option, &target, &ty, &ends));
     }
     if let Some((option, length)) = given(&argument.length) {
         let ends = [&length.min, &length.max].map(|end| optional(value(end)));
-        code = apply(option, &code, &ty, &ends);
+        code.extend(apply(option, &target, &ty, &ends));
     }
     if let Some((option, pattern)) = given(&argument.pattern) {
-        code = apply(option, &code, &ty, &[quote!(#pattern)]);
+        code.extend(apply(option, &target, &ty, &[quote!(#pattern)]));
     }
     code
 }
@@ -59,18 +83,18 @@ fn apply(
     let span = at(option.span());
     let function = Ident::new(&option.to_string(), span);
     let kind = quote_spanned!(span=> __tooldef::Probe::<#ty>::PROBE.kind());
-    quote_spanned!(span=> __tooldef::#function(#parameter, #kind, #(#values),*))
+    quote_spanned!(span=> __tooldef::#function(#parameter, #kind, #(#values),*);)
 }
 
 /// The digits of one end of the range of a `ty`.
 fn bound(end: &Expr, ty: &Type) -> TokenStream {
     // As an `f64`, a long literal would lose digits before `build()` could see that it does.
-    if let Some(digits) = float_digits(end) {
-        return quote!(__tooldef::Some(__tooldef::From::from(#digits)));
+    if let Some(digits) = literal_digits(end) {
+        return quote!(#digits);
     }
     // A bound need not have the argument's type, so it gets no hint but the widest integer.
     let number = hinted(end, &quote!(()));
-    quote!(__tooldef::bound(__tooldef::Probe::<#ty>::PROBE.kind(), #number))
+    quote!(&__tooldef::bound(__tooldef::Probe::<#ty>::PROBE.kind(), #number))
 }
 
 /// A reference to `value`, which takes the type `ty` if it has none of its own.

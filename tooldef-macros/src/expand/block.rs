@@ -33,7 +33,8 @@ pub fn impls(block: &Block) -> TokenStream {
     let register = callable.map(|tool| {
         let spec = spec::of(tool);
         let shim = shim::method(tool);
-        quote_spanned!(self_span=> #spec.method(__registry, __this, #shim);)
+        let builder = quote!(__tool);
+        quote_spanned!(self_span=> #spec #builder.method(__registry, __this, #shim);)
     });
     let parts = Parts {
         generics,

@@ -36,10 +36,9 @@ pub fn omissions(tool: &Tool, generics: &Generics) -> Vec<TokenStream> {
                 let ty = types::with_static_lifetimes(&ty, generics);
                 let message =
                     format!("this `example` needs a value for `{name}`, which is required");
-                checks.push(quote_spanned!(at(option.span())=> {
-                    use __tooldef::Required as _;
-                    __tooldef::require(__tooldef::Probe::<#ty>::IS_OPTIONAL, #message)
-                }));
+                checks.push(quote_spanned! {at(option.span())=>
+                    __tooldef::require(__tooldef::Traits::<#ty>::IS_OPTIONAL, #message)
+                });
             }
         }
     }

@@ -36,7 +36,7 @@ pub fn item(item: &Item) -> TokenStream {
         #tokens
         #beside
         const _: () = {
-            use #library::__private as __tooldef;
+            use #library::__private::{self as __tooldef, Fallback as _};
             #impls
         };
     }
@@ -69,7 +69,7 @@ fn function(tool: &Tool) -> TokenStream {
     let register = check::is_callable(tool).then(|| {
         let spec = spec::of(tool);
         let shim = shim::function(tool);
-        quote!(#spec.function(__registry, #shim);)
+        quote!(#spec __tool.function(__registry, #shim);)
     });
     quote! {
         #constants

@@ -11,27 +11,38 @@ use super::{argument, example, types};
 use crate::model::{Injected, Slot, Tool, key, value};
 use crate::syntax::is_opaque;
 
+/// Statements that leave all of the tool but its code in `__tool`.
+///
+/// The compiler makes a constant of the table, and each other statement changes `__tool` in place.
+/// Values that are built and moved would need code to drop them, in every tool and at every rebuild.
 pub fn of(tool: &Tool) -> TokenStream {
     let name = tool.name().map(|name| name.text).unwrap_or_default();
     let title = optional(value(&tool.options.title));
     let description =
         description(&tool.options.description, &tool.docs).unwrap_or_else(|| quote!(""));
-    let arguments = tool
+    let rows = tool
         .arguments()
-        .map(|(parameter, options)| argument::of(parameter, options, tool));
+        .map(|(parameter, options)| argument::row(parameter, options, tool));
+    let argument_options = tool
+        .arguments()
+        .enumerate()
+        .map(|(index, (parameter, options))| argument::options(index, parameter, options, tool));
     let examples = example::all(tool);
     let output = output(tool);
     let options = options(tool);
     quote! {
-        __tooldef::Spec {
-            name: #name,
-            title: #title,
-            description: #description,
-            arguments: __tooldef::From::from([#(#arguments),*]),
-            examples: __tooldef::From::from([#(#examples),*]),
-            output: #output,
-            options: __tooldef::Options { #(#options,)* ..__tooldef::Default::default() },
-        }
+        let mut __tool = __tooldef::Builder::new(
+            &__tooldef::Spec {
+                name: #name,
+                title: #title,
+                description: #description,
+                arguments: &[#(#rows),*],
+            },
+            #output,
+        );
+        #(#argument_options)*
+        #(__tool.examples.push(#examples);)*
+        #(__tool.options.#options;)*
     }
 }
 
@@ -62,7 +73,7 @@ fn output(tool: &Tool) -> TokenStream {
     quote!(__tooldef::Returns::<#ty>::PROBE.schema())
 }
 
-/// The fields of the runtime's `Options` that differ from their defaults.
+/// An assignment to each field of the runtime's `Options` that differs from its default.
 fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
     let options = &tool.options;
     let flag = |option: &Slot<()>| key(option).map(|key| field(key, quote!(true)));
@@ -86,25 +97,25 @@ fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
         flag(&options.key_per_actor),
         flag(&options.deferred),
         value(&options.former_name)
-            .map(|name| quote!(former_name: __tooldef::Some(__tooldef::From::from(#name)))),
-        value(&options.tags).map(|tags| quote!(tags: __tooldef::strings(&[#(#tags),*]))),
+            .map(|name| quote!(former_name = __tooldef::Some(__tooldef::From::from(#name)))),
+        value(&options.tags).map(|tags| quote!(tags = __tooldef::strings(&[#(#tags),*]))),
         time(&options.timeout),
         time(&options.backoff),
         count(&options.retries),
         count(&options.concurrency),
-        execution(tool).map(|variant| quote!(execution: __tooldef::Execution::#variant)),
-        key_source(tool).map(|source| quote!(key: #source)),
+        execution(tool).map(|variant| quote!(execution = __tooldef::Execution::#variant)),
+        key_source(tool).map(|source| quote!(key = #source)),
         tool.borrows(Injected::Key)
-            .map(|_| quote!(forwards_key: true)),
+            .map(|_| quote!(forwards_key = true)),
         tool.borrows(Injected::Context)
-            .map(|_| quote!(uses_context: true)),
+            .map(|_| quote!(uses_context = true)),
     ];
     fields.into_iter().flatten()
 }
 
 /// The runtime's field has the option's name. It keeps the user's span, so an editor can show it.
 fn field(option: &Ident, value: TokenStream) -> TokenStream {
-    quote!(#option: #value)
+    quote!(#option = #value)
 }
 
 fn execution(tool: &Tool) -> Option<TokenStream> {

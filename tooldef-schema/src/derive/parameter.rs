@@ -58,51 +58,43 @@ impl Parameter {
     }
 
     /// Sets how to see what a sample decodes to, if the type can be serialised.
-    pub fn echo(mut self, echo: Option<Echo>) -> Self {
+    pub fn echo(&mut self, echo: Option<Echo>) {
         self.echo = echo;
-        self
     }
 
     /// Sets the text that goes before the type's own description.
-    pub fn description(mut self, text: String) -> Self {
+    pub fn description(&mut self, text: String) {
         self.description = Some(text);
-        self
     }
 
     /// Sets the value that stands in for an omitted argument.
-    pub fn default(mut self, value: Result<Value, serde_json::Error>) -> Self {
+    pub fn default(&mut self, value: Result<Value, serde_json::Error>) {
         self.default = Some(value);
-        self
     }
 
     /// Narrows a number to these inclusive bounds, which are given as digits so that none is lost.
-    pub fn range(mut self, min: Option<String>, max: Option<String>) -> Self {
-        self.range = [min, max];
-        self
+    pub fn range(&mut self, min: Option<&str>, max: Option<&str>) {
+        self.range = [min, max].map(|digits| digits.map(str::to_owned));
     }
 
     /// Narrows the length of a string, an array or a map to these inclusive bounds.
-    pub fn length(mut self, min: Option<usize>, max: Option<usize>) -> Self {
+    pub fn length(&mut self, min: Option<usize>, max: Option<usize>) {
         self.length = [min.map(Value::from), max.map(Value::from)];
-        self
     }
 
     /// Requires a string to match a regular expression.
-    pub fn pattern(mut self, pattern: &str) -> Self {
+    pub fn pattern(&mut self, pattern: &str) {
         self.pattern = Some(pattern.to_owned());
-        self
     }
 
     /// Marks the value as one that must never be quoted.
-    pub fn sensitive(mut self) -> Self {
+    pub fn sensitive(&mut self) {
         self.is_sensitive = true;
-        self
     }
 
     /// Makes the fields of the type arguments of the tool. The name then serves only in errors.
-    pub fn flatten(mut self) -> Self {
+    pub fn flatten(&mut self) {
         self.is_flattened = true;
-        self
     }
 
     /// Where its schema is in that of all the arguments.

@@ -48,37 +48,32 @@ allow!(HasFields on Unknown);
 
 /// Applies `range(...)`.
 pub fn range<T, K: HasRange<T>>(
-    parameter: Parameter,
+    parameter: &mut Parameter,
     _: Is<T, K>,
-    min: Option<String>,
-    max: Option<String>,
-) -> Parameter {
-    parameter.range(min, max)
+    min: Option<&str>,
+    max: Option<&str>,
+) {
+    parameter.range(min, max);
 }
 
 /// Applies `length(...)`.
 pub fn length<T, K: HasLength<T>>(
-    parameter: Parameter,
+    parameter: &mut Parameter,
     _: Is<T, K>,
     min: Option<usize>,
     max: Option<usize>,
-) -> Parameter {
-    parameter.length(min, max)
+) {
+    parameter.length(min, max);
 }
 
 /// Applies `pattern = ...`.
-pub fn pattern<T, K: HasPattern<T>>(parameter: Parameter, _: Is<T, K>, pattern: &str) -> Parameter {
-    parameter.pattern(pattern)
+pub fn pattern<T, K: HasPattern<T>>(parameter: &mut Parameter, _: Is<T, K>, pattern: &str) {
+    parameter.pattern(pattern);
 }
 
 /// Applies `flatten`.
-pub fn flatten<T, K: HasFields<T>>(parameter: Parameter, _: Is<T, K>) -> Parameter {
-    parameter.flatten()
-}
-
-/// Applies `sensitive`.
-pub fn sensitive(parameter: Parameter) -> Parameter {
-    parameter.sensitive()
+pub fn flatten<T, K: HasFields<T>>(parameter: &mut Parameter, _: Is<T, K>) {
+    parameter.flatten();
 }
 
 /// A number of the standard library.
@@ -114,9 +109,9 @@ bound_by!(Sized on Unknown, Boolean, Text, Collection);
 
 /// The digits of one end of a range. A decimal writes them in quotes. What is not a number, such
 /// as NaN, is left for `build()` to report.
-pub fn bound<T, K>(_: Is<T, K>, value: &impl Bound<K>) -> Option<String> {
+pub fn bound<T, K>(_: Is<T, K>, value: &impl Bound<K>) -> String {
     let json = value.json().unwrap_or_default();
-    Some(json.trim_matches('"').to_owned())
+    json.trim_matches('"').to_owned()
 }
 
 /// A value that can stand in a schema.
@@ -169,9 +164,9 @@ pub trait Same<K> {}
 impl<K> Same<K> for K {}
 
 /// Applies `default = ...`.
-pub fn default<T, K, X>(parameter: Parameter, _: Is<T, K>, value: &X) -> Parameter
+pub fn default<T, K, X>(parameter: &mut Parameter, _: Is<T, K>, value: &X)
 where
     X: DefaultFor<T, K> + DefaultValue,
 {
-    parameter.default(value.json())
+    parameter.default(value.json());
 }

@@ -8,7 +8,7 @@ use super::output::SchemaOf;
 use crate::Registry;
 use tooldef_runtime::__private::{Declaration, Options, State, register};
 use tooldef_runtime::__private::{Handler, Invocation, Outcome, Started};
-use tooldef_schema::{InputSchema, Parameter, output_schema};
+use tooldef_schema::{Echo, InputSchema, Parameter, output_schema};
 
 /// What `tools![...]` can list.
 #[diagnostic::on_unimplemented(
@@ -40,26 +40,69 @@ pub trait Shared: Send + Sync + 'static {}
 #[diagnostic::do_not_recommend]
 impl<T: Send + Sync + 'static> Shared for T {}
 
-/// All of a tool but its code.
-pub struct Spec {
+/// What can be said of a tool without running any code.
+pub struct Spec<'a> {
     /// The name that the model calls.
-    pub name: &'static str,
+    pub name: &'a str,
     /// The name that people see.
-    pub title: Option<&'static str>,
+    pub title: Option<&'a str>,
     /// The doc comment or `description`, untrimmed.
-    pub description: &'static str,
+    pub description: &'a str,
     /// The model's arguments, in the order of the signature.
-    pub arguments: Vec<Parameter>,
+    pub arguments: &'a [ArgumentSpec<'a>],
+}
+
+/// The same for one argument.
+pub struct ArgumentSpec<'a> {
+    /// The name that the model sends.
+    pub name: &'static str,
+    /// The doc comment or `description`, untrimmed. It may be empty.
+    pub description: &'a str,
+    /// Describes the type.
+    pub parameter: fn(&'static str) -> Parameter,
+    /// Shows what a sample decodes to, if the type can be serialised.
+    pub echo: Option<Echo>,
+}
+
+/// All of a tool but its code.
+pub struct Builder {
+    name: String,
+    title: Option<String>,
+    description: String,
+    arguments: Vec<Parameter>,
+    output: Option<SchemaOf>,
     /// The arguments of good calls, unless one could not be serialised.
     pub examples: Vec<serde_json::Result<Value>>,
-    /// Describes the result, if its type can.
-    pub output: Option<SchemaOf>,
     /// How calls are run.
     pub options: Options,
 }
 
 // Shims are function pointers, so that nothing here is compiled once per tool.
-impl Spec {
+impl Builder {
+    /// A tool with no options. `output` describes the result, if its type can.
+    pub fn new(spec: &Spec<'_>, output: Option<SchemaOf>) -> Self {
+        let parameter = |argument: &ArgumentSpec<'_>| {
+            let mut parameter = (argument.parameter)(argument.name);
+            parameter.description(tidy(argument.description));
+            parameter.echo(argument.echo);
+            parameter
+        };
+        Self {
+            name: spec.name.to_owned(),
+            title: spec.title.map(str::to_owned),
+            description: tidy(spec.description),
+            arguments: spec.arguments.iter().map(parameter).collect(),
+            output,
+            examples: Vec::new(),
+            options: Options::default(),
+        }
+    }
+
+    /// The argument in this row of the [`Spec`].
+    pub fn argument(&mut self, index: usize) -> &mut Parameter {
+        &mut self.arguments[index]
+    }
+
     /// Registers a free function.
     pub fn function<S: State>(
         self,
@@ -90,9 +133,9 @@ impl Spec {
             Err(error) => InputSchema::invalid(format!("an example does not serialise: {error}")),
         };
         Declaration {
-            name: self.name.to_owned(),
-            title: self.title.map(str::to_owned),
-            description: tidy(self.description),
+            name: self.name,
+            title: self.title,
+            description: self.description,
             input,
             output_schema: self.output.map(output_schema),
             options: self.options,
@@ -102,7 +145,7 @@ impl Spec {
 }
 
 /// A description reads the same whichever line endings its file was checked out with.
-pub(super) fn tidy(description: &str) -> String {
+fn tidy(description: &str) -> String {
     description.trim().replace("\r\n", "\n")
 }
 

@@ -74,19 +74,6 @@ impl<T> Probe<T> {
     }
 }
 
-impl<T> Probe<Option<T>> {
-    /// Whether an example may leave the argument out. It takes precedence over [`Required`]'s.
-    pub const IS_OPTIONAL: bool = true;
-}
-
-/// Answers for the types that are not an `Option`.
-pub trait Required {
-    /// Whether an example may leave the argument out.
-    const IS_OPTIONAL: bool = false;
-}
-
-impl<T> Required for Probe<T> {}
-
 /// Joins values into the arguments of a call. One without a name is flattened.
 pub fn example<const N: usize>(
     values: [(Option<&str>, serde_json::Result<Value>); N],

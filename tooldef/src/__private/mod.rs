@@ -18,7 +18,6 @@ mod traits;
 
 pub use std::clone::Clone;
 pub use std::convert::{From, identity};
-pub use std::default::Default;
 pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{f64, str};
 pub use std::sync::Arc;
@@ -26,17 +25,17 @@ pub use std::time::Duration;
 pub use std::vec::Vec;
 
 pub use self::constants::{Names, require, require_text};
-pub use self::constraint::{bound, default, flatten, length, pattern, range, sensitive};
-pub use self::declare::{Function, Listed, Shared, Spec, running, strings};
-pub use self::example::{Required, example};
+pub use self::constraint::{bound, default, flatten, length, pattern, range};
+pub use self::declare::{ArgumentSpec, Builder, Function, Listed, Shared, Spec, running, strings};
+pub use self::example::example;
 pub use self::hint::Hint;
 pub use self::kind::Probe;
 pub use self::output::{Borrowing, Owned, Returns, returned};
-pub use self::parameter::{Argument, ContextParameter, KeyParameter, describe, state};
-pub use self::traits::Traits;
+pub use self::parameter::{Argument, ContextParameter, KeyParameter, state};
+pub use self::traits::{Fallback, Traits};
 pub use crate::{Provides, Registry, Tools};
 pub use serde_json::Value;
-pub use tooldef_runtime::__private::{Execution, KeySource, Options, compiled_schema};
+pub use tooldef_runtime::__private::{Execution, KeySource, compiled_schema};
 pub use tooldef_runtime::__private::{Invocation, Methods, Started, State};
 
 /// Makes each probe dereference to the next.

@@ -3,11 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::declare::tidy;
 use super::traits::NormalForm;
 use crate::{Context, IdempotencyKey, Provides};
 use tooldef_runtime::__private::Invocation;
-use tooldef_schema::{Echo, Parameter};
+use tooldef_schema::Parameter;
 
 /// A type that the model can send.
 #[diagnostic::on_unimplemented(
@@ -18,7 +17,7 @@ use tooldef_schema::{Echo, Parameter};
 )]
 pub trait Argument<'a>: Sized {
     /// Describes the argument.
-    fn parameter(name: &'static str, echo: Option<Echo>) -> Parameter;
+    fn parameter(name: &'static str) -> Parameter;
 
     /// Reads the argument. If that fails, the call has recorded why.
     fn decode(
@@ -33,8 +32,8 @@ pub trait Argument<'a>: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<'a, T: Deserialize<'a> + JsonSchema> Argument<'a> for T {
-    fn parameter(name: &'static str, echo: Option<Echo>) -> Parameter {
-        Parameter::of::<T>(name).echo(echo)
+    fn parameter(name: &'static str) -> Parameter {
+        Parameter::of::<T>(name)
     }
 
     fn decode(call: &mut Invocation<'a>, name: &str, form: Option<NormalForm<T>>) -> Option<T> {
@@ -48,11 +47,6 @@ impl<'a, T: Deserialize<'a> + JsonSchema> Argument<'a> for T {
     fn decode_flattened(call: &mut Invocation<'a>, except: &[&str]) -> Option<T> {
         call.flattened(except)
     }
-}
-
-/// Gives an argument its description.
-pub fn describe(parameter: Parameter, description: &str) -> Parameter {
-    parameter.description(tidy(description))
 }
 
 /// Borrows a `#[state]` parameter from the session.
