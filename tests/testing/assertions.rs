@@ -90,6 +90,15 @@ fn a_file_that_is_no_manifest_is_not_overwritten() {
 }
 
 #[test]
+fn a_file_that_ends_inside_a_character_is_cut_off() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tools.json");
+    fs::write(&path, b"{\"caf\xc3").unwrap();
+    let (passed, printed) = run(&path, "");
+    assert!(!passed && printed.contains("is cut off"), "{printed}");
+}
+
+#[test]
 fn every_tool_that_a_provider_refuses_is_named() {
     let tools = Registry::new()
         .with(refund().deferred())

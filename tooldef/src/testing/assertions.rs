@@ -31,8 +31,10 @@ pub fn assert_manifest<S>(dispatcher: &Dispatcher<S>, path: impl AsRef<Path>) {
 
 fn compare_or_write(current: &Manifest, path: &Path, may_write: bool) -> Result<(), String> {
     let file = path.display();
-    let report = match fs::read_to_string(path) {
-        Ok(text) => {
+    let report = match fs::read(path) {
+        Ok(bytes) => {
+            // A file may be cut off inside a character, and should still be reported as cut off.
+            let text = String::from_utf8_lossy(&bytes);
             let stored: Manifest = text.parse().map_err(|error| format!("{file}: {error}"))?;
             let changes = stored.compare(current);
             if changes.is_empty() {
