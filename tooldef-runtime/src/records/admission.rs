@@ -18,7 +18,9 @@ use tokio::time::{Instant, timeout};
 use crate::store::StoreError;
 use crate::util::BoxFuture;
 
-pub(super) const MIN_LIMIT: usize = 32;
+/// The least limit is one place for this much of `store_timeout`, which any usable store can serve.
+/// A lower one would starve a busy process, whose answers are slow whatever the store does.
+const TIME_PER_PLACE: Duration = Duration::from_millis(20);
 
 /// Enough to fill a database's batches on every connection of a pool.
 const MAX_LIMIT: usize = 1024;
@@ -26,6 +28,7 @@ const MAX_LIMIT: usize = 1024;
 pub(super) struct Limiter {
     places: Semaphore,
     limit: AtomicUsize,
+    min_limit: usize,
     store_timeout: Duration,
 }
 
@@ -37,9 +40,11 @@ pub(crate) struct Admission {
 
 impl Limiter {
     pub(super) fn new(store_timeout: Duration) -> Arc<Self> {
+        let min_limit = (store_timeout.div_duration_f64(TIME_PER_PLACE) as usize).clamp(32, 256);
         Arc::new(Self {
-            places: Semaphore::new(MIN_LIMIT),
-            limit: AtomicUsize::new(MIN_LIMIT),
+            places: Semaphore::new(min_limit),
+            limit: AtomicUsize::new(min_limit),
+            min_limit,
             store_timeout,
         })
     }
@@ -69,7 +74,9 @@ impl Limiter {
     fn adjust(&self, step: isize) -> bool {
         let moved = |limit: usize| {
             let limit = limit.saturating_add_signed(step);
-            (MIN_LIMIT..=MAX_LIMIT).contains(&limit).then_some(limit)
+            (self.min_limit..=MAX_LIMIT)
+                .contains(&limit)
+                .then_some(limit)
         };
         self.limit.fetch_update(Relaxed, Relaxed, moved).is_ok()
     }

@@ -21,9 +21,11 @@ pub(crate) use markers::{FirstWrite, MarkerChange, ResendMarker};
 
 use crate::store::{Record, Store, StoreError, StoreFuture, UncomparedScope};
 use crate::util::{catch_async, error_chain};
-use admission::{Limiter, MIN_LIMIT};
+use admission::Limiter;
 use markers::PendingMarkers;
 use unreleased::Unreleased;
+
+const MAX_WRITES_RETRIED: usize = 32;
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const MAX_RETRY: Duration = Duration::from_secs(5);
@@ -72,7 +74,7 @@ impl Records {
             store,
             timing,
             limiter: Limiter::new(timing.store_timeout),
-            retries: Semaphore::new(MIN_LIMIT),
+            retries: Semaphore::new(MAX_WRITES_RETRIED),
             pending_markers: PendingMarkers::default(),
             unreleased: Unreleased::default(),
             unrecorded: watch::Sender::new(()),
