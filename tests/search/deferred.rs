@@ -316,3 +316,23 @@ async fn an_unknown_name_is_answered_alike_however_many_tools_are_deferred() {
         );
     }
 }
+
+#[tokio::test]
+async fn lenient_mode_repairs_the_found_tools_arguments_and_explains_a_bad_wrapper() {
+    let shop = shop::builder()
+        .repair(tooldef::lenient::repair)
+        .build()
+        .unwrap();
+    let session = shop::session();
+    let repaired = shop
+        .dispatch(&session, wrapped("refund", r#"{"order":"7"}"#))
+        .await;
+    assert_eq!(repaired.value().unwrap(), "refunded 7");
+
+    let fenced = "```json\n{\"name\":\"track\",\"arguments\":\"{}\"}\n```";
+    let refused = shop
+        .dispatch(&session, ToolCall::new("call_tool", fenced))
+        .await;
+    assert!(refused.error().unwrap().contains("code fence"), "{refused}");
+    assert_eq!(refused.effect(), Some(Effect::None));
+}

@@ -30,8 +30,13 @@ pub(super) fn declare<S: Send + Sync + 'static>() -> DynamicTool<S> {
     });
     let description = "Call a tool that `search_tools` has found, and return its result.";
     // The body is reached only by a call that names this tool again, or that had to be repaired.
-    let body = |_| async {
-        let advice = "give the `name` of a tool that `search_tools` has found, and its `arguments`";
+    let body = |wrapper: Value| async move {
+        let advice = if wrapper["name"] == NAME {
+            "it cannot call itself. Give the `name` of a tool that `search_tools` has found"
+        } else {
+            "its `name` and `arguments` must come as one bare JSON object, with no code fence or \
+             quotes around it. Send them again"
+        };
         Err::<(), _>(ToolError::new(advice).no_effect())
     };
     // A client of MCP sees only this tool's hints, so they are those of the worst tool behind it.
