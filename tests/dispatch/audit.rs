@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
     Context, Decision, Dispatcher, DispatcherBuilder, DynamicTool, Effect, ErrorKind, Observation,
     Registry, Request, Resolution, ToolCall, ToolError, tool, tools,
@@ -250,4 +251,37 @@ async fn a_tool_that_calls_tools_keeps_its_callers_session() {
     until(|| rig.log.running() == 1).await;
     caller.abort();
     until(|| rig.log.running() == 0).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_that_was_never_read_is_not_audited_as_the_calls_end() {
+    let (rig, audit, _) = audited(builder());
+    let mut call = Box::pin(rig.send(pay("named", 1500, "succeed")));
+    assert!(futures_util::FutureExt::now_or_never(&mut call).is_none());
+    pause(1200).await;
+    drop(call);
+    rig.dispatcher.drain().await;
+    assert_eq!(
+        audit.column("what"),
+        json!(["Abandoned cancelled", "EndedLate ok"])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resolution_whose_answer_was_lost_is_audited_once() {
+    let store = FaultyStore::new();
+    let (rig, audit, _) = audited(builder().store(store.clone()));
+    rig.send(pay("named", 0, "crash")).await;
+    let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
+    store.fail_to_finish(Fault::Lossy);
+    let resolved = rig
+        .dispatcher
+        .resolve(unknown[0].id(), Resolution::Done(json!(7)));
+    assert!(resolved.await.is_err());
+    store.recover();
+    rig.dispatcher.drain().await;
+    assert_eq!(
+        audit.column("what"),
+        json!(["Answered internal", "Resolved ok"])
+    );
 }

@@ -1,6 +1,7 @@
 //! Hooks around a call.
 
 use serde_json::json;
+use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
     Decision, Dispatcher, DynamicTool, Effect, ErrorKind, Next, Registry, Reply, Request, ToolCall,
     ToolError, tool, tools,
@@ -222,4 +223,30 @@ async fn a_hook_cannot_cut_a_body_short() {
     };
     let rig = Rig::new(tools![write].around(impatient));
     assert_value(&rig.send(writing(500)).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_is_true_about_whether_its_approval_can_be_answered_again() {
+    for fault in [Fault::Slow(ms(50)), Fault::Down] {
+        let store = FaultyStore::new();
+        let hook_store = store.clone();
+        let stall = move |_: Request<Log>, _: Next| {
+            hook_store.fail(fault);
+            std::future::pending()
+        };
+        let tools = tools![write].authorise(async |_| Ok(Decision::hold("ask")));
+        let builder = Dispatcher::builder(tools.around(stall)).store(store.clone());
+        let rig = Rig::of(builder.deadline(ms(100)));
+        let held = rig.send(writing(0)).await;
+        let pending = held.pending().unwrap();
+        let refusal = rig.send(pending.approve()).await;
+        assert_fails(&refusal, ErrorKind::Timeout, Effect::None);
+
+        store.recover();
+        if matches!(fault, Fault::Down) {
+            assert_says(&refusal, "ask for approval again");
+        } else {
+            assert_says(&rig.send(pending.refuse("no")).await, "a person refused it");
+        }
+    }
 }

@@ -344,3 +344,11 @@ async fn a_rejected_repeat_leaves_an_unknown_outcome_for_the_operator() {
     assert_eq!(unknown[0].arguments()["order"], "A1");
     assert_value(&call().await, unknown[0].forwarded_key().as_str());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rejection_that_follows_the_calls_own_retry_is_stored() {
+    let rig = Rig::of(builder());
+    let call = || rig.send(pay("forwarding", 0, "stall reject"));
+    assert_fails(&call().await, ErrorKind::Failed, Effect::Possible);
+    assert!(call().await.is_replay());
+}

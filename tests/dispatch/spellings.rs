@@ -235,3 +235,53 @@ async fn nobody_is_asked_to_approve_another_spelling_of_a_spent_key() {
         assert_eq!(keys, vec![keys[0].clone(); 3]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_spelling_whose_process_died_before_it_found_the_first_call_does_not_run() {
+    let rig = Rig::of(builder());
+    rig.log.note("so that no run crashes");
+    let shared = FaultyStore::new();
+    let dying = FaultyStore::wrapping(shared.clone());
+    let on = |store| Rig {
+        dispatcher: builder().store(store).build().unwrap(),
+        ..rig.clone()
+    };
+    let call = |order| ToolCall::new("forwarding", json!({"order": order}));
+    assert!(on(shared.clone()).send(call(ORDER[0])).await.is_ok());
+
+    dying.fail(Fault::Late(ms(3_600_000)));
+    on(dying.clone()).spawn(call(ORDER[1]));
+    pause(1).await;
+    dying.fail(Fault::Down);
+    pause(60_000).await;
+    assert!(on(shared).send(call(ORDER[1])).await.is_replay());
+    assert_eq!(rig.log.count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_is_new_again_once_a_resend_in_any_spelling_has_had_its_outcome() {
+    for (first, second) in pairs() {
+        for third in [first, second] {
+            let rig = Rig::of(builder());
+            let call = |order, id| refund("bare", order, "5", "").with_id(id);
+            let timed_out = rig.send(call(first, "c1").with_timeout(ms(10))).await;
+            assert_eq!(timed_out.kind(), Some(ErrorKind::Timeout));
+            assert_value(&rig.send(call(second, "c2")).await, 1);
+            assert_value(&rig.send(call(third, "c3")).await, 2);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn aliases_and_markers_count_against_their_scopes_share_of_the_memory_store() {
+    let store = tooldef::store::MemoryStore::with_capacity(40, 1 << 20);
+    let rig = Rig::of(builder().store(std::sync::Arc::new(store)));
+    let careless = rig.with(|session| session.with_scope("careless"));
+    let crashes = "crash ".repeat(40);
+    for amount in 0..40 {
+        careless
+            .send(refund("bare", ORDER[1], &amount.to_string(), &crashes).with_id("c"))
+            .await;
+    }
+    assert!(rig.send(refund("named", ORDER[1], "5", "")).await.is_ok());
+}

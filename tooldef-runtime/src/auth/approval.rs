@@ -101,14 +101,21 @@ pub(crate) async fn execute_allowed(call: &ValidatedCall<'_>) -> Answer {
         call,
         spent: Some(spent),
     };
-    let answer = execute(call, Some(turn)).await;
-    if let Some(spent) = unused.spent.take() {
-        if !answer.result.is_refusal() {
-            spent.keep();
-        } else if let Some(reopening) = spent.reopen() {
-            // The host may send the approval again as soon as it has this answer.
-            let _ = call.race(reopening, || call.deadline()).await;
+    let mut answer = execute(call, Some(turn)).await;
+    let Some(spent) = unused.spent.take() else {
+        return answer;
+    };
+    match &mut answer.result.outcome {
+        // The host may answer again as soon as it has the refusal, so this waits even if the call
+        // is cancelled or past its deadline.
+        Err(refusal) if answer.result.attempts == 0 => {
+            if !spent.reopen().await {
+                refusal
+                    .sentence
+                    .push_str(" Its approval may be used up, so ask for approval again.");
+            }
         }
+        _ => spent.keep(),
     }
     answer
 }
@@ -150,8 +157,12 @@ impl SpentApproval {
         self.0 = None;
     }
 
-    fn reopen(mut self) -> Option<JoinHandle<()>> {
-        spawn_reopening(self.0.take()?)
+    /// Returns whether it is known to be open.
+    async fn reopen(mut self) -> bool {
+        match self.0.take().and_then(spawn_reopening) {
+            Some(reopening) => reopening.await.unwrap_or(false),
+            None => false,
+        }
     }
 }
 
@@ -177,7 +188,7 @@ impl Drop for UnlessBegun<'_> {
 
 /// It tries once. A write whose answer was lost may have landed and been spent since, and a second
 /// try would then let the call run twice.
-fn spawn_reopening(call: ValidatedCall<'static>) -> Option<JoinHandle<()>> {
+fn spawn_reopening(call: ValidatedCall<'static>) -> Option<JoinHandle<bool>> {
     let verdict = call.options.verdict.clone()?;
     let time_left = verdict.expires_at.duration_since(SystemTime::now()).ok()?;
     let lifetime = time_left.min(call.settings().approval_lifetime);
@@ -191,9 +202,8 @@ fn spawn_reopening(call: ValidatedCall<'static>) -> Option<JoinHandle<()>> {
             call.session.scope(),
             lifetime,
         );
-        if let Err(error) = opened.await {
-            warn("an unused approval was not opened again", &error);
-        }
+        let failed = |error: &StoreError| warn("an unused approval was not opened again", error);
+        opened.await.inspect_err(failed).is_ok()
     };
     Some(Handle::try_current().ok()?.spawn(reopen))
 }

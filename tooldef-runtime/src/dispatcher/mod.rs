@@ -142,7 +142,8 @@ impl<S> Dispatcher<S> {
     ///
     /// # Errors
     ///
-    /// The call's outcome is not unknown, or the store failed.
+    /// The call's outcome is not unknown, or the store failed. If it failed at the last step, the
+    /// resolution is written and audited once the store is back.
     pub async fn resolve(&self, id: &str, resolution: Resolution) -> Result<(), ResolveError> {
         idempotency::resolve(
             &self.inner.engine,

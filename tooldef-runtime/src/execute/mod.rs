@@ -77,11 +77,6 @@ impl RunResult {
         }
     }
 
-    /// Whether the call failed before its body started.
-    pub(crate) fn is_refusal(&self) -> bool {
-        self.attempts == 0 && self.outcome.is_err()
-    }
-
     pub(crate) fn into_envelope(self, call: &ValidatedCall<'_>) -> Envelope {
         let outcome = self
             .outcome

@@ -38,8 +38,7 @@ pub(super) async fn take(
         if target.as_ref() != Some(&lease.key) {
             lease.alias = None;
             let leads_here = target.is_some_and(|target| passed.contains(&target));
-            // An inherited call has run already, so it must go on under the key that it forwarded.
-            return Ok(leads_here || lease.is_inherited);
+            return Ok(leads_here);
         }
         // An earlier holder of our key left it. It must now last as long as our record may.
         alias.owner = other.owner;

@@ -16,7 +16,7 @@ use crate::records::{
     Acquired, Admission, Alias, ClaimRequest, Lease, Records, ResendMarker, ResultContext,
     Settlement, StoredCall, StoredResult,
 };
-use crate::store::{Record, StoreError, UncomparedScope};
+use crate::store::{Record, StoreError};
 use crate::util::{FOREVER, earliest, random_token};
 
 /// How often a repeat looks whether the first call has ended: soon at first, then less often.
@@ -81,6 +81,9 @@ pub(super) struct Claimant<'a> {
     vouched_owner: Option<String>,
     /// Whether the store has shown an earlier call that may have had an effect.
     earlier_effect: bool,
+    /// Whether the record that this call takes over has canonical hashes. Its body then cannot have
+    /// started without the canonical key.
+    inherits_canonical_claim: bool,
     unused: Option<UnusedClaim>,
 }
 
@@ -111,6 +114,7 @@ impl<'a> Claimant<'a> {
             passed: Vec::new(),
             vouched_owner: None,
             earlier_effect: false,
+            inherits_canonical_claim: false,
             unused: None,
         }
     }
@@ -199,7 +203,8 @@ impl<'a> Claimant<'a> {
         record.call = stored.map_err(|error| self.call.store_failure(error))?;
         record.fingerprint.clone_from(&self.fingerprint);
         record.time_left = self.records().timing.lease;
-        record.scope = UncomparedScope(Some(self.call.session.scope().into()));
+        record.share.scope = Some(self.call.session.scope().into());
+        record.share.companions = self.key.companions();
         self.acquire(lease, Lease::claim(self.records(), record))
             .await
     }
@@ -304,7 +309,8 @@ impl<'a> Claimant<'a> {
             return Err(self.failure(ErrorKind::OutcomeUnknown, text));
         }
         // A record of a later format may mean something that we do not know of.
-        StoredCall::read(&record.call).map_err(|error| call.store_failure(error))?;
+        let first = StoredCall::read(&record.call).map_err(|error| call.store_failure(error))?;
+        self.inherits_canonical_claim = first.canonical.is_some();
         Ok(Step::TakeOver(record.owner))
     }
 
@@ -367,7 +373,9 @@ impl<'a> Claimant<'a> {
         }
         debug_assert!(self.intent == Intent::Claim && lease.key == self.target);
         let taken = canonical::take(self.call, self.key, &mut lease, &self.passed).await;
-        let secured = match taken {
+        // The first release may have run the body, so we must go on under the key that it forwarded.
+        let may_have_run = lease.is_inherited && !self.inherits_canonical_claim;
+        let secured = match taken.map(|is_ours| is_ours || may_have_run) {
             Ok(true) => self.refresh(&lease).await,
             Ok(false) => match self.become_alias(&lease).await {
                 Ok(step) => return Ok(step),
@@ -385,7 +393,6 @@ impl<'a> Claimant<'a> {
     /// Keeps our key, as an alias of the canonical one. Given back, it would be free for a process
     /// that knows only this spelling.
     async fn become_alias(&mut self, lease: &Lease) -> Result<Step, Failure> {
-        debug_assert!(!lease.is_inherited, "an unknown outcome would be lost");
         self.earlier_effect = true;
         let canonical = self.key.canonical().key.clone();
         let alias = Settlement::Finished(StoredResult::write_alias(&canonical));

@@ -64,6 +64,11 @@ impl Key {
         spellings.filter_map(|hashes| hashes.marker_row.as_ref())
     }
 
+    /// How many markers and aliases the call's record can come to have.
+    pub(super) fn companions(&self) -> usize {
+        self.marker_rows().count() + usize::from(self.canonical().key != self.sent.key)
+    }
+
     pub(super) fn stored_call<'a>(&'a self, call: &'a ValidatedCall<'_>) -> StoredCall<'a> {
         let schema = call.tool.schema();
         let mut arguments = Cow::Borrowed(call.arguments_with_defaults());

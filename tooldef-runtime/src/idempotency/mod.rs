@@ -25,7 +25,7 @@ use crate::execute::{NormalForms, StopSignal, ValidatedCall};
 use crate::tool::KeySource;
 use key::Key;
 use resend::Resend;
-use task::KeyedTask;
+use task::{Answered, KeyedTask};
 
 #[inline]
 pub(crate) fn is_keyed(call: &ValidatedCall<'_>) -> bool {
@@ -61,16 +61,16 @@ pub(crate) async fn run_once(
 struct WaitingCaller<'a> {
     call: &'a ValidatedCall<'a>,
     /// `None` once the caller has its answer.
-    answer: Option<oneshot::Receiver<Envelope>>,
+    answer: Option<oneshot::Receiver<Answered>>,
     resend: Arc<Resend>,
     stop: StopSignal,
 }
 
 impl WaitingCaller<'_> {
     async fn answer(&mut self) -> Option<Envelope> {
-        let envelope = self.answer.as_mut()?.await.ok()?;
+        let answer = self.answer.as_mut()?.await.ok()?;
         self.answer = None;
-        Some(envelope)
+        Some(answer.envelope)
     }
 }
 
@@ -83,8 +83,10 @@ impl Drop for WaitingCaller<'_> {
         // The model may send its call again before the task is next polled, so this cannot wait.
         self.resend.leave_without_outcome();
         answer.close();
-        if let Ok(unread) = answer.try_recv() {
-            task::report_late(self.call, &unread);
+        if let Ok(unread) = answer.try_recv()
+            && unread.is_final
+        {
+            task::report_late(self.call, &unread.envelope);
         }
     }
 }

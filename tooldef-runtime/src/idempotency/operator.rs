@@ -2,9 +2,11 @@
 
 use std::error::Error;
 use std::fmt;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde_json::Value;
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::key::key_in_use;
@@ -16,7 +18,7 @@ use crate::records::{
 };
 use crate::store::{Record, StoreError};
 use crate::tool::Catalogue;
-use crate::types::IdempotencyKey;
+use crate::types::{IdempotencyKey, ToolDefinition};
 use crate::util::{from_unix_millis, is_token};
 
 /// A keyed call that started and never reported. Its repeats do not run until it is
@@ -140,7 +142,7 @@ pub(crate) async fn list_unknown(
 }
 
 pub(crate) async fn resolve(
-    engine: &Engine,
+    engine: &Arc<Engine>,
     catalogue: &Catalogue,
     id: &str,
     resolution: Resolution,
@@ -153,12 +155,12 @@ pub(crate) async fn resolve(
     let record = records.get(id).await?.filter(Record::is_unknown);
     let record = record.ok_or(ResolveError::NotUnknown)?;
     let UnknownCall { key, call } = UnknownCall::read(&record)?;
-    let (mut envelope, settlement, marker_change) = match resolution {
+    let (mut envelope, settlement) = match resolution {
         Resolution::Done(value) => {
             let value = Encoded::new(&value).map_err(StoreError::new)?;
             let envelope = Envelope::new(Ok(value.into()), &engine.settings.limits);
             let result = StoredResult::write_envelope(&envelope, &call.result_context());
-            (envelope, Settlement::Finished(result), MarkerChange::Limit)
+            (envelope, Settlement::Finished(result))
         }
         Resolution::NotDone => {
             let text = format!(
@@ -166,7 +168,7 @@ pub(crate) async fn resolve(
                 call.tool
             );
             let envelope = engine.failed(Failure::new(ErrorKind::Failed, text));
-            (envelope, Settlement::Released, MarkerChange::End)
+            (envelope, Settlement::Released)
         }
     };
 
@@ -178,34 +180,95 @@ pub(crate) async fn resolve(
         lease.take_over(records, record.owner),
     );
     let taken = taken.await.map_err(|_| records.timed_out())??;
-    if !(matches!(taken, Acquired::Ours) && lease.settle(records, &settlement).await?) {
+    if !matches!(taken, Acquired::Ours) {
         return Err(ResolveError::NotUnknown);
     }
 
     envelope.set_key(key);
-    engine.report(&Observation {
-        occasion: Occasion::Resolved,
-        caller: caller(&call),
-        name: &call.tool,
-        tool: catalogue.get(&call.tool).map(|tool| &tool.definition),
-        arguments: Some(ObservedArguments::Stored(&call.arguments)),
-        envelope: &envelope,
-        operator,
-    });
-    let canonical_row = call
-        .canonical
-        .as_ref()
-        .and_then(|hashes| hashes.marker_row.as_deref());
-    for row in call.marker_row.as_deref().into_iter().chain(canonical_row) {
-        let marker = ResendMarker {
-            row: row.to_owned(),
-            call: id.to_owned(),
-        };
-        if let Some(write) = records.change_marker(marker, marker_change) {
-            let _ = write.await;
+    let decided = DecidedCall {
+        engine: Arc::clone(engine),
+        tool: catalogue
+            .get(&call.tool)
+            .map(|tool| tool.definition.clone()),
+        operator: operator.map(str::to_owned),
+        call,
+        envelope,
+        lease,
+        settlement,
+    };
+    let (reply, first_try) = oneshot::channel();
+    tokio::spawn(decided.record(reply));
+    first_try.await.map_err(StoreError::new)?
+}
+
+/// An operator's word on its way to the store. It has a task of its own, so that it reaches the
+/// auditors even if the store's answer is lost or the operator's request is dropped.
+struct DecidedCall {
+    engine: Arc<Engine>,
+    tool: Option<ToolDefinition>,
+    operator: Option<String>,
+    call: StoredCall<'static>,
+    envelope: Envelope,
+    lease: Lease,
+    settlement: Settlement,
+}
+
+impl DecidedCall {
+    async fn record(self, reply: oneshot::Sender<Result<(), ResolveError>>) {
+        let records = &self.engine.records;
+        let _drain_guard = records.drain_guard();
+        let settle = || self.lease.settle(records, &self.settlement);
+        match settle().await {
+            Ok(true) => {
+                self.conclude().await;
+                let _ = reply.send(Ok(()));
+            }
+            Ok(false) => drop(reply.send(Err(ResolveError::NotUnknown))),
+            Err(error) => {
+                let _ = reply.send(Err(error.into()));
+                // If the first removal landed, the next finds nothing.
+                let is_removal = matches!(self.settlement, Settlement::Released);
+                if records
+                    .persist(settle)
+                    .await
+                    .is_some_and(|is_ours| is_ours || is_removal)
+                {
+                    self.conclude().await;
+                }
+            }
         }
     }
-    Ok(())
+
+    async fn conclude(&self) {
+        let call = &self.call;
+        self.engine.report(&Observation {
+            occasion: Occasion::Resolved,
+            caller: caller(call),
+            name: &call.tool,
+            tool: self.tool.as_ref(),
+            arguments: Some(ObservedArguments::Stored(&call.arguments)),
+            envelope: &self.envelope,
+            operator: self.operator.as_deref(),
+        });
+        let change = if self.envelope.is_ok() {
+            MarkerChange::Limit
+        } else {
+            MarkerChange::End
+        };
+        let canonical_row = call
+            .canonical
+            .as_ref()
+            .and_then(|hashes| hashes.marker_row.as_deref());
+        for row in call.marker_row.as_deref().into_iter().chain(canonical_row) {
+            let marker = ResendMarker {
+                row: row.to_owned(),
+                call: self.lease.key.clone(),
+            };
+            if let Some(write) = self.engine.records.change_marker(marker, change) {
+                let _ = write.await;
+            }
+        }
+    }
 }
 
 /// The record under the call's canonical key, if that stands for the call's own.

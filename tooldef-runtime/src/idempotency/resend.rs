@@ -38,13 +38,18 @@ impl Resend {
     /// The markers of the calls that this one may be the resend of, the likeliest first.
     pub(super) async fn find(&self) -> Result<Vec<ResendMarker>, StoreError> {
         let mut markers = Vec::new();
+        let mut ended = Vec::new();
         for row in &self.rows {
             let calls = self.records.marked_calls(row).await?;
-            markers.extend(calls.into_iter().map(|call| ResendMarker {
+            ended.extend(calls.ended);
+            markers.extend(calls.live.into_iter().map(|call| ResendMarker {
                 row: row.clone(),
                 call,
             }));
         }
+        // A resend in another spelling ends a marker only in the rows that it has. The marker that
+        // it leaves behind would make the next deliberate call a replay.
+        markers.retain(|marker| !ended.contains(&marker.call));
         // A call that has released its key since must not hide one that took effect.
         for index in (0..markers.len().saturating_sub(1)).rev() {
             if self.records.get(&markers[index].call).await?.is_none() {

@@ -28,8 +28,15 @@ pub(super) struct KeyedTask {
     resend: Arc<Resend>,
     stop: StopSignal,
     /// `None` once the caller has been answered.
-    reply: Option<oneshot::Sender<Envelope>>,
+    reply: Option<oneshot::Sender<Answered>>,
     _drain_guard: DrainGuard,
+}
+
+/// What the task sends its caller.
+pub(super) struct Answered {
+    pub(super) envelope: Envelope,
+    /// If it is not, the call is still running, and the task will report its end.
+    pub(super) is_final: bool,
 }
 
 /// What a run means for its record.
@@ -49,7 +56,7 @@ impl KeyedTask {
         key: Key,
         resend: Arc<Resend>,
         stop: StopSignal,
-        reply: oneshot::Sender<Envelope>,
+        reply: oneshot::Sender<Answered>,
     ) -> Self {
         Self {
             _drain_guard: call.engine.records.drain_guard(),
@@ -110,7 +117,7 @@ impl KeyedTask {
             pending().await
         };
         let result = first(self.run_to_end(is_inherited), renewals).await;
-        let ending = Ending::of(&result);
+        let ending = Ending::of(&result, is_inherited);
         debug_assert!(
             !is_inherited || ending != Ending::Released,
             "an unknown outcome would be lost"
@@ -169,7 +176,11 @@ impl KeyedTask {
         let writes = self.resend.leave_without_outcome();
         self.wait_for(writes).await;
         if let Some(reply) = self.reply.take() {
-            let _ = reply.send(self.with_key(inherit(result).into_envelope(&self.call)));
+            let envelope = self.with_key(inherit(result).into_envelope(&self.call));
+            let _ = reply.send(Answered {
+                envelope,
+                is_final: false,
+            });
         }
         inherit(late.await)
     }
@@ -211,13 +222,16 @@ impl KeyedTask {
     /// Sends the call's last word: to the caller or, if that has been answered or has gone, to the
     /// auditors.
     fn send(&mut self, envelope: Envelope) {
-        let envelope = self.with_key(envelope);
-        let unsent = match self.reply.take() {
-            Some(reply) => reply.send(envelope).err(),
-            None => Some(envelope),
+        let answer = Answered {
+            envelope: self.with_key(envelope),
+            is_final: true,
         };
-        if let Some(envelope) = unsent {
-            report_late(&self.call, &envelope);
+        let unsent = match self.reply.take() {
+            Some(reply) => reply.send(answer).err(),
+            None => Some(answer),
+        };
+        if let Some(answer) = unsent {
+            report_late(&self.call, &answer.envelope);
         }
     }
 
@@ -247,13 +261,15 @@ impl KeyedTask {
 }
 
 impl Ending {
-    fn of(result: &RunResult) -> Self {
+    fn of(result: &RunResult, is_inherited: bool) -> Self {
         let Err(failure) = &result.outcome else {
             return Self::Finished;
         };
         // A refusal may warn of an effect, as when an approval was spent, but not of one of its own.
         let has_own_effect = result.attempts > 0 && failure.is_possible();
-        if has_own_effect && failure.detail.kind == ErrorKind::Failed {
+        // A rejection that follows a takeover says nothing of the call that died.
+        let is_conclusive = has_own_effect || (result.earlier_effect && !is_inherited);
+        if is_conclusive && failure.detail.kind == ErrorKind::Failed {
             Self::Finished
         } else if has_own_effect || result.earlier_effect {
             Self::Unknown

@@ -104,28 +104,40 @@ impl PendingMarkers {
     }
 }
 
+/// The keys of the calls that have a marker in one row.
+#[derive(Default)]
+pub(crate) struct MarkedCalls {
+    pub(crate) live: Vec<String>,
+    pub(crate) ended: Vec<String>,
+}
+
 /// The first try at writing a change. The change gets there whether or not anybody awaits this.
 pub(crate) type FirstWrite = JoinHandle<()>;
 
 impl Records {
-    /// The keys of the marked calls in `row`.
-    pub(crate) async fn marked_calls(&self, row: &str) -> Result<Vec<String>, StoreError> {
+    pub(crate) async fn marked_calls(&self, row: &str) -> Result<MarkedCalls, StoreError> {
         // Read first, since a change stops being pending only once the store has it.
         let pending = self.pending_markers.changes(row);
-        let slots = self.slots(row).await?;
-        let mut calls: Vec<_> = slots
-            .into_iter()
-            .filter(is_live)
-            .map(|slot| slot.owner)
-            .collect();
-        for (call, change) in pending {
-            match change {
-                MarkerChange::End => calls.retain(|marked| *marked != call),
-                MarkerChange::Limit => {}
-                _ if calls.contains(&call) => {}
-                _ => calls.push(call),
+        let mut calls = MarkedCalls::default();
+        for slot in self.slots(row).await? {
+            if is_live(&slot) {
+                calls.live.push(slot.owner);
+            } else {
+                calls.ended.push(slot.owner);
             }
         }
+        for (call, change) in pending {
+            match change {
+                MarkerChange::End => {
+                    calls.live.retain(|marked| *marked != call);
+                    calls.ended.push(call);
+                }
+                MarkerChange::Limit => {}
+                _ if calls.live.contains(&call) => {}
+                _ => calls.live.push(call),
+            }
+        }
+        calls.ended.retain(|call| !calls.live.contains(call));
         Ok(calls)
     }
 

@@ -19,7 +19,7 @@ pub(crate) use format::{Hashes, ResultContext, StoredCall, StoredResult};
 pub(crate) use lease::{Acquired, Alias, ClaimRequest, Lease, Settlement};
 pub(crate) use markers::{FirstWrite, MarkerChange, ResendMarker};
 
-use crate::store::{Record, Store, StoreError, StoreFuture, UncomparedScope};
+use crate::store::{Record, Store, StoreError, StoreFuture};
 use crate::util::{catch_async, error_chain};
 use admission::Limiter;
 use markers::PendingMarkers;
@@ -143,7 +143,7 @@ impl Records {
         let mut record = Record::new(binding, token);
         record.result = Some(StoredResult::PRESENT.to_owned());
         record.time_left = lifetime;
-        record.scope = UncomparedScope(Some(scope.into()));
+        record.share.scope = Some(scope.into());
         let open = self.ask(|store| store.insert(&record)).await?;
         Ok(open.unwrap_or(record))
     }

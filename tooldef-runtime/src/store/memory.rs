@@ -44,12 +44,12 @@ struct Usage {
 
 impl Usage {
     fn add(&mut self, row: &Row) {
-        self.records += 1;
+        self.records += 1 + row.companions;
         self.bytes += row.bytes();
     }
 
     fn subtract(&mut self, row: &Row) {
-        self.records -= 1;
+        self.records -= 1 + row.companions;
         self.bytes -= row.bytes();
     }
 }
@@ -57,6 +57,7 @@ impl Usage {
 struct Row {
     /// Set until the call has a result, since results do not count against their scope.
     scope: Option<Arc<str>>,
+    companions: usize,
     owner: String,
     fingerprint: String,
     call: String,
@@ -214,7 +215,8 @@ impl Store for MemoryStore {
             table.take(&record.key);
             table.sweep(now);
             let row = Row {
-                scope: record.scope.0.clone(),
+                scope: record.share.scope.clone(),
+                companions: record.share.companions,
                 owner: record.owner.clone(),
                 fingerprint: record.fingerprint.clone(),
                 call: record.call.clone(),

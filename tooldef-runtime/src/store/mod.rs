@@ -82,15 +82,20 @@ pub struct Record {
     pub result: Option<String>,
     /// How far the record's deadline is from now; zero if, and only if, it has come.
     pub time_left: Duration,
-    /// For an open approval or a claim, the scope against whose share of a `MemoryStore` it counts.
-    pub(crate) scope: UncomparedScope,
+    pub(crate) share: Share,
 }
 
-/// A scope is a hint to the memory store, not part of the record, so equality ignores it.
+/// How an open approval or a claim counts against its scope's share of a `MemoryStore`. It is a
+/// hint to that store, not part of the record, so equality ignores it.
 #[derive(Clone, Debug, Default, Eq)]
-pub(crate) struct UncomparedScope(pub(crate) Option<Arc<str>>);
+pub(crate) struct Share {
+    pub(crate) scope: Option<Arc<str>>,
+    /// How many aliases and markers may be kept for as long as the record has no result. They are
+    /// paid for here, since refusing one later could let the call run twice.
+    pub(crate) companions: usize,
+}
 
-impl PartialEq for UncomparedScope {
+impl PartialEq for Share {
     fn eq(&self, _: &Self) -> bool {
         true
     }
