@@ -313,9 +313,10 @@ impl History {
         );
 
         let found = Outcome::Success("found".to_owned());
-        let (resolution, first) = match self.random.bool() {
-            true => (Resolution::Done(json!("found")), First::Finished(found)),
-            false => (Resolution::NotDone, First::Nothing),
+        let (resolution, first) = if self.random.bool() {
+            (Resolution::Done(json!("found")), First::Finished(found))
+        } else {
+            (Resolution::NotDone, First::Nothing)
         };
         self.log.push(format!("an operator says {resolution:?}"));
         let resolved = operator.resolve(&key, resolution).await;

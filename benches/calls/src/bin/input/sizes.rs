@@ -25,10 +25,11 @@ pub fn report() {
 
 fn row(shape: &Shape) {
     let runtime = runtime();
-    let tooldef = Tooldef::serving(match shape.is_lenient {
-        true => shapes::builder().repair(tooldef::lenient::repair),
-        false => shapes::builder(),
-    });
+    let mut builder = shapes::builder();
+    if shape.is_lenient {
+        builder = builder.repair(tooldef::lenient::repair);
+    }
+    let tooldef = Tooldef::serving(builder);
     let texts = SIZES.map(|bytes| shape.arguments(bytes));
     let heaps = texts.each_ref().map(|text| {
         let (answer, heap) = with_peak_heap(|| runtime.block_on(tooldef.call(shape.tool, text)));
