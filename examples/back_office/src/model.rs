@@ -29,7 +29,7 @@ impl Model for StandIn {
         on_text: &mut (dyn FnMut(&str) + Send),
     ) -> io::Result<Turn> {
         let step = reply_to(prompt.messages().last().unwrap_or(&Value::Null));
-        let model = ScriptedModel::new(self.0.clone(), [step]);
+        let model = ScriptedModel::new(self.0, [step]);
         model.ask(prompt, on_text).await
     }
 }
