@@ -95,8 +95,8 @@ async fn an_answer_beside_other_calls_is_too_early_and_a_later_one_survives_appr
 #[tokio::test]
 async fn a_model_that_is_early_twice_is_made_to_answer() {
     let early = [("a", "note", "{}"), GOOD];
-    let early = Said::calls(&early);
-    let model = Script::new(Wire::Chat, &[early, early, Said::calls(&[GOOD])]);
+    let early = calls(&early);
+    let model = script(Wire::Chat, &[early.clone(), early, calls(&[GOOD])]);
     let names = Arc::new(Mutex::new(Vec::new()));
     let log = names.clone();
     let agent = Agent::new(&model, dispatcher()).on_event(move |event| {
@@ -107,7 +107,7 @@ async fn a_model_that_is_early_twice_is_made_to_answer() {
     let agent = agent.returning().unwrap();
     assert_eq!(agent.ask(&session(), "Go.").await.answer(), FOUR);
     assert_eq!(names.lock().unwrap()[..2], ["note", GOOD.1]);
-    let bodies = model.bodies.lock().unwrap();
+    let bodies = model.requests();
     assert!(bodies[1]["tool_choice"].is_null());
     assert_eq!(bodies[2]["tool_choice"]["function"]["name"], GOOD.1);
 }
