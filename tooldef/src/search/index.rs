@@ -50,8 +50,43 @@ const MAX_QUERY_BYTES: usize = 8 << 10;
 pub struct Index {
     tools: Vec<ToolDefinition>,
     by_name: HashMap<String, usize>,
-    /// For each term, the tools that have it and what it adds to their scores.
-    postings: BTreeMap<String, Vec<(usize, f32)>>,
+    postings: BTreeMap<String, Postings>,
+}
+
+/// What one term adds to the scores of the tools that have it.
+#[derive(Clone)]
+enum Postings {
+    /// Each such tool's position, and its gain.
+    Sparse(Vec<(usize, f32)>),
+    /// A gain for every tool. Common terms are most of a search's work, and the processor can add
+    /// several neighbours at once.
+    Dense(Vec<f32>),
+}
+
+impl Postings {
+    fn new(list: Vec<(usize, f32)>, tools: usize) -> Self {
+        if list.len() < tools / 8 {
+            return Self::Sparse(list);
+        }
+        let mut gains = vec![0.0; tools];
+        Self::Sparse(list).add_to(&mut gains, 1.0);
+        Self::Dense(gains)
+    }
+
+    fn add_to(&self, scores: &mut [f32], weight: f32) {
+        match self {
+            Self::Sparse(list) => {
+                for &(position, gain) in list {
+                    scores[position] += weight * gain;
+                }
+            }
+            Self::Dense(gains) => {
+                for (score, gain) in scores.iter_mut().zip(gains) {
+                    *score += weight * gain;
+                }
+            }
+        }
+    }
 }
 
 impl Index {
@@ -84,11 +119,14 @@ impl Index {
                 *count = rarity * *count * (SATURATION + 1.0) / (*count + SATURATION * norm);
             }
         }
+        let postings = postings
+            .into_iter()
+            .map(|(term, list)| (term, Postings::new(list, tools.len())));
         let names = tools.iter().map(|tool| tool.name().to_owned());
         Self {
             by_name: names.zip(0..).collect(),
             tools: tools.to_vec(),
-            postings,
+            postings: postings.collect(),
         }
     }
 
@@ -145,18 +183,13 @@ impl Index {
         terms.dedup();
 
         let mut scores = vec![0.0; self.tools.len()];
-        let mut add = |list: &[(usize, f32)], weight: f32| {
-            for &(position, score) in list {
-                scores[position] += weight * score;
-            }
-        };
         for term in &terms {
-            match self.postings.get(term) {
-                Some(list) => add(list, 1.0),
-                None => self
-                    .near(term)
-                    .into_iter()
-                    .for_each(|list| add(list, NEAR_WEIGHT)),
+            if let Some(postings) = self.postings.get(term) {
+                postings.add_to(&mut scores, 1.0);
+                continue;
+            }
+            for postings in self.near(term) {
+                postings.add_to(&mut scores, NEAR_WEIGHT);
             }
         }
         if let Some(&position) = self.by_name.get(query.trim()) {
@@ -167,7 +200,7 @@ impl Index {
 
     /// The postings of the terms that share the longest beginning with `term`. It stands in for
     /// the stemmers of other languages: `rechnungen` finds `rechnung`, and `repo` finds `repository`.
-    fn near(&self, term: &str) -> Vec<&[(usize, f32)]> {
+    fn near(&self, term: &str) -> Vec<&Postings> {
         if !term.starts_with(char::is_alphabetic) {
             return Vec::new();
         }
@@ -180,7 +213,7 @@ impl Index {
                 .range::<str, _>((Bound::Included(prefix), Bound::Unbounded))
                 .take_while(|(other, _)| other.starts_with(prefix))
                 .take(MAX_NEAR_TERMS)
-                .map(|(_, list)| list.as_slice())
+                .map(|(_, postings)| postings)
                 .collect();
             if !lists.is_empty() {
                 return lists;
