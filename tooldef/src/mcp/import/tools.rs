@@ -16,7 +16,8 @@ use super::{Changes, names, schema};
 use crate::mcp::Listing;
 use crate::{Context, DynamicTool, Registry, Tools};
 
-/// The tools of a connected server, for [`Dispatcher::builder`] or [`Registry::with`].
+/// The tools of a connected server, for [`Dispatcher::builder`](crate::Dispatcher::builder) or
+/// [`Registry::with`].
 ///
 /// As they stand, nothing that the server claims about them is believed: each is marked
 /// destructive, and none is ever retried. [`trust_hints`](Self::trust_hints) and
