@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::runtime::{Builder, Runtime};
 use tooldef::{Arguments, Dispatcher, DynamicTool, Envelope, Registry, Session};
 use tooldef::{ToolCall, ToolError, lenient, tool, tools};
+
+use crate::block_on;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Line {
@@ -121,9 +122,6 @@ static LENIENT: LazyLock<Dispatcher> = LazyLock::new(|| {
     builder.build().unwrap()
 });
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_current_thread().enable_time().build().unwrap());
-
 /// Every tool, in the order that a seed's first digit counts in.
 pub static TOOLS: LazyLock<[Echo; 6]> = LazyLock::new(|| {
     [
@@ -163,11 +161,11 @@ impl Echo {
 
     /// Calls it with default settings.
     pub fn strict(&self, arguments: impl Into<Arguments>) -> Envelope {
-        RUNTIME.block_on(STRICT.dispatch(&Session::new(()), ToolCall::new(self.name, arguments)))
+        block_on(STRICT.dispatch(&Session::new(()), ToolCall::new(self.name, arguments)))
     }
 
     /// Calls it in lenient mode.
     pub fn lenient(&self, arguments: &str) -> Envelope {
-        RUNTIME.block_on(LENIENT.dispatch(&Session::new(()), ToolCall::new(self.name, arguments)))
+        block_on(LENIENT.dispatch(&Session::new(()), ToolCall::new(self.name, arguments)))
     }
 }

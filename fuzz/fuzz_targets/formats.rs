@@ -1,0 +1,94 @@
+//! Two spellings of a decimal, a UUID, a date, a time, a URL or an address, against the crates that
+//! decode them: unequal values never share a key, and no spelling passes a bound that it breaks.
+
+#![no_main]
+
+use std::net::IpAddr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bigdecimal::BigDecimal;
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
+use rust_decimal::Decimal;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tooldef::{Dispatcher, Envelope, Session, ToolCall, tool, tools};
+use tooldef_fuzz::{block_on, choose};
+use url::Url;
+use uuid::Uuid;
+
+type Equality = fn(&Value, &Value) -> bool;
+
+/// Declares a keyed tool for each type, in the order that a seed's first digit counts in.
+macro_rules! keyed_tools {
+    ($($name:ident: $type:ty),* $(,)?) => {
+        $(
+            /// Take a value once.
+            #[tool(idempotency_key(value))]
+            async fn $name(value: $type) {
+                let _ = value;
+            }
+        )*
+
+        const TOOLS: &[(&str, Equality)] = &[$((stringify!($name), are_equal::<$type>)),*];
+
+        static DISPATCHER: LazyLock<Dispatcher> = LazyLock::new(|| {
+            let builder = Dispatcher::builder(tools![pay, $($name),*]);
+            builder.retention(Duration::from_secs(1)).build().unwrap()
+        });
+    };
+}
+
+keyed_tools! {
+    decimal: Decimal,
+    big_decimal: BigDecimal,
+    id: Uuid,
+    link: Url,
+    address: IpAddr,
+    instant: DateTime<FixedOffset>,
+    timestamp: jiff::Timestamp,
+    local: NaiveDateTime,
+    day: NaiveDate,
+    time: NaiveTime,
+}
+
+/// Pay an amount.
+#[tool(read_only)]
+async fn pay(#[arg(range(min = 0.01, max = 500))] value: Decimal) {
+    let bounds = Decimal::new(1, 2)..=Decimal::from(500);
+    assert!(bounds.contains(&value), "a body ran on {value}");
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some(((tool, are_equal), text)) = choose(TOOLS, input) else {
+        return;
+    };
+    let text = String::from_utf8_lossy(text);
+    let Some((first, second)) = text.split_once('\n') else {
+        return;
+    };
+    let (first, second) = (json!(first), json!(second));
+    let session = new_scope();
+    send(&session, "pay", &first);
+    if send(&session, tool, &first).is_ok() && send(&session, tool, &second).is_replay() {
+        assert!(
+            are_equal(&first, &second),
+            "{first} and {second} are one key"
+        );
+    }
+});
+
+fn are_equal<T: DeserializeOwned + PartialEq>(first: &Value, second: &Value) -> bool {
+    T::deserialize(first).unwrap() == T::deserialize(second).unwrap()
+}
+
+/// A session in which no earlier input has left a record.
+fn new_scope() -> Session {
+    static SCOPES: AtomicU64 = AtomicU64::new(0);
+    Session::new(()).with_scope(SCOPES.fetch_add(1, Ordering::Relaxed).to_string())
+}
+
+fn send(session: &Session, tool: &str, value: &Value) -> Envelope {
+    block_on(DISPATCHER.dispatch(session, ToolCall::new(tool, json!({"value": value}))))
+}
