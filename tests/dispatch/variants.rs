@@ -57,10 +57,6 @@ async fn tools_are_added_replaced_and_removed_and_the_original_stays() {
     assert_eq!(names(&rig), ["a", "b", "turn"]);
     assert_value(&variant.plain("turn").await, "new");
     assert_value(&running.await.unwrap(), "old");
-    assert_eq!(
-        names(&vary(&variant, |it| it.retain(|tool| tool.name() == "c"))),
-        ["c"]
-    );
 }
 
 #[test]

@@ -90,14 +90,17 @@ async fn each_user_has_their_own_token_and_session() {
 }
 
 #[tokio::test]
-async fn credentials_can_be_chosen_by_the_actor() {
+async fn credentials_can_be_chosen_by_the_scope_and_the_actor() {
     let (server, import) = Sessions::start(None).await;
     let import = import.credentials(async |request: CredentialsRequest| {
-        let name = request.actor().unwrap_or("service");
+        let name = match (request.scope(), request.actor()) {
+            (Some("north"), Some(actor)) => actor,
+            _ => "service",
+        };
         Ok(Credentials::bearer(name, name))
     });
     let far = build(import.connect().await.unwrap());
-    let session = Session::new(()).with_actor("ada");
+    let session = Session::new(()).with_scope("north").with_actor("ada");
     assert!(
         far.dispatch(&session, ToolCall::new("far_t", ""))
             .await

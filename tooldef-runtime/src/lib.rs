@@ -47,9 +47,9 @@ pub mod __private {
     pub use crate::envelope::Encoded;
     pub use crate::tool::{
         CatalogueExtension, Declaration, Execution, Handler, Invocation, KeySource, Methods,
-        Options, Outcome, Started, State, declarations, encode, register, retain,
+        Options, Outcome, Started, State, check_alone, declarations, encode, register, retain,
     };
-    pub use crate::types::{attached_media, error_flags, standalone_context};
+    pub use crate::types::{attached_media, error_flags, show_model, standalone_context};
     pub use crate::types::{compiled_schema, for_caller, is_visible, malformed};
     pub use crate::util::error_chain;
 }

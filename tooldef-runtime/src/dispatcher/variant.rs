@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::Dispatcher;
 use crate::tool::{BuildError, Entry, Tool, Tools};
-use crate::types::ToolDefinition;
 
 /// A dispatcher's tools with some changes. [`Dispatcher::variant`] starts one.
 ///
@@ -71,12 +70,6 @@ impl<'a, S> Variant<'a, S> {
     /// Removes the dispatcher's tool `name`.
     pub fn remove(mut self, name: &str) -> Self {
         self.take("remove", name);
-        self
-    }
-
-    /// Removes those of the dispatcher's tools that `keep` rejects.
-    pub fn retain(mut self, mut keep: impl FnMut(&ToolDefinition) -> bool) -> Self {
-        self.kept.retain(|_, tool| keep(&tool.definition));
         self
     }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tooldef_schema::Document;
 
 use crate::envelope::Envelope;
-use crate::types::{CallOptions, ErasedSession, IdempotencyKey, ToolDefinition, compiled_schema};
+use crate::types::{CallOptions, ErasedSession, ToolDefinition, compiled_schema};
 
 pub(crate) type Observer = Box<dyn Fn(&Observation<'_>) + Send + Sync>;
 
@@ -56,7 +56,6 @@ pub(crate) struct Caller<'a> {
     pub(crate) actor: Option<&'a str>,
     pub(crate) approver: Option<&'a str>,
     pub(crate) call_id: Option<&'a str>,
-    pub(crate) idempotency_key: Option<&'a str>,
     pub(crate) state: Option<&'a (dyn Any + Send + Sync)>,
 }
 
@@ -68,7 +67,6 @@ impl<'a> Caller<'a> {
             actor: session.actor.as_deref(),
             approver: options.approver(),
             call_id: options.id.as_deref(),
-            idempotency_key: options.key.as_deref(),
             state: Some(&*session.state),
         }
     }
@@ -141,16 +139,6 @@ impl<'a> Observation<'a> {
     /// late end and its resolution, and it is the [id](crate::UnknownCall::id) of an unknown call.
     pub fn key(&self) -> Option<&'a str> {
         Some(&self.envelope.key()?.id)
-    }
-
-    /// The key that the tool is given to send downstream, if the call has a record.
-    pub fn forwarded_key(&self) -> Option<&'a IdempotencyKey> {
-        Some(&self.envelope.key()?.forwarded)
-    }
-
-    /// The key that the host [gave](crate::ToolCall::with_idempotency_key) the call.
-    pub fn idempotency_key(&self) -> Option<&'a str> {
-        self.caller.idempotency_key
     }
 
     /// A copy of the arguments, if they passed validation. Sensitive ones are redacted.

@@ -299,7 +299,6 @@ fn caller<'a>(call: &'a StoredCall<'_>) -> Caller<'a> {
         actor: call.actor.as_deref(),
         approver: call.approver.as_deref(),
         call_id: call.call_id.as_deref(),
-        idempotency_key: call.idempotency_key.as_deref(),
         state: None,
     }
 }

@@ -189,12 +189,6 @@ impl<S> DynamicTool<S> {
         self.set(|options| options.examples.push(arguments))
     }
 
-    /// Reports what `build()` would find wrong with this tool alone.
-    #[doc(hidden)]
-    pub fn check(&self) -> Result<(), BuildError> {
-        compiled::check(&self.declaration, &Limits::default())
-    }
-
     /// Sets the timeout of each attempt.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.set(|options| options.timeout = Some(timeout))
@@ -235,4 +229,9 @@ impl<S> fmt::Debug for DynamicTool<S> {
             .field("name", &self.declaration.name)
             .finish_non_exhaustive()
     }
+}
+
+/// Reports what `build()` would find wrong with this tool alone.
+pub fn check_alone<S>(tool: &DynamicTool<S>) -> Result<(), BuildError> {
+    compiled::check(&tool.declaration, &Limits::default())
 }

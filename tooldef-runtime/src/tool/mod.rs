@@ -20,7 +20,7 @@ pub use catalogue::CatalogueExtension;
 pub use compiled::BuildError;
 pub(crate) use compiled::{Tool, ToolDefaults};
 pub use declaration::{Declaration, Execution, KeySource, Options};
-pub use dynamic::DynamicTool;
+pub use dynamic::{DynamicTool, check_alone};
 pub(crate) use handler::Mode;
 pub use handler::{Handler, Invocation, Outcome, Started, encode};
 pub(crate) use hook::{Hook, RunningHook};

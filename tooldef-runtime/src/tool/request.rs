@@ -109,6 +109,7 @@ impl<S> Request<S> {
     }
 
     /// Whether the call was held before, and now comes with a person's yes.
+    #[must_use]
     pub fn is_approved(&self) -> bool {
         self.erased.options.verdict.is_some()
     }

@@ -69,6 +69,7 @@ impl Context {
     ///
     /// A tool that calls other tools dispatches in this session. It has the caller's id, scope,
     /// actor and hidden tools, and is cancelled when this attempt [is](Self::is_cancelled).
+    #[must_use]
     pub fn session<S: Send + Sync + 'static>(&self) -> Option<Session<S>> {
         let session = Session::from_erased(&self.0.session)?;
         Some(session.with_cancellation(self.0.cancellation.clone()))
@@ -118,14 +119,6 @@ impl Context {
         }
     }
 
-    /// Sends the model `value` in place of the tool's result, which the host still gets.
-    #[doc(hidden)]
-    pub fn show(&self, value: Value) {
-        if let Some(attachments) = &mut *lock(&self.0.attachments) {
-            attachments.shown = Some(Box::new(value));
-        }
-    }
-
     /// Ends the attempt: what a clone reports or attaches from now on goes nowhere.
     pub(crate) fn finish(&self) -> Attachments {
         lock(&self.0.attachments).take().unwrap_or_default()
@@ -146,6 +139,13 @@ pub fn standalone_context<S>(
         deadline,
         None,
     )
+}
+
+/// Sends the model `value` in place of the tool's result, which the host still gets.
+pub fn show_model(context: &Context, value: Value) {
+    if let Some(attachments) = &mut *lock(&context.0.attachments) {
+        attachments.shown = Some(Box::new(value));
+    }
 }
 
 /// What has been attached to `context` so far.

@@ -16,7 +16,7 @@ mod session;
 pub use call::{Arguments, ToolCall, malformed};
 pub(crate) use call::{CallOptions, Refusal, Verdict};
 pub(crate) use context::Attachments;
-pub use context::{Context, attached_media, standalone_context};
+pub use context::{Context, attached_media, show_model, standalone_context};
 pub(crate) use definition::{DefinitionInner, Schema};
 pub use definition::{ToolDefinition, compiled_schema};
 pub use error::{ExpectedError, ToolError, error_flags};

@@ -172,11 +172,6 @@ fn wraps_a_struct(tool: &ToolDefinition) -> bool {
 }
 
 impl<T: 'static, M: Model, S: Send + Sync + 'static> TypedAgent<T, M, S> {
-    /// The agent within, for a run that ends in text.
-    pub fn agent(&self) -> &Agent<M, S> {
-        &self.agent
-    }
-
     /// As [`Agent::ask`].
     pub async fn ask(&self, session: &Session<S>, question: &str) -> TypedRun<T, M::Error> {
         let history = vec![self.agent.provider().user(question)];

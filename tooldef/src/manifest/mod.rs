@@ -56,6 +56,7 @@ pub struct Manifest {
 
 impl Manifest {
     /// The tools of `dispatcher`, those that are deferred or that a session hides included.
+    #[must_use]
     pub fn of<S>(dispatcher: &Dispatcher<S>) -> Self {
         let tools =
             policies(dispatcher).map(|tool| (tool.definition.name().into(), Entry::of(&tool)));

@@ -25,7 +25,9 @@ pub use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 pub use import::{
     Changes, Credentials, CredentialsRequest, Import, ImportError, Imported, RemoteTool, Skipped,
 };
-pub use server::{Caller, HttpRequest, HttpService, Listing, Refusal, ResponseBody, Server, rmcp3};
+#[cfg(feature = "rmcp3")]
+pub use server::rmcp3;
+pub use server::{Caller, HttpRequest, HttpService, Listing, Refusal, ResponseBody, Server};
 
 use rmcp::model::Implementation;
 

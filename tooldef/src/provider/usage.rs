@@ -1,4 +1,4 @@
-use std::ops::Add;
+use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,7 +8,8 @@ use serde_json::Value;
 /// ```
 /// use tooldef::provider::Usage;
 ///
-/// let both = Usage::new(900, 40).with_cached_tokens(800) + Usage::new(100, 2);
+/// let mut both = Usage::new(900, 40).with_cached_tokens(800);
+/// both += Usage::new(100, 2);
 /// assert_eq!((both.total_tokens(), both.cached_tokens()), (1042, Some(800)));
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// These counts, for a [`Provider`](super::Provider) of your own or a scripted model.
+    /// These counts, for a [`Provider`](super::Provider) of your own.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self {
             input_tokens,
@@ -78,6 +79,12 @@ impl Add for Usage {
             cached_tokens: sum([self.cached_tokens, other.cached_tokens]),
             reasoning_tokens: sum([self.reasoning_tokens, other.reasoning_tokens]),
         }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 

@@ -92,6 +92,7 @@ impl Postings {
 impl Index {
     /// Indexes each tool's name, title, description, tags and examples, and the names,
     /// descriptions and listed values of its parameters at any depth.
+    #[must_use]
     pub fn new(tools: &[ToolDefinition]) -> Self {
         let mut postings = BTreeMap::<String, Vec<(usize, f32)>>::new();
         let mut lengths = Vec::new();
@@ -134,6 +135,7 @@ impl Index {
     ///
     /// A query that is a tool's name finds that tool first. Equal matches keep the order in which
     /// the tools were given.
+    #[must_use]
     pub fn search(&self, query: &str, limit: usize) -> Vec<&ToolDefinition> {
         self.search_where(query, limit, |_| true)
     }

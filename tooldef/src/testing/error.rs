@@ -15,6 +15,7 @@ pub struct ErrorView {
 
 impl ErrorView {
     /// Looks into `error`.
+    #[must_use]
     pub fn of(error: &ToolError) -> Self {
         let (message, is_transient, has_no_effect, retry_after) = error_flags(error);
         Self {

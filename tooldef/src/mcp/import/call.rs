@@ -30,6 +30,7 @@ pub(super) struct Route {
 
 pub(super) struct Caller {
     pub(super) state: Arc<dyn Any + Send + Sync>,
+    pub(super) scope: Option<String>,
     pub(super) actor: Option<String>,
     pub(super) context: Context,
 }

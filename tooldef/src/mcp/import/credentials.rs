@@ -18,6 +18,7 @@ pub(super) type FetchCredentials = Box<
 pub struct CredentialsRequest {
     pub(super) state: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) session_id: Option<String>,
+    pub(super) scope: Option<String>,
     pub(super) actor: Option<String>,
     pub(super) was_refused: bool,
 }
@@ -39,6 +40,12 @@ impl CredentialsRequest {
     /// The id of the session that calls a tool. It is `None` when the list of tools is read.
     pub fn session_id(&self) -> Option<&str> {
         self.session_id.as_deref()
+    }
+
+    /// The [scope](crate::Session::scope) of the session that calls a tool, such as its tenant. It is
+    /// `None` when the list of tools is read.
+    pub fn scope(&self) -> Option<&str> {
+        self.scope.as_deref()
     }
 
     /// Who calls a tool, if the session [names](crate::Session::with_actor) anyone.
@@ -64,7 +71,8 @@ impl fmt::Debug for CredentialsRequest {
 /// The headers that sign a request in, and whose they are.
 ///
 /// Each owner has a connection of their own, because a server may keep state for a connection.
-/// The owner's name is never sent, and should stay the same when a token is refreshed.
+/// The owner's name is never sent. It must differ between tenants whose users have the same name,
+/// and should stay the same when a token is refreshed.
 #[derive(Clone)]
 #[must_use]
 pub struct Credentials {

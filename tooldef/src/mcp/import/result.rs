@@ -10,6 +10,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, ServerResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tooldef_runtime::__private::show_model;
 
 use crate::{Context, Media, ToolError};
 
@@ -61,11 +62,14 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
         });
     };
     if in_the_text {
-        context.show(text.into());
+        show_model(context, text.into());
     } else if !text.trim().is_empty() {
-        context.show(json!({"content": text, "structured_content": scrubbed}));
+        show_model(
+            context,
+            json!({"content": text, "structured_content": scrubbed}),
+        );
     } else if scrubbed != *structured {
-        context.show(scrubbed);
+        show_model(context, scrubbed);
     }
     Ok(structured.clone())
 }

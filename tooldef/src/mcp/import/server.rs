@@ -117,6 +117,7 @@ impl Server {
         let request = CredentialsRequest {
             state: caller.map(|caller| caller.state.clone()),
             session_id: caller.map(|caller| caller.context.session_id().to_owned()),
+            scope: caller.and_then(|caller| caller.scope.clone()),
             actor: caller.and_then(|caller| caller.actor.clone()),
             was_refused,
         };

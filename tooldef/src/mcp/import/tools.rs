@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rmcp::model::{Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::Value;
+use tooldef_runtime::__private::check_alone;
 
 use super::call::{self, Caller, Route};
 use super::error::describe;
@@ -80,7 +81,7 @@ impl Imported {
             headers,
         };
         // It is checked alone, so that one bad schema cannot fail the host's whole dispatcher.
-        if let Err(error) = tool.declare::<()>(&self.server).check() {
+        if let Err(error) = check_alone(&tool.declare::<()>(&self.server)) {
             self.mendable.push(tool);
             return Err(describe(&error));
         }
@@ -155,7 +156,7 @@ impl Imported {
         }
         for remote in &self.mendable {
             let tool = options(remote, remote.declare(&self.server));
-            if let Some(tool) = tool.filter(|tool| tool.check().is_ok()) {
+            if let Some(tool) = tool.filter(|tool| check_alone(tool).is_ok()) {
                 registry = registry.with(tool);
             }
         }
@@ -251,16 +252,14 @@ impl RemoteTool {
         });
         let body = move |arguments, state: Arc<S>, context: Context| {
             let session = context.session::<S>();
-            let actor = session.and_then(|session| session.actor().map(str::to_owned));
-            call::call(
-                route.clone(),
-                arguments,
-                Caller {
-                    state,
-                    actor,
-                    context,
-                },
-            )
+            let session = session.as_ref();
+            let caller = Caller {
+                state,
+                scope: session.map(|session| session.scope().to_owned()),
+                actor: session.and_then(|session| session.actor().map(str::to_owned)),
+                context,
+            };
+            call::call(route.clone(), arguments, caller)
         };
         let schema = self.input_schema.clone();
         let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);

@@ -8,7 +8,7 @@ use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
 
 use super::call::attached;
-use super::rmcp3::Mounted;
+use super::mounted::Mounted;
 use super::tools::ServedTools;
 use crate::Session;
 

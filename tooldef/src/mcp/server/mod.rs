@@ -2,8 +2,8 @@
 //!
 //! A request takes these steps. A transport (`stream` or `http`) reads it, and `message` splits off
 //! the text of its arguments. rmcp speaks the protocol, and passes the request to the handler in
-//! `rmcp3`. There `call` dispatches it, `approval` asks a person if that is needed, and `result`
-//! writes the answer. A server of the user's own enters at `rmcp3`.
+//! `mounted`. There `call` dispatches it, `approval` asks a person if that is needed, and `result`
+//! writes the answer. A server of the user's own enters at `mounted`, by way of `rmcp3`.
 
 mod approval;
 mod call;
@@ -11,11 +11,13 @@ mod handler;
 mod http;
 mod listing;
 mod message;
+mod mounted;
 mod output;
 mod progress;
 mod question;
 mod result;
 mod revision;
+#[cfg(feature = "rmcp3")]
 pub mod rmcp3;
 mod shutdown;
 mod standard_streams;
@@ -44,7 +46,8 @@ use crate::{CancellationToken, Dispatcher, Session, ToolDefinition};
 /// Serves a dispatcher's tools in every revision from 2024-11-05 to 2026-07-28.
 ///
 /// Every call goes through the dispatcher, so validation, authorisers, timeouts, keys and observers
-/// apply as they do in process. For resources or prompts beside the tools, see [`rmcp3`].
+/// apply as they do in process. For resources or prompts beside the tools, mount them in a server
+/// of your own, with the feature and module `rmcp3`.
 #[must_use = "a server does nothing until it serves"]
 pub struct Server<S = ()> {
     tools: ServedTools<S>,
