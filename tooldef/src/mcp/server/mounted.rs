@@ -11,7 +11,7 @@ use rmcp::{RoleServer, ServerHandler};
 
 use super::revision::Revision;
 use super::tools::ServedTools;
-use super::{call, listing};
+use super::{Listing, call, listing};
 use crate::{CancellationToken, Session};
 
 type Context = RequestContext<RoleServer>;
