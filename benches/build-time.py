@@ -17,7 +17,7 @@ from pathlib import Path
 BENCHES = Path(__file__).resolve().parent
 TOOLS = 100
 EDITS = 5
-COLD_TARGET = 1.5
+COLD_TARGET = 1.25
 REBUILD_TARGET = 0.5
 
 MANIFEST = """\
