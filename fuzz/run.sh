@@ -13,7 +13,8 @@ fi
 
 for target in "$@"; do
     mkdir -p "corpus/$target"
-    cargo fuzz run --sanitizer none --codegen-units 16 "$target" "corpus/$target" "seeds/$target" \
+    cargo fuzz run --sanitizer none --release --debug-assertions --codegen-units 16 \
+        "$target" "corpus/$target" "seeds/$target" \
         -- -dict="dictionaries/$target.dict" -max_total_time="$seconds" -max_len=4096 \
         -len_control=0 -timeout=60 -print_final_stats=1
 done
