@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # `fuzz/run.sh SECONDS [TARGET...]` fuzzes each target, or all of them, for that long.
-# It needs `cargo install cargo-fuzz`. Sanitisers need a nightly compiler, so they are off.
+# It needs `cargo install --locked cargo-fuzz`. Sanitisers need a nightly compiler, so they are off.
 set -euo pipefail
 cd "$(dirname "$0")"
 
