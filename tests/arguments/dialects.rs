@@ -22,6 +22,20 @@ fn a_format_is_a_description_in_every_draft() {
 }
 
 #[test]
+fn a_dialect_whose_host_is_in_capitals_is_enforced() {
+    let harness = Harness::echo(json!({
+        "$schema": "http://JSON-Schema.org/draft-07/schema#",
+        "type": "integer",
+        "minimum": 1,
+        "multipleOf": 2,
+    }));
+    assert_eq!(harness.received("2"), "2");
+    for bad in ["0", "3", "0.7"] {
+        assert_eq!(paths(&harness.send(bad)), ["/v"], "{bad}");
+    }
+}
+
+#[test]
 fn a_pattern_that_javascript_takes_is_enforced() {
     for (pattern, good, bad) in [
         (r"^[\w-.]+$", "a-b.c", "a,b"),

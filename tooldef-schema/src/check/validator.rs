@@ -47,7 +47,8 @@ pub(super) fn validator(
         });
     }
     let options = options.with_pattern_options(PatternOptions::regex());
-    let options = if draft == Draft::default() {
+    // `with_draft` panics on `Unknown`, which a `$schema` is even if only its host is in capitals.
+    let options = if draft == Draft::default() || draft == Draft::Unknown {
         options
     } else {
         options.with_draft(draft)
