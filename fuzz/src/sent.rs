@@ -25,15 +25,12 @@ pub struct Survey {
 /// `None` if serde_json refuses the text. Blank text and `null` are read as `{}`.
 pub fn read(text: &str) -> Option<(Value, Survey)> {
     let mut survey = Survey::default();
-    if text.trim_ascii().is_empty() {
+    if matches!(text.trim_ascii(), "" | "null") {
         return Some((json!({}), survey));
     }
     let mut deserializer = serde_json::Deserializer::from_str(text);
     (&mut survey).deserialize(&mut deserializer).ok()?;
-    match serde_json::from_str(text).ok()? {
-        Value::Null => Some((json!({}), survey)),
-        value => Some((value, survey)),
-    }
+    Some((serde_json::from_str(text).ok()?, survey))
 }
 
 /// Whether `got` is `sent` but for null members left out and whole floats read as integers.
