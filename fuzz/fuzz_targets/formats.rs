@@ -11,7 +11,7 @@ use std::time::Duration;
 use bigdecimal::BigDecimal;
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 use rust_decimal::Decimal;
-use serde::de::DeserializeOwned;
+use serde::de::{Deserialize, DeserializeOwned};
 use serde_json::{Value, json};
 use tooldef::{Dispatcher, Envelope, Session, ToolCall, tool, tools};
 use tooldef_fuzz::{block_on, choose};
@@ -79,12 +79,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
 });
 
-/// A type gives no verdict on a spelling that it cannot read. `Decimal` refuses `0e44`, which
-/// reaches a tool because the dispatcher writes its exponent out.
+/// `Decimal` cannot read `0e44`, which reaches a tool because the dispatcher writes its exponent
+/// out. `BigDecimal` judges such a pair. Any other spelling that its type cannot read is a failure.
 fn are_equal<T: DeserializeOwned + PartialEq>(first: &Value, second: &Value) -> bool {
     match (T::deserialize(first), T::deserialize(second)) {
         (Ok(first), Ok(second)) => first == second,
-        _ => true,
+        _ => BigDecimal::deserialize(first).unwrap() == BigDecimal::deserialize(second).unwrap(),
     }
 }
 
