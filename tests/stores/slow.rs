@@ -10,7 +10,9 @@ use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
 use tooldef::store::{MemoryStore, Record, Store, StoreFuture};
-use tooldef::{Dispatcher, Envelope, ErrorKind, Session, ToolCall, tool, tools};
+use tooldef::{
+    Dispatcher, DispatcherBuilder, Effect, Envelope, ErrorKind, Session, ToolCall, tool, tools,
+};
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -21,6 +23,7 @@ struct SlowStore {
     /// An operation that starts while this is set never ends.
     hangs: AtomicBool,
     hung: AtomicUsize,
+    finished: AtomicUsize,
 }
 
 impl SlowStore {
@@ -60,6 +63,7 @@ impl Store for SlowStore {
         keep: Duration,
     ) -> StoreFuture<'a, bool> {
         self.serve(Box::pin(async move {
+            self.finished.fetch_add(1, SeqCst);
             self.records.finish(key, owner, result, keep).await
         }))
     }
@@ -98,15 +102,25 @@ struct Shop {
 
 impl Shop {
     fn new(connections: usize, latency_ms: u64) -> Self {
+        Self::configured(connections, latency_ms, |builder| builder)
+    }
+
+    fn configured(
+        connections: usize,
+        latency_ms: u64,
+        configure: fn(DispatcherBuilder) -> DispatcherBuilder,
+    ) -> Self {
         let store = Arc::new(SlowStore {
             records: MemoryStore::new(),
             connections: Semaphore::new(connections),
             latency: Duration::from_millis(latency_ms),
             hangs: AtomicBool::new(false),
             hung: AtomicUsize::new(0),
+            finished: AtomicUsize::new(0),
         });
         let builder = Dispatcher::builder(tools![pay]).store(store.clone());
-        let dispatcher = builder.store_timeout(STORE_TIMEOUT).build().unwrap();
+        let builder = configure(builder.store_timeout(STORE_TIMEOUT));
+        let dispatcher = builder.build().unwrap();
         Self { store, dispatcher }
     }
 
@@ -205,4 +219,63 @@ async fn callers_that_leave_at_once_do_not_pile_claims_on_a_store_that_hangs() {
     }
     let hung = shop.store.hung.load(SeqCst);
     assert!(hung <= 256, "{hung}");
+}
+
+/// Sends `count` calls each millisecond, until it is aborted.
+fn flood(shop: &Arc<Shop>, count: u64) -> JoinHandle<()> {
+    let shop = shop.clone();
+    tokio::spawn(async move {
+        for order in 1_000_000.. {
+            shop.pay(order);
+            if order % count == 0 {
+                sleep(Duration::from_millis(1)).await;
+            }
+        }
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn lasting_overload_is_refused_at_once_and_ends_with_its_queue() {
+    let shop = Arc::new(Shop::new(1, 5));
+    let flood = flood(&shop, 3);
+    sleep(STORE_TIMEOUT * 5 / 4).await;
+    let refusal = shop.pay(0).await.unwrap();
+    assert_eq!(refusal.kind(), Some(ErrorKind::Unavailable), "{refusal}");
+    assert_eq!(refusal.effect(), Some(Effect::None));
+    assert_eq!(refusal.retry_after(), Some(STORE_TIMEOUT));
+    assert_eq!(refusal.duration(), Duration::ZERO);
+
+    flood.abort();
+    sleep(STORE_TIMEOUT * 2).await;
+    let repeat = shop.pay(0).await.unwrap();
+    assert!(repeat.is_ok() && !repeat.is_replay(), "{repeat}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_that_is_over_does_not_cut_the_next_burst_short() {
+    let shop = Shop::new(10_000, 50);
+    shop.store.hangs.store(true, SeqCst);
+    assert!(shop.offer(2000, Duration::ZERO).await.is_empty());
+    shop.store.hangs.store(false, SeqCst);
+    sleep(STORE_TIMEOUT).await;
+    let paid = shop.offer(4000, Duration::from_micros(10)).await;
+    assert_eq!(paid.len(), 4000);
+}
+
+/// Served in order, each call would reach the store with no time left to run.
+#[tokio::test(start_paused = true)]
+async fn a_deadline_within_the_store_timeout_does_not_stop_the_service() {
+    let shop = Arc::new(Shop::configured(5, 5, |builder| {
+        builder.deadline(STORE_TIMEOUT / 2)
+    }));
+    // The store can take 500 calls a second.
+    let flood = flood(&shop, 2);
+    sleep(STORE_TIMEOUT).await;
+    shop.store.finished.store(0, SeqCst);
+    for _ in 0..2 {
+        sleep(Duration::from_secs(1)).await;
+        let finished = shop.store.finished.swap(0, SeqCst);
+        assert!(finished >= 400, "{finished}");
+    }
+    flood.abort();
 }

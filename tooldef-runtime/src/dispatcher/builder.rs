@@ -263,7 +263,7 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         ];
         faults.extend(out_of_range.into_iter().flatten().map(String::from));
         let catalogue = compiler.catalogue(&settings, Vec::new(), registry.entries, faults)?;
-        let records = Arc::new(Records::new(store, timing));
+        let records = Arc::new(Records::new(store, timing, settings.deadline));
         let engine = Arc::new(Engine { settings, records });
         Ok(Dispatcher::new(engine, Arc::new(compiler), catalogue))
     }

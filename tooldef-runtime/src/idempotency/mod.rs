@@ -37,6 +37,9 @@ pub(crate) async fn run_once(
     clearance: Clearance,
     normal_forms: NormalForms,
 ) -> Envelope {
+    if let Err(overload) = call.engine.records.check_backlog() {
+        return call.engine.failed(call.store_failure(overload));
+    }
     let key = Key::derive(call, normal_forms);
     let resend = Arc::new(Resend::new(&call.engine.records, &key));
     let stop = StopSignal::default();

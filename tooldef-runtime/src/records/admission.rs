@@ -15,6 +15,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
+use super::backlog::Backlog;
 use crate::store::StoreError;
 use crate::util::BoxFuture;
 
@@ -27,9 +28,12 @@ const MAX_LIMIT: usize = 1024;
 
 pub(super) struct Limiter {
     places: Semaphore,
+    backlog: Backlog,
     limit: AtomicUsize,
     min_limit: usize,
     store_timeout: Duration,
+    /// An answer that takes longer than this is slow.
+    target_latency: Duration,
 }
 
 /// One call's place at the store.
@@ -39,35 +43,48 @@ pub(crate) struct Admission {
 }
 
 impl Limiter {
-    pub(super) fn new(store_timeout: Duration) -> Arc<Self> {
+    pub(super) fn new(store_timeout: Duration, deadline: Option<Duration>) -> Arc<Self> {
+        let deadline = deadline.unwrap_or(Duration::MAX);
+        // Half of a call's deadline is kept for what follows its wait. Otherwise, under overload,
+        // every call would be admitted just too late to run.
+        let patience = store_timeout.min(deadline / 2);
         let min_limit = (store_timeout.div_duration_f64(TIME_PER_PLACE) as usize).clamp(32, 256);
         Arc::new(Self {
             places: Semaphore::new(min_limit),
+            backlog: Backlog::new(patience),
             limit: AtomicUsize::new(min_limit),
             min_limit,
             store_timeout,
+            target_latency: store_timeout.min(deadline) / 4,
         })
+    }
+
+    /// Refuses a new call that would only wait in vain.
+    pub(super) fn check_backlog(&self) -> Result<(), StoreError> {
+        if self.backlog.is_full() {
+            return Err(too_many_waiting());
+        }
+        Ok(())
     }
 
     /// Waits for up to `store_timeout`. What follows has a timeout of its own: if it had only the
     /// rest of this one, a long queue would cut off every claim just after it was sent.
     pub(super) async fn admit(self: &Arc<Self>) -> Result<Admission, StoreError> {
         let wait = self.store_timeout;
+        let waiter = self.backlog.join();
         let Ok(Ok(place)) = timeout(wait, self.places.acquire()).await else {
             return Err(StoreError::new(format!(
                 "the store is overloaded: the call's turn did not come within {wait:?}"
             )));
         };
+        if !waiter.take_turn() {
+            return Err(too_many_waiting());
+        }
         place.forget();
         Ok(Admission {
             limiter: Arc::clone(self),
             since: Instant::now(),
         })
-    }
-
-    /// An answer that takes longer than this is slow.
-    fn target_latency(&self) -> Duration {
-        self.store_timeout / 4
     }
 
     /// Moves the limit by `step` and returns `true`, unless that would pass one of its bounds.
@@ -82,11 +99,15 @@ impl Limiter {
     }
 }
 
+fn too_many_waiting() -> StoreError {
+    StoreError::new("the store is overloaded: more calls are waiting than it can serve in time")
+}
+
 impl Admission {
     /// Keeps the place for a request whose caller has gone, since it still burdens the store. It
     /// is not kept for long, or requests that hang for good would shut out every later call.
     pub(crate) async fn cover<T>(self, mut request: BoxFuture<'static, T>) -> T {
-        let answer = timeout(self.limiter.target_latency(), &mut request).await;
+        let answer = timeout(self.limiter.target_latency, &mut request).await;
         drop(self);
         match answer {
             Ok(answer) => answer,
@@ -98,7 +119,7 @@ impl Admission {
 impl Drop for Admission {
     fn drop(&mut self) {
         let limiter = &self.limiter;
-        let is_slow = self.since.elapsed() >= limiter.target_latency();
+        let is_slow = self.since.elapsed() >= limiter.target_latency;
         let is_full = limiter.places.available_permits() == 0;
         if is_slow && limiter.adjust(-1) {
             return;

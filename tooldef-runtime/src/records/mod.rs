@@ -2,6 +2,7 @@
 //! code. `ARCHITECTURE.md` has the kinds of record and their states.
 
 mod admission;
+mod backlog;
 mod format;
 mod lease;
 mod markers;
@@ -69,16 +70,20 @@ pub(crate) struct Records {
 pub(crate) type DrainGuard = watch::Receiver<()>;
 
 impl Records {
-    pub(crate) fn new(store: Arc<dyn Store>, timing: Timing) -> Self {
+    pub(crate) fn new(store: Arc<dyn Store>, timing: Timing, deadline: Option<Duration>) -> Self {
         Self {
             store,
             timing,
-            limiter: Limiter::new(timing.store_timeout),
+            limiter: Limiter::new(timing.store_timeout, deadline),
             retries: Semaphore::new(MAX_WRITES_RETRIED),
             pending_markers: PendingMarkers::default(),
             unreleased: Unreleased::default(),
             unrecorded: watch::Sender::new(()),
         }
+    }
+
+    pub(crate) fn check_backlog(&self) -> Result<(), StoreError> {
+        self.limiter.check_backlog()
     }
 
     pub(crate) async fn admit(&self) -> Result<Admission, StoreError> {
