@@ -1,20 +1,22 @@
-//! Lets writes of one kind that wait for a connection share one statement and one flush.
+//! Lets writes of one kind that come together share one statement and one flush.
 //!
 //! No task serves the queue. A caller that gets a connection takes the oldest waiting rows along
-//! with its own, and answers their callers. While the pool has room, every batch is of one row.
+//! with its own, and answers their callers. A write that finds no other under way is sent at once.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use futures_util::future::{Either, select};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::fault::Fault;
-use super::pool::{Attempt, Parameters, Pool, Priority, Slot};
+use super::pool::{Attempt, Parameter, Pool, Priority, Slot};
 use crate::store::Record;
 use crate::store::table::to_micros;
 
@@ -23,9 +25,16 @@ const MAX_ROWS: usize = 64;
 /// Keeps a batch well within the time that one statement gets.
 const MAX_BYTES: usize = 256 * 1024;
 
-/// The callers of one statement, which takes rows as arrays and returns the keys that it wrote.
+/// How long a write waits for the statement before it, to gather company. It is short, so that a
+/// distant server, or a statement that hangs, delays nobody much.
+const MAX_GATHERING: Duration = Duration::from_millis(3);
+
+/// The callers of one statement, which takes rows and returns the keys that it wrote.
 pub(super) struct Batcher {
-    sql: &'static str,
+    /// The statement for this many rows.
+    sql: fn(usize) -> String,
+    /// Held by the caller whose statement the next ones wait for.
+    turn: Semaphore,
     priority: Priority,
     next_ticket: AtomicU64,
     waiting: Mutex<BTreeMap<u64, Waiter>>,
@@ -55,9 +64,10 @@ impl Drop for Ticket<'_> {
 }
 
 impl Batcher {
-    pub(super) fn new(sql: &'static str, priority: Priority) -> Self {
+    pub(super) fn new(sql: fn(usize) -> String, priority: Priority) -> Self {
         Self {
             sql,
+            turn: Semaphore::new(1),
             priority,
             next_ticket: AtomicU64::new(0),
             waiting: Mutex::default(),
@@ -80,12 +90,16 @@ impl Batcher {
                 .await?;
         } else {
             let ticket = self.enqueue(waiter);
-            let slot = match select(&mut answer, pin!(pool.slot(self.priority))).await {
+            let lead = async {
+                let turn = timeout(MAX_GATHERING, self.turn.acquire()).await;
+                (turn, pool.slot(self.priority).await)
+            };
+            let (_turn, slot) = match select(&mut answer, pin!(lead)).await {
                 Either::Left((answer, _)) => return answer.unwrap_or_else(|_| Err(abandoned())),
-                Either::Right((slot, _)) => slot?,
+                Either::Right((lead, _)) => lead,
             };
             if let Some(waiter) = ticket.withdraw() {
-                self.lead(slot, attempt, waiter).await?;
+                self.lead(slot?, attempt, waiter).await?;
             }
         }
         answer.await.unwrap_or_else(|_| Err(abandoned()))
@@ -127,21 +141,21 @@ impl Batcher {
         if attempt == Attempt::First {
             self.fill(&mut batch);
         }
-        let keys = column(&batch, |row| &row.key);
-        let owners = column(&batch, |row| &row.owner);
-        let fingerprints = column(&batch, |row| &row.fingerprint);
-        let calls = column(&batch, |row| &row.call);
-        let results = column(&batch, |row| &row.result);
-        let times = column(&batch, |row| to_micros(row.time_left));
-        let values: Parameters<'_> = &[
-            (&keys, Type::TEXT_ARRAY),
-            (&owners, Type::TEXT_ARRAY),
-            (&fingerprints, Type::TEXT_ARRAY),
-            (&calls, Type::TEXT_ARRAY),
-            (&results, Type::TEXT_ARRAY),
-            (&times, Type::INT8_ARRAY),
-        ];
-        let written = match slot.run(connection, attempt, self.sql, values).await {
+        let times: Vec<_> = batch
+            .iter()
+            .map(|waiter| to_micros(waiter.row.time_left))
+            .collect();
+        let mut values: Vec<Parameter<'_>> = Vec::new();
+        for (Waiter { row, .. }, time) in batch.iter().zip(&times) {
+            values.push((&row.key, Type::TEXT));
+            values.push((&row.owner, Type::TEXT));
+            values.push((&row.fingerprint, Type::TEXT));
+            values.push((&row.call, Type::TEXT));
+            values.push((&row.result, Type::TEXT));
+            values.push((time, Type::INT8));
+        }
+        let sql = (self.sql)(batch.len());
+        let written = match slot.run(connection, attempt, &sql, &values).await {
             // The refusal may be about another caller's row, so each should try alone.
             Err(Fault::Refused(cause)) if batch.len() > 1 => Err(Fault::Lost(cause)),
             written => written,
@@ -153,10 +167,6 @@ impl Batcher {
         }
         Ok(())
     }
-}
-
-fn column<'a, T>(batch: &'a [Waiter], field: impl Fn(&'a Record) -> T) -> Vec<T> {
-    batch.iter().map(|waiter| field(&waiter.row)).collect()
 }
 
 fn abandoned() -> Fault {

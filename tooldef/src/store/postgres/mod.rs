@@ -88,9 +88,9 @@ impl PostgresStore {
     fn new(pool: Pool) -> Self {
         Self {
             pool: Arc::new(pool),
-            inserts: Batcher::new(sql::INSERT, Priority::Low),
-            renewals: Batcher::new(sql::RENEW, Priority::High),
-            finishes: Batcher::new(sql::FINISH, Priority::High),
+            inserts: Batcher::new(sql::insert, Priority::Low),
+            renewals: Batcher::new(sql::renew, Priority::High),
+            finishes: Batcher::new(sql::finish, Priority::High),
             sweeps: SweepSchedule::default(),
         }
     }

@@ -23,7 +23,8 @@ const BEGIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// The time that the server gets to report that it has cancelled a statement.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub(super) type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
+pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
+pub(super) type Parameters<'a> = &'a [Parameter<'a>];
 
 /// A statement whose connection is lost is sent once more.
 #[derive(Clone, Copy, PartialEq)]

@@ -66,27 +66,55 @@ pub const FORMAT: &str = "SELECT max(version)::bigint FROM tooldef_format";
 
 /// Rows go in in the order of their keys, so that two batches cannot each wait for the other.
 /// `DO UPDATE` could replace an expired row, but would lock, and so write to, every replayed one.
-pub const INSERT: &str = "
-    INSERT INTO tooldef_records (key, owner, fingerprint, call, result, until)
-    SELECT key, owner, fingerprint, call, result, clock_timestamp() + time * interval '1 microsecond'
-    FROM unnest($1, $2, $3, $4, $5, $6) AS batch (key, owner, fingerprint, call, result, time)
-    ORDER BY key COLLATE \"C\" ON CONFLICT (key) DO NOTHING RETURNING key";
+pub fn insert(rows: usize) -> String {
+    let batch = batch(rows);
+    format!(
+        r#"INSERT INTO tooldef_records (key, owner, fingerprint, call, result, until)
+        SELECT key, owner, fingerprint, call, result,
+            clock_timestamp() + time * interval '1 microsecond'
+        FROM {batch} ORDER BY key COLLATE "C" ON CONFLICT (key) DO NOTHING RETURNING key"#
+    )
+}
 
-/// Has the parameters of [`INSERT`], and uses four of them.
-pub const FINISH: &str = "
-    UPDATE tooldef_records AS record
-    SET call = '', result = batch.result, until = clock_timestamp() + time * interval '1 microsecond'
-    FROM unnest($1, $2, $5, $6) AS batch (key, owner, result, time)
-    WHERE record.key = batch.key AND record.owner = batch.owner
-        AND (record.result IS NULL OR until > clock_timestamp())
-    RETURNING record.key";
+pub fn finish(rows: usize) -> String {
+    let batch = batch(rows);
+    format!(
+        "UPDATE tooldef_records AS record SET call = '', result = batch.result,
+            until = clock_timestamp() + time * interval '1 microsecond'
+        FROM {batch} WHERE record.key = batch.key AND record.owner = batch.owner
+            AND (record.result IS NULL OR until > clock_timestamp())
+        RETURNING record.key"
+    )
+}
 
-/// Has the parameters of [`INSERT`], and uses three of them.
-pub const RENEW: &str = "
-    UPDATE tooldef_records AS record SET until = clock_timestamp() + time * interval '1 microsecond'
-    FROM unnest($1, $2, $6) AS batch (key, owner, time)
-    WHERE record.key = batch.key AND record.owner = batch.owner AND record.result IS NULL
-    RETURNING record.key";
+pub fn renew(rows: usize) -> String {
+    let batch = batch(rows);
+    format!(
+        "UPDATE tooldef_records AS record
+        SET until = clock_timestamp() + time * interval '1 microsecond'
+        FROM {batch} WHERE record.key = batch.key AND record.owner = batch.owner
+            AND record.result IS NULL
+        RETURNING record.key"
+    )
+}
+
+/// A table of parameters, row after row. Arrays would need only one text, but the server plans
+/// every statement anew, and it plans a single row of `VALUES` much faster than a join.
+fn batch(rows: usize) -> String {
+    const COLUMNS: [&str; 6] = ["key", "owner", "fingerprint", "call", "result", "time"];
+    let parameters: Vec<_> = (1..=rows * COLUMNS.len())
+        .map(|n| format!("${n}"))
+        .collect();
+    let rows: Vec<_> = parameters
+        .chunks(COLUMNS.len())
+        .map(|row| row.join(", "))
+        .collect();
+    format!(
+        "(VALUES ({})) AS batch ({})",
+        rows.join("), ("),
+        COLUMNS.join(", ")
+    )
+}
 
 /// Returns an expired row too, so that the clock is read once.
 pub const GET: &str = "
