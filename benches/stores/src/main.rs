@@ -108,11 +108,21 @@ impl Database {
         }
     }
 
-    async fn bare(&self, records: i64) -> Result<Side> {
-        match self {
-            Self::Sqlite(folder) => sqlite::bare(&folder.path().join(random_key()), records).await,
-            Self::Postgres(url) => postgres::bare(url, records).await,
-        }
+    /// Each way to write a claim and a result without tooldef, and what it sends.
+    async fn bare_drivers(&self, records: i64) -> Result<Vec<(&'static str, Side)>> {
+        Ok(match self {
+            Self::Sqlite(folder) => {
+                let path = folder.path().join(random_key());
+                vec![("the same statements", sqlite::bare(&path, records).await?)]
+            }
+            Self::Postgres(url) => vec![
+                ("the same statements", postgres::bare(url, records).await?),
+                (
+                    "prepared statements",
+                    postgres::prepared(url, records).await?,
+                ),
+            ],
+        })
     }
 }
 
@@ -125,10 +135,11 @@ async fn rates(databases: &[Database]) -> Result<()> {
     ]);
     for database in databases {
         let ours = dispatching(database.store(SMALL).await?)?;
-        let bare = database.bare(SMALL).await?;
-        for callers in CALLERS {
-            let title = format!("{}, {callers} at once", database.name());
-            compare(&title, callers, &ours, &bare).await?;
+        for (statements, bare) in database.bare_drivers(SMALL).await? {
+            for callers in CALLERS {
+                let title = format!("{}, {statements}, {callers} at once", database.name());
+                compare(&title, callers, &ours, &bare).await?;
+            }
         }
     }
     Ok(())

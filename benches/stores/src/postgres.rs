@@ -1,12 +1,21 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use tokio_postgres::types::ToSql;
+use tokio::try_join;
+use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, NoTls};
 use tooldef::store::{PostgresStore, Store};
 
 use crate::compare::Side;
 use crate::{CALL, CALLERS, DAY_MICROS, LEASE_MICROS, OWNER, RESULT, random_key};
+
+#[expect(
+    dead_code,
+    reason = "the store's own statements, of which two are timed"
+)]
+#[path = "../../../tooldef/src/store/postgres/sql.rs"]
+mod sql;
 
 // The least that a claim and a result can be: one prepared statement each, with no transaction
 // around it. That would not work behind a pooler, so the store has more to do.
@@ -48,8 +57,48 @@ pub async fn store(server: &str, records: i64) -> Result<Arc<dyn Store>> {
     Ok(Arc::new(PostgresStore::connect(&url).await?))
 }
 
-/// A connection for each caller, with both statements prepared, and no pool.
+/// The store's own transactions, with a connection for each caller and no pool.
 pub async fn bare(server: &str, records: i64) -> Result<Side> {
+    let url = filled(server, records).await?;
+    let mut callers = Vec::new();
+    for _ in 0..CALLERS[1] {
+        callers.push(connect(&url).await?);
+    }
+    let schema: String = callers[0]
+        .query_one("SELECT current_schema()", &[])
+        .await?
+        .get(0);
+    let begin = sql::begin(&schema, Duration::from_secs(4));
+    let shared = Arc::new((callers, begin, sql::insert(1), sql::finish(1)));
+    Ok(Side::new(move |caller| {
+        let shared = shared.clone();
+        async move {
+            let (callers, begin, insert, finish) = &*shared;
+            let db = &callers[caller];
+            let key = random_key();
+            let claim = (insert, CALL, None, LEASE_MICROS);
+            let result = (finish, "", Some(RESULT), DAY_MICROS);
+            for (statement, call, result, time) in [claim, result] {
+                let row: [(&(dyn ToSql + Sync), Type); 6] = [
+                    (&key, Type::TEXT),
+                    (&OWNER, Type::TEXT),
+                    (&key, Type::TEXT),
+                    (&call, Type::TEXT),
+                    (&result, Type::TEXT),
+                    (&time, Type::INT8),
+                ];
+                let begin = db.batch_execute(begin);
+                let ((), written) = try_join!(biased; begin, db.query_typed(statement, &row))?;
+                ensure!(written.len() == 1);
+                db.batch_execute("COMMIT").await?;
+            }
+            Ok(())
+        }
+    }))
+}
+
+/// A connection for each caller, with both statements prepared, and no pool.
+pub async fn prepared(server: &str, records: i64) -> Result<Side> {
     let url = filled(server, records).await?;
     let mut callers = Vec::new();
     for _ in 0..CALLERS[1] {
