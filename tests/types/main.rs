@@ -7,6 +7,7 @@ mod random;
 
 mod attributes;
 mod catalogue;
+mod dates;
 mod decimals;
 mod mutation;
 mod patches;

@@ -108,6 +108,10 @@ fn find_holdings(graph: &mut Graph) {
     spread(|holds| &mut holds.sensitive, |node| node.is_sensitive);
     spread(|holds| &mut holds.format, |node| node.format.is_some());
     spread(
+        |holds| &mut holds.date,
+        |node| node.format.is_some_and(Format::has_date),
+    );
+    spread(
         |holds| &mut holds.exact,
         |node| {
             node.format == Some(Format::Decimal) || (node.holds.format && node.wants_unique_items())

@@ -157,7 +157,7 @@ impl CompiledSchema {
         if self.may_decode_twice {
             untagged::check(&self.graph, document)?;
         }
-        if self.is_derived && self.graph[ROOT].holds.exact {
+        if self.is_derived && exact::applies(self.graph[ROOT].holds) {
             exact::check(&self.graph, document, limits.violations)?;
         }
         for (name, default) in &self.defaults {

@@ -2,15 +2,16 @@
 //!
 //! Left alone, `BigDecimal` reads the number `0.1` as the nearest float, 0.1000000000000000055…,
 //! and `rust_decimal` rounds a string after 28 places, perhaps past a bound. A set of UUIDs would
-//! lose one of two spellings of an id, and so be shorter than its schema allows.
+//! lose one of two spellings of an id, and so be shorter than its schema allows. chrono reads
+//! `15-03-24` as a day in the year 15.
 
 use std::collections::HashSet;
 
 use super::canonical::canonicalise;
 use super::describe::WITHOUT_REPEATS;
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, SchemaNode, types};
-use crate::format::{Decimal, Format};
+use super::graph::{Graph, Holds, SchemaNode, types};
+use crate::format::{Decimal, Format, has_short_year};
 use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals};
 
 /// A float tells apart all decimals of this many digits. A longer number may have been rounded on
@@ -19,6 +20,12 @@ const MAX_FLOAT_DIGITS: usize = 15;
 
 /// Reading a `BigDecimal` takes quadratic time, and adding 1 to `1e999999999` takes a gigabyte.
 const MAX_DECIMAL_DIGITS: usize = 10_000;
+
+/// Whether a place holds anything that [`check`] looks at.
+#[inline]
+pub(super) fn applies(holds: Holds) -> bool {
+    holds.exact || holds.date
+}
 
 /// Whether serde may take an untagged variant with a decimal where only a later one fits the schema.
 pub(super) fn may_dodge_bounds(graph: &Graph) -> bool {
@@ -70,13 +77,13 @@ struct Walk<'a, 'n> {
 
 impl<'a> Walk<'a, '_> {
     fn visit(&mut self, expected: ExpectedTypes<'a>, node: Node<'a>) {
-        if !expected.holds(|holds| holds.exact) || self.violations.len() > self.limit {
+        if !expected.holds(applies) || self.violations.len() > self.limit {
             return;
         }
         if node.is_string() || node.slot.is_number() {
-            if let Err(violation) = self.check_decimal(&expected, node) {
-                self.violations.push(violation);
-            }
+            let checked =
+                check_year(&expected, node).and_then(|()| self.check_decimal(&expected, node));
+            self.violations.extend(checked.err());
             return;
         }
         let expected = expected.narrowed_to_node(node);
@@ -95,6 +102,9 @@ impl<'a> Walk<'a, '_> {
         expected: &ExpectedTypes<'a>,
         node: Node<'a>,
     ) -> Result<(), Violation> {
+        if !expected.holds(|holds| holds.exact) {
+            return Ok(());
+        }
         let (text, own) = match node.slot {
             Slot::String { .. } => (node.text(), types::STRING),
             Slot::Float(_) => (self.literal(node), types::FRACTION),
@@ -144,4 +154,15 @@ impl<'a> Walk<'a, '_> {
             seen.insert(item)
         })
     }
+}
+
+fn check_year(expected: &ExpectedTypes<'_>, node: Node<'_>) -> Result<(), Violation> {
+    if node.is_string()
+        && has_short_year(node.text())
+        && let Some(found) = expected.formatted(node.text(), types::STRING)
+        && found.format.has_date()
+    {
+        return Err(Violation::of_value(node, found.format.description().into()));
+    }
+    Ok(())
 }

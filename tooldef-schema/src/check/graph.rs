@@ -150,6 +150,8 @@ pub(super) struct Holds {
     pub format: bool,
     /// A decimal, or a set of values with several spellings.
     pub exact: bool,
+    /// A date, with or without a time.
+    pub date: bool,
 }
 
 /// What some of an array's items must be, and how many of them.

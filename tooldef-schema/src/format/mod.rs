@@ -9,6 +9,7 @@ mod time;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 pub(crate) use decimal::{Decimal, DecimalBounds, decimal_mark, is_standard_pattern};
+pub(crate) use time::has_short_year;
 
 /// The keyword that makes a subschema's bounds apply to strings. It is `true` for a decimal, and
 /// `false` for a type that may be one. It stands in the schema that is enforced, and is never published.
@@ -67,6 +68,14 @@ impl Format {
         matches!(
             self,
             Self::Ip | Self::LocalDateTime | Self::LocalTime | Self::ZonedDateTime
+        )
+    }
+
+    /// Whether its strings begin with a date.
+    pub fn has_date(self) -> bool {
+        matches!(
+            self,
+            Self::Date | Self::DateTime | Self::LocalDateTime | Self::ZonedDateTime
         )
     }
 

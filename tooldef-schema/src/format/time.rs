@@ -22,6 +22,15 @@ pub(super) fn read<'a, T: fmt::Display>(
     })
 }
 
+/// Whether `text` begins like `15-03-24`, which could be a day in 2015 or in 2024.
+pub(crate) fn has_short_year(text: &str) -> bool {
+    let short_fields = text.splitn(3, '-').filter(|field| {
+        let digits = field.trim_start().bytes().take_while(u8::is_ascii_digit);
+        (1..=3).contains(&digits.count())
+    });
+    short_fields.count() == 3
+}
+
 pub(super) struct Scanner<'a> {
     rest: &'a str,
     is_standard: bool,
