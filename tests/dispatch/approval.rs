@@ -103,6 +103,8 @@ async fn an_approval_is_bound_to_its_call() {
     ] {
         let envelope = elsewhere.send(pending.approve()).await;
         assert_fails(&envelope, ErrorKind::Denied, Effect::None);
+        let advice = envelope.cause().unwrap().to_string();
+        assert!(advice.contains("`Session::with_id`"), "{advice}");
     }
     assert_value(&rig.send(pending.approve()).await, 1);
 }

@@ -63,7 +63,10 @@ pub(super) async fn examine_verdict(call: &ValidatedCall<'_>) -> Result<bool, Fa
     };
     let denied = |reason| Err(Failure::denied(call.name(), reason));
     if verdict.binding != binding(call, &verdict.token) {
-        return denied("its approval belongs to another call");
+        let advice = "an approval must be answered in a session with the id and the scope of the \
+                      one that asked for it; set them with `Session::with_id` and `with_scope`";
+        let denial = Failure::denied(call.name(), "its approval belongs to another call");
+        return Err(denial.caused_by(advice));
     }
     if verdict.actor.is_some() && verdict.actor != call.session.actor {
         return denied("its approval belongs to a call that someone else made");
