@@ -89,6 +89,7 @@ async fn a_hidden_tool_is_neither_found_nor_called_and_takes_no_place() {
         absent.to_string().replace("refunx", "refund")
     );
     assert!(!hidden.to_string().contains("track"), "{hidden}");
+    assert!(hidden.to_string().contains("A search may find others"));
     assert!(
         shop.dispatch(&session, wrapped("track", "{}"))
             .await

@@ -124,7 +124,10 @@ impl Catalogue {
             format!("The available tools are: {}", available.join(", "))
         };
         let name = abridge(name, 100);
-        let text = format!("There is no tool named `{}`. {choice}", name.escape_debug());
+        let mut text = format!("There is no tool named `{}`. {choice}", name.escape_debug());
+        if self.extension.is_some() {
+            text.push_str(". A search may find others");
+        }
         let mut failure = Failure::new(ErrorKind::UnknownTool, text);
         failure.detail.available = Some(available);
         failure
