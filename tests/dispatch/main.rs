@@ -13,6 +13,7 @@ mod formats;
 mod hooks;
 mod key_faults;
 mod keys;
+mod markers;
 mod media;
 #[cfg(feature = "metrics")]
 mod metrics;

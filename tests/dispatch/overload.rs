@@ -78,6 +78,25 @@ async fn a_claim_whose_answer_was_lost_is_given_back_after_a_long_outage() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn lost_claims_are_given_back_even_if_no_repeat_comes() {
+    let store = FaultyStore::new();
+    let rig = Rig::of(builder().store(store.clone()));
+    store.fail(Fault::Late(ms(3_600_000)));
+    for order in 0..3 {
+        rig.spawn(pay(order, "succeed"));
+    }
+    pause(1).await;
+    store.fail(Fault::Down);
+    pause(600_000).await;
+    let unknown = async || store.inner().unknown("", 9).await.unwrap().len();
+    assert_eq!(unknown().await, 3);
+
+    store.recover();
+    pause(10_000).await;
+    assert_eq!((unknown().await, live_tasks()), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_scopes_unknown_outcomes_do_not_fill_the_memory_store() {
     let rig = Rig::of(builder().store(Arc::new(MemoryStore::with_capacity(40, 1 << 20))));
     let careless = rig.with(|session| session.with_scope("careless"));

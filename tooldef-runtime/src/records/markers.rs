@@ -239,8 +239,8 @@ impl Records {
         self.align_slots(&mut slots, index).await
     }
 
-    /// Makes the slots before `changed` outlast the live ones behind them, and lets those that have
-    /// ended expire once they need not.
+    /// Makes the slots before `changed` outlast the live ones behind them, and lets those that
+    /// lasted only for that expire once they need not.
     async fn align_slots(&self, slots: &mut [Record], changed: usize) -> Result<(), StoreError> {
         for index in (0..changed).rev() {
             let needed = longest_live(&slots[index + 1..]);
@@ -248,7 +248,7 @@ impl Records {
             let is_lasting = slot.time_left > FOREVER / 2;
             if slot.time_left < needed && !is_lasting {
                 slot.time_left = needed;
-            } else if is_lasting && !is_live(slot) && needed < FOREVER / 2 {
+            } else if is_lasting && needed < FOREVER / 2 && !self.is_in_doubt(slot).await? {
                 slot.time_left = needed.max(self.timing.retention);
             } else {
                 continue;
@@ -256,6 +256,15 @@ impl Records {
             self.rewrite_slot(slot).await?;
         }
         Ok(())
+    }
+
+    /// Whether the slot marks a call that has no result yet.
+    async fn is_in_doubt(&self, slot: &Record) -> Result<bool, StoreError> {
+        if !is_live(slot) {
+            return Ok(false);
+        }
+        let call = self.get(&slot.owner).await?;
+        Ok(call.is_some_and(|record| record.result.is_none()))
     }
 
     async fn rewrite_slot(&self, slot: &Record) -> Result<(), StoreError> {
