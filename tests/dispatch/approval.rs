@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tooldef::store::MemoryStore;
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    Decision, Dispatcher, DispatcherBuilder, Effect, ErrorKind, PendingCall, Request, ToolCall,
-    tool, tools,
+    Decision, Dispatcher, DispatcherBuilder, Effect, ErrorKind, Next, PendingCall, Request,
+    ToolCall, tool, tools,
 };
 
 use crate::support::*;
@@ -293,4 +293,52 @@ async fn a_call_that_ends_while_its_approval_is_being_spent_keeps_it() {
     store.recover();
     pause(200).await;
     assert_value(&rig.send(pending.approve()).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_approval_stays_spent_however_its_body_ends() {
+    for caller_leaves in [false, true] {
+        let rig = Rig::new(tools![rebuild]);
+        let pending = hold(&rig, ToolCall::new("rebuild", json!({"millis": 5000}))).await;
+        let running = rig.spawn(pending.approve());
+        pause(10).await;
+        if caller_leaves {
+            running.abort();
+        }
+        pause(2000).await;
+        let again = rig.send(pending.approve()).await;
+        assert_fails(&again, ErrorKind::Denied, Effect::Possible);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_that_leaves_while_a_hook_waits_keeps_its_approval() {
+    let slow = async |_: Request<Log>, next: Next| {
+        pause(100).await;
+        next.run().await
+    };
+    let rig = Rig::of(builder().around(slow));
+    let pending = hold(&rig, call("refund")).await;
+    let waiting = rig.spawn(pending.approve());
+    pause(10).await;
+    waiting.abort();
+    pause(10).await;
+    assert_value(&rig.send(pending.approve()).await, 1);
+}
+
+#[tokio::test]
+async fn an_answer_still_counts_if_its_tool_no_longer_needs_approval() {
+    /// Refund.
+    #[tool]
+    async fn refund(#[state] log: &Log, cents: u32) -> usize {
+        log.note(cents)
+    }
+
+    let store = Arc::new(MemoryStore::new());
+    let host = || Dispatcher::builder(tools![refund]).store(store.clone());
+    let before = Rig::of(host().authorise(async |_| Ok(Decision::hold("money"))));
+    let pending = hold(&before, call("refund")).await;
+    let after = Rig::of(host());
+    let refused = after.send(pending.refuse("no")).await;
+    assert_fails(&refused, ErrorKind::Denied, Effect::None);
 }

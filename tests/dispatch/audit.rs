@@ -285,3 +285,35 @@ async fn a_resolution_whose_answer_was_lost_is_audited_once() {
         json!(["Answered internal", "Resolved ok"])
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_abandoned_call_may_have_had_an_effect_only_once_it_has_begun() {
+    for (leaves_after, effect) in [(50, Effect::None), (150, Effect::Possible)] {
+        let (sender, effects) = std::sync::mpsc::channel();
+        let builder = builder()
+            .authorise(async |_| {
+                pause(100).await;
+                Ok(Decision::Allow)
+            })
+            .audit(move |call| sender.send(call.envelope().effect()).unwrap());
+        let caller = Rig::of(builder).spawn(pay("named", 500, "succeed"));
+        pause(leaves_after).await;
+        caller.abort();
+        pause(1).await;
+        assert_eq!(effects.try_recv(), Ok(Some(effect)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_that_was_never_read_is_not_audited_as_a_late_end() {
+    let (rig, audit, _) = audited(builder());
+    rig.send(pay("named", 0, "succeed")).await;
+    let mut repeat = Box::pin(rig.send(pay("named", 0, "succeed")));
+    assert!(futures_util::FutureExt::now_or_never(&mut repeat).is_none());
+    rig.dispatcher.drain().await;
+    drop(repeat);
+    assert_eq!(
+        audit.column("what"),
+        json!(["Answered ok", "Abandoned cancelled"])
+    );
+}

@@ -139,3 +139,24 @@ fn a_queued_body_whose_caller_left_never_starts() {
         );
     });
 }
+
+#[tokio::test]
+async fn a_body_that_was_told_to_stop_is_tried_again_unless_it_crashed() {
+    /// Block until cancelled, the first time, and then fail.
+    #[tool(idempotent, retry_on_timeout, backoff = "none", timeout = "400ms")]
+    fn interrupted(#[context] cx: &Context, crashes: bool) -> Result<(), &'static str> {
+        if cx.attempt() > 1 {
+            return Ok(());
+        }
+        block_until(|| cx.is_cancelled());
+        assert!(!crashes, "crashed");
+        Err("stopped")
+    }
+
+    let rig = Rig::new(tools![interrupted]);
+    let send = |arguments| rig.send(ToolCall::new("interrupted", arguments));
+    let (stopped, crashed) =
+        tokio::join!(send(r#"{"crashes":false}"#), send(r#"{"crashes":true}"#));
+    assert!(stopped.is_ok(), "{stopped}");
+    assert_fails(&crashed, ErrorKind::Internal, Effect::Possible);
+}

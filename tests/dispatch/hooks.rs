@@ -250,3 +250,14 @@ async fn a_refusal_is_true_about_whether_its_approval_can_be_answered_again() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_error_in_place_of_another_hooks_answer_has_no_effect() {
+    let cache = async |_: Request<Log>, next: Next| next.answer(1);
+    let reject = async |_: Request<Log>, next: Next| {
+        let reply = next.run().await;
+        reply.with_error(ToolError::new("stale").no_effect())
+    };
+    let rig = Rig::new(tools![write].around(cache).around(reject));
+    assert_fails(&rig.send(writing(0)).await, ErrorKind::Failed, Effect::None);
+}

@@ -1,5 +1,6 @@
 //! What the dispatcher does when its store fails. `tests/stores` does the same to real databases.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -299,4 +300,34 @@ async fn a_doubt_that_finds_no_room_holds_back_no_result() {
 async fn a_body_is_told_of_a_lapsed_lease_before_its_timeout() {
     let rig = Rig::of(builder().lease_ceiling(ms(100)));
     assert_eq!(rig.plain("attentive").await.duration(), ms(100));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rejection_frees_its_key_however_long_the_store_stays_away() {
+    let (rig, store) = faulty();
+    let first = rig.spawn(pay("named", 500, "reject"));
+    pause(100).await;
+    store.fail(Fault::Down);
+    assert_fails(&first.await.unwrap(), ErrorKind::Failed, Effect::None);
+    pause(4_000_000).await;
+    store.recover();
+    assert_value(&rig.send(pay("named", 0, "succeed")).await, 2);
+}
+
+#[tokio::test]
+async fn an_operator_is_told_why_a_call_was_not_resolved() {
+    let (rig, store) = faulty();
+    let id = "0".repeat(64);
+    let resolve = || rig.dispatcher.resolve(&id, Resolution::NotDone);
+    let absent = resolve().await.unwrap_err();
+    assert!(absent.to_string().contains("no call with this id"));
+    store.fail(Fault::Down);
+    let outage = resolve().await.unwrap_err();
+    assert!(
+        outage
+            .source()
+            .unwrap()
+            .to_string()
+            .contains("the test made")
+    );
 }

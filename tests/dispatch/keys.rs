@@ -352,3 +352,18 @@ async fn a_rejection_that_follows_the_calls_own_retry_is_stored() {
     assert_fails(&call().await, ErrorKind::Failed, Effect::Possible);
     assert!(call().await.is_replay());
 }
+
+#[tokio::test]
+async fn the_hosts_key_holds_for_a_tool_that_declares_none() {
+    /// Write.
+    #[tool]
+    async fn write(#[state] log: &Log) -> usize {
+        log.note("write")
+    }
+
+    let rig = Rig::new(tools![write]);
+    for (key, run) in [("k1", 1), ("k1", 1), ("k2", 2)] {
+        let call = ToolCall::new("write", "{}").with_idempotency_key(key);
+        assert_value(&rig.send(call).await, run);
+    }
+}

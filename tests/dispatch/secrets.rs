@@ -189,3 +189,28 @@ async fn a_sensitive_value_is_in_no_envelope_log_observation_or_record() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_panic_that_quotes_a_sensitive_value_is_not_the_cause() {
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(from = "String")]
+    struct Pin;
+
+    impl From<String> for Pin {
+        fn from(text: String) -> Self {
+            panic!("{text} is no PIN")
+        }
+    }
+
+    /// Unlock the card.
+    #[tool]
+    async fn unlock(#[arg(sensitive)] pin: Pin) {
+        let Pin = pin;
+    }
+
+    let rig = Rig::new(tools![unlock]);
+    let envelope = rig.call("unlock", json!({"pin": SECRET})).await;
+    assert_eq!(envelope.kind(), Some(ErrorKind::Internal));
+    let cause = envelope.cause().unwrap().to_string();
+    assert!(!cause.contains(SECRET), "{cause}");
+}

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use rust_decimal::Decimal;
-use serde_json::json;
+use serde_json::{Value, json};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
     Dispatcher, DispatcherBuilder, Effect, ErrorKind, IdempotencyKey, Resolution, ToolCall,
@@ -284,4 +284,59 @@ async fn aliases_and_markers_count_against_their_scopes_share_of_the_memory_stor
             .await;
     }
     assert!(rig.send(refund("named", ORDER[1], "5", "")).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_record_outlasts_a_resolution() {
+    for resolution in [Resolution::Done(json!(9)), Resolution::NotDone] {
+        let store = FaultyStore::new();
+        let rig = Rig::of(builder().store(store.clone()).retention(ms(1000)));
+        rig.send(refund("named", ORDER[1], "5", "crash")).await;
+        let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
+        let resolved = rig.dispatcher.resolve(unknown[0].id(), resolution);
+        resolved.await.unwrap();
+        pause(2000).await;
+        for record in store.inserted() {
+            assert_eq!(store.inner().get(&record.key).await.unwrap(), None);
+        }
+    }
+}
+
+/// A rig whose store has the record of `call` as the first release wrote it: under the spelling
+/// that was sent, with no canonical hashes and no alias.
+async fn after_an_upgrade(call: ToolCall, result: Option<&str>) -> Rig {
+    let scratch = FaultyStore::new();
+    Rig::of(builder().store(scratch.clone())).send(call).await;
+    let mut record = scratch.inserted().remove(0);
+    let mut stored: Value = serde_json::from_str(&record.call).unwrap();
+    stored.as_object_mut().unwrap().remove("canonical").unwrap();
+    record.call = stored.to_string();
+    record.result = result.map(str::to_owned);
+    record.time_left = ms(if result.is_some() { 60_000 } else { 0 });
+    let store = FaultyStore::new();
+    store.inner().insert(&record).await.unwrap();
+    Rig::of(builder().store(store))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repeat_leads_every_spelling_to_a_result_of_the_first_release() {
+    let result = r#"{"version":1,"envelope":{"ok":true,"value":7,"error":null,"detail":null}}"#;
+    let call = |order| refund("named", order, "5", "");
+    let rig = after_an_upgrade(call(ORDER[1]), Some(result)).await;
+    assert_value(&rig.send(call(ORDER[1])).await, 7);
+    for order in ORDER {
+        assert_value(&rig.send(call(order)).await, 7);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_call_of_the_first_release_is_compared_by_value() {
+    let call = |amount| refund("named", ORDER[0], amount, "");
+    let rig = after_an_upgrade(call("5.0"), None).await;
+    for (amount, kind) in [
+        ("5.00", ErrorKind::OutcomeUnknown),
+        ("6", ErrorKind::Conflict),
+    ] {
+        assert_fails(&rig.send(call(amount)).await, kind, Effect::Possible);
+    }
 }
