@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    Context, Decision, Dispatcher, DispatcherBuilder, DynamicTool, Effect, ErrorKind, Observation,
-    Registry, Request, Resolution, ToolCall, ToolError, tool, tools,
+    Context, Decision, Dispatcher, DispatcherBuilder, DynamicTool, Effect, ErrorKind, Next,
+    Observation, Registry, Request, Resolution, ToolCall, ToolError, tool, tools,
 };
 
 use crate::payments::{builder, pay};
@@ -305,15 +305,29 @@ async fn an_abandoned_call_may_have_had_an_effect_only_once_it_has_begun() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_replay_that_was_never_read_is_not_audited_as_a_late_end() {
-    let (rig, audit, _) = audited(builder());
-    rig.send(pay("named", 0, "succeed")).await;
-    let mut repeat = Box::pin(rig.send(pay("named", 0, "succeed")));
-    assert!(futures_util::FutureExt::now_or_never(&mut repeat).is_none());
-    rig.dispatcher.drain().await;
-    drop(repeat);
-    assert_eq!(
-        audit.column("what"),
-        json!(["Answered ok", "Abandoned cancelled"])
-    );
+async fn a_call_that_nobody_read_ends_late_only_if_something_ran() {
+    let cache = async |call: Request<Log>, next: Next| {
+        if call.argument::<String>("order").unwrap() == "cached" {
+            return next.answer(0);
+        }
+        next.run().await
+    };
+    for (order, then, late_end) in [
+        ("paid", "succeed", None),
+        ("paid", "fail", None),
+        ("new", "fail", Some("EndedLate failed")),
+        ("cached", "succeed", Some("EndedLate ok")),
+    ] {
+        let (rig, audit, _) = audited(builder().around(cache));
+        let send =
+            |order, then| rig.call("named", json!({"order": order, "millis": 0, "then": then}));
+        send("paid", "succeed").await;
+        let mut unread = Box::pin(send(order, then));
+        assert!(futures_util::FutureExt::now_or_never(&mut unread).is_none());
+        rig.dispatcher.drain().await;
+        drop(unread);
+        let lines = audit.column("what");
+        let mut lines = lines.as_array().unwrap().iter().filter_map(Value::as_str);
+        assert_eq!(lines.find(|line| line.starts_with("EndedLate")), late_end);
+    }
 }
