@@ -80,7 +80,10 @@ impl Count<'_> {
                 _ => total = total.saturating_add(self.work(branch, node)),
             }
         }
-        self.known.insert((id, node.index()), total);
+        // Any other subschema is reached only through its parent, whose count is kept.
+        if id == ANY || graph[id].is_revisited {
+            self.known.insert((id, node.index()), total);
+        }
         total
     }
 
