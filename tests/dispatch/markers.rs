@@ -144,3 +144,12 @@ async fn a_result_on_its_way_does_not_revive_a_marker_that_another_process_ended
     assert!(other.send("c2").await.is_replay());
     assert_value(&till.send("c3").await, 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_end_of_one_marker_does_not_shorten_the_one_before_it() {
+    let till = Till::new(FaultyStore::new(), &[(3000, true), (3000, true)]);
+    till.overlap(100).await;
+    assert_value(&till.send("c2").await, 2);
+    sleep(HOUR).await;
+    assert_value(&till.send("c3").await, 1);
+}

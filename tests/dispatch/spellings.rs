@@ -310,9 +310,11 @@ async fn after_an_upgrade(call: ToolCall, result: Option<&str>) -> Rig {
     let mut record = scratch.inserted().remove(0);
     let mut stored: Value = serde_json::from_str(&record.call).unwrap();
     stored.as_object_mut().unwrap().remove("canonical").unwrap();
-    record.call = stored.to_string();
     record.result = result.map(str::to_owned);
-    record.time_left = ms(if result.is_some() { 60_000 } else { 0 });
+    (record.call, record.time_left) = match result {
+        Some(_) => (String::new(), ms(60_000)),
+        None => (stored.to_string(), ms(0)),
+    };
     let store = FaultyStore::new();
     store.inner().insert(&record).await.unwrap();
     Rig::of(builder().store(store))

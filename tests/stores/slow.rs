@@ -279,3 +279,17 @@ async fn a_deadline_within_the_store_timeout_does_not_stop_the_service() {
     }
     flood.abort();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_long_queue_that_moves_fast_enough_refuses_nobody() {
+    // The store can take 5,000 calls a second, and is offered twice that.
+    let shop = Shop::new(50, 5);
+    let paid = shop.offer(6000, Duration::from_micros(100)).await;
+    assert_eq!(paid.len(), 6000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_that_needs_most_of_its_deadline_is_served_whole() {
+    let shop = Shop::configured(5, 5, |builder| builder.deadline(STORE_TIMEOUT));
+    assert_eq!(shop.offer(450, Duration::ZERO).await.len(), 450);
+}
