@@ -32,14 +32,18 @@ pub(crate) fn is_keyed(call: &ValidatedCall<'_>) -> bool {
     call.may_write() && (call.tool.options.key != KeySource::None || call.options.key.is_some())
 }
 
+/// Refuses a keyed call that would only wait in vain for the store. It comes before the
+/// authorisers, since they often ask the same overloaded database.
+pub(crate) fn check_backlog(call: &ValidatedCall<'_>) -> Result<(), Failure> {
+    let checked = call.engine.records.check_backlog();
+    checked.map_err(|overload| call.store_failure(overload))
+}
+
 pub(crate) async fn run_once(
     call: &ValidatedCall<'_>,
     clearance: Clearance,
     normal_forms: NormalForms,
 ) -> Envelope {
-    if let Err(overload) = call.engine.records.check_backlog() {
-        return call.engine.failed(call.store_failure(overload));
-    }
     let key = Key::derive(call, normal_forms);
     let resend = Arc::new(Resend::new(&call.engine.records, &key));
     let stop = StopSignal::default();

@@ -93,6 +93,9 @@ pub(crate) fn dispatch<'a>(
 /// The stages of a guarded call. `None` means that it is allowed, and needs nothing more from them.
 async fn guard(call: &ValidatedCall<'_>) -> Result<Option<Envelope>, Failure> {
     let is_keyed = idempotency::is_keyed(call);
+    if is_keyed {
+        idempotency::check_backlog(call)?;
+    }
     let normal_forms = dry_run_decode(call, is_keyed)?;
     let clearance = auth::authorise(call).await?;
     if is_keyed {

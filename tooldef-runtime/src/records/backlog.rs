@@ -49,7 +49,13 @@ impl Backlog {
         let queue = lock(&self.queue);
         let ahead = u32::try_from(queue.waiting).unwrap_or(u32::MAX);
         let expected_wait = queue.pace.saturating_mul(ahead);
-        queue.waiting >= ALWAYS_WAITING && expected_wait >= self.patience
+        // The pace wavers, so a queue that is kept at its very limit loses many calls at its front.
+        let longest_wait = if queue.is_overloaded {
+            self.patience / 2
+        } else {
+            self.patience
+        };
+        queue.waiting >= ALWAYS_WAITING && expected_wait >= longest_wait
     }
 
     pub(super) fn join(&self) -> Waiter<'_> {
