@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use bigdecimal::BigDecimal;
+use bigdecimal::{BigDecimal, Zero};
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 use rust_decimal::Decimal;
 use serde::de::{Deserialize, DeserializeOwned};
@@ -84,8 +84,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn are_equal<T: DeserializeOwned + PartialEq>(first: &Value, second: &Value) -> bool {
     match (T::deserialize(first), T::deserialize(second)) {
         (Ok(first), Ok(second)) => first == second,
-        _ => BigDecimal::deserialize(first).unwrap() == BigDecimal::deserialize(second).unwrap(),
+        _ => any_decimal(first) == any_decimal(second),
     }
+}
+
+/// Zero is zero under any exponent, even one that is too long for `BigDecimal`.
+fn any_decimal(value: &Value) -> BigDecimal {
+    let text = value.as_str().unwrap();
+    let mantissa: BigDecimal = text.split(['e', 'E']).next().unwrap().parse().unwrap();
+    if mantissa.is_zero() {
+        return mantissa;
+    }
+    text.parse().unwrap()
 }
 
 /// A session in which no earlier input has left a record.
