@@ -63,8 +63,8 @@ pub(super) async fn examine_verdict(call: &ValidatedCall<'_>) -> Result<bool, Fa
     };
     let denied = |reason| Err(Failure::denied(call.name(), reason));
     if verdict.binding != binding(call, &verdict.token) {
-        let advice = "an approval must be answered in a session with the id and the scope of the \
-                      one that asked for it; set them with `Session::with_id` and `with_scope`";
+        let advice = "the call, or its session's id or scope, is not the one that was held; \
+                      `Session::with_id` and `with_scope` keep those the same between requests";
         let denial = Failure::denied(call.name(), "its approval belongs to another call");
         return Err(denial.caused_by(advice));
     }
