@@ -11,7 +11,7 @@ use std::time::Duration;
 use bigdecimal::{BigDecimal, Zero};
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 use rust_decimal::Decimal;
-use serde::de::{Deserialize, DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tooldef::{Dispatcher, Envelope, Session, ToolCall, tool, tools};
 use tooldef_fuzz::{block_on, choose};
