@@ -282,14 +282,14 @@ async fn a_deadline_within_the_store_timeout_does_not_stop_the_service() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_queue_that_moves_fast_enough_refuses_nobody() {
-    // The store can take 5,000 calls a second, and is offered twice that.
-    let shop = Shop::new(50, 5);
-    let paid = shop.offer(6000, Duration::from_micros(100)).await;
-    assert_eq!(paid.len(), 6000);
+    // The store can take 2,000 calls a second, and is offered more for a second and a half.
+    let shop = Shop::new(20, 5);
+    let paid = shop.offer(4800, Duration::from_micros(300)).await;
+    assert_eq!(paid.len(), 4800);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_burst_that_needs_most_of_its_deadline_is_served_whole() {
-    let shop = Shop::configured(5, 5, |builder| builder.deadline(STORE_TIMEOUT));
-    assert_eq!(shop.offer(450, Duration::ZERO).await.len(), 450);
+    let shop = Shop::configured(10_000, 130, |builder| builder.deadline(STORE_TIMEOUT));
+    assert_eq!(shop.offer(1500, Duration::ZERO).await.len(), 1500);
 }

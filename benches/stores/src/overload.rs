@@ -22,9 +22,9 @@ const BURST: u64 = 30_000;
 /// Enough callers, each waiting for its answer, to keep a store busy.
 const SATURATING_CALLERS: usize = 256;
 
-/// Short, so that the queue has reached its full length after the warm-up.
+/// Short, so that the queue has filled, and settled at its length under overload, after the warm-up.
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
-const WARM_UP: Duration = Duration::from_millis(1500);
+const WARM_UP: Duration = Duration::from_millis(2500);
 const HALF: Duration = Duration::from_millis(1500);
 
 /// What one half of a turn saw.

@@ -14,6 +14,9 @@ use crate::util::lock;
 /// This many may always wait, so that a store which has only paused finds its callers still there.
 const ALWAYS_WAITING: usize = 1024;
 
+/// Bounds the memory of a flood in the time before its first call has waited in vain.
+const MAX_WAITING: usize = 100_000;
+
 pub(super) struct Backlog {
     /// The longest wait that is still worth it under overload.
     patience: Duration,
@@ -26,7 +29,8 @@ struct Queue {
     admitted: u64,
     /// The time between two admissions, or zero while the queue is short.
     pace: Duration,
-    /// Whether a call has waited in vain since the queue was last empty.
+    /// Whether a call has waited in vain since the queue was last empty. Until then the pace
+    /// refuses nobody: admissions come in waves, and a burst that looks too slow may be served whole.
     is_overloaded: bool,
 }
 
@@ -50,12 +54,8 @@ impl Backlog {
         let ahead = u32::try_from(queue.waiting).unwrap_or(u32::MAX);
         let expected_wait = queue.pace.saturating_mul(ahead);
         // The pace wavers, so a queue that is kept at its very limit loses many calls at its front.
-        let longest_wait = if queue.is_overloaded {
-            self.patience / 2
-        } else {
-            self.patience
-        };
-        queue.waiting >= ALWAYS_WAITING && expected_wait >= longest_wait
+        let is_too_slow = queue.is_overloaded && expected_wait >= self.patience / 2;
+        queue.waiting >= MAX_WAITING || (queue.waiting >= ALWAYS_WAITING && is_too_slow)
     }
 
     pub(super) fn join(&self) -> Waiter<'_> {
@@ -91,7 +91,7 @@ impl Drop for Waiter<'_> {
         }
         queue.admitted += u64::from(self.is_admitted);
         queue.is_overloaded |= !self.is_admitted && waited >= patience;
-        // A burst starts slowly, so a shorter wait would make the store look slower than it is.
+        // A shorter wait may fall between two waves, and make the store look slower than it is.
         if waited >= patience / 4 {
             let served = u32::try_from(queue.admitted - self.admitted_before).unwrap_or(u32::MAX);
             queue.pace = waited / served.max(1);
