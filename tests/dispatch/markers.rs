@@ -12,7 +12,6 @@ use tooldef::{Dispatcher, Envelope, ErrorKind, Resolution, ToolCall, ToolError, 
 use crate::support::*;
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
-const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// How long a run takes, in milliseconds, and whether it succeeds.
 type Run = (u64, bool);
@@ -69,12 +68,6 @@ impl Till {
         let resolved = dispatcher.resolve(call.unwrap().id(), resolution);
         resolved.await.unwrap();
     }
-
-    async fn assert_store_is_empty(&self) {
-        for record in self.store.inserted() {
-            assert_eq!(self.store.inner().get(&record.key).await.unwrap(), None);
-        }
-    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -109,7 +102,7 @@ async fn nothing_stays_once_overlapping_calls_are_resolved() {
                 till.resolve(call_id, resolution.clone()).await;
             }
             sleep(WEEK).await;
-            till.assert_store_is_empty().await;
+            assert_no_record_is_left(&till.store).await;
         }
     }
 }
@@ -119,7 +112,7 @@ async fn nothing_stays_of_overlapping_calls_that_ended_late() {
     let till = Till::new(FaultyStore::new(), &[(3000, true), (3000, true)]);
     till.overlap(100).await;
     sleep(WEEK).await;
-    till.assert_store_is_empty().await;
+    assert_no_record_is_left(&till.store).await;
 }
 
 #[tokio::test(start_paused = true)]

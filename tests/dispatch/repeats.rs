@@ -1,15 +1,11 @@
 //! A model that was left in doubt sends its call again, under a new id.
 
-use std::time::Duration;
-
 use serde_json::json;
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Effect, Envelope, ErrorKind, Resolution, Session};
 
 use crate::payments::{builder, pay};
 use crate::support::*;
-
-const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Sends from a `Session` value of its own, as a stateless server would.
 async fn send(rig: &Rig, id: &str, millis: u64, then: &str) -> Envelope {
@@ -165,14 +161,7 @@ async fn a_doubt_reaches_other_processes_and_ends_with_its_result() {
 
     assert!(!send(&one, "c3", 1500, "succeed").await.is_replay());
     tokio::time::sleep(WEEK).await;
-    for record in store.inserted() {
-        assert!(
-            futures_util::FutureExt::now_or_never(store.inner().get(&record.key))
-                .unwrap()
-                .unwrap()
-                .is_none()
-        );
-    }
+    assert_no_record_is_left(&store).await;
 }
 
 #[tokio::test(start_paused = true)]

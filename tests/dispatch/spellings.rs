@@ -191,10 +191,7 @@ async fn no_record_outlasts_the_result() {
             rig.send(refund("named", order, "5", then)).await;
         }
         pause(2000).await;
-        let inserted = store.inserted();
-        for record in inserted {
-            assert_eq!(store.inner().get(&record.key).await.unwrap(), None);
-        }
+        assert_no_record_is_left(&store).await;
     }
 }
 
@@ -296,9 +293,7 @@ async fn no_record_outlasts_a_resolution() {
         let resolved = rig.dispatcher.resolve(unknown[0].id(), resolution);
         resolved.await.unwrap();
         pause(2000).await;
-        for record in store.inserted() {
-            assert_eq!(store.inner().get(&record.key).await.unwrap(), None);
-        }
+        assert_no_record_is_left(&store).await;
     }
 }
 

@@ -3,9 +3,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tooldef::testing::FaultyStore;
 use tooldef::{
     Dispatcher, DispatcherBuilder, Effect, Envelope, ErrorKind, Registry, Session, ToolCall,
 };
+
+pub const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// The state of every session here: what the bodies did.
 #[derive(Default)]
@@ -117,6 +120,13 @@ pub fn assert_value(envelope: &Envelope, value: impl Into<Value>) {
 #[track_caller]
 pub fn assert_says(envelope: &Envelope, words: &str) {
     assert!(envelope.error().unwrap().contains(words), "{envelope}");
+}
+
+/// Every record that the store was ever given has expired or been removed.
+pub async fn assert_no_record_is_left(store: &FaultyStore) {
+    for record in store.inserted() {
+        assert_eq!(store.inner().get(&record.key).await.unwrap(), None);
+    }
 }
 
 pub const fn ms(millis: u64) -> Duration {
