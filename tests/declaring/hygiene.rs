@@ -2,6 +2,7 @@ use serde_json::json;
 use tooldef::{Registry, tool, tools};
 
 use crate::Host;
+use crate::subscriber::subscribe_on_this_thread;
 
 #[allow(dead_code, non_camel_case_types, non_upper_case_globals, unused_macros)]
 mod hostile {
@@ -149,7 +150,7 @@ async fn instrument_may_stand_on_either_side() {
         }
     }
 
-    let _guard = tracing::subscriber::set_default(tracing_subscriber::registry());
+    let _guard = subscribe_on_this_thread(tracing_subscriber::registry());
     let host = Host::new(Registry::new().with(tools![outside, inside]).with(Shop));
     for name in host.names() {
         assert_eq!(host.value(&name, json!({})).await, name);

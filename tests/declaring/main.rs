@@ -13,6 +13,8 @@ mod normal_forms;
 mod options;
 mod results;
 mod state;
+#[path = "../dispatch/subscriber.rs"]
+mod subscriber;
 
 use serde_json::Value;
 use tooldef::{Dispatcher, Envelope, Registry, Session, ToolCall, ToolDefinition};

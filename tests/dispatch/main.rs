@@ -26,6 +26,7 @@ mod repeats;
 mod retries;
 mod secrets;
 mod spellings;
+mod subscriber;
 mod support;
 mod telemetry;
 mod timeouts;

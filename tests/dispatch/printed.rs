@@ -1,6 +1,8 @@
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use tracing_subscriber::fmt::format::FmtSpan;
+
+use crate::subscriber::subscribe_on_this_thread;
 
 #[derive(Clone, Default)]
 struct Output(Arc<Mutex<Vec<u8>>>);
@@ -17,18 +19,13 @@ impl std::io::Write for Output {
 
 /// What a real subscriber prints on this thread while `work` runs, at every level.
 pub async fn printed_during(work: impl Future) -> String {
-    // With one subscriber only, tracing lets whichever thread first reaches a callsite decide for
-    // all, and other tests' threads have none.
-    static SECOND: OnceLock<tracing::Dispatch> = OnceLock::new();
-    SECOND.get_or_init(|| tracing::Dispatch::new(tracing_subscriber::registry()));
-
     let output = Output::default();
     let writer = output.clone();
     let subscriber = tracing_subscriber::fmt()
         .with_writer(move || writer.clone())
         .with_max_level(tracing::Level::TRACE)
         .with_span_events(FmtSpan::CLOSE);
-    let _guard = tracing::subscriber::set_default(subscriber.finish());
+    let _guard = subscribe_on_this_thread(subscriber.finish());
     work.await;
     String::from_utf8(output.0.lock().unwrap().clone()).unwrap()
 }

@@ -11,6 +11,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use crate::approval::{reply, yes};
 use crate::client::{Dialect, Lines, REVISIONS, STATELESS, Site, Web, failure, listen, text};
 use crate::fixtures::{self, Shop};
+use crate::subscriber::subscribe_on_this_thread;
 
 #[tokio::test]
 async fn the_caller_is_the_actor_unless_the_host_names_another() {
@@ -77,7 +78,7 @@ async fn a_callers_id_is_not_logged_as_a_conversation() {
     let subscriber = tracing_subscriber::fmt()
         .with_span_events(FmtSpan::NEW)
         .with_writer(log.try_clone().unwrap());
-    let _subscriber = tracing::subscriber::set_default(subscriber.finish());
+    let _subscriber = subscribe_on_this_thread(subscriber.finish());
 
     let site = Site::start(fixtures::server()).await;
     let web = Web::open(&site.url, "ada", STATELESS).await;

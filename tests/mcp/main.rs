@@ -27,4 +27,6 @@ mod search;
 mod sessions;
 mod sign_in;
 mod staying_up;
+#[path = "../dispatch/subscriber.rs"]
+mod subscriber;
 mod traces;

@@ -16,6 +16,7 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use crate::client::{Dialect, Events, HANDSHAKE, Lines, STATELESS, Site, Web, listen, soon, text};
 use crate::fixtures::{self, Shop};
+use crate::subscriber::subscribe_on_this_thread;
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const TRACEPARENT: &str = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
@@ -34,7 +35,7 @@ async fn trace_id() -> String {
 fn subscribe() -> DefaultGuard {
     let tracer = SdkTracerProvider::builder().build().tracer("test");
     let layer = tracing_opentelemetry::layer().with_tracer(tracer);
-    tracing::subscriber::set_default(tracing_subscriber::registry().with(layer))
+    subscribe_on_this_thread(tracing_subscriber::registry().with(layer))
 }
 
 fn server() -> Server<Shop> {
