@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Dispatcher, Envelope, ErrorKind, Resolution, ToolCall, ToolError, tool, tools};
 
@@ -145,4 +145,54 @@ async fn the_end_of_one_marker_does_not_shorten_the_one_before_it() {
     assert_value(&till.send("c2").await, 2);
     sleep(HOUR).await;
     assert_value(&till.send("c3").await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_marker_that_reaches_the_store_after_its_result_still_leads_to_it() {
+    let shared = FaultyStore::new();
+    let till = Till::new(FaultyStore::wrapping(shared.clone()), &[(3000, true)]);
+    let other = Till::new(shared, &[(3000, true)]);
+    let outage = async {
+        pause(500).await;
+        till.store.fail(Fault::Hung);
+        pause(1000).await;
+        till.store.recover();
+    };
+    tokio::join!(till.send("c1"), outage);
+    sleep(HOUR).await;
+    assert_value(&other.send("c2").await, 1);
+    assert_eq!(other.rig.log.count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_that_is_confirmed_late_does_not_revive_a_marker_that_has_ended() {
+    let till = Till::new(FaultyStore::new(), &[(3000, true)]);
+    till.send("c1").await;
+    // The resend reads the result before its own call has heard that the store took it.
+    till.store.fail_to_finish(Fault::Late(ms(1000)));
+    pause(2100).await;
+    till.store.fail_to_finish(Fault::Hung);
+    let recovery = async {
+        pause(100).await;
+        till.store.recover();
+    };
+    let (resend, ()) = tokio::join!(till.send("c2"), recovery);
+    assert_value(&resend, 1);
+    sleep(HOUR).await;
+    assert_value(&till.send("c3").await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_stays_of_a_resend_that_is_abandoned_while_the_store_hangs() {
+    let till = Till::new(FaultyStore::new(), &[(3000, true)]);
+    till.send("c1").await;
+    // The store takes the result, but hangs before it hears that the marker may expire.
+    till.store.fail_to_finish(Fault::Late(ms(100)));
+    pause(2050).await;
+    till.store.fail_to_finish(Fault::Hung);
+    pause(100).await;
+    assert!(timeout(ms(10), till.send("c2")).await.is_err());
+    till.store.recover();
+    sleep(WEEK).await;
+    assert_no_record_is_left(&till.store).await;
 }

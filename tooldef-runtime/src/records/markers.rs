@@ -46,7 +46,8 @@ impl MarkerChange {
         match (self, next) {
             (Self::Mark(first), Self::Mark(second)) => Self::Mark(first.max(second)),
             (Self::Mark(_) | Self::MarkAndLimit, Self::Limit) => Self::MarkAndLimit,
-            (Self::Limit | Self::MarkAndLimit, Self::Mark(keep)) if keep < FOREVER => {
+            // `Mark` alone never shortens a marker, so one that the store keeps for good would stay.
+            (Self::Limit | Self::MarkAndLimit | Self::End, Self::Mark(keep)) if keep < FOREVER => {
                 Self::MarkAndLimit
             }
             (Self::End, Self::Limit) => Self::End,
