@@ -196,3 +196,17 @@ async fn nothing_stays_of_a_resend_that_is_abandoned_while_the_store_hangs() {
     sleep(WEEK).await;
     assert_no_record_is_left(&till.store).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_second_unknown_outcome_lasts_although_the_end_of_the_first_was_never_stored() {
+    let till = Till::new(FaultyStore::new(), &[CRASH, CRASH]);
+    till.send("c1").await;
+    till.store.fail_to_finish(Fault::Down);
+    till.resolve("c1", Resolution::NotDone).await;
+    till.send("c1").await;
+    till.store.recover();
+    sleep(WEEK).await;
+    let resend = till.send("c2").await;
+    assert_eq!(resend.kind(), Some(ErrorKind::OutcomeUnknown), "{resend}");
+    assert_eq!(till.rig.log.count(), 2);
+}
