@@ -18,11 +18,12 @@ type Run = (u64, bool);
 
 const CRASH: Run = (500, false);
 const LATE_SUCCESS: Run = (1100, true);
+const VERY_LATE_SUCCESS: Run = (3000, true);
 const SUCCESS: Run = (0, true);
 
 /// Pay once for each call. Identical calls can end differently, as each takes the next of `runs`.
 #[tool(idempotency_key, timeout = "1s")]
-async fn pay(#[state] log: &Log, runs: Vec<(u64, bool)>) -> Result<usize, ToolError> {
+async fn pay(#[state] log: &Log, runs: Vec<Run>) -> Result<usize, ToolError> {
     let number = log.note("paid");
     let (millis, succeeds) = runs.get(number - 1).copied().unwrap_or(SUCCESS);
     pause(millis).await;
@@ -109,7 +110,7 @@ async fn nothing_stays_once_overlapping_calls_are_resolved() {
 
 #[tokio::test(start_paused = true)]
 async fn nothing_stays_of_overlapping_calls_that_ended_late() {
-    let till = Till::new(FaultyStore::new(), &[(3000, true), (3000, true)]);
+    let till = Till::new(FaultyStore::new(), &[VERY_LATE_SUCCESS, VERY_LATE_SUCCESS]);
     till.overlap(100).await;
     sleep(WEEK).await;
     assert_no_record_is_left(&till.store).await;
@@ -140,7 +141,7 @@ async fn a_result_on_its_way_does_not_revive_a_marker_that_another_process_ended
 
 #[tokio::test(start_paused = true)]
 async fn the_end_of_one_marker_does_not_shorten_the_one_before_it() {
-    let till = Till::new(FaultyStore::new(), &[(3000, true), (3000, true)]);
+    let till = Till::new(FaultyStore::new(), &[VERY_LATE_SUCCESS, VERY_LATE_SUCCESS]);
     till.overlap(100).await;
     assert_value(&till.send("c2").await, 2);
     sleep(HOUR).await;
@@ -150,8 +151,8 @@ async fn the_end_of_one_marker_does_not_shorten_the_one_before_it() {
 #[tokio::test(start_paused = true)]
 async fn a_marker_that_reaches_the_store_after_its_result_still_leads_to_it() {
     let shared = FaultyStore::new();
-    let till = Till::new(FaultyStore::wrapping(shared.clone()), &[(3000, true)]);
-    let other = Till::new(shared, &[(3000, true)]);
+    let till = Till::new(FaultyStore::wrapping(shared.clone()), &[VERY_LATE_SUCCESS]);
+    let other = Till::new(shared, &[VERY_LATE_SUCCESS]);
     let outage = async {
         pause(500).await;
         till.store.fail(Fault::Hung);
@@ -166,7 +167,7 @@ async fn a_marker_that_reaches_the_store_after_its_result_still_leads_to_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_result_that_is_confirmed_late_does_not_revive_a_marker_that_has_ended() {
-    let till = Till::new(FaultyStore::new(), &[(3000, true)]);
+    let till = Till::new(FaultyStore::new(), &[VERY_LATE_SUCCESS]);
     till.send("c1").await;
     // The resend reads the result before its own call has heard that the store took it.
     till.store.fail_to_finish(Fault::Late(ms(1000)));
@@ -184,7 +185,7 @@ async fn a_result_that_is_confirmed_late_does_not_revive_a_marker_that_has_ended
 
 #[tokio::test(start_paused = true)]
 async fn nothing_stays_of_a_resend_that_is_abandoned_while_the_store_hangs() {
-    let till = Till::new(FaultyStore::new(), &[(3000, true)]);
+    let till = Till::new(FaultyStore::new(), &[VERY_LATE_SUCCESS]);
     till.send("c1").await;
     // The store takes the result, but hangs before it hears that the marker may expire.
     till.store.fail_to_finish(Fault::Late(ms(100)));
