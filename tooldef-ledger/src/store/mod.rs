@@ -1,5 +1,6 @@
 //! Where keys, approvals and spending are recorded.
 
+mod memory;
 mod record;
 mod transaction;
 mod update;
@@ -8,6 +9,7 @@ use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
 
+pub use memory::MemoryStore;
 pub(crate) use record::scope_hash;
 pub use record::{Kind, Record, Timestamp};
 pub use transaction::{Transaction, Transactions};

@@ -35,6 +35,10 @@ impl Record {
             until,
         }
     }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        self.data.len() + self.result.as_ref().map_or(0, String::len)
+    }
 }
 
 /// How a store lists a [`Record`], and what it may delete once the record's time has come.

@@ -136,4 +136,9 @@ impl Rows {
         let changed = self.rows.iter().filter(|row| row.is_changed);
         changed.map(|row| (row.key.as_str(), row.record.as_ref()))
     }
+
+    pub(super) fn into_changes(self) -> impl Iterator<Item = (String, Option<Record>)> {
+        let changed = self.rows.into_iter().filter(|row| row.is_changed);
+        changed.map(|row| (row.key, row.record))
+    }
 }
