@@ -23,52 +23,52 @@
 //! }
 //! ```
 //!
-//! [`provider`] has each model provider's wire format, and [`agent`] a loop over them. [`testing`]
-//! has a kit for your tests, and [`manifest`] says what a change to your tools will do.
-//!
 //! | Feature | Adds |
 //! |---|---|
+//! | `agent`, a default | each model provider's wire format, and a loop over them |
+//! | `testing`, a default | a kit for your tests. It includes `agent`, and `manifest`, which says what a change to your tools will do |
 //! | `http` | a ready client for the loop |
-//! | `mcp` | serving and importing tools over the Model Context Protocol |
+//! | `mcp-server` | an MCP server over stdio, with no HTTP client and no TLS |
+//! | `mcp` | all of MCP: that server over HTTP too, and the import of other servers' tools |
+//! | `rmcp3` | a way to add tools to your own rmcp 3 server |
+//! | `sqlite`, `postgres` | durable stores for keys and approvals. `sqlite-unbundled` links the system's SQLite |
 //! | `search` | finding tools among many, so that the model need not be sent them all |
-//! | `sqlite`, `postgres` | durable [stores](store) for idempotency keys and approvals |
 //! | `metrics` | counts and durations by tool and kind |
-//! | `http-no-provider`, `mcp-no-provider`, `postgres-no-provider` | the same as `http`, `mcp` and `postgres`, without aws-lc-rs |
-//! | `ring` | ring as the TLS provider of those three |
-//! | `sqlite-unbundled` | the same as `sqlite`, linked to the system's SQLite |
+//! | `aws-lc`, `ring` | TLS for `http`, `mcp` and `postgres`. An `https` URL needs one: take the one that your rustls already uses |
 //!
-//! **If your application uses rustls with ring**, take the `-no-provider` features and `ring`.
-//! `http`, `mcp` and `postgres` add aws-lc-rs, and with two providers rustls panics in your own
-//! code: "Could not automatically determine the process-level CryptoProvider". Calling
-//! `rustls::crypto::ring::default_provider().install_default()` at the start of `main` also
-//! prevents that. tooldef uses the provider that you install, and never installs one itself.
+//! With `default-features = false` you get the macro, the schemas and the dispatcher. If your
+//! application installs a default provider for rustls, tooldef uses it. It never installs one itself.
 //!
 //! Types of serde, serde_json, schemars 1 and tokio-util 0.7 appear in the API, and with `mcp`
 //! those of tokio, http 1, http-body 1, bytes 1 and tower-service 0.3.
 
 #[doc(hidden)]
 pub mod __private;
+#[cfg(feature = "agent")]
 pub mod agent;
 mod batch;
-#[cfg(feature = "http-no-provider")]
+#[cfg(feature = "http")]
 pub mod http;
 pub mod lenient;
 mod macros;
+#[cfg(feature = "manifest")]
 pub mod manifest;
-#[cfg(feature = "mcp-no-provider")]
+#[cfg(feature = "mcp-server")]
 pub mod mcp;
 #[cfg(feature = "metrics")]
 pub mod metrics;
+#[cfg(any(feature = "http", feature = "mcp"))]
+mod network;
+#[cfg(feature = "agent")]
 pub mod provider;
+#[cfg(any(feature = "agent", feature = "mcp-server", feature = "search"))]
+mod published;
 #[cfg(feature = "search")]
 pub mod search;
 pub mod store;
+#[cfg(feature = "testing")]
 pub mod testing;
-#[cfg(any(
-    feature = "http-no-provider",
-    feature = "mcp-no-provider",
-    feature = "postgres-no-provider"
-))]
+#[cfg(feature = "postgres")]
 mod tls;
 
 pub use batch::Batch;

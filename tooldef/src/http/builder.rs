@@ -1,5 +1,4 @@
 use std::fmt;
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use super::client::Inner;
 use super::error::root_cause;
 use super::retry::Retries;
 use super::{Client, Endpoint, Error, ErrorKind, Service};
+use crate::network::{http_client, is_loopback};
 use crate::provider::MAX_REPLY_BYTES;
 
 /// Settings for a [`Client`].
@@ -211,9 +211,7 @@ impl ClientBuilder {
         }
 
         let betas = headers.get("anthropic-beta").cloned();
-        let is_plain = url.scheme() == "http" && is_loopback(&url);
-        let builder = crate::tls::http_client(is_plain)
-            .map_err(|error| invalid_setting(error.to_string()))?;
+        let builder = http_client(&url, &[]).map_err(invalid_setting)?;
         // A redirect would carry a key in a header of the provider's own to another host.
         let mut http = builder
             .user_agent(concat!("tooldef/", env!("CARGO_PKG_VERSION")))
@@ -222,9 +220,6 @@ impl ClientBuilder {
             .retry(reqwest::retry::never());
         if self.settings.timeout.is_none() && !is_loopback(&url) {
             http = http.connect_timeout(Duration::from_secs(10));
-        }
-        if is_loopback(&url) {
-            http = http.no_proxy();
         }
         let http = http
             .build()
@@ -271,14 +266,6 @@ impl ClientBuilder {
 
 fn invalid_setting(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Settings, message)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 impl fmt::Debug for ClientBuilder {

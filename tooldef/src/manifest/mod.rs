@@ -18,7 +18,7 @@
 //! # Ok::<(), tooldef::BuildError>(())
 //! ```
 //!
-//! [`assert_manifest`](crate::testing::assert_manifest) does this with a file in your repository.
+//! `testing::assert_manifest` does this with a file in your repository.
 
 mod annotations;
 mod cases;

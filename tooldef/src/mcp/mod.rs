@@ -1,5 +1,6 @@
 //! The Model Context Protocol, in both directions: a [`Server`] offers a dispatcher's tools to
-//! desktop assistants and editors, and an [`Import`] brings another server's tools into a registry.
+//! desktop assistants and editors, and an `Import` brings another server's tools into a registry.
+//! The feature `mcp-server` has the server over stdio, and `mcp` adds HTTP and the importer.
 //!
 //! ```no_run
 //! use tooldef::{Dispatcher, Session, mcp, tool, tools};
@@ -17,17 +18,24 @@
 //! }
 //! ```
 
+#[cfg(feature = "mcp")]
 mod import;
 mod server;
 
+#[cfg(feature = "mcp")]
 #[doc(no_inline)]
 pub use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+#[cfg(feature = "mcp")]
 pub use import::{
     Changes, Credentials, CredentialsRequest, Import, ImportError, Imported, RemoteTool, Skipped,
 };
+#[cfg(any(feature = "mcp", feature = "rmcp3"))]
+pub use server::Caller;
 #[cfg(feature = "rmcp3")]
 pub use server::rmcp3;
-pub use server::{Caller, HttpRequest, HttpService, Listing, Refusal, ResponseBody, Server};
+#[cfg(feature = "mcp")]
+pub use server::{HttpRequest, HttpService, Refusal, ResponseBody};
+pub use server::{Listing, Server};
 
 use rmcp::model::Implementation;
 

@@ -54,12 +54,9 @@ use serde_json::{Value, json};
 pub use answer::Answer;
 pub use anthropic::Anthropic;
 pub use bedrock::Bedrock;
-#[cfg(feature = "search")]
-pub(crate) use dialect::without_own_keywords;
 pub use error::{ReplyError, ReplyErrorKind, SchemaError};
-#[cfg(feature = "http-no-provider")]
+#[cfg(feature = "http")]
 pub(crate) use error::{first_words, is_transient_status};
-pub(crate) use examples::description_with_examples;
 pub use gemini::Gemini;
 pub use ollama::Ollama;
 pub use openai_chat::OpenAiChat;

@@ -79,7 +79,7 @@ impl Turn {
     }
 
     /// This turn as the rest of `start`.
-    #[cfg(feature = "http-no-provider")]
+    #[cfg(feature = "http")]
     pub(crate) fn after(self, start: Self) -> Self {
         Self {
             text: start.text + &self.text,

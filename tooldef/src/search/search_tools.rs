@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tooldef_runtime::__private::is_visible;
 
 use super::{Query, Ranking};
-use crate::provider::without_own_keywords;
+use crate::published::without_own_keywords;
 use crate::{Context, DynamicTool, ToolDefinition, ToolError};
 
 const DEFAULT_LIMIT: usize = 5;

@@ -10,15 +10,15 @@
 //! database, implement [`Store`] and test it with [`check_contract`].
 
 mod contract;
-#[cfg(feature = "postgres-no-provider")]
+#[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite-unbundled")]
 mod sqlite;
-#[cfg(any(feature = "postgres-no-provider", feature = "sqlite-unbundled"))]
+#[cfg(any(feature = "postgres", feature = "sqlite-unbundled"))]
 mod table;
 
 pub use contract::{ContractError, check_contract};
-#[cfg(feature = "postgres-no-provider")]
+#[cfg(feature = "postgres")]
 pub use postgres::{PostgresStore, PostgresStoreBuilder};
 #[cfg(feature = "sqlite-unbundled")]
 pub use sqlite::SqliteStore;

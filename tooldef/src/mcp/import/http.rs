@@ -25,9 +25,6 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpPostResponse as Reply,
 };
 use rmcp_sse::{Error as SseError, Sse, SseStream};
-use rustls::RootCertStore;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -35,7 +32,7 @@ use tokio::sync::watch;
 use super::ImportError;
 use super::parameter_headers::MirroredArguments;
 use super::transport::{Signals, SignedIn};
-use crate::tls;
+use crate::network;
 
 /// A page of tools is put under this key of its result, so that the SDK does not recognise it. The
 /// SDK would drop the fields that it does not know, and the tools that it does not like.
@@ -61,21 +58,8 @@ pub(super) fn client(
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| ImportError::new("its address is not an http or https URL"))?;
-    let mut roots = RootCertStore::empty();
-    for pem in root_certificates {
-        let certificates = CertificateDer::pem_slice_iter(pem).flatten();
-        let (added, _) = roots.add_parsable_certificates(certificates);
-        if added == 0 {
-            return Err(ImportError::new("its root certificates are not in PEM"));
-        }
-    }
-    let builder = if roots.is_empty() {
-        tls::http_client(url.scheme() == "http")
-    } else {
-        tls::http_client_trusting(roots)
-    };
-    builder
-        .map_err(|error| ImportError::because("there is no HTTP client", &error))?
+    network::http_client(&url, root_certificates)
+        .map_err(ImportError::new)?
         .default_headers(headers)
         .redirect(Policy::custom(within_the_origin))
         .build()

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::revision::Revision;
 use crate::ToolDefinition;
-use crate::provider::description_with_examples;
+use crate::published::with_examples;
 
 /// What a tool's entry in `tools/list` says beyond its definition.
 /// [`Server::listing`](super::Server::listing) asks for one for each tool.
@@ -26,6 +26,7 @@ impl Listing {
     }
 
     /// What another server has listed for `tool`.
+    #[cfg(feature = "mcp")]
     pub(in crate::mcp) fn of(tool: &Tool) -> Self {
         let hints = tool.annotations.as_ref();
         Self {
@@ -64,7 +65,7 @@ pub(super) fn tool(definition: &ToolDefinition, listing: Listing, revision: &Rev
     let mut input = published(definition.input_schema(), revision);
     // A given schema may leave its type out, or list several. Arguments are an object anyway.
     input.insert("type".into(), "object".into());
-    let description = description_with_examples(definition);
+    let description = with_examples(definition.description(), definition);
     let mut tool = Tool::new(definition.name().to_owned(), description, input);
     let output = output_schema(definition, revision);
     tool.output_schema = output.map(|schema| Arc::new(published(schema, revision)));

@@ -20,6 +20,10 @@ pub(super) fn limit(limits: &Limits) -> usize {
 }
 
 /// A message in two parts: the arguments, if it is a `tools/call`, and all the rest.
+#[cfg_attr(
+    not(feature = "mcp"),
+    expect(dead_code, reason = "only HTTP reads `method` and `tool`")
+)]
 pub(super) struct SplitMessage<'a> {
     pub(super) rest: Cow<'a, str>,
     pub(super) method: Option<String>,

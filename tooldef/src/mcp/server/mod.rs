@@ -7,7 +7,10 @@
 
 mod approval;
 mod call;
+#[cfg(any(feature = "mcp", feature = "rmcp3"))]
+mod caller;
 mod handler;
+#[cfg(feature = "mcp")]
 mod http;
 mod listing;
 mod message;
@@ -32,12 +35,13 @@ use std::{fmt, io};
 
 use rmcp::model::{Implementation, RequestStateCodec, ServerCapabilities, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tracing::Span;
 
-pub use self::http::{Caller, HttpRequest, HttpService, Refusal, ResponseBody};
-use self::http::{ProtectedResource, SessionLimits};
+#[cfg(any(feature = "mcp", feature = "rmcp3"))]
+pub use self::caller::Caller;
+#[cfg(feature = "mcp")]
+pub use self::http::{HttpRequest, HttpService, Refusal, ResponseBody};
 pub use self::listing::Listing;
 use self::shutdown::Shutdown;
 use self::tools::ServedTools;
@@ -52,11 +56,8 @@ use crate::{CancellationToken, Dispatcher, Session, ToolDefinition};
 pub struct Server<S = ()> {
     tools: ServedTools<S>,
     info: ServerConfig,
-    is_stateless: bool,
-    session_limits: SessionLimits,
-    protected_resource: Option<ProtectedResource>,
-    hosts: Vec<String>,
-    origins: Vec<String>,
+    #[cfg(feature = "mcp")]
+    http: http::Settings,
     shutdown: CancellationToken,
     grace: Duration,
 }
@@ -78,14 +79,8 @@ impl<S: Send + Sync + 'static> Server<S> {
         Self {
             tools,
             info: info.with_server_info(super::this_library()),
-            is_stateless: false,
-            session_limits: SessionLimits {
-                total: 10_000,
-                per_caller: 256,
-            },
-            protected_resource: None,
-            hosts: Vec::new(),
-            origins: Vec::new(),
+            #[cfg(feature = "mcp")]
+            http: http::Settings::default(),
             shutdown: CancellationToken::new(),
             grace: Duration::from_secs(10),
         }
@@ -138,65 +133,6 @@ impl<S: Send + Sync + 'static> Server<S> {
         self
     }
 
-    /// Serves HTTP without `Mcp-Session-Id`, so that any replica can answer any request.
-    ///
-    /// A client of a revision before 2026-07-28 then cannot be asked for an approval or told that
-    /// the list has changed, and it cancels a call by hanging up.
-    pub fn stateless(mut self) -> Self {
-        self.is_stateless = true;
-        self
-    }
-
-    /// Sets how many HTTP sessions are kept in all. One more closes an idle one. The default is
-    /// 10,000.
-    pub fn max_sessions(mut self, sessions: usize) -> Self {
-        self.session_limits.total = sessions;
-        self
-    }
-
-    /// Sets how many HTTP sessions are kept for one caller. One more closes an idle one of the same
-    /// caller. The default is 256.
-    pub fn max_sessions_per_caller(mut self, sessions: usize) -> Self {
-        self.session_limits.per_caller = sessions;
-        self
-    }
-
-    /// Tells clients to sign in by OAuth with the authorisation server `issuer`, and to ask for
-    /// `scopes`. `url` is this endpoint's public address, whose host is [allowed](Self::allow_host).
-    ///
-    /// The server publishes the metadata of RFC 9728 under `/.well-known/oauth-protected-resource`,
-    /// and every 401 points to it. It verifies no token: the function that names the caller must.
-    ///
-    /// # Errors
-    ///
-    /// `url` or `issuer` is not an HTTP URL, or a scope holds a space or a quote.
-    #[doc(alias = "oauth")]
-    pub fn protected_resource(
-        mut self,
-        url: &str,
-        issuer: &str,
-        scopes: &[&str],
-    ) -> io::Result<Self> {
-        let resource = ProtectedResource::new(url, issuer, scopes)?;
-        self.hosts.push(resource.host().to_owned());
-        self.protected_resource = Some(resource);
-        Ok(self)
-    }
-
-    /// Accepts HTTP requests for `host`, such as `tools.example.com` or `10.0.0.7:8080`, as well as
-    /// for loopback.
-    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
-        self.hosts.push(host.into());
-        self
-    }
-
-    /// Accepts HTTP requests from pages of `origin`, such as `https://app.example.com`, as well as
-    /// from pages on loopback. `:*` stands for any port.
-    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
-        self.origins.push(origin.into());
-        self
-    }
-
     /// Stops the server when `token` is cancelled: it takes no more requests, and answers those
     /// that it has.
     pub fn shutdown_on(mut self, token: CancellationToken) -> Self {
@@ -238,64 +174,6 @@ impl<S: Send + Sync + 'static> Server<S> {
     ) -> io::Result<()> {
         let write = |outgoing| stream::write(outgoing, output);
         stream::serve(self, session, input, write).await
-    }
-
-    /// Serves Streamable HTTP at `http://127.0.0.1:{port}/mcp`, until [shutdown](Self::shutdown_on).
-    /// `identify` says who sent each request, or refuses it.
-    ///
-    /// ```no_run
-    /// use tooldef::mcp::{Caller, Server};
-    /// use tooldef::{Dispatcher, Session};
-    ///
-    /// async fn serve(dispatcher: Dispatcher) -> std::io::Result<()> {
-    ///     let server = Server::new(dispatcher);
-    ///     server.serve_http(8080, async |_| Ok(Caller::new("local", Session::new(())))).await
-    /// }
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// The port could not be bound.
-    pub async fn serve_http<F>(
-        self,
-        port: u16,
-        identify: impl Fn(HttpRequest) -> F + Send + Sync + 'static,
-    ) -> io::Result<()>
-    where
-        F: Future<Output = Result<Caller<S>, Refusal>> + Send + 'static,
-    {
-        let listener = TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port)).await?;
-        self.serve_listener(listener, identify).await
-    }
-
-    /// As [`serve_http`](Self::serve_http), on a listener of the host's choice. An address other
-    /// than loopback also needs [`allow_host`](Self::allow_host).
-    ///
-    /// # Errors
-    ///
-    /// None at present: a failure to accept a connection is logged, and the server goes on.
-    pub async fn serve_listener<F>(
-        self,
-        listener: TcpListener,
-        identify: impl Fn(HttpRequest) -> F + Send + Sync + 'static,
-    ) -> io::Result<()>
-    where
-        F: Future<Output = Result<Caller<S>, Refusal>> + Send + 'static,
-    {
-        self.into_service(identify).listen(listener).await;
-        Ok(())
-    }
-
-    /// The Streamable HTTP endpoint as a tower service, to mount in an application of your own:
-    /// `router.route_service("/mcp", service)`.
-    pub fn into_service<F>(
-        self,
-        identify: impl Fn(HttpRequest) -> F + Send + Sync + 'static,
-    ) -> HttpService<S>
-    where
-        F: Future<Output = Result<Caller<S>, Refusal>> + Send + 'static,
-    {
-        HttpService::new(self, Box::new(move |request| Box::pin(identify(request))))
     }
 
     /// The tools as a transport serves them, which stop when this server is told to.

@@ -2,11 +2,11 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use reqwest::Url;
 use rmcp::model::{CallToolResult, ContentBlock, ErrorData, ResourceContents};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::output::Validators;
 use super::revision::Revision;

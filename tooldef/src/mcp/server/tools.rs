@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{RequestStateCodec, Tool};
-use rmcp::transport::common::server_side_http::session_id;
 use tokio::sync::watch;
 use tracing::Span;
 
@@ -16,10 +15,12 @@ use super::shutdown::Shutdown;
 use crate::{Dispatcher, Session, ToolDefinition};
 
 /// The default key belongs to the process, since rmcp makes a new handler for each request of
-/// 2026-07-28, and the second half of an approval must open what the first half sealed. Two random
-/// UUIDs hold 244 bits from the operating system.
-static DEFAULT_SEAL: LazyLock<RequestStateCodec> =
-    LazyLock::new(|| RequestStateCodec::new_unchecked([session_id(), session_id()].concat()));
+/// 2026-07-28, and the second half of an approval must open what the first half sealed.
+static DEFAULT_SEAL: LazyLock<RequestStateCodec> = LazyLock::new(|| {
+    let mut key = [0; 32];
+    getrandom::fill(&mut key).expect("the operating system gives random bytes");
+    RequestStateCodec::new_unchecked(key)
+});
 
 type ListingHook = Arc<dyn Fn(&ToolDefinition) -> Listing + Send + Sync>;
 type TraceHook = Arc<dyn Fn(&Span, &HashMap<String, String>) + Send + Sync>;

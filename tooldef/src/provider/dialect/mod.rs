@@ -15,8 +15,8 @@ use serde_json::Value;
 use tooldef_schema::walk;
 
 use super::SchemaError;
-use super::examples::with_examples;
 use crate::ToolDefinition;
+use crate::published::{with_examples, without_own_keywords};
 use rewriter::Rewriter;
 use strict::Tally;
 
@@ -119,17 +119,6 @@ impl Dialect {
             is_strict: self.is_strict(),
         })
     }
-}
-
-/// `schema` without the keyword that only the dispatcher knows.
-pub(crate) fn without_own_keywords(schema: &Value) -> Value {
-    let mut schema = schema.clone();
-    walk::for_each_mut(&mut schema, |schema| {
-        if let Value::Object(keywords) = schema {
-            keywords.retain(|keyword, _| keyword != "x-sensitive");
-        }
-    });
-    schema
 }
 
 pub(super) fn at_most(limit: usize, tools: &[ToolDefinition], of: &str) -> Result<(), SchemaError> {

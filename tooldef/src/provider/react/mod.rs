@@ -3,11 +3,11 @@ mod parse;
 
 use serde_json::{Value, json};
 
-use super::dialect::without_own_keywords;
 use super::format::has_tool_blocks;
 use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError};
-use super::{Stop, Stream, ToolChoice, Turn, description_with_examples};
+use super::{Stop, Stream, ToolChoice, Turn};
 use crate::ToolDefinition;
+use crate::published::{with_examples, without_own_keywords};
 use parse::Step;
 
 const INSTRUCTIONS: &str = "\
@@ -113,7 +113,8 @@ fn catalogue(tools: &[ToolDefinition]) -> String {
         _ => "You can use these tools:\n",
     });
     for tool in tools {
-        let description = label::defuse(&json!(description_with_examples(tool)).to_string());
+        let description = with_examples(tool.description(), tool);
+        let description = label::defuse(&json!(description).to_string());
         let schema = label::defuse(&without_own_keywords(tool.input_schema()).to_string());
         text += &format!(
             "\n- {}: {description}\n  Its arguments fit this JSON Schema: {schema}\n",

@@ -17,17 +17,18 @@ use tokio::sync::watch;
 use tracing::Span;
 
 use super::body::{self, ResponseBody, STALL_TIMEOUT};
+use super::oauth::ProtectedResource;
 use super::sessions::Sessions;
-use super::{Caller, HttpRequest, ProtectedResource, Refusal};
+use super::{HttpRequest, Refusal};
 use crate::mcp::server::call::RawArguments;
 use crate::mcp::server::message::{self, SplitMessage};
 use crate::mcp::server::tools::ServedTools;
-use crate::mcp::server::{Server, handler, listing};
+use crate::mcp::server::{Caller, Server, handler, listing};
 use crate::{CancellationToken, Session};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
-pub(in crate::mcp::server) type Identify<S> =
+pub(super) type Identify<S> =
     Box<dyn Fn(HttpRequest) -> BoxFuture<'static, Result<Caller<S>, Refusal>> + Send + Sync>;
 
 pub(super) struct Endpoint<S> {
@@ -61,19 +62,21 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         let pages = |host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*"));
         let origins = LOOPBACK.into_iter().flat_map(pages);
         let config = StreamableHttpServerConfig::default()
-            .with_allowed_hosts(hosts.chain(server.hosts.iter().cloned()))
-            .with_allowed_origins(origins.chain(server.origins.iter().map(|each| with_port(each))))
+            .with_allowed_hosts(hosts.chain(server.http.hosts.iter().cloned()))
+            .with_allowed_origins(
+                origins.chain(server.http.origins.iter().map(|each| with_port(each))),
+            )
             .with_json_response(true)
-            .with_legacy_session_mode(!server.is_stateless)
+            .with_legacy_session_mode(!server.http.is_stateless)
             // The body has been read within our own limit by the time rmcp sees it.
             .with_max_request_body_bytes(usize::MAX)
             .with_sse_retry(None);
         Self {
             config,
             tools: server.start(),
-            sessions: Sessions::new(server.tools.seal, server.session_limits),
+            sessions: Sessions::new(server.tools.seal, server.http.session_limits),
             info: Arc::new(server.info),
-            protected_resource: server.protected_resource,
+            protected_resource: server.http.protected_resource,
             identify,
             busy: watch::Sender::default(),
             watching: Once::new(),

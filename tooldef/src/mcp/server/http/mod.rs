@@ -1,11 +1,12 @@
 //! The Streamable HTTP transport.
 
 mod body;
-mod caller;
 mod endpoint;
 mod listener;
 mod oauth;
+mod request;
 mod sessions;
+mod settings;
 
 use std::convert::Infallible;
 use std::fmt;
@@ -18,9 +19,8 @@ use http_body::Body;
 use tokio::net::TcpListener;
 
 pub use body::ResponseBody;
-pub use caller::{Caller, HttpRequest, Refusal};
-pub(super) use oauth::ProtectedResource;
-pub(super) use sessions::SessionLimits;
+pub use request::{HttpRequest, Refusal};
+pub(super) use settings::Settings;
 
 use super::Server;
 use endpoint::{Endpoint, Identify};
@@ -30,11 +30,11 @@ use endpoint::{Endpoint, Identify};
 pub struct HttpService<S = ()>(Arc<Endpoint<S>>);
 
 impl<S: Send + Sync + 'static> HttpService<S> {
-    pub(super) fn new(server: Server<S>, identify: Identify<S>) -> Self {
+    fn new(server: Server<S>, identify: Identify<S>) -> Self {
         Self(Arc::new(Endpoint::new(server, identify)))
     }
 
-    pub(super) async fn listen(self, listener: TcpListener) {
+    async fn listen(self, listener: TcpListener) {
         listener::serve(self.0, listener).await;
     }
 }

@@ -5,14 +5,14 @@ use std::io;
 
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, WWW_AUTHENTICATE};
 use http::{HeaderValue, Response, StatusCode};
-use reqwest::Url;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::body::{self, ResponseBody};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
-pub(in crate::mcp::server) struct ProtectedResource {
+pub(super) struct ProtectedResource {
     /// The public address of the metadata.
     location: Url,
     metadata: Value,
@@ -20,11 +20,7 @@ pub(in crate::mcp::server) struct ProtectedResource {
 }
 
 impl ProtectedResource {
-    pub(in crate::mcp::server) fn new(
-        url: &str,
-        issuer: &str,
-        scopes: &[&str],
-    ) -> io::Result<Self> {
+    pub(super) fn new(url: &str, issuer: &str, scopes: &[&str]) -> io::Result<Self> {
         let mut location = parse(url)?;
         parse(issuer)?;
         // RFC 6749 allows any visible ASCII in a scope but the two that would need escaping.
@@ -51,7 +47,7 @@ impl ProtectedResource {
         })
     }
 
-    pub(in crate::mcp::server) fn host(&self) -> &str {
+    pub(super) fn host(&self) -> &str {
         self.location.authority()
     }
 

@@ -25,9 +25,18 @@ const UNKNOWN: &str = "unknown";
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Copy)]
-pub(in crate::mcp::server) struct SessionLimits {
-    pub(in crate::mcp::server) total: usize,
-    pub(in crate::mcp::server) per_caller: usize,
+pub(super) struct SessionLimits {
+    pub(super) total: usize,
+    pub(super) per_caller: usize,
+}
+
+impl Default for SessionLimits {
+    fn default() -> Self {
+        Self {
+            total: 10_000,
+            per_caller: 256,
+        }
+    }
 }
 
 pub(super) struct Sessions {

@@ -1,4 +1,4 @@
-//! The types with which the host says who sent an HTTP request, or why it is refused.
+//! An HTTP request as the host sees it, and its refusal.
 
 use std::fmt;
 
@@ -6,10 +6,8 @@ use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Response, StatusCode, Uri};
 use rmcp::model::{ErrorData, ServerJsonRpcMessage};
-use tooldef_runtime::__private::for_caller;
 
 use super::body::{self, ResponseBody};
-use crate::Session;
 
 /// An HTTP request whose body has not been read yet.
 pub struct HttpRequest(pub(super) Parts);
@@ -49,26 +47,6 @@ impl fmt::Debug for HttpRequest {
         f.debug_struct("HttpRequest")
             .field("path", &self.0.uri.path())
             .finish_non_exhaustive()
-    }
-}
-
-/// Who sent a request, and the session that it is served in.
-pub struct Caller<S = ()>(pub(in crate::mcp::server) Session<S>);
-
-impl<S> Caller<S> {
-    /// `id` becomes the session's id. Give the same one for all of a caller's requests, and for
-    /// nobody else's: keys, approvals and MCP sessions belong to it. It is logged, so it must not be
-    /// the credential itself.
-    ///
-    /// It also becomes the session's [actor](Session::with_actor), unless that has one.
-    pub fn new(id: impl Into<String>, session: Session<S>) -> Self {
-        Self(for_caller(session, id.into()))
-    }
-}
-
-impl<S> fmt::Debug for Caller<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Caller").field(&self.0).finish()
     }
 }
 

@@ -1,0 +1,29 @@
+//! What providers, MCP and search all show of a tool.
+
+use serde_json::Value;
+
+#[cfg(any(feature = "agent", feature = "mcp-server"))]
+use crate::ToolDefinition;
+
+/// A description and the tool's examples, for a format that has no place of their own for them.
+#[cfg(any(feature = "agent", feature = "mcp-server"))]
+pub(crate) fn with_examples(description: &str, tool: &ToolDefinition) -> String {
+    if tool.examples().is_empty() {
+        return description.to_owned();
+    }
+    let lines: Vec<_> = tool.examples().iter().map(Value::to_string).collect();
+    let text = format!("{description}\n\nExample arguments:\n{}", lines.join("\n"));
+    text.trim_start().to_owned()
+}
+
+/// `schema` without the keyword that only the dispatcher knows.
+#[cfg(any(feature = "agent", feature = "search"))]
+pub(crate) fn without_own_keywords(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    tooldef_schema::walk::for_each_mut(&mut schema, |schema| {
+        if let Value::Object(keywords) = schema {
+            keywords.retain(|keyword, _| keyword != "x-sensitive");
+        }
+    });
+    schema
+}
