@@ -15,6 +15,7 @@ mod results;
 mod state;
 #[path = "../dispatch/subscriber.rs"]
 mod subscriber;
+mod values;
 
 use serde_json::Value;
 use tooldef::{Dispatcher, Envelope, Registry, Session, ToolCall, ToolDefinition};

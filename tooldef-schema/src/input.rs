@@ -1,17 +1,18 @@
 //! The schema of a tool's arguments, before it is compiled.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::derive::{self, Parameter};
+use crate::derive::{self, Parameter, Signature};
 
 /// The schema of a tool's arguments, and what is known about where it came from.
 #[derive(Clone)]
 pub struct InputSchema {
     /// The schema, or the reason why the parameters have none.
     pub(crate) json: Result<Value, String>,
-    pub(crate) is_derived: bool,
+    /// Absent for a schema that was given.
+    pub(crate) signature: Option<Signature>,
     /// What to fill in for omitted arguments. A schema that was given only describes its defaults.
-    pub(crate) defaults: Vec<(String, Value)>,
+    pub(crate) defaults: Map<String, Value>,
     pub(crate) null_clears: bool,
 }
 
@@ -20,15 +21,15 @@ impl InputSchema {
     pub fn given(json: Value) -> Self {
         Self {
             json: Ok(json),
-            is_derived: false,
-            defaults: Vec::new(),
+            signature: None,
+            defaults: Map::new(),
             null_clears: false,
         }
     }
 
     /// The schema of a function's parameters.
     pub fn derived(parameters: Vec<Parameter>) -> Self {
-        derive::input_schema(&parameters).unwrap_or_else(Self::invalid)
+        derive::input_schema(parameters).unwrap_or_else(Self::invalid)
     }
 
     /// Stands for a schema that could not be made, for the reason that `build()` is to report.

@@ -11,8 +11,8 @@ mod input;
 mod json;
 pub mod walk;
 
-pub use check::{CompiledSchema, ExpectedTypes, Secrecy, Sent};
-pub use derive::{Echo, Parameter, output_schema};
+pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
+pub use derive::{Echo, Equality, Parameter, output_schema};
 pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard};
 pub use jsonschema::JsonType;

@@ -23,6 +23,7 @@ pub fn row(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStre
             description: #description,
             parameter: <#ty as __tooldef::Argument>::parameter,
             echo: __tooldef::Traits::<#ty>::ECHO,
+            equality: __tooldef::Traits::<#ty>::EQUALITY,
         }
     }
 }
@@ -45,12 +46,15 @@ pub fn options(
         return code;
     }
     if let Some((option, default)) = given(&argument.default) {
-        code.extend(apply(
-            option,
-            &target,
-            &ty,
-            &[hinted(default, &quote!(#ty))],
-        ));
+        let value = hinted(default, &quote!(#ty));
+        let json = quote_spanned!(at(option.span())=>
+            __tooldef::default(__tooldef::Probe::<#ty>::PROBE.kind(), #value)
+        );
+        code.extend(if is_constant(default) {
+            quote!(#target.default(#json);)
+        } else {
+            quote!(#target.computed_default(|| #json);)
+        });
     }
     if let Some((option, range)) = given(&argument.range) {
         let ends =
@@ -65,6 +69,16 @@ pub fn options(
         code.extend(apply(option, &target, &ty, &[quote!(#pattern)]));
     }
     code
+}
+
+/// Whether an expression is sure to have one value. `today()` is not.
+fn is_constant(value: &Expr) -> bool {
+    match value {
+        Expr::Lit(_) | Expr::Path(_) => true,
+        Expr::Unary(unary) => matches!(*unary.expr, Expr::Lit(_)),
+        Expr::Group(group) => is_constant(&group.expr),
+        _ => false,
+    }
 }
 
 fn given<T>(slot: &Slot<T>) -> Option<(&Ident, &T)> {

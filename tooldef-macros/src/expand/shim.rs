@@ -87,13 +87,7 @@ fn decode(parameter: &Parameter, ty: &Type, tool: &Tool) -> TokenStream {
         return quote!(#argument::decode_flattened(__call, &[#(#names),*]));
     }
     let name = parameter.name().map(|name| name.text).unwrap_or_default();
-    // Any other tool can be keyed, if only by the host.
-    let normal_form = if tool.options.read_only.is_some() {
-        quote!(__tooldef::None)
-    } else {
-        quote!(__tooldef::Traits::<#ty>::PROBE.normal_form())
-    };
-    quote!(#argument::decode(__call, #name, #normal_form))
+    quote!(#argument::decode(__call, #name))
 }
 
 /// Makes an outcome of what `call` returns. An unfit result or error is reported on its type.

@@ -49,7 +49,7 @@ pub(crate) async fn request_approval(call: &ValidatedCall<'_>, reasons: Vec<Stri
         tool: call.name().to_owned(),
         call_id: call.options.id.clone(),
         idempotency_key: call.options.key.clone(),
-        arguments: call.arguments_with_defaults().clone(),
+        arguments: call.arguments.values(&call.tool.definition).clone(),
         reasons,
         expires_at_ms: expires_at.map_or(0, unix_millis),
     });
@@ -226,7 +226,7 @@ fn already_answered(call: &ValidatedCall<'_>) -> Failure {
 }
 
 fn binding(call: &ValidatedCall<'_>, token: &str) -> String {
-    let arguments = call.arguments_with_defaults();
+    let arguments = call.arguments.values(&call.tool.definition);
     approval_binding(
         &call.session,
         call.tool.key_name(),

@@ -102,6 +102,7 @@ impl<S> Dispatcher<S> {
         self.inner
             .catalogue
             .listed(&session.erased)
+            .inspect(|tool| crate::types::compiled_schema(tool).review_defaults())
             .cloned()
             .collect()
     }

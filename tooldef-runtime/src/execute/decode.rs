@@ -10,23 +10,10 @@ use crate::tool::{Invocation, Mode, Started};
 use crate::types::Context;
 use crate::util::catch;
 
-/// For each argument whose type tidies its input: its name, and the string that it decodes to.
-pub(crate) type NormalForms = Vec<(String, String)>;
-
 /// Decodes without calling the function, so that a type's own refusal comes before any
-/// authoriser is asked or key is taken. Normal forms are found only if they are `wanted`.
-pub(crate) fn dry_run_decode(
-    call: &ValidatedCall<'_>,
-    wanted: bool,
-) -> Result<NormalForms, Failure> {
-    let mode = if wanted {
-        Mode::DryRunForKey
-    } else {
-        Mode::DryRun
-    };
-    let mut invocation = invocation(call, None, mode);
-    invoke(call, &mut invocation)?;
-    Ok(invocation.normal_forms)
+/// authoriser is asked or key is taken.
+pub(crate) fn dry_run_decode(call: &ValidatedCall<'_>) -> Result<(), Failure> {
+    invoke(call, &mut invocation(call, None, Mode::DryRun)).map(drop)
 }
 
 /// Decodes and calls the function. After an `Err`, it was not called.
@@ -45,13 +32,12 @@ fn invocation<'a>(
     mode: Mode,
 ) -> Invocation<'a> {
     Invocation {
-        document: &call.arguments.document,
+        document: call.arguments.for_body(&call.tool.definition),
         session: &call.session,
         context,
         key: call.outlive.as_ref().map(|policy| &policy.forwarded_key),
         mode,
         violations: Vec::new(),
-        normal_forms: Vec::new(),
         proceeded: Cell::new(false),
     }
 }

@@ -12,7 +12,7 @@ mod running;
 
 pub(crate) use attempt::Turn;
 pub(crate) use call::{Interrupt, Outlive, StopSignal, ValidatedCall};
-pub(crate) use decode::{NormalForms, dry_run_decode};
+pub(crate) use decode::dry_run_decode;
 
 use crate::envelope::{Envelope, Failure, Success};
 use crate::util::BoxFuture;

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 
 use crate::envelope::KeyInUse;
-use crate::execute::{NormalForms, ValidatedCall};
+use crate::execute::ValidatedCall;
 use crate::records::{Hashes, ResultContext, StoredCall};
 use crate::tool::KeySource;
 use crate::types::IdempotencyKey;
@@ -26,11 +26,11 @@ pub(super) struct Key {
 }
 
 impl Key {
-    pub(super) fn derive(call: &ValidatedCall<'_>, normal_forms: NormalForms) -> Self {
+    pub(super) fn derive(call: &ValidatedCall<'_>) -> Self {
         let arguments = call.arguments_with_defaults();
         let sent = hashes(call, arguments);
-        let canonical = canonical_arguments(call, normal_forms);
-        let mut canonical = canonical.map(|arguments| hashes(call, &arguments));
+        let canonical = call.arguments.canonical(&call.tool.definition);
+        let mut canonical = Some(hashes(call, canonical));
         canonical.take_if(|canonical| canonical.fingerprint == sent.fingerprint);
         // A bare key without a call id is random, so no other spelling could come to it.
         let is_random = sent.marker_row.is_some() && call.options.id.is_none();
@@ -155,25 +155,4 @@ fn hashes(call: &ValidatedCall<'_>, arguments: &Value) -> Hashes {
         fingerprint,
         marker_row,
     }
-}
-
-/// `None` if no argument has more than one spelling.
-fn canonical_arguments(call: &ValidatedCall<'_>, normal_forms: NormalForms) -> Option<Value> {
-    let schema = call.tool.schema();
-    if normal_forms.is_empty() {
-        return schema.canonical(&call.arguments.document);
-    }
-    let mut arguments = call.arguments_with_defaults().clone();
-    for (name, form) in normal_forms {
-        if let Some(argument) = arguments
-            .get_mut(&name)
-            .filter(|argument| !argument.is_null())
-        {
-            *argument = form.into();
-        }
-    }
-    // The schema has the last word, since a decimal writes 10 and 10.00 as two strings.
-    schema
-        .canonical_value(arguments.clone())
-        .or(Some(arguments))
 }

@@ -21,7 +21,7 @@ pub(crate) use operator::{list_unknown, resolve};
 
 use crate::auth::Clearance;
 use crate::envelope::{Envelope, Failure};
-use crate::execute::{NormalForms, StopSignal, ValidatedCall};
+use crate::execute::{StopSignal, ValidatedCall};
 use crate::tool::KeySource;
 use key::Key;
 use resend::Resend;
@@ -39,12 +39,8 @@ pub(crate) fn check_backlog(call: &ValidatedCall<'_>) -> Result<(), Failure> {
     checked.map_err(|overload| call.store_failure(overload))
 }
 
-pub(crate) async fn run_once(
-    call: &ValidatedCall<'_>,
-    clearance: Clearance,
-    normal_forms: NormalForms,
-) -> Envelope {
-    let key = Key::derive(call, normal_forms);
+pub(crate) async fn run_once(call: &ValidatedCall<'_>, clearance: Clearance) -> Envelope {
+    let key = Key::derive(call);
     let resend = Arc::new(Resend::new(&call.engine.records, &key));
     let stop = StopSignal::default();
     let (reply, answer) = oneshot::channel();

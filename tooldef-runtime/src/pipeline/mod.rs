@@ -96,12 +96,10 @@ async fn guard(call: &ValidatedCall<'_>) -> Result<Option<Envelope>, Failure> {
     if is_keyed {
         idempotency::check_backlog(call)?;
     }
-    let normal_forms = dry_run_decode(call, is_keyed)?;
+    dry_run_decode(call)?;
     let clearance = auth::authorise(call).await?;
     if is_keyed {
-        return Ok(Some(
-            idempotency::run_once(call, clearance, normal_forms).await,
-        ));
+        return Ok(Some(idempotency::run_once(call, clearance).await));
     }
     if let Clearance::NeedsApproval(reasons) = clearance {
         return Err(Box::pin(auth::request_approval(call, reasons)).await);

@@ -73,7 +73,7 @@ pub(crate) fn dry_run(
     let session = Session::new(()).erased;
     let options = CallOptions::default();
     let call = ValidatedCall::new(engine, tool, &session, options, document, Instant::now());
-    dry_run_decode(&call, false).map(drop)
+    dry_run_decode(&call)
 }
 
 fn check_or_repair(

@@ -9,7 +9,6 @@ use tooldef_schema::{Document, Violation};
 
 use crate::envelope::Encoded;
 use crate::types::{Context, ErasedSession, IdempotencyKey, ToolError};
-use crate::util::catch;
 
 /// What a body returned, already as JSON text.
 pub type Outcome = Result<Encoded, ToolError>;
@@ -39,8 +38,6 @@ pub(crate) enum Mode {
     Run,
     /// To see whether the parameters' types take the arguments.
     DryRun,
-    /// The same, and to learn the arguments' normal forms.
-    DryRunForKey,
 }
 
 /// Everything that one attempt may borrow, and what the handler found as it decoded.
@@ -51,7 +48,6 @@ pub struct Invocation<'a> {
     pub(crate) key: Option<&'a IdempotencyKey>,
     pub(crate) mode: Mode,
     pub(crate) violations: Vec<Violation>,
-    pub(crate) normal_forms: Vec<(String, String)>,
     /// Whether the handler was let through to the function, so that an effect is possible.
     pub(crate) proceeded: Cell<bool>,
 }
@@ -72,18 +68,6 @@ impl<'a> Invocation<'a> {
         decoded
             .map_err(|violation| self.violations.push(violation))
             .ok()
-    }
-
-    /// Gives the one string that stands for every spelling of the argument `name`, if its type has
-    /// one. It is asked for only when a key is derived.
-    #[inline]
-    pub fn normal_form(&mut self, name: &str, form: impl FnOnce() -> Option<String>) {
-        if self.mode == Mode::DryRunForKey {
-            // A `Serialize` that panics, as a secret's may, leaves the argument as it was sent.
-            let form = catch(form).ok().flatten();
-            self.normal_forms
-                .extend(form.map(|form| (name.to_owned(), form)));
-        }
     }
 
     /// The session's state.

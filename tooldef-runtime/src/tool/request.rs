@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde_json::Value;
-use tooldef_schema::Document;
+use tooldef_schema::{Document, Reading};
 
 use crate::types::{
     CallOptions, ErasedSession, Session, ToolDefinition, ToolError, compiled_schema,
@@ -39,23 +39,52 @@ impl ErasedRequest {
 /// Arguments that have passed their schema.
 pub(crate) struct ValidArguments {
     pub(crate) document: Document,
-    /// Made only for a call that is authorised or keyed.
+    /// Made only for a call whose values are asked for.
+    reading: OnceLock<Box<Reading>>,
     with_defaults: OnceLock<Box<Value>>,
 }
 
 impl ValidArguments {
     #[inline]
     pub(crate) fn new(document: Document) -> Self {
-        let with_defaults = OnceLock::new();
         Self {
             document,
-            with_defaults,
+            reading: OnceLock::new(),
+            with_defaults: OnceLock::new(),
         }
     }
 
+    fn reading(&self, tool: &ToolDefinition) -> &Reading {
+        let read = || Box::new(Reading::new(compiled_schema(tool)));
+        self.reading.get_or_init(read)
+    }
+
+    /// The arguments as the body will get them. A call that is sent with these gets the same.
+    pub(crate) fn values(&self, tool: &ToolDefinition) -> &Value {
+        self.reading(tool)
+            .values(compiled_schema(tool), &self.document)
+    }
+
+    /// The one spelling of the arguments, of which keys are made. It need not be valid. It lacks an
+    /// omitted default that is new each time, such as a random id, which [`Self::values`] has.
+    pub(crate) fn canonical(&self, tool: &ToolDefinition) -> &Value {
+        self.reading(tool)
+            .canonical(compiled_schema(tool), &self.document)
+    }
+
+    /// The arguments as they were spelt, of which earlier releases made their keys.
     pub(crate) fn with_defaults(&self, tool: &ToolDefinition) -> &Value {
         let fill = || Box::new(compiled_schema(tool).with_defaults(&self.document));
         self.with_defaults.get_or_init(fill)
+    }
+
+    /// What the body is decoded from, so that it gets the defaults that others were shown.
+    #[inline]
+    pub(crate) fn for_body(&self, tool: &ToolDefinition) -> &Document {
+        match self.reading.get() {
+            Some(reading) => reading.document(compiled_schema(tool), &self.document),
+            None => &self.document,
+        }
     }
 }
 
@@ -75,20 +104,20 @@ impl<S> Request<S> {
         &self.erased.tool
     }
 
-    /// The arguments as JSON: validated, normalised, and with their defaults.
+    /// The arguments as the body will get them: valid, and with their defaults, serde's included.
     ///
     /// One value can have many spellings, such as `500` and `"500.00"`. To decide on a value, read
     /// it with [`argument`](Self::argument).
     pub fn arguments(&self) -> &Value {
-        self.erased.arguments.with_defaults(self.tool())
+        self.erased.arguments.values(self.tool())
     }
 
     /// The argument `name`, decoded as the body's parameter of type `T` would be.
     ///
     /// # Errors
     ///
-    /// The tool has no such argument, or `T` refuses it. Passed on with `?`, the error lets
-    /// nothing run.
+    /// The tool has no such argument, `T` refuses it, or it is an omitted field whose default
+    /// cannot be seen, for want of `Serialize`. Passed on with `?`, the error lets nothing run.
     pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, ToolError> {
         // A misspelt name would read as `None`, and the check that it feeds would pass.
         let document = &self.erased.arguments.document;
@@ -99,7 +128,8 @@ impl<S> Request<S> {
                 "`{tool}` has no argument `{name}`"
             )));
         }
-        let argument = document.argument(name);
+        let reading = self.erased.arguments.reading(self.tool());
+        let argument = reading.argument(compiled_schema(self.tool()), document, name);
         argument.map_err(|violation| ToolError::internal(violation.clause))
     }
 

@@ -12,6 +12,7 @@ use super::cost::{self, MAX_CHAIN};
 use super::graph::{
     ANY, Applicator, Assertion, Contains, Graph, Holds, Id, SchemaNode, type_of, types,
 };
+use crate::derive::Omitted;
 use crate::format::{DECIMAL_KEYWORD, Format};
 
 const ASSERTIONS: [&str; 15] = [
@@ -107,6 +108,10 @@ fn find_holdings(graph: &mut Graph) {
     };
     spread(|holds| &mut holds.sensitive, |node| node.is_sensitive);
     spread(|holds| &mut holds.format, |node| node.format.is_some());
+    spread(
+        |holds| &mut holds.choice,
+        |node| node.omitted.is_some() || node.items.is_some(),
+    );
     spread(
         |holds| &mut holds.date,
         |node| node.format.is_some_and(Format::has_date),
@@ -287,6 +292,7 @@ impl<'s> Builder<'s> {
         node.assertions = ASSERTIONS.into_iter().filter_map(assertion).collect();
         node.required = strings(source.get("required"));
         node.default = source.schema.get("default").cloned();
+        node.omitted = Omitted::of(source.schema);
     }
 
     fn read_applicators(

@@ -1,6 +1,6 @@
 //! A tool's compiled schema, and the steps by which arguments are held against it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jsonschema::Draft;
 use serde_json::Value;
@@ -12,10 +12,11 @@ use super::expected::ExpectedTypes;
 use super::graph::{Graph, ROOT};
 use super::instance::Validator;
 use super::matcher::{dodged_bounds, explain};
-use super::normalise::{Pass, edits};
+use super::normalise::{Pass, edits, with_defaults};
 use super::sensitive::Secrecy;
 use super::validator::{undecided_match, validator};
 use super::{exact, legacy_pattern, untagged};
+use crate::derive::{Evaluation, Signature};
 use crate::format::{DECIMAL_KEYWORD, Format, decimal_mark};
 use crate::json::{self, Document, Fate, Guide, ParseError, Slot, Violation, Violations};
 use crate::{InputSchema, Limits, walk};
@@ -25,33 +26,68 @@ pub struct CompiledSchema {
     json: Value,
     /// The schema with its private formats, if it has any.
     unabridged: Option<Value>,
+    /// What is published once a default has been seen to change.
+    revised: OnceLock<Value>,
     validator: Validator,
     graph: Arc<Graph>,
     /// How deeply arguments may nest before following this schema could overflow the stack.
     max_depth: usize,
     /// The parameters that have a default. A schema given at run time only describes its defaults.
-    defaults: Vec<(String, Document)>,
+    defaults: Vec<ArgumentDefault>,
+    signature: Option<Signature>,
+    /// The graph of the signature's own schema, with the defaults that the tool was declared with.
+    reading_graph: OnceLock<Option<Arc<Graph>>>,
     is_derived: bool,
     null_clears: bool,
     may_decode_twice: bool,
     may_dodge_bounds: bool,
 }
 
+/// What an omitted argument stands for.
+struct ArgumentDefault {
+    name: &'static str,
+    declared: Value,
+    /// Absent where the default is `None`, which is what an omitted option is anyway.
+    document: Option<Document>,
+    compute: Option<fn() -> serde_json::Result<Value>>,
+}
+
 impl CompiledSchema {
     /// Compiles a schema, or says in a clause what is wrong with it.
     pub fn compile(input: InputSchema) -> Result<Self, String> {
-        let compiled = Self::compile_json(input.json?, input.is_derived);
+        let compiled = Self::compile_json(input.json?, input.signature.is_some());
         let mut compiled =
             compiled.map_err(|reason| format!("its schema does not compile: {reason}"))?;
         compiled.null_clears = input.null_clears;
-        for (name, default) in input.defaults {
-            let Ok(default) = json::read(default.to_string(), &Limits::default(), None) else {
+        let Some(signature) = input.signature else {
+            return Ok(compiled);
+        };
+        for parameter in &signature.parameters {
+            let name = parameter.name;
+            let declared = input.defaults.get(name);
+            let read = |value: &Value| json::read(value.to_string(), &Limits::default(), None);
+            let Ok(document) = declared.map(read).transpose() else {
                 return Err(format!(
                     "its schema does not compile: the default of `{name}` would be refused as an argument"
                 ));
             };
-            compiled.defaults.push((name, default));
+            if declared.is_some() || parameter.compute.is_some() {
+                compiled.defaults.push(ArgumentDefault {
+                    name,
+                    declared: declared.cloned().unwrap_or_default(),
+                    document,
+                    compute: parameter.compute,
+                });
+            }
         }
+        // A date that was worked out is most likely today's, and would be wrong tomorrow.
+        for schema in [&mut compiled.json]
+            .into_iter()
+            .chain(&mut compiled.unabridged)
+        {
+            remove_computed_defaults(schema, &signature, is_date);
+        }
+        compiled.signature = Some(signature);
         Ok(compiled)
     }
 
@@ -94,6 +130,9 @@ impl CompiledSchema {
         Ok(Self {
             json: Value::Null,
             unabridged: None,
+            revised: OnceLock::new(),
+            signature: None,
+            reading_graph: OnceLock::new(),
             validator,
             max_depth,
             defaults: Vec::new(),
@@ -107,7 +146,20 @@ impl CompiledSchema {
 
     /// The schema that is published.
     pub fn json(&self) -> &Value {
-        &self.json
+        self.revised.get().unwrap_or(&self.json)
+    }
+
+    /// Stops publishing the defaults that are worked out, if one of them has changed. Nothing else
+    /// tells a constant from the number of the day.
+    pub fn review_defaults(&self) {
+        if let Some(signature) = &self.signature
+            && self.revised.get().is_none()
+            && signature.has_stale_default()
+        {
+            let mut revised = self.json.clone();
+            remove_computed_defaults(&mut revised, signature, |_| true);
+            self.revised.get_or_init(|| revised);
+        }
     }
 
     /// The same with the formats that providers do not know, which tell an `IpAddr` from a `String`.
@@ -139,6 +191,47 @@ impl CompiledSchema {
     /// Normalises and validates what this schema parsed, then adds the parameters' defaults.
     #[inline]
     pub fn validate(&self, document: &mut Document, limits: &Limits) -> Result<(), Violations> {
+        self.check(document, limits)?;
+        let mut has_new_default = false;
+        for default in &self.defaults {
+            if document.root().get(default.name).is_some() {
+                continue;
+            }
+            let now = default.compute.map(|compute| compute().unwrap_or_default());
+            match (now, &default.document) {
+                (Some(now), _) if now != default.declared => {
+                    if !now.is_null() {
+                        let now = json::read(now.to_string(), limits, None)
+                            .map_err(|_| Violation::missing(document.root(), default.name, None))?;
+                        document.insert(default.name, &now);
+                        has_new_default = true;
+                    }
+                }
+                (_, Some(declared)) => document.insert(default.name, declared),
+                (_, None) => {}
+            }
+        }
+        // Only the declared defaults were held against the schema when the tool was built.
+        if has_new_default && !cost::verdict(&self.validator, &self.graph, document)? {
+            return Err(explain(&self.graph, document.root(), limits.violations));
+        }
+        Ok(())
+    }
+
+    /// A document of `arguments`, if they are valid. They come from a call that met the limits.
+    pub(super) fn accept(&self, arguments: &Value) -> Option<Document> {
+        let limits = Limits {
+            argument_bytes: i32::MAX as usize,
+            depth: 127,
+            violations: 1,
+        };
+        let mut document = self.parse_text(arguments.to_string(), &limits).ok()?;
+        self.check(&mut document, &limits).ok()?;
+        Some(document)
+    }
+
+    #[inline]
+    fn check(&self, document: &mut Document, limits: &Limits) -> Result<(), Violations> {
         if self.max_depth < limits.depth {
             cost::check_depth(document.root(), self.max_depth)?;
         }
@@ -159,11 +252,6 @@ impl CompiledSchema {
         }
         if self.is_derived && exact::applies(self.graph[ROOT].holds) {
             exact::check(&self.graph, document, limits.violations)?;
-        }
-        for (name, default) in &self.defaults {
-            if document.root().get(name).is_none() {
-                document.insert(name, default);
-            }
         }
         Ok(())
     }
@@ -195,44 +283,42 @@ impl CompiledSchema {
         cost::verdict(&self.validator, &self.graph, document)
     }
 
-    /// Valid arguments as the handler will see them, with the defaults of nested fields too.
+    /// Valid arguments, with the defaults that their fields had when the tool was declared. Earlier
+    /// releases made their keys of this, so it must not change.
     pub fn with_defaults(&self, document: &Document) -> Value {
         if !self.is_derived {
             return document.to_value();
         }
-        let mut defaults = edits(&self.graph, document.root(), Pass::FillDefaults).defaults;
-        defaults.sort_by_key(|&(object, ..)| object);
-        document.root().to_value_with(&|node, map| {
-            let first = defaults.partition_point(|&(object, ..)| object < node.index());
-            let own = defaults[first..]
-                .iter()
-                .take_while(|&&(object, ..)| object == node.index());
-            map.extend(own.map(|&(_, name, default)| (name.to_owned(), default.clone())));
-        })
+        with_defaults(&self.graph, document, |_| true)
     }
 
-    /// What [`with_defaults`](Self::with_defaults) gives, with each UUID, date, time, URL, IP
-    /// address and decimal in one spelling. Unequal values never get the same spelling. `None` if
-    /// the schema was not derived, or has no place for a formatted value.
-    ///
-    /// Stored keys depend on these spellings, so a spelling must not change between releases.
-    pub fn canonical(&self, document: &Document) -> Option<Value> {
-        if !self.has_canonical_spellings() {
-            return None;
-        }
-        self.canonical_value(self.with_defaults(document))
-    }
-
-    /// As [`canonical`](Self::canonical), for valid arguments that have their defaults already.
+    /// Arguments that an earlier release stored, with each formatted value in one spelling. `None`
+    /// if the schema was not derived, or has no place for such a value.
     pub fn canonical_value(&self, mut arguments: Value) -> Option<Value> {
-        self.has_canonical_spellings().then(|| {
+        (self.is_derived && self.graph[ROOT].holds.format).then(|| {
             canonicalise(self.expected_types(), &mut arguments);
             arguments
         })
     }
 
-    fn has_canonical_spellings(&self) -> bool {
-        self.is_derived && self.graph[ROOT].holds.format
+    pub(super) fn signature(&self) -> Option<&Signature> {
+        self.signature.as_ref()
+    }
+
+    /// The graph that says what omitted fields are, given the defaults of this moment.
+    pub(super) fn reading_graph(&self, now: &Evaluation) -> Option<Arc<Graph>> {
+        let signature = self.signature.as_ref()?;
+        let current = || {
+            let mut schema = signature.current_schema()?;
+            walk::for_each_mut(&mut schema, mark_decimal);
+            build(&schema, true).ok().map(Arc::new)
+        };
+        let graph = if signature.is_unchanged(now) {
+            self.reading_graph.get_or_init(current).clone()
+        } else {
+            current()
+        };
+        graph.or_else(|| Some(self.graph.clone()))
     }
 
     /// Whether any subschema has `"x-sensitive": true`.
@@ -278,4 +364,28 @@ fn remove_private_format(schema: &mut Value) {
     {
         schema.retain(|keyword, _| keyword != "format");
     }
+}
+
+/// Removes the defaults that are `doubted`, but none that `#[arg]` gave as a constant.
+fn remove_computed_defaults(root: &mut Value, signature: &Signature, doubted: fn(&Value) -> bool) {
+    let mut constants = Vec::new();
+    for parameter in &signature.parameters {
+        if parameter.has_constant_default() {
+            constants.extend(root["properties"][parameter.name].get("default").cloned());
+        }
+    }
+    walk::for_each_mut(root, |schema| {
+        if let Value::Object(keywords) = schema {
+            keywords.retain(|keyword, value| {
+                keyword != "default" || constants.contains(value) || !doubted(value)
+            });
+        }
+    });
+}
+
+fn is_date(value: &Value) -> bool {
+    let start = value
+        .as_str()
+        .and_then(|text| text.get(.."2030-01-31".len()));
+    start.is_some_and(|start| Format::Date.read(start).is_some())
 }

@@ -43,7 +43,6 @@ pub(super) fn check(
     let indices = (0..document.slots.len()).filter(|&index| document.slots[index].is_number());
     let mut numbers = indices.zip(literals(&document.text));
     let mut walk = Walk {
-        graph,
         numbers: &mut numbers,
         respelt: Vec::new(),
         violations: Vec::new(),
@@ -67,7 +66,6 @@ pub(super) fn check(
 }
 
 struct Walk<'a, 'n> {
-    graph: &'a Graph,
     /// The index and the text of each number that the walk has not passed.
     numbers: &'n mut dyn Iterator<Item = (usize, &'a str)>,
     respelt: Vec<(usize, String)>,
@@ -143,8 +141,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Whether a set holds one value in two spellings.
     fn has_repeats(&self, expected: ExpectedTypes<'a>, node: Node<'a>) -> bool {
-        let is_set = |&id: &usize| self.graph.parts(id).any(|part| part.wants_unique_items());
-        if node.items().left < 2 || !expected.variants(types::ARRAY).iter().all(is_set) {
+        if node.items().left < 2 || !expected.is_set() {
             return false;
         }
         let mut seen = HashSet::new();

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use jsonschema::JsonType;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::graph::{ANY, Graph, Holds, Id, ROOT, SchemaNode, types};
 use crate::format::Format;
@@ -127,6 +127,50 @@ impl<'g> ExpectedTypes<'g> {
             Slot::Object(_) => self.narrowed_to(sent, &[]),
             _ => self,
         }
+    }
+
+    /// The same for an object that is a `Value`.
+    pub(super) fn narrowed_to_members(self, members: &Map<String, Value>) -> Self {
+        let sent = |name: &str| match members.get(name) {
+            Some(Value::String(text)) => Sent::String(text.into()),
+            Some(_) => Sent::Other,
+            None => Sent::Nothing,
+        };
+        self.narrowed_to(sent, &[])
+    }
+
+    /// A subschema that stands for this place, unless anything may be here.
+    pub(super) fn place(&self) -> Option<Id> {
+        self.ids.first().copied().filter(|&id| id != ANY)
+    }
+
+    /// Whether every possibility passes a test.
+    pub(super) fn all(&self, test: impl Fn(&SchemaNode) -> bool) -> bool {
+        self.ids.iter().all(|&id| test(&self.graph[id]))
+    }
+
+    /// Whether an array here is sure to be a set.
+    pub(super) fn is_set(&self) -> bool {
+        let is_set = |&id: &Id| self.graph.parts(id).any(SchemaNode::wants_unique_items);
+        let arrays = self.variants(types::ARRAY);
+        !arrays.is_empty() && arrays.iter().all(is_set)
+    }
+
+    /// For each field whose default is unknown: its name, its subschema and each likely value.
+    pub(super) fn unknown_defaults(&self) -> Vec<(&'g str, Id, Value)> {
+        let graph = self.graph;
+        let mut found = Vec::new();
+        let mut objects = self.variants(types::OBJECT);
+        objects.retain(|id| !self.ruled_out.contains(id));
+        if let [object] = objects[..] {
+            for (name, &id) in graph.parts(object).flat_map(|part| &part.properties) {
+                if graph[id].has_unknown_default() {
+                    let guesses = graph[id].likely_defaults().into_iter();
+                    found.extend(guesses.map(|guess| (name.as_str(), id, guess)));
+                }
+            }
+        }
+        found
     }
 
     pub(super) fn child(&self, position: usize, key: Option<Node<'_>>) -> Self {

@@ -10,10 +10,11 @@ use std::sync::OnceLock;
 
 use jsonschema::Draft;
 use jsonschema::json::{Json, Node as _};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::instance::{Flat, Validator};
 use super::validator::validator;
+use crate::derive::Omitted;
 use crate::format::{DECIMAL_KEYWORD, Format};
 use crate::json::{Document, Node, Slot, is_whole};
 
@@ -129,6 +130,7 @@ pub(super) struct SchemaNode {
     pub applicators: Vec<Applicator>,
     pub not: Option<Id>,
     pub default: Option<Value>,
+    pub omitted: Option<Omitted>,
 
     pub properties: BTreeMap<String, Id>,
     pub required: Vec<String>,
@@ -152,6 +154,8 @@ pub(super) struct Holds {
     pub exact: bool,
     /// A date, with or without a time.
     pub date: bool,
+    /// An array, whose order may not matter, or a field that may be as good as left out.
+    pub choice: bool,
 }
 
 /// What some of an array's items must be, and how many of them.
@@ -240,6 +244,29 @@ impl SchemaNode {
         self.assertions
             .iter()
             .any(|it| it.keyword == "uniqueItems" && it.operand() == true)
+    }
+
+    /// Whether leaving the field out gives it a value that the schema does not have.
+    pub fn has_unknown_default(&self) -> bool {
+        self.omitted == Some(Omitted::Unknown) && !self.takes(types::NULL)
+    }
+
+    /// The values that such a default usually has: an empty one, or a unit variant.
+    pub fn likely_defaults(&self) -> Vec<Value> {
+        const MAX_VARIANTS: usize = 32;
+        if let Some(values) = &self.values {
+            return values.iter().take(MAX_VARIANTS).cloned().collect();
+        }
+        let empty = [
+            json!(null),
+            json!(false),
+            json!(0),
+            json!(""),
+            json!([]),
+            json!({}),
+        ];
+        let fits = |value: &Value| self.takes(type_of(value));
+        empty.into_iter().filter(fits).collect()
     }
 
     pub fn unions(&self) -> impl Iterator<Item = &[Id]> {

@@ -17,10 +17,12 @@ mod instance;
 mod legacy_pattern;
 mod matcher;
 mod normalise;
+mod reading;
 mod sensitive;
 mod untagged;
 mod validator;
 
 pub use compiled::CompiledSchema;
 pub use expected::{ExpectedTypes, Sent};
+pub use reading::Reading;
 pub use sensitive::Secrecy;

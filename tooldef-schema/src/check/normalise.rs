@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::graph::{ANY, Graph, Id, ROOT};
+use super::graph::{ANY, Graph, Id, ROOT, SchemaNode};
 use super::matcher::Matcher;
-use crate::json::{MAX_EXACT_FLOAT, Node, Slot, is_whole};
+use crate::json::{Document, MAX_EXACT_FLOAT, Node, Slot, is_whole};
 
 /// What a walk looks for. Every pass finds the whole floats that stand for integers.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ pub(super) struct Edits<'a> {
     pub is_inexact: bool,
     pub omissions: Vec<usize>,
     /// An object, and a property that it lacks.
-    pub defaults: Vec<(usize, &'a str, &'a Value)>,
+    pub defaults: Vec<(usize, &'a str, &'a SchemaNode)>,
 }
 
 pub(super) fn edits<'g>(graph: &'g Graph, root: Node<'_>, pass: Pass) -> Edits<'g> {
@@ -38,6 +38,26 @@ pub(super) fn edits<'g>(graph: &'g Graph, root: Node<'_>, pass: Pass) -> Edits<'
     };
     walk.visit(ROOT, root);
     walk.edits
+}
+
+/// Valid arguments, with the default of each omitted field that `is_wanted`.
+pub(super) fn with_defaults(
+    graph: &Graph,
+    document: &Document,
+    is_wanted: impl Fn(&SchemaNode) -> bool,
+) -> Value {
+    let mut defaults = edits(graph, document.root(), Pass::FillDefaults).defaults;
+    defaults.retain(|(.., field)| is_wanted(field));
+    defaults.sort_by_key(|&(object, ..)| object);
+    document.root().to_value_with(&|node, map| {
+        let first = defaults.partition_point(|&(object, ..)| object < node.index());
+        for &(object, name, field) in &defaults[first..] {
+            if object != node.index() {
+                break;
+            }
+            map.extend(field.default.clone().map(|value| (name.to_owned(), value)));
+        }
+    })
 }
 
 struct Walk<'a, 'g> {
@@ -113,11 +133,10 @@ impl<'a, 'g: 'a> Walk<'a, 'g> {
         }
         if self.pass == Pass::FillDefaults {
             for (name, &property) in &part.properties {
-                if let Some(default) = &graph[property].default
-                    && !default.is_null()
-                    && node.get(name).is_none()
-                {
-                    self.edits.defaults.push((node.index(), name, default));
+                let field = &graph[property];
+                let has_default = field.default.as_ref().is_some_and(|value| !value.is_null());
+                if has_default && node.get(name).is_none() {
+                    self.edits.defaults.push((node.index(), name, field));
                 }
             }
         }

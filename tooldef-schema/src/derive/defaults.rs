@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::{bounds, subschemas};
 
 /// Drops each default inside an argument that changes between two generations, such as a random
-/// id, or that its own schema refuses. Filled in, either would make a repeat look like a new call.
+/// id, or that its own schema refuses. Returns the pointers of those that changed.
 pub(super) fn remove_unreliable(
     root: &mut Value,
     generate: impl FnOnce() -> Result<Value, String>,
-) -> Result<(), String> {
+) -> Result<Vec<String>, String> {
     let is_argument = |pointer: &str| {
         let name = pointer.strip_prefix("/properties/");
         name.is_some_and(|name| !name.contains('/'))
@@ -19,18 +19,21 @@ pub(super) fn remove_unreliable(
         .filter(|(pointer, schema)| schema.get("default").is_some() && !is_argument(pointer))
         .map(|(pointer, _)| pointer)
         .collect();
+    let mut drawn = Vec::new();
     if pointers.is_empty() {
-        return Ok(());
+        return Ok(drawn);
     }
     let again = generate()?;
     for pointer in pointers {
         let default = format!("{pointer}/default");
-        if root.pointer(&default) != again.pointer(&default) || violation(root, &pointer).is_some()
-        {
+        if root.pointer(&default) != again.pointer(&default) {
+            remove(root, &pointer);
+            drawn.push(pointer);
+        } else if violation(root, &pointer).is_some() {
             remove(root, &pointer);
         }
     }
-    Ok(())
+    Ok(drawn)
 }
 
 /// Removes the default of the subschema at `pointer`.

@@ -51,6 +51,12 @@ pub(super) fn lift_fields(mut root: Value, parameters: &[Parameter]) -> Result<V
     Ok(root)
 }
 
+/// The names of a flattened type's fields. `None` if it takes any key.
+pub(super) fn own_fields(schema: &Value) -> Option<BTreeSet<String>> {
+    let objects = objects(schema.clone());
+    (!objects.iter().any(is_open)).then(|| field_names(&objects))
+}
+
 fn take(object: &mut Value, key: &str) -> Option<Value> {
     object.as_object_mut()?.remove(key)
 }

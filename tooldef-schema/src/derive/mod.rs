@@ -14,44 +14,56 @@ mod publish;
 mod rewrite;
 mod sampling;
 mod sensitive;
+mod signature;
 mod source;
 
 use schemars::generate::Contract;
 use serde_json::{Map, Value, json};
 
 use crate::{InputSchema, walk};
-pub use parameter::{Echo, Parameter};
+pub use parameter::{Echo, Equality, Parameter};
 use publish::Purpose;
 use rewrite::Rewriter;
+use signature::Omissions;
+pub(crate) use signature::{Evaluation, Omitted, Signature};
 use source::{Describe, Source};
 
 type Keywords = Map<String, Value>;
 
 /// Derives the schema of a tool's arguments, or says what is wrong with one of them.
-pub(crate) fn input_schema(parameters: &[Parameter]) -> Result<InputSchema, String> {
+pub(crate) fn input_schema(parameters: Vec<Parameter>) -> Result<InputSchema, String> {
+    let declared = Evaluation::of(&parameters);
     // Until the last step, a flattened parameter is a property like any other.
-    let mut root = arguments_object(parameters)?;
-    defaults::remove_unreliable(&mut root, || arguments_object(parameters))?;
-    let findings = sampling::examine(&root, parameters);
-    let has_clearable_field = nulls::correct_clearable(&mut root, parameters, &findings);
+    let original = arguments_object(&parameters)?;
+    let mut root = original.clone();
+    let drawn = defaults::remove_unreliable(&mut root, || arguments_object(&parameters))?;
+    let findings = sampling::examine(&root, &parameters);
+    let clearable = nulls::correct_clearable(&mut root, &parameters, &findings);
     sampling::require_whole_groups(&mut root, findings.groups);
 
     let secret = sensitive::secret_defaults(&root);
-    let mut defaults = Vec::new();
+    let mut defaults = Map::new();
     for parameter in parameters.iter().filter(|it| !it.is_flattened) {
         parameter.check_default(&root, secret.contains(&parameter.pointer()))?;
         if let Some(default) = root["properties"][parameter.name].get("default") {
-            defaults.push((parameter.name.to_owned(), default.clone()));
+            defaults.insert(parameter.name.to_owned(), default.clone());
         }
     }
     for pointer in secret {
         defaults::remove(&mut root, &pointer);
     }
+    let omissions = Omissions {
+        original: &original,
+        drawn: &drawn,
+        clearable: &clearable,
+    };
+    let has_clearable_argument = parameters.iter().any(|parameter| parameter.is_clearable);
+    let signature = Signature::new(parameters, &root, &omissions, declared);
     Ok(InputSchema {
-        json: Ok(flatten::lift_fields(root, parameters)?),
-        is_derived: true,
+        json: Ok(flatten::lift_fields(root, &signature.parameters)?),
+        signature: Some(signature),
         defaults,
-        null_clears: has_clearable_field || parameters.iter().any(|it| it.is_clearable),
+        null_clears: has_clearable_argument || !clearable.is_empty(),
     })
 }
 

@@ -16,12 +16,12 @@ use super::{Parameter, defaults, entries, output_schema, property_pointer, subsc
 use crate::walk;
 
 /// Removes `"default": null` from each clearable field, since it says that the two are the same.
-/// Returns whether there is such a field.
+/// Returns the pointers of those fields.
 pub(super) fn correct_clearable(
     root: &mut Value,
     parameters: &[Parameter],
     findings: &Findings,
-) -> bool {
+) -> Vec<String> {
     let skipped = LazyCell::new(|| skipped_when_serialised(parameters));
     let mut clearable = Vec::new();
     for (object, schema) in subschemas(root) {
@@ -44,7 +44,7 @@ pub(super) fn correct_clearable(
     for (pointer, _) in clearable.iter().filter(|(_, is_null)| *is_null) {
         defaults::remove(root, pointer);
     }
-    !clearable.is_empty()
+    clearable.into_iter().map(|(pointer, _)| pointer).collect()
 }
 
 /// The properties of an object that may be null and may be left out.

@@ -1,6 +1,8 @@
 //! One argument of a tool, as the macro declares it.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::panic::catch_unwind;
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
@@ -17,20 +19,28 @@ use crate::absent;
 /// Decodes a value as a parameter's type, and serialises the result.
 pub type Echo = fn(Value) -> Option<Value>;
 
+/// Decodes two values as a parameter's type, and compares them. `None` if the first is refused.
+pub type Equality = fn(Value, Value) -> Option<bool>;
+
 /// A parameter's type, and what its attributes say about it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Parameter {
-    pub(super) name: &'static str,
+    pub(crate) name: &'static str,
     pub(super) describe: Describe,
     pub(super) trial: Trial,
-    pub(super) echo: Option<Echo>,
+    echo: Option<Echo>,
+    equality: Option<Equality>,
     pub(super) is_flattened: bool,
+    /// The arguments that a flattened parameter takes, unless it takes all that are left.
+    pub(super) fields: Option<BTreeSet<String>>,
     /// Whether it is an `Option<Option<_>>`, for which null is not the same as being omitted.
     pub(super) is_clearable: bool,
     is_optional: bool,
     is_sensitive: bool,
     description: Option<String>,
-    default: Option<Result<Value, serde_json::Error>>,
+    default: Option<Result<Value, String>>,
+    /// Works the default out again, unless it is a constant.
+    pub(crate) compute: Option<fn() -> serde_json::Result<Value>>,
     range: [Option<String>; 2],
     length: [Option<Value>; 2],
     pattern: Option<String>,
@@ -44,22 +54,43 @@ impl Parameter {
             describe: SchemaGenerator::subschema_for::<T>,
             trial: |sample| T::deserialize(sample).is_ok(),
             echo: None,
+            equality: None,
             is_flattened: false,
+            fields: None,
             is_clearable: absent::cleared::<T>().is_some()
                 && T::schema_id().starts_with("Option<Option<"),
             is_optional: absent::omitted::<T>().is_some(),
             is_sensitive: false,
             description: None,
             default: None,
+            compute: None,
             range: [None, None],
             length: [None, None],
             pattern: None,
         }
     }
 
-    /// Sets how to see what a sample decodes to, if the type can be serialised.
-    pub fn echo(&mut self, echo: Option<Echo>) {
+    /// Sets what the type can do beyond decoding.
+    pub fn traits(&mut self, echo: Option<Echo>, equality: Option<Equality>) {
         self.echo = echo;
+        self.equality = equality;
+    }
+
+    /// What the type writes for the value that it reads. A secret's `Serialize` may panic.
+    pub(crate) fn echoed(&self, value: &Value) -> Option<Value> {
+        let echo = self.echo?;
+        catch_unwind(|| echo(value.clone())).ok()?
+    }
+
+    /// Whether two values decode to equal ones. `None` if the type cannot say, or if `one` decodes
+    /// to something new each time.
+    pub(crate) fn are_equal(&self, one: &Value, other: &Value) -> Option<bool> {
+        let equality = self.equality?;
+        let equals = |other: &Value| catch_unwind(|| equality(one.clone(), other.clone())).ok()?;
+        if equals(other)? {
+            return Some(true);
+        }
+        equals(one)?.then_some(false)
     }
 
     /// Sets the text that goes before the type's own description.
@@ -69,7 +100,13 @@ impl Parameter {
 
     /// Sets the value that stands in for an omitted argument.
     pub fn default(&mut self, value: Result<Value, serde_json::Error>) {
-        self.default = Some(value);
+        self.default = Some(value.map_err(|error| error.to_string()));
+    }
+
+    /// The same for a value that may change, and so is worked out for each call.
+    pub fn computed_default(&mut self, compute: fn() -> serde_json::Result<Value>) {
+        self.default(compute());
+        self.compute = Some(compute);
     }
 
     /// Narrows a number to these inclusive bounds, which are given as digits so that none is lost.
@@ -104,6 +141,23 @@ impl Parameter {
 
     pub(super) fn is_required(&self) -> bool {
         !self.is_optional && !self.is_flattened && self.default.is_none()
+    }
+
+    pub(super) fn reads_null_as_omitted(&self) -> bool {
+        let has_default = matches!(&self.default, Some(Ok(value)) if !value.is_null());
+        self.is_optional && !self.is_clearable && !has_default
+    }
+
+    /// Whether it has an `#[arg(default)]` that cannot change.
+    pub(crate) fn has_constant_default(&self) -> bool {
+        self.default.is_some() && self.compute.is_none()
+    }
+
+    /// Whether its default is no longer the one that it was declared with.
+    pub(super) fn has_new_default(&self) -> bool {
+        let declared = self.default.clone().and_then(Result::ok);
+        self.compute
+            .is_some_and(|compute| catch_unwind(compute).ok().and_then(Result::ok) != declared)
     }
 
     pub(super) fn error(&self, what: impl Display) -> String {
@@ -166,6 +220,13 @@ impl Parameter {
     /// Checks the default against the finished schema, of which this is an argument.
     pub(super) fn check_default(&self, root: &Value, is_secret: bool) -> Result<(), String> {
         const REFUSED: &str = "has a default that its own schema refuses";
+        // In a key, it would make every repeat look like a new call.
+        if self.has_new_default() {
+            return Err(self.error(
+                "has a default that is new each time; make it an `Option`, and draw the value in \
+                 the body",
+            ));
+        }
         match defaults::violation(root, &self.pointer()).filter(|_| self.default.is_some()) {
             // The reason quotes the value.
             Some(_) if is_secret => Err(self.error(REFUSED)),

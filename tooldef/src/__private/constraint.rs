@@ -163,10 +163,10 @@ pub trait Same<K> {}
 
 impl<K> Same<K> for K {}
 
-/// Applies `default = ...`.
-pub fn default<T, K, X>(parameter: &mut Parameter, _: Is<T, K>, value: &X)
+/// The JSON of `default = ...`.
+pub fn default<T, K, X>(_: Is<T, K>, value: &X) -> serde_json::Result<Value>
 where
     X: DefaultFor<T, K> + DefaultValue,
 {
-    parameter.default(value.json());
+    value.json()
 }

@@ -8,7 +8,7 @@ use super::output::SchemaOf;
 use crate::Registry;
 use tooldef_runtime::__private::{Declaration, Options, State, register};
 use tooldef_runtime::__private::{Handler, Invocation, Outcome, Started};
-use tooldef_schema::{Echo, InputSchema, Parameter, output_schema};
+use tooldef_schema::{Echo, Equality, InputSchema, Parameter, output_schema};
 
 /// What `tools![...]` can list.
 #[diagnostic::on_unimplemented(
@@ -62,6 +62,8 @@ pub struct ArgumentSpec<'a> {
     pub parameter: fn(&'static str) -> Parameter,
     /// Shows what a sample decodes to, if the type can be serialised.
     pub echo: Option<Echo>,
+    /// Compares two values, if the type can.
+    pub equality: Option<Equality>,
 }
 
 /// All of a tool but its code.
@@ -84,7 +86,7 @@ impl Builder {
         let parameter = |argument: &ArgumentSpec<'_>| {
             let mut parameter = (argument.parameter)(argument.name);
             parameter.description(tidy(argument.description));
-            parameter.echo(argument.echo);
+            parameter.traits(argument.echo, argument.equality);
             parameter
         };
         Self {

@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::traits::NormalForm;
 use crate::{Context, IdempotencyKey, Provides};
 use tooldef_runtime::__private::Invocation;
 use tooldef_schema::Parameter;
@@ -20,11 +19,7 @@ pub trait Argument<'a>: Sized {
     fn parameter(name: &'static str) -> Parameter;
 
     /// Reads the argument. If that fails, the call has recorded why.
-    fn decode(
-        call: &mut Invocation<'a>,
-        name: &str,
-        form: Option<NormalForm<Self>>,
-    ) -> Option<Self>;
+    fn decode(call: &mut Invocation<'a>, name: &str) -> Option<Self>;
 
     /// The same for a type whose fields are the arguments, all but those in `except`.
     fn decode_flattened(call: &mut Invocation<'a>, except: &[&str]) -> Option<Self>;
@@ -36,12 +31,8 @@ impl<'a, T: Deserialize<'a> + JsonSchema> Argument<'a> for T {
         Parameter::of::<T>(name)
     }
 
-    fn decode(call: &mut Invocation<'a>, name: &str, form: Option<NormalForm<T>>) -> Option<T> {
-        let value = call.argument(name)?;
-        if let Some(form) = form {
-            call.normal_form(name, || form(&value));
-        }
-        Some(value)
+    fn decode(call: &mut Invocation<'a>, name: &str) -> Option<T> {
+        call.argument(name)
     }
 
     fn decode_flattened(call: &mut Invocation<'a>, except: &[&str]) -> Option<T> {

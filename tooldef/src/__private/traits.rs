@@ -3,60 +3,26 @@
 use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tooldef_schema::Echo;
+use tooldef_schema::{Echo, Equality};
 
-use super::fall_back;
-use super::kind::Known;
+use super::constraint::published;
 
-/// Gives the one string that stands for every spelling of a value, if there is one.
-pub type NormalForm<T> = fn(&T) -> Option<String>;
-
-/// Starts the search for `normal_form`.
+/// Has a constant for each such trait of `T`.
 pub struct Traits<T>(PhantomData<T>);
-pub struct Comparable<T>(PhantomData<T>);
-pub struct Opaque<T>(PhantomData<T>);
 
-fall_back!(Traits => Comparable => Opaque);
-
-impl<T> Traits<T> {
-    /// The probe for `T`.
-    pub const PROBE: Self = Self(PhantomData);
-}
-
-impl<T: Known> Traits<T> {
-    /// These types change nothing as they decode, so a key need not look at them twice.
-    pub fn normal_form(&self) -> Option<NormalForm<T>> {
-        None
-    }
-}
-
-// The bound is not `DeserializeOwned`. Method lookup ignores lifetimes, so it would choose that
-// impl for a type that borrows, and the borrow checker would then refuse the tool.
-impl<'de, T: Serialize + Deserialize<'de> + PartialEq> Comparable<T> {
-    /// A string counts only if it decodes to an equal value. Otherwise two cards that both
-    /// serialise as `"****1111"` would share a key.
-    pub fn normal_form(&self) -> Option<NormalForm<T>> {
-        Some(|value| {
-            let Value::String(text) = serde_json::to_value(value).ok()? else {
-                return None;
-            };
-            let decoded = T::deserialize(Value::String(text.clone())).ok()?;
-            (decoded == *value).then_some(text)
-        })
-    }
-}
-
-impl<T> Opaque<T> {
-    pub fn normal_form(&self) -> Option<NormalForm<T>> {
-        None
-    }
+// The bounds are not `DeserializeOwned`. Lookup ignores lifetimes, so it would choose such an impl
+// for a type that borrows, and the borrow checker would then refuse the tool.
+impl<'de, T: PartialEq + Deserialize<'de>> Traits<T> {
+    /// Tells whether two spellings are one value.
+    pub const EQUALITY: Option<Equality> = Some(|one, other| {
+        let one = T::deserialize(one).ok()?;
+        Some(T::deserialize(other).is_ok_and(|other| one == other))
+    });
 }
 
 impl<'de, T: Serialize + Deserialize<'de>> Traits<T> {
-    /// Shows the schema what a sample decodes to.
-    pub const ECHO: Option<Echo> =
-        Some(|sample| serde_json::to_value(T::deserialize(sample).ok()?).ok());
+    /// Shows what a value decodes to.
+    pub const ECHO: Option<Echo> = Some(|sample| published(&T::deserialize(sample).ok()?).ok());
 }
 
 impl<T> Traits<Option<T>> {
@@ -68,6 +34,9 @@ impl<T> Traits<Option<T>> {
 pub trait Fallback {
     /// The type cannot be serialised.
     const ECHO: Option<Echo> = None;
+
+    /// The type cannot be compared.
+    const EQUALITY: Option<Equality> = None;
 
     /// The type is not an `Option`.
     const IS_OPTIONAL: bool = false;

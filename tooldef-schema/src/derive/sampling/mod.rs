@@ -8,12 +8,11 @@ mod sample;
 mod trial;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::panic::catch_unwind;
 
 use serde_json::Value;
 
 use super::nulls::optional_nullable_fields;
-use super::{Echo, Keywords, Parameter, property_pointer};
+use super::{Keywords, Parameter, property_pointer};
 use crate::walk;
 use optional_groups::Dependencies;
 pub(super) use optional_groups::require_whole_groups;
@@ -40,8 +39,7 @@ pub(super) fn examine(root: &Value, parameters: &[Parameter]) -> Findings {
     for parameter in parameters {
         let mut search = Search {
             root,
-            trial: parameter.trial,
-            echo: parameter.echo,
+            parameter,
             followed: BTreeSet::new(),
             findings: &mut findings,
         };
@@ -52,8 +50,7 @@ pub(super) fn examine(root: &Value, parameters: &[Parameter]) -> Findings {
 
 struct Search<'a> {
     root: &'a Value,
-    trial: Trial,
-    echo: Option<Echo>,
+    parameter: &'a Parameter,
     followed: BTreeSet<String>,
     findings: &'a mut Findings,
 }
@@ -86,7 +83,7 @@ impl Search<'_> {
         // A flattened map is offered the keys that a failed option left, and may refuse them.
         let has_map = schema["additionalProperties"].is_object();
         let decode = |object: Keywords| {
-            let (decoded, errors) = trial::run(self.trial, embed(object.into())?);
+            let (decoded, errors) = trial::run(self.parameter.trial, embed(object.into())?);
             (decoded || has_map).then_some(errors)
         };
         let (dependencies, whole) = optional_groups::examine(self.root, schema, minimal, &decode);
@@ -100,7 +97,9 @@ impl Search<'_> {
             let place = property_pointer(pointer, key);
             let argument_with = |value| embed(with(&whole, key, value).into());
             let probe = argument_with(trial::PROBE.into());
-            if let Some(is_wrapped) = probe.and_then(|it| trial::is_wrapped(self.trial, it)) {
+            if let Some(is_wrapped) =
+                probe.and_then(|it| trial::is_wrapped(self.parameter.trial, it))
+            {
                 *self.findings.is_wrapped.entry(place).or_default() |= is_wrapped;
                 continue;
             }
@@ -126,8 +125,7 @@ impl Search<'_> {
     }
 
     fn echo(&self, argument: Option<Value>) -> Option<Value> {
-        let echo = self.echo?;
-        catch_unwind(|| echo(argument?)).ok()?
+        self.parameter.echoed(&argument?)
     }
 
     fn visit_items(&mut self, schema: &Value, pointer: &str, embed: Embed) {

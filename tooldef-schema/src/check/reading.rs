@@ -1,0 +1,246 @@
+//! What valid arguments mean to a tool's body: their values, and their one spelling.
+//!
+//! The schema knows the formats, the sets and most defaults. A type that can be serialised and
+//! compared knows more, such as that it lowers its text. So what it writes is used, but only if that
+//! decodes to an equal value: two cards that are both written as `"****1111"` must stay two.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::CompiledSchema;
+use super::canonical::{Change, Edit, canonicalise, edit, unordered};
+use super::expected::ExpectedTypes;
+use super::graph::{Graph, SchemaNode};
+use super::normalise::with_defaults;
+use crate::derive::{Evaluation, Omitted, Parameter, Signature};
+use crate::{Document, Violation};
+
+/// One call's arguments, with serde's defaults as they were at one moment.
+///
+/// Every method must be given the same schema, and the same document, which that schema validated.
+pub struct Reading {
+    evaluation: Evaluation,
+    /// Absent for a schema that was given, whose body gets the JSON as it is.
+    graph: Option<Arc<Graph>>,
+    /// The values, and a document of them unless they are those that were sent.
+    values: OnceLock<(Value, Option<Document>)>,
+    canonical: OnceLock<Value>,
+}
+
+impl Reading {
+    /// Fixes the defaults. The rest is worked out when it is asked for.
+    pub fn new(schema: &CompiledSchema) -> Self {
+        let evaluation = schema.signature().map(Signature::evaluate);
+        let evaluation = evaluation.unwrap_or_default();
+        Self {
+            graph: schema.reading_graph(&evaluation),
+            evaluation,
+            values: OnceLock::new(),
+            canonical: OnceLock::new(),
+        }
+    }
+
+    /// The arguments as the body gets them. They are valid, and decode to the same values again.
+    pub fn values(&self, schema: &CompiledSchema, sent: &Document) -> &Value {
+        &self.settled(schema, sent).0
+    }
+
+    /// Decodes one of the [`values`](Self::values).
+    pub fn argument<'a, T: Deserialize<'a>>(
+        &'a self,
+        schema: &CompiledSchema,
+        sent: &'a Document,
+        name: &str,
+    ) -> Result<T, Violation> {
+        let document = self.settled(schema, sent).1.as_ref().unwrap_or(sent);
+        let (Some(graph), false) = (&self.graph, document.contains(name)) else {
+            return document.argument(name);
+        };
+        let root = ExpectedTypes::root(graph).narrowed_to_node(document.root());
+        let field = root.member(name).place().map(|id| &graph[id]);
+        match field.map(|field| (field, &field.default)) {
+            Some((_, Some(default))) => T::deserialize(default).ok(),
+            // The body gets a default that nobody can see, so `None` would be a wrong answer.
+            Some((field, None)) if field.has_unknown_default() => None,
+            _ => return document.argument(name),
+        }
+        .ok_or_else(|| Violation::missing(document.root(), name, None))
+    }
+
+    /// What the body is to be decoded from. That is what was sent, unless a default has changed
+    /// since it was shown, as today's date does while an authoriser is thinking.
+    pub fn document<'a>(&'a self, schema: &CompiledSchema, sent: &'a Document) -> &'a Document {
+        match schema.signature() {
+            Some(signature) if signature.evaluate() != self.evaluation => {
+                self.settled(schema, sent).1.as_ref().unwrap_or(sent)
+            }
+            _ => sent,
+        }
+    }
+
+    /// The one spelling of the arguments. Different values never get the same one.
+    ///
+    /// A default that is new each time is left out, or no repeat would be recognised.
+    pub fn canonical(&self, schema: &CompiledSchema, sent: &Document) -> &Value {
+        self.canonical.get_or_init(|| {
+            let (Some(graph), Some(signature)) = (&self.graph, schema.signature()) else {
+                return sent.to_value();
+            };
+            let root = ExpectedTypes::root(graph);
+            let mut arguments = with_defaults(graph, sent, |field| {
+                !matches!(field.omitted, Some(Omitted::Withheld | Omitted::Drawn))
+            });
+            // A type must be given a decimal as text, or it would read the nearest float.
+            canonicalise(root.clone(), &mut arguments);
+            for parameter in &signature.parameters {
+                if let Some(part) = signature.part(parameter, &arguments)
+                    && let Some(echo) = parameter.echoed(&part).filter(|echo| *echo != part)
+                    && parameter.are_equal(&part, &echo) == Some(true)
+                {
+                    signature.replace(parameter, &mut arguments, echo);
+                    canonicalise(root.clone(), &mut arguments);
+                }
+            }
+            make_harmless_edits(signature, &root, &mut arguments, |change| {
+                !matches!(change, Change::Fill(_))
+            });
+            arguments
+        })
+    }
+
+    fn settled(&self, schema: &CompiledSchema, sent: &Document) -> &(Value, Option<Document>) {
+        self.values.get_or_init(|| {
+            let plain = sent.to_value();
+            let (Some(graph), Some(signature)) = (&self.graph, schema.signature()) else {
+                return (plain, None);
+            };
+            let is_shown = |field: &SchemaNode| field.omitted != Some(Omitted::Withheld);
+            let mut filled = with_defaults(graph, sent, is_shown);
+            // With `deserialize_with`, a default that is sent may not mean what it does unsent.
+            for parameter in &signature.parameters {
+                if let Some((before, after)) = changed(signature, parameter, &plain, &filled)
+                    && parameter.are_equal(&before, &after) == Some(false)
+                {
+                    signature.replace(parameter, &mut filled, before);
+                }
+            }
+            let tidied = tidied(signature, graph, filled.clone());
+            // A type may write what its schema refuses.
+            for values in [tidied, filled] {
+                if values == plain {
+                    break;
+                } else if let Some(document) = schema.accept(&values) {
+                    return (values, Some(document));
+                }
+            }
+            (plain, None)
+        })
+    }
+}
+
+/// Adds what only the types know: the defaults that schemars does not give, and tidied text.
+fn tidied(signature: &Signature, graph: &Graph, mut arguments: Value) -> Value {
+    for parameter in &signature.parameters {
+        if let Some(part) = signature.part(parameter, &arguments)
+            && let Some(echo) = parameter.echoed(&part).filter(|echo| *echo != part)
+        {
+            let mut tidy = part.clone();
+            overlay(&mut tidy, echo);
+            if unordered(tidy.clone()) != unordered(part.clone())
+                && parameter.are_equal(&part, &tidy) == Some(true)
+            {
+                signature.replace(parameter, &mut arguments, tidy);
+            }
+        }
+    }
+    let root = ExpectedTypes::root(graph);
+    make_harmless_edits(signature, &root, &mut arguments, |change| {
+        matches!(change, Change::Fill(_))
+    });
+    arguments
+}
+
+/// Takes the values of `echo`, but keeps the keys and the JSON types that were sent.
+fn overlay(sent: &mut Value, echo: Value) {
+    match (sent, echo) {
+        (Value::Array(items), Value::Array(echoes)) if items.len() == echoes.len() => {
+            for (item, echo) in items.iter_mut().zip(echoes) {
+                overlay(item, echo);
+            }
+        }
+        (Value::Object(members), Value::Object(echoes)) => {
+            for (key, echo) in echoes {
+                if let Some(member) = members.get_mut(&key) {
+                    overlay(member, echo);
+                }
+            }
+        }
+        (sent @ Value::String(_), echo @ Value::String(_))
+        | (sent @ Value::Array(_), echo @ Value::Array(_)) => *sent = echo,
+        (sent @ Value::Number(_), echo @ Value::Number(_)) if sent.as_f64() != echo.as_f64() => {
+            *sent = echo;
+        }
+        _ => {}
+    }
+}
+
+/// Tries each edit of the wanted kinds alone, then makes all that left the values as they were.
+fn make_harmless_edits(
+    signature: &Signature,
+    root: &ExpectedTypes<'_>,
+    arguments: &mut Value,
+    is_wanted: fn(&Change) -> bool,
+) {
+    if !root.holds(|holds| holds.choice) {
+        return;
+    }
+    let mut edits = Vec::new();
+    edit(root.clone(), arguments, &mut |offered| {
+        if is_wanted(&offered.change) && !edits.contains(&offered) {
+            edits.push(offered);
+        }
+        false
+    });
+    edits.retain(|tried| {
+        let mut after = arguments.clone();
+        edit(root.clone(), &mut after, &mut |offered| offered == *tried);
+        signature.parameters.iter().all(|parameter| {
+            changed(signature, parameter, arguments, &after)
+                .is_none_or(|(before, after)| is_harmless(tried, parameter, &before, &after))
+        })
+    });
+    if !edits.is_empty() {
+        edit(root.clone(), arguments, &mut |offered| {
+            edits.contains(&offered)
+        });
+    }
+}
+
+fn is_harmless(edit: &Edit, parameter: &Parameter, before: &Value, after: &Value) -> bool {
+    if let Some(are_equal) = parameter.are_equal(before, after) {
+        return are_equal;
+    }
+    match &edit.change {
+        _ if edit.is_declared => true,
+        // A patch writes the same for "clear" and for "leave".
+        Change::Sort | Change::Omit(Value::Null) | Change::Fill(Value::Null) => false,
+        Change::Omit(_) | Change::Fill(_) => {
+            let [before, after] = [before, after].map(|part| parameter.echoed(part).map(unordered));
+            before.is_some() && before == after
+        }
+    }
+}
+
+/// A parameter's part of two sets of arguments, if they differ in it.
+fn changed(
+    signature: &Signature,
+    parameter: &Parameter,
+    before: &Value,
+    after: &Value,
+) -> Option<(Value, Value)> {
+    let before = signature.part(parameter, before)?;
+    let after = signature.part(parameter, after)?;
+    (before != after).then_some((before, after))
+}
