@@ -1,7 +1,17 @@
 //! Where keys, approvals and spending are recorded.
 
+mod contract;
+mod faulty;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod record;
+#[cfg(any(feature = "postgres", feature = "sqlite-unbundled", feature = "sqlx09"))]
+mod sql;
+#[cfg(feature = "sqlite-unbundled")]
+mod sqlite;
+#[cfg(feature = "sqlx09")]
+mod sqlx;
 mod transaction;
 mod update;
 
@@ -9,9 +19,17 @@ use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
 
+#[cfg(feature = "sqlx09")]
+pub use self::sqlx::SqlxStore;
+pub use contract::{ContractError, check_contract};
+pub use faulty::{Fault, FaultyStore};
 pub use memory::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use postgres::{PostgresStore, PostgresStoreBuilder};
 pub(crate) use record::scope_hash;
 pub use record::{Kind, Record, Timestamp};
+#[cfg(feature = "sqlite-unbundled")]
+pub use sqlite::SqliteStore;
 pub use transaction::{Transaction, Transactions};
 pub use update::{Purpose, Rows, Update};
 
