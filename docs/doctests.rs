@@ -23,7 +23,6 @@ pages! {
     arguments: "arguments.md",
     audit: "audit.md",
     authorisation: "authorisation.md",
-    #[cfg(feature = "http")] client: "client.md",
     declaring: "declaring.md",
     dispatching: "dispatching.md",
     #[cfg(all(feature = "http", feature = "sqlite"))] guide: "guide.md",

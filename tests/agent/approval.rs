@@ -207,27 +207,6 @@ async fn a_second_resume_replays_a_keyed_call() {
 }
 
 #[tokio::test]
-async fn a_run_that_the_first_release_stored_resumes() {
-    let replies = [calls(&CALLS), Step::text("Done.")];
-    let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
-    let session = session().with_scope("tenant-1");
-    let mut json = json!(stored(&agent.ask(&session, "Go.").await));
-    let members = json.as_object_mut().unwrap();
-    members.retain(|key, _| ["version", "rounds", "history", "calls"].contains(&key.as_str()));
-    for call in json["calls"].as_array_mut().unwrap() {
-        call.as_object_mut().unwrap().remove("arguments");
-    }
-    let suspended: Suspended = serde_json::from_value(json).unwrap();
-    let elsewhere = session.clone().with_scope("tenant-2");
-    let resumed = agent.resume(&elsewhere, &suspended, |_| Verdict::Approve);
-    assert!(resumed.await.is_err());
-    let run = agent
-        .resume(&session, &suspended, |_| Verdict::Approve)
-        .await;
-    assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
-}
-
-#[tokio::test]
 async fn a_run_resumes_for_its_own_actor_and_a_verdict_names_who_gave_it() {
     let approvers = Arc::new(Mutex::new(Vec::new()));
     let log = approvers.clone();

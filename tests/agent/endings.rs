@@ -43,7 +43,6 @@ async fn a_run_can_be_spawned_and_reports_each_step() {
             Event::Replied(turn) => format!("{} calls", turn.calls().len()),
             Event::Calling { call, .. } => format!("calling {}", call.name()),
             Event::Progress { index, .. } => format!("progress of {index}"),
-            Event::Answered { name, envelope, .. } => format!("{name} {}", envelope.is_ok()),
             Event::Finished { index, .. } => format!("{index} finished"),
             _ => unreachable!(),
         });
@@ -56,7 +55,6 @@ async fn a_run_can_be_spawned_and_reports_each_step() {
         "calling note",
         "progress of 0",
         "0 finished",
-        "note true",
         "round 2",
         "Done.",
         "0 calls",

@@ -31,7 +31,7 @@ async fn wait(seconds: u64) -> u64 {
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_call_is_reported_as_it_ends_and_again_in_order() {
+async fn each_call_is_reported_as_it_ends() {
     let tools = Dispatcher::builder(tools![wait]).build().unwrap();
     let first = [
         ("a", "wait", r#"{"seconds":2}"#),
@@ -48,13 +48,11 @@ async fn each_call_is_reported_as_it_ends_and_again_in_order() {
         json!({"type": "calling", "index": 1, "id": "b", "name": "wait", "arguments": first[1].2}),
         ended("finished", 1, 1),
         ended("finished", 0, 2),
-        ended("answered", 0, 2),
-        ended("answered", 1, 1),
         json!({"type": "asking", "round": 2}),
         json!({"type": "text", "text": "Done."}),
     ];
     assert_eq!(
-        events(tools, &[calls(&first), Step::text("Done.")]).await[..10],
+        events(tools, &[calls(&first), Step::text("Done.")]).await[..8],
         expected
     );
 }

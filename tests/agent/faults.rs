@@ -85,20 +85,3 @@ async fn the_model_hears_why_its_call_was_malformed() {
     let run = agent.max_rounds(1).ask(&session(), "Go.").await;
     assert!(matches!(run.ending(), Ending::RoundLimit));
 }
-
-#[tokio::test]
-async fn another_providers_history_is_not_sent() {
-    let replies = [calls(&[("a", "note", "{}")]), Step::text("Done.")];
-    let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
-    let history = agent.ask(&session(), "Go.").await.into_parts().1;
-
-    let model = script(Wire::Anthropic, &[]);
-    let run = Agent::new(&model, dispatcher())
-        .run(&session(), history.clone())
-        .await;
-    assert!(matches!(
-        run.ending(),
-        Ending::ForeignHistory { index: 1, .. }
-    ));
-    assert_eq!((run.history(), model.histories().len()), (&history[..], 0));
-}

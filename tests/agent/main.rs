@@ -4,7 +4,9 @@ mod approval;
 mod endings;
 mod events;
 mod faults;
+mod old_runs;
 mod script;
+mod secrets;
 mod steering;
 mod typed;
 #[path = "../providers/wire.rs"]

@@ -1,13 +1,11 @@
-//! Tool choice, the limit on tokens, a catalogue that changes, and a provider's own `results`.
+//! Tool choice, the limit on tokens, and a catalogue that changes.
 
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tooldef::agent::{Agent, Ending, Event, Verdict};
-use tooldef::provider::{
-    Answer, OpenAiChat, Prompt, Provider, ReplyError, SchemaError, Stream, ToolChoice, Turn, Usage,
-};
-use tooldef::testing::{ScriptedModel, Step};
-use tooldef::{Dispatcher, Envelope, Registry, ToolDefinition};
+use tooldef::provider::{ToolChoice, Usage};
+use tooldef::testing::Step;
+use tooldef::{Dispatcher, Registry};
 
 use crate::approval::stored;
 use crate::script::{calls, dispatcher, outcomes, script, session};
@@ -80,53 +78,4 @@ async fn an_agent_follows_the_current_catalogue() {
     let run = agent.ask(&session(), "Go.").await;
     assert_eq!(outcomes(run.history()), ["ok", "unknown_tool"]);
     assert_eq!(model.requests()[1].get("tools"), None);
-}
-
-/// Writes its results with one word masked.
-struct Masking(OpenAiChat);
-
-impl Provider for Masking {
-    fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
-        self.0.tools(tools)
-    }
-    fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
-        self.0.request(prompt)
-    }
-    fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        self.0.read(reply)
-    }
-    fn stream(&self) -> Stream {
-        self.0.stream()
-    }
-    fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        self.0.write(answers)
-    }
-    fn results(&self, turn: &Turn, envelopes: &[Envelope]) -> Vec<Value> {
-        let mask = |envelope: &Envelope| {
-            let json = envelope
-                .to_string()
-                .replace("luck", "***")
-                .replace("paid", "***");
-            serde_json::from_str(&json).unwrap()
-        };
-        self.0
-            .results(turn, &envelopes.iter().map(mask).collect::<Vec<_>>())
-    }
-}
-
-#[tokio::test]
-async fn a_providers_own_results_are_used_before_and_after_a_suspension() {
-    let fail = ("a", "fail", "{}");
-    let both = [fail, PAY[0]];
-    let replies = [calls(&both[..1]), calls(&both), Step::text("Done.")];
-    let provider = Masking(OpenAiChat::new());
-    let model = ScriptedModel::new(provider, replies);
-    let agent = Agent::new(model, dispatcher());
-    let suspended = stored(&agent.ask(&session(), "Go.").await);
-    let run = agent
-        .resume(&session(), &suspended, |_| Verdict::Approve)
-        .await
-        .unwrap();
-    let history = json!(run.history()).to_string();
-    assert_eq!(history.matches("***").count(), 3, "{history}");
 }

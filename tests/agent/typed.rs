@@ -100,7 +100,7 @@ async fn a_model_that_is_early_twice_is_made_to_answer() {
     let names = Arc::new(Mutex::new(Vec::new()));
     let log = names.clone();
     let agent = Agent::new(&model, dispatcher()).on_event(move |event| {
-        if let Event::Answered { name, .. } = event {
+        if let Event::Finished { name, .. } = event {
             log.lock().unwrap().push(name.to_owned());
         }
     });

@@ -2,6 +2,7 @@
 #![cfg(feature = "http")]
 
 mod adjustments;
+mod environment;
 mod failures;
 mod own_service;
 mod passing_faults;

@@ -157,7 +157,8 @@ async fn a_stream_that_keeps_coming_is_cut_off_only_by_the_users_timeout() {
         (None, 240, true),
         (None, 360, false),
         (Some(600), 240, false),
-        (Some(9000), 360, true),
+        (Some(9000), 240, true),
+        (Some(9000), 360, false),
     ] {
         let (sender, mut chunks) = tokio::sync::mpsc::unbounded_channel::<io::Result<String>>();
         let chunks = stream::poll_fn(move |cx| chunks.poll_recv(cx));

@@ -5,7 +5,7 @@ use tooldef::provider::{Prompt, Provider};
 use tooldef::{Batch, Context, Dispatcher, Media, Session, tool, tools};
 
 use crate::support::{next_request, read, read_events, under};
-use crate::wire::{Said, WIRES, Wire};
+use crate::wire::{Said, Wire};
 
 /// The header of a PNG of this height, padded to this many bytes.
 fn png(height: u32, bytes: usize) -> Vec<u8> {
@@ -127,30 +127,6 @@ fn only_claude_needs_its_thinking_signed() {
 }
 
 #[tokio::test]
-async fn a_provider_recognises_only_its_own_history() {
-    for wire in WIRES {
-        let provider = wire.provider();
-        let said = Said {
-            text: "Well.",
-            ..Said::calls(&[("a", "attach", r#"{"fail":false}"#)])
-        };
-        let turn = provider.read(wire.whole(said).as_bytes()).unwrap();
-        let mut history = vec![
-            provider.user("Go."),
-            provider.assistant("Yes."),
-            provider.user("Now."),
-        ];
-        history.extend_from_slice(turn.messages());
-        history.extend(provider.results(&turn, &crate::support::dispatch(&turn).await));
-        for other in WIRES {
-            let reader = other.provider();
-            let is_recognised = history.iter().all(|message| reader.recognises(message));
-            assert_eq!(is_recognised, other == wire, "{wire:?} as {other:?}");
-        }
-    }
-}
-
-#[tokio::test]
 async fn an_older_gemini_gets_media_beside_the_response() {
     let request = after_photos(Wire::Gemini, &[(9, 99)]).await;
     let history = request["contents"].as_array().unwrap();
@@ -162,5 +138,41 @@ async fn an_older_gemini_gets_media_beside_the_response() {
         let request = Wire::Gemini.provider().request(prompt).unwrap();
         let parts = &request["contents"][2]["parts"];
         assert_eq!(under(parts, "inlineData"), [parts.pointer(place).unwrap()]);
+    }
+}
+
+#[tokio::test]
+async fn responses_gets_no_call_id_over_64_characters() {
+    let ids = ["7".repeat(64), "7".repeat(65), "7".repeat(66)];
+    let calls = ids.each_ref().map(|id| (id.as_str(), "ping", "{}"));
+    let wire = Wire::Responses;
+    let turn = wire
+        .provider()
+        .read(wire.whole(Said::calls(&calls)).as_bytes())
+        .unwrap();
+    let request = next_request(wire, &turn).await;
+    let sent = [&ids[0], "call_shortened_0", "call_shortened_1"];
+    assert_eq!(under(&request, "call_id"), [sent, sent].concat());
+}
+
+#[test]
+fn gemini_3_gets_a_signature_on_the_first_call_of_each_turn() {
+    let call = json!({"functionCall": {"name": "ping"}});
+    let signed = json!({"functionCall": {"name": "ping"}, "thoughtSignature": "own"});
+    let turn = |first: &Value| json!({"role": "model", "parts": [{"text": "Well."}, first, call]});
+    let history = [
+        turn(&signed),
+        Wire::Gemini.provider().user("Go."),
+        turn(&call),
+    ];
+    let stand_in = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
+    for (model, expected) in [
+        ("gemini-3-pro", &["own", stand_in][..]),
+        ("gemini-2.5-pro", &["own"]),
+    ] {
+        let request = Wire::Gemini
+            .provider()
+            .request(Prompt::new(&history, &[]).with_model(model));
+        assert_eq!(under(&request.unwrap(), "thoughtSignature"), expected);
     }
 }

@@ -366,10 +366,6 @@ async fn every_history_can_be_sent_again() {
             history.extend_from_slice(turn.messages());
             history.extend(provider.results(&turn, &envelopes));
             history.extend(rng.bool().then(|| provider.user("More.")));
-            assert!(
-                history.iter().all(|it| provider.recognises(it)),
-                "{wire:?}: {history:?}"
-            );
 
             let prompt = Prompt::new(&history, &tools[..rng.usize(..=1)]);
             let request = provider.request(prompt).unwrap();

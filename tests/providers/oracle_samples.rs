@@ -68,6 +68,8 @@ async fn whole_requests_are_rendered_for_the_hard_tools() {
             "no tools": provider.request(prompt(&[])).unwrap(),
             "streamed": provider.request(prompt(&all).streamed()).unwrap(),
             "switched": switched.request(prompt(&all).with_model("gemini-2.5-flash")).unwrap(),
+            "claude": provider.request(prompt(&all).with_model("claude-sonnet-5").with_tool_choice(&ToolChoice::None)).unwrap(),
+            "gemini 3": provider.request(prompt(&all).with_model("gemini-3-pro")).unwrap(),
             "plain": provider.request(prompt(&all)).unwrap(),
             "strict": wire.strict().request(prompt(&expressible)).unwrap(),
         });

@@ -220,7 +220,7 @@ fn streamed_reasoning_keeps_its_signature_and_is_not_text() {
     let anthropic = vec![
         json!({"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}}),
         delta(json!({"type": "thinking_delta", "thinking": "H"})),
-        delta(json!({"type": "thinking_delta", "thinking": "m."})),
+        delta(json!({"type": "thinking_delta", "thinking": "m.", "estimated_tokens": 50})),
         delta(json!({"type": "signature_delta", "signature": "S"})),
         json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),
     ];

@@ -106,3 +106,37 @@ fn real_streams_report_their_usage() {
         );
     }
 }
+
+#[test]
+fn usage_inside_a_choice_is_counted() {
+    let usage = json!({"prompt_tokens": 310, "completion_tokens": 4});
+    let reply = json!({"choices": [{"message": {}, "finish_reason": "stop", "usage": usage}]});
+    for turn in [
+        read(Wire::Chat, &reply),
+        read_events(Wire::Chat, std::slice::from_ref(&reply)),
+    ] {
+        assert_eq!(turn.unwrap().usage(), Some(Usage::new(310, 4)));
+    }
+}
+
+#[test]
+fn each_compaction_is_counted_once() {
+    let pass = |kind, input| json!({"type": kind, "input_tokens": input, "output_tokens": 5});
+    let iterations = [
+        pass("compaction", 9000),
+        pass("advisor_message", 70),
+        pass("message", 200),
+    ];
+    let usage = json!({"input_tokens": 200, "output_tokens": 5, "iterations": iterations});
+    let events = [
+        json!({"type": "message_start", "message": {"usage": {"iterations": iterations[..1]}}}),
+        json!({"type": "message_delta", "usage": usage}),
+    ];
+    let reply = json!({"content": [], "usage": usage});
+    for turn in [
+        read(Wire::Anthropic, &reply),
+        read_events(Wire::Anthropic, &events),
+    ] {
+        assert_eq!(turn.unwrap().usage(), Some(Usage::new(9200, 10)));
+    }
+}

@@ -126,7 +126,7 @@ async fn events_name_the_found_tool_and_keep_its_secrets() {
     );
 
     let events = events.lock().unwrap();
-    for kind in ["calling", "answered"] {
+    for kind in ["calling", "finished"] {
         let names = events
             .iter()
             .filter(|event| event["type"] == kind)

@@ -90,11 +90,6 @@ async fn one_script_serves_every_provider() {
         let run = agent(&model).ask(&session, "Go.").await;
         assert_eq!(run.answer(), Some("Done."), "{:?}", run.history());
         assert_eq!(*session.state().lock().unwrap(), [text, "b"]);
-        assert!(
-            run.history()
-                .iter()
-                .all(|it| model.provider().recognises(it))
-        );
         let last = model.requests()[2].to_string();
         assert_eq!(last.matches("noted").count(), 2, "{last}");
         assert!(last.contains("_arguments"), "{last}");

@@ -67,7 +67,7 @@ impl Service {
 
     async fn refunded_of_desk(&self) -> Value {
         let events = self.say("north-clerk", "orders".into()).await;
-        of_type(&events, "answered")["envelope"]["value"][0]["refunded"].clone()
+        of_type(&events, "finished")["envelope"]["value"][0]["refunded"].clone()
     }
 
     /// The actor, approver and outcome of each entry in the audit log.
@@ -109,7 +109,7 @@ async fn a_refund_is_approved_after_the_process_was_killed() {
     assert_eq!(waiting[0]["calls"][0]["arguments"]["account"], IBAN);
 
     let approved = events(service.approve("north-manager", approval_id(&asked)).await).await;
-    let receipt = &of_type(&approved, "answered")["envelope"]["value"];
+    let receipt = &of_type(&approved, "finished")["envelope"]["value"];
     assert_eq!(receipt, &json!({"order": DESK, "amount": "250.00"}));
     assert_eq!(approved.last().unwrap()["type"], "answer");
 

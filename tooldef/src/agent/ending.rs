@@ -6,10 +6,12 @@ use super::Suspended;
 use crate::provider::{Stop, Usage};
 
 /// Why a run ended. `E` is the model's error.
-#[derive(Debug)]
+///
+/// Its `Debug` form has no text of the model's, since that may repeat a sensitive argument.
 #[non_exhaustive]
 pub enum Ending<E> {
-    /// The model gave its final answer.
+    /// The model gave its final answer. This is the text of its last reply. What it wrote before a
+    /// call, or before the provider paused its turn, is in the history and the events.
     Answer(String),
     /// The model made no call, and did not finish its answer either.
     #[non_exhaustive]
@@ -45,12 +47,6 @@ pub enum Ending<E> {
         /// The text of the last reply.
         text: String,
     },
-    /// The history is in another provider's format. Nothing was sent.
-    #[non_exhaustive]
-    ForeignHistory {
-        /// The position of the first message that shows it.
-        index: usize,
-    },
 }
 
 impl<E: fmt::Display> fmt::Display for Ending<E> {
@@ -66,18 +62,30 @@ impl<E: fmt::Display> fmt::Display for Ending<E> {
             Self::ModelFailed(error) => write!(f, "the model call failed: {error}"),
             Self::TokenLimit => f.write_str("the limit on the run's tokens was reached"),
             Self::NoAnswer { .. } => f.write_str("the model kept replying without a usable answer"),
-            Self::ForeignHistory { index } => {
-                write!(
-                    f,
-                    "message {index} of the history is in another provider's format"
-                )
+        }
+    }
+}
+
+impl<E: fmt::Debug> fmt::Debug for Ending<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Answer(_) => f.write_str("Answer(..)"),
+            Self::Unfinished { stop, .. } => write!(f, "Unfinished {{ stop: {stop:?}, .. }}"),
+            Self::RoundLimit => f.write_str("RoundLimit"),
+            Self::RepeatedFailure { tool, error } => {
+                write!(f, "RepeatedFailure {{ tool: {tool:?}, error: {error:?} }}")
             }
+            Self::Deadline => f.write_str("Deadline"),
+            Self::Cancelled => f.write_str("Cancelled"),
+            Self::Suspended(suspended) => suspended.fmt(f),
+            Self::ModelFailed(error) => f.debug_tuple("ModelFailed").field(error).finish(),
+            Self::TokenLimit => f.write_str("TokenLimit"),
+            Self::NoAnswer { .. } => f.write_str("NoAnswer { .. }"),
         }
     }
 }
 
 /// How a run ended, and the history so far.
-#[derive(Debug)]
 #[must_use = "a run can end without an answer"]
 pub struct Run<E> {
     pub(super) ending: Ending<E>,
@@ -118,5 +126,16 @@ impl<E> Run<E> {
     /// The ending and the history.
     pub fn into_parts(self) -> (Ending<E>, Vec<Value>) {
         (self.ending, self.history)
+    }
+}
+
+/// The history is left out, since its calls may have sensitive arguments.
+impl<E: fmt::Debug> fmt::Debug for Run<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run")
+            .field("ending", &self.ending)
+            .field("rounds", &self.rounds)
+            .field("usage", &self.usage)
+            .finish_non_exhaustive()
     }
 }

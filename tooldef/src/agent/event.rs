@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::__private::compiled_schema;
@@ -9,7 +11,16 @@ use crate::{Arguments, Envelope, Progress, ToolCall, ToolDefinition};
 /// It serialises as an object with its variant in `type`, such as `{"type":"text","text":"Hi"}`.
 /// That form is fit for a browser: it has no reasoning, no means to approve a call, no cause of a
 /// failure, and no arguments of a tool that has sensitive ones.
-#[derive(Clone, Copy, Debug)]
+///
+/// | `type` | Other members |
+/// |---|---|
+/// | `asking` | `round` |
+/// | `text` | `text` |
+/// | `replied` | `text`, `calls` (how many), `stop_reason`, `usage` |
+/// | `calling` | `index`, `id`, `name`, `arguments` (as text, or `null` if they are hidden) |
+/// | `progress` | `index`, `done`, `total`, `message` |
+/// | `finished` | `index`, `name`, `envelope` |
+#[derive(Clone, Copy)]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// The model is being asked.
@@ -19,6 +30,10 @@ pub enum Event<'a> {
         round: u32,
     },
     /// The next piece of the model's text. Without a stream, it is all of it.
+    ///
+    /// A stream can hold ReAct's steps, or a call that a server left in the text. So while a tool
+    /// with a sensitive parameter is on offer, the text from the first `{` or `<` on comes only
+    /// once the reply is whole, and not at all if it is a call.
     Text(&'a str),
     /// The model has replied.
     Replied(&'a Turn),
@@ -50,16 +65,6 @@ pub enum Event<'a> {
         /// The answer, with the host's side.
         envelope: &'a Envelope,
     },
-    /// A call has its envelope. These come in order, once the turn's calls have all ended.
-    #[non_exhaustive]
-    Answered {
-        /// The call's place in the turn.
-        index: usize,
-        /// The name that was called.
-        name: &'a str,
-        /// The answer, with the host's side.
-        envelope: &'a Envelope,
-    },
 }
 
 impl Event<'_> {
@@ -71,7 +76,17 @@ impl Event<'_> {
             Self::Calling { .. } => "calling",
             Self::Progress { .. } => "progress",
             Self::Finished { .. } => "finished",
-            Self::Answered { .. } => "answered",
+        }
+    }
+}
+
+/// It shows what the JSON does, but for the model's text, which may repeat a sensitive argument.
+impl fmt::Debug for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(_) => f.write_str("Text(..)"),
+            Self::Replied(turn) => f.debug_tuple("Replied").field(turn).finish(),
+            _ => f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?),
         }
     }
 }
@@ -105,11 +120,6 @@ impl Serialize for Event<'_> {
                 index,
                 name,
                 envelope,
-            }
-            | Self::Answered {
-                index,
-                name,
-                envelope,
             } => {
                 map.serialize_entry("index", &index)?;
                 map.serialize_entry("name", name)?;
@@ -120,7 +130,7 @@ impl Serialize for Event<'_> {
     }
 }
 
-/// There are none for an unknown name, which may come with the secrets of the tool that was meant.
+/// Hides an unknown tool's arguments too. A call of `logn`, meant for `login`, still holds a password.
 fn arguments_to_show(call: &ToolCall, tool: Option<&ToolDefinition>) -> Option<String> {
     if compiled_schema(tool?).has_sensitive() {
         return None;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::ToolDefinition;
 use crate::provider::json::items;
-use crate::provider::{Stop, ToolChoice, Turn};
+use crate::provider::{Stop, ToolChoice, Turn, reader};
 
 /// How various chat templates begin a call. A server that fails to parse one leaves it in the text.
 const CALL_MARKERS: [&str; 13] = [
@@ -61,7 +61,7 @@ impl Fault {
 }
 
 /// Whether `text` is an attempt to call a tool. An answer that quotes such markup as code is not.
-fn holds_a_call(text: &str, tools: &[ToolDefinition]) -> bool {
+pub(super) fn holds_a_call(text: &str, tools: &[ToolDefinition]) -> bool {
     if tools.is_empty() {
         return false;
     }
@@ -73,14 +73,16 @@ fn holds_a_call(text: &str, tools: &[ToolDefinition]) -> bool {
         })
     });
     let is_call = |value: &Value| {
-        let call = value.get("function").filter(|it| it.is_object());
+        let call = value
+            .get("function")
+            .filter(|function| function.is_object());
         let call = call.unwrap_or(value);
         tools.iter().any(|tool| call["name"] == tool.name())
             && ["arguments", "parameters"]
                 .iter()
                 .any(|key| call.get(key).is_some())
     };
-    let json: Value = serde_json::from_str(unfenced(text)).unwrap_or_default();
+    let json = reader::value(unfenced(text)).unwrap_or_default();
     has_markup || is_call(&json) || items(&json).chain(items(&json["tool_calls"])).any(is_call)
 }
 
@@ -89,7 +91,7 @@ pub(super) fn unfenced(text: &str) -> &str {
     let text = text.trim();
     match text
         .strip_prefix("```")
-        .and_then(|it| it.strip_suffix("```"))
+        .and_then(|rest| rest.strip_suffix("```"))
     {
         Some(inside) => inside.strip_prefix("json").unwrap_or(inside).trim(),
         None => text,

@@ -64,6 +64,7 @@ impl Halt {
     }
 
     fn is_late(&self) -> bool {
-        self.deadline.is_some_and(|it| Instant::now() >= it)
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 }

@@ -14,12 +14,17 @@
 //! }
 //! ```
 
+mod calls;
 mod ending;
 mod event;
 mod fault;
+mod final_answer;
 mod halt;
 mod repeats;
+mod resume;
 mod rounds;
+mod shown;
+mod stored;
 mod suspended;
 mod typed;
 
@@ -33,7 +38,8 @@ use tokio::sync::watch;
 
 pub use ending::{Ending, Run};
 pub use event::Event;
-pub use suspended::{ResumeError, Suspended, Verdict};
+pub use resume::{ResumeError, Verdict};
+pub use suspended::Suspended;
 pub use typed::{TypedAgent, TypedRun};
 
 use crate::provider::{Prompt, Provider, ToolChoice, Turn};
@@ -133,7 +139,8 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
     }
 
     /// Sets in how many rounds the same call may fail before the run ends, and how many
-    /// replies in a row may be empty or malformed.
+    /// replies in a row may be empty or malformed. A call's count starts again once it succeeds, or
+    /// a write does in between.
     pub fn max_failures(mut self, rounds: u32) -> Self {
         self.max_failures = rounds;
         self
@@ -141,6 +148,7 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
 
     /// Ends a run, its resumptions included, once its [usage](Run::usage) has reached this many
     /// tokens of input and output. It is checked before each round, so the last one may pass it.
+    /// A reply that reports no usage cannot be counted, and a warning is logged.
     pub fn max_total_tokens(mut self, tokens: u64) -> Self {
         self.max_total_tokens = Some(tokens);
         self

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::Envelope;
-use crate::provider::{Call, json};
+use crate::provider::{Call, reader};
 
 /// In how many rounds each call has failed.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Repeats {
 
 /// Spacing and the order of keys do not make another call.
 fn key(call: &Call) -> (String, String) {
-    let arguments = match json::object(call.arguments()) {
+    let arguments = match reader::object(call.arguments()) {
         Some(mut arguments) => {
             arguments.sort_all_objects();
             arguments.to_string()

@@ -1,12 +1,14 @@
 //! Changes to a request that a server has refused, where its refusal names the cure.
 //!
 //! Servers that speak one format differ in small ways, and a model's name does not tell which. None
-//! of these changes alters what is asked, and none undoes a setting of the user's.
+//! of these changes undoes a setting of the user's.
 
 use serde_json::{Value, json};
 
 use super::Error;
-use crate::provider::json::{items, member, set};
+use super::attachments::Refused;
+use crate::provider::history::ShortIds;
+use crate::provider::json::{items, items_mut, member, set};
 
 /// The value of `anthropic-beta` that [`Adjustment::DropStaleThinking`] needs.
 pub(super) const THINKING_BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
@@ -26,41 +28,103 @@ pub(super) enum Adjustment {
     DropStaleThinking,
     /// The same where the server cannot be asked to: the thinking is not sent.
     OmitThinking,
+    /// Gemini 3 demands this for its own tools beside functions, and older models refuse it.
+    IncludeServerSideTools,
+    /// Chat Completions takes ids of 40 characters, but some gateways need their longer ones back.
+    ShortenCallIds,
+    /// Anthropic's container has expired.
+    OmitContainer,
+    OmitAttachments(Refused),
 }
+
+const STALE_THINKING: &str = "bound to a different conversation";
+
+/// The words of a refusal, in lower case and without quotes, and their cure. The best comes first.
+const CURES: &[(&str, Adjustment)] = &[
+    // Naming `max_tokens` is not enough. DeepSeek does so for a limit that is too high, and would
+    // then ignore every limit in the other spelling.
+    ("max_completion_tokens", Adjustment::UseMaxCompletionTokens),
+    (
+        "max_tokens is not supported",
+        Adjustment::UseMaxCompletionTokens,
+    ),
+    (
+        "unsupported parameter: max_tokens",
+        Adjustment::UseMaxCompletionTokens,
+    ),
+    ("stream_options", Adjustment::OmitStreamOptions),
+    ("reasoning.encrypted_content", Adjustment::OmitInclude),
+    (
+        "encrypted content is not supported",
+        Adjustment::OmitInclude,
+    ),
+    ("tool_choice", Adjustment::OmitForcedChoice),
+    ("toolchoice", Adjustment::OmitForcedChoice),
+    (STALE_THINKING, Adjustment::DropStaleThinking),
+    (STALE_THINKING, Adjustment::OmitThinking),
+    (
+        "include_server_side_tool_invocations",
+        Adjustment::IncludeServerSideTools,
+    ),
+    ("id: string too long", Adjustment::ShortenCallIds),
+    ("container", Adjustment::OmitContainer),
+];
 
 impl Adjustment {
     /// The adjustments that could cure `error`, the best first.
-    pub(super) fn for_refusal(error: &Error) -> impl Iterator<Item = Self> {
-        const STALE: &str = "bound to a different conversation";
-        let cures = [
-            ("max_completion_tokens", Self::UseMaxCompletionTokens),
-            ("max_tokens", Self::UseMaxCompletionTokens),
-            ("stream_options", Self::OmitStreamOptions),
-            ("reasoning.encrypted_content", Self::OmitInclude),
-            ("Encrypted content is not supported", Self::OmitInclude),
-            ("'include'", Self::OmitInclude),
-            ("`include`", Self::OmitInclude),
-            ("\"include\"", Self::OmitInclude),
-            ("tool_choice", Self::OmitForcedChoice),
-            ("toolChoice", Self::OmitForcedChoice),
-            (STALE, Self::DropStaleThinking),
-            (STALE, Self::OmitThinking),
-        ];
-        let is_refusal = matches!(error.status, Some(400 | 422));
-        let is_named = move |words| is_refusal && error.message.contains(words);
-        let named = cures.into_iter().filter(move |(words, _)| is_named(*words));
-        named.map(|(_, cure)| cure)
+    pub(super) fn for_refusal(error: &Error) -> Vec<Self> {
+        let words = error
+            .message
+            .to_ascii_lowercase()
+            .replace(['\'', '"', '`'], "");
+        let mut cures = Vec::new();
+        match error.status {
+            Some(400 | 422) => {
+                for (named, cure) in CURES {
+                    if words.contains(named) {
+                        cures.push(*cure);
+                    }
+                }
+                // Without its quotes, `include` is an ordinary word.
+                let quoted = ["'include'", "`include`", "\"include\""];
+                if quoted.iter().any(|name| error.message.contains(name)) {
+                    cures.push(Self::OmitInclude);
+                }
+                cures.extend(
+                    Refused::named_in(&words)
+                        .into_iter()
+                        .map(Self::OmitAttachments),
+                );
+            }
+            Some(404) if words.contains("container") => cures.push(Self::OmitContainer),
+            _ => {}
+        }
+        cures
     }
 
-    /// Whether the client keeps it for later requests once it has worked. Omitting all thinking
-    /// would harm the conversations that do not need it.
+    /// Whether the client keeps it for later requests once it has worked. One that is about a single
+    /// conversation would harm the others.
     pub(super) fn lasts(self) -> bool {
-        self != Self::OmitThinking
+        !matches!(
+            self,
+            Self::OmitThinking | Self::OmitContainer | Self::OmitAttachments(_)
+        )
     }
 }
 
 /// Adjusts a provider's request, before the user's settings are added to it.
 pub(super) fn adjust_defaults(body: &mut Value, adjustments: &[Adjustment], is_openai: bool) {
+    for adjustment in adjustments {
+        match adjustment {
+            Adjustment::IncludeServerSideTools => {
+                let config = member(body, "toolConfig");
+                set(config, "includeServerSideToolInvocations", true);
+            }
+            Adjustment::ShortenCallIds => shorten_call_ids(body),
+            Adjustment::OmitAttachments(refused) => refused.leave_out(body),
+            _ => {}
+        }
+    }
     let Value::Object(body) = body else {
         return;
     };
@@ -79,6 +143,16 @@ pub(super) fn adjust_defaults(body: &mut Value, adjustments: &[Adjustment], is_o
     }
 }
 
+fn shorten_call_ids(body: &mut Value) {
+    let mut ids = ShortIds::new(40);
+    for message in items_mut(body, "messages") {
+        ids.mend(message, "tool_call_id");
+        for call in items_mut(message, "tool_calls") {
+            ids.mend(call, "id");
+        }
+    }
+}
+
 /// Adjusts the thinking of a finished request, unless the user has said what is to become of stale
 /// thinking. Returns whether the request now needs [`THINKING_BINDING_BETA`].
 pub(super) fn adjust_thinking(body: &mut Value, adjustments: &[Adjustment]) -> bool {
@@ -92,17 +166,13 @@ pub(super) fn adjust_thinking(body: &mut Value, adjustments: &[Adjustment]) -> b
         )
     };
     if adjustments.contains(&Adjustment::OmitThinking) {
-        for message in member(body, "messages")
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-        {
+        for message in items_mut(body, "messages") {
             let Value::Object(message) = message else {
                 continue;
             };
             message.retain(|key, _| key != "reasoning_details" && key != "thinking_blocks");
             if let Some(Value::Array(blocks)) = message.get_mut("content") {
-                blocks.retain(|it| !is_thinking(it) && it["reasoningContent"].is_null());
+                blocks.retain(|block| !is_thinking(block) && block["reasoningContent"].is_null());
             }
         }
         return false;

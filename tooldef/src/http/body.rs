@@ -1,11 +1,11 @@
 //! The body of a request: the provider's, with the user's settings and the server's needs.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::adjustment::{Adjustment, adjust_defaults, adjust_thinking};
 use super::client::Inner;
 use super::{Error, ErrorKind};
-use crate::provider::json::set;
+use crate::provider::json::{items, member, set, text};
 use crate::provider::{Prompt, ToolChoice};
 
 /// The room for an answer that a default limit on tokens leaves beyond a budget for thinking.
@@ -38,24 +38,73 @@ impl Inner {
         let mut json = json.map_err(|error| Error::new(ErrorKind::Schema, error.to_string()))?;
         let is_openai = self.url.host_str() == Some("api.openai.com");
         adjust_defaults(&mut json, adjustments, is_openai);
+        let mut own = json!({});
         for (name, value) in &settings.extras {
             patch(&mut json, name, value);
+            set(&mut own, name, value.clone());
         }
-        // Anthropic refuses a limit that is not above the budget for thinking.
-        let is_set = settings.extras.iter().any(|(name, _)| name == "max_tokens");
-        if prompt.max_tokens().is_none()
-            && !is_set
-            && let Some(limit) = json["max_tokens"].as_u64()
-            && let Some(budget) = json["thinking"]["budget_tokens"].as_u64()
-        {
-            let needed = budget.saturating_add(TOKENS_AFTER_THINKING);
-            set(&mut json, "max_tokens", limit.max(needed));
+        if prompt.max_tokens().is_none() {
+            make_room_for_thinking(&mut json, &own);
+        }
+        let has_expired = adjustments.contains(&Adjustment::OmitContainer);
+        let mut history = prompt.messages().iter().rev();
+        if let Some(id) = history.find_map(|message| message["container"].as_str()) {
+            let is_wanted = !has_expired && items(&json["tools"]).any(runs_code);
+            name_container(&mut json, own.get("container"), is_wanted.then_some(id));
         }
         let needs_thinking_beta = adjust_thinking(&mut json, adjustments);
         Ok(Body {
             json,
             needs_thinking_beta,
         })
+    }
+}
+
+/// Claude refuses a limit that is not above its budget for thinking. A limit among the user's `own`
+/// settings stays as it is.
+fn make_room_for_thinking(body: &mut Value, own: &Value) {
+    for (limit, budget) in [
+        ("/max_tokens", "/thinking/budget_tokens"),
+        (
+            "/inferenceConfig/maxTokens",
+            "/additionalModelRequestFields/thinking/budget_tokens",
+        ),
+        (
+            "/inferenceConfig/maxTokens",
+            "/additionalModelRequestFields/reasoning_config/budget_tokens",
+        ),
+    ] {
+        if own.pointer(limit).is_none()
+            && let Some(budget) = body.pointer(budget).and_then(Value::as_u64)
+            && let Some(limit) = body.pointer_mut(limit)
+        {
+            let needed = budget.saturating_add(TOKENS_AFTER_THINKING);
+            *limit = needed.max(limit.as_u64().unwrap_or(0)).into();
+        }
+    }
+}
+
+/// Anthropic refuses a container in a request without such a tool.
+fn runs_code(tool: &Value) -> bool {
+    let (name, version) = text(tool, "type").rsplit_once('_').unwrap_or_default();
+    if name == "code_execution" {
+        true
+    } else if tool["allowed_callers"].is_array() {
+        items(&tool["allowed_callers"]).any(|caller| caller != "direct")
+    } else {
+        matches!(name, "web_search" | "web_fetch") && version >= "20260209"
+    }
+}
+
+/// Names the conversation's container, or none, unless the user's own `setting` names one.
+fn name_container(body: &mut Value, setting: Option<&Value>, id: Option<&str>) {
+    match (setting, id) {
+        (None, id) => patch(body, "container", &id.into()),
+        // Such a setting lists the container's skills.
+        (Some(Value::Object(members)), Some(id)) if !members.contains_key("id") => {
+            set(member(body, "container"), "id", id);
+        }
+        _ => {}
     }
 }
 
@@ -86,5 +135,7 @@ fn patch(body: &mut Value, name: &str, value: &Value) {
 
 fn tool_name(tool: &Value) -> Option<&str> {
     let holders = [tool, &tool["function"], &tool["toolSpec"]];
-    holders.into_iter().find_map(|it| it["name"].as_str())
+    holders
+        .into_iter()
+        .find_map(|holder| holder["name"].as_str())
 }

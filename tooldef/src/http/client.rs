@@ -30,12 +30,33 @@ type OnText<'a> = dyn FnMut(&str) + Send + 'a;
 /// One model on one server: a [`Model`] for the agent, or to ask yourself. A clone is cheap.
 ///
 /// It only asks the model and never dispatches, so a retry cannot run a tool again.
+///
+/// Some errors are about what the model wrote: a call that Groq, Ollama or Bedrock cannot read, and
+/// a prompt that Gemini blocks. These are returned as a turn that is [`Stop::Malformed`] or
+/// [`Stop::Refused`]. When Gemini stops with `CONTINUATION`, the rest is asked for, up to 16 times.
+///
+/// # Servers that differ
+///
+/// Where a refusal names its cure, the client changes the request and sends it again. That does not
+/// count as a retry, and never undoes a [setting](ClientBuilder::setting).
+///
+/// | The server | The client then | For |
+/// |---|---|---|
+/// | Does not know `max_tokens`, which Chat Completions gets on any server but OpenAI's | Sends `max_completion_tokens` | Later requests too |
+/// | Refuses `stream_options`, `include`, or a tool choice that forces a call | Leaves it out. The agent still holds the model to the choice | Later requests too |
+/// | Refuses a call's id as too long | Shortens it to 40 characters at most | Later requests too |
+/// | Wants `includeServerSideToolInvocations` beside Gemini's own tools | Sends it | Later requests too |
+/// | Refuses Claude's thinking once the tools or instructions have changed | Lets the server drop that thinking, or else leaves it out | Later requests too, or else this one |
+/// | No longer has Anthropic's container | Leaves it out | This request |
+/// | Refuses a picture or a PDF of a tool's | Sends a note in its place | This request |
 #[derive(Clone)]
 pub struct Client(pub(super) Arc<Inner>);
 
 pub(super) struct Inner {
     pub(super) http: reqwest::Client,
     pub(super) url: Url,
+    /// What to add to an error, if the server asks for a key.
+    pub(super) advice_on_key: Option<String>,
     /// What a server might echo, and an error must not.
     pub(super) secrets: Vec<String>,
     /// The user's `anthropic-beta` header.
@@ -46,8 +67,8 @@ pub(super) struct Inner {
 }
 
 impl Client {
-    /// Starts a client for `model`, on the provider's own server, with the key in its usual
-    /// environment variable.
+    /// Starts a client for `model`, with the server and the key that the vendor's own SDK would
+    /// take from the environment.
     pub fn builder(provider: impl Service + 'static, model: impl Into<String>) -> ClientBuilder {
         ClientBuilder::new(Box::new(provider), model.into())
     }
@@ -99,7 +120,7 @@ impl Inner {
             let mut error = match self.attempt(&body, on_text).await {
                 Ok(turn) => {
                     let mut learnt = learnt();
-                    adjustments.retain(|it| it.lasts() && !learnt.contains(it));
+                    adjustments.retain(|made| made.lasts() && !learnt.contains(made));
                     learnt.extend(adjustments);
                     return Ok(turn);
                 }
@@ -108,10 +129,12 @@ impl Inner {
             attempts = attempts.saturating_add(1);
             error.attempts = attempts;
             // An adjustment that is made already, or that does not apply, changes nothing.
-            let cure = Adjustment::for_refusal(&error).find_map(|cure| {
-                let adjusted = write(&[&adjustments[..], &[cure]].concat()).ok()?;
-                (adjusted != body).then_some((cure, adjusted))
-            });
+            let cure = Adjustment::for_refusal(&error)
+                .into_iter()
+                .find_map(|cure| {
+                    let adjusted = write(&[&adjustments[..], &[cure]].concat()).ok()?;
+                    (adjusted != body).then_some((cure, adjusted))
+                });
             for secret in &self.secrets {
                 error.message = error.message.replace(secret, "[hidden]");
             }
@@ -136,9 +159,10 @@ impl Inner {
             has_shown_text |= !text.is_empty();
             on_text(text);
         };
-        let limit = self.settings.timeout();
+        let limit = self.settings.timeout.unwrap_or(Duration::MAX);
         let turn = timeout(limit, self.exchange(body, &mut on_text)).await;
-        let turn = turn.map_err(|_| self.timed_out("did not finish its reply within", limit))?;
+        let turn =
+            turn.map_err(|_| self.timed_out("did not finish its reply within", limit, "timeout"))?;
         turn.map_err(|mut error| {
             // Text that the user has seen cannot be taken back, and a retry would repeat it.
             error.is_transient &= !has_shown_text;
@@ -163,6 +187,9 @@ impl Inner {
         turn.map_err(|mut error| {
             error.status = Some(status.as_u16());
             error.retry_after = retry_after(response.headers()).or(error.retry_after);
+            if let (401 | 403, Some(advice)) = (status.as_u16(), &self.advice_on_key) {
+                error.message = format!("{} ({advice})", error.message);
+            }
             if !status.is_success() {
                 let advice = should_retry(response.headers());
                 error.is_transient = advice.unwrap_or(is_transient_status(status.as_u16().into()));
@@ -176,10 +203,10 @@ impl Inner {
         &self,
         next: impl Future<Output = reqwest::Result<T>>,
     ) -> Result<T, Error> {
-        let limit = self.settings.idle_timeout();
+        let limit = self.settings.idle_timeout.unwrap_or(Duration::MAX);
         match timeout(limit, next).await {
             Ok(next) => next.map_err(|error| self.broke(error)),
-            Err(_) => Err(self.timed_out("sent nothing for", limit)),
+            Err(_) => Err(self.timed_out("sent nothing for", limit, "idle_timeout")),
         }
     }
 
@@ -270,10 +297,10 @@ impl Inner {
         }
     }
 
-    fn timed_out(&self, what: &str, limit: Duration) -> Error {
+    fn timed_out(&self, what: &str, limit: Duration, setting: &str) -> Error {
         let server = self.server();
         let message = format!(
-            "timed out: {server} {what} {limit:?}. If the model is slow, set a longer timeout"
+            "timed out: {server} {what} {limit:?}. If the model is slow, set a longer {setting}"
         );
         Error::new(ErrorKind::Timeout, message)
     }

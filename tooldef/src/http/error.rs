@@ -50,6 +50,10 @@ impl Error {
         }
     }
 
+    pub(super) fn setting(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Settings, message)
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -16,14 +16,18 @@
 //! ```
 
 mod adjustment;
+mod attachments;
 mod body;
 mod builder;
 mod client;
+mod destination;
+mod endpoint;
 mod error;
 mod retry;
 mod service;
 
 pub use builder::ClientBuilder;
 pub use client::Client;
+pub use endpoint::Endpoint;
 pub use error::{Error, ErrorKind};
-pub use service::{Endpoint, Service};
+pub use service::Service;

@@ -1,8 +1,10 @@
 //! Where each provider is served, and how it takes a key.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::Url;
+use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::endpoint::{Endpoint, Prefix, variable};
 use crate::provider::{
     Anthropic, Bedrock, Gemini, Ollama, OpenAiChat, OpenAiResponses, Provider, React,
 };
@@ -19,101 +21,18 @@ impl<P: Service + ?Sized> Service for Box<P> {
     }
 }
 
-/// Where a request is posted, and how its key is found and sent.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Endpoint {
-    pub(super) base_url: String,
-    path: String,
-    /// A first segment that a base URL of the user's own may or may not end with.
-    prefix: Prefix,
-    pub(super) key_variables: Vec<String>,
-    pub(super) key_header: Option<String>,
-    pub(super) needs_key: bool,
-    pub(super) headers: Vec<(String, String)>,
-    pub(super) can_stream: bool,
-    /// What to tell a user who has set no base URL, if there is no default.
-    pub(super) without_base_url: Option<&'static str>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Prefix {
-    None,
-    /// Added to a bare host only: compatible servers put OpenAI's paths under any path.
-    ForBareHost(&'static str),
-    /// Added unless the base URL ends with it, or with another version.
-    UnlessPresent(&'static str),
-}
-
-impl Endpoint {
-    /// `path`, which may have a query, follows `base_url` or the one that the user sets instead.
-    pub fn new(base_url: impl Into<String>, path: impl Into<String>) -> Self {
-        Self {
-            base_url: base_url.into(),
-            path: path.into(),
-            prefix: Prefix::None,
-            key_variables: Vec::new(),
-            key_header: None,
-            needs_key: false,
-            headers: Vec::new(),
-            can_stream: true,
-            without_base_url: None,
-        }
-    }
-
-    /// Adds an environment variable that may hold the key. The default base URL then needs one.
-    pub fn key_variable(mut self, name: impl Into<String>) -> Self {
-        self.key_variables.push(name.into());
-        self.needs_key = true;
-        self
-    }
-
-    /// Sends the key in this header, and not as a bearer token.
-    pub fn key_header(mut self, name: impl Into<String>) -> Self {
-        self.key_header = Some(name.into());
-        self
-    }
-
-    /// Adds a header to every request.
-    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.push((name.into(), value.into()));
-        self
-    }
-
-    fn under(self, prefix: Prefix) -> Self {
-        Self { prefix, ..self }
-    }
-
-    /// The URL to post to. A base URL that already ends with the path is taken as it is.
-    pub(super) fn url(&self, mut base: Url) -> Url {
-        let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
-        let own = base.path().trim_end_matches('/');
-        let path = path.trim_start_matches('/');
-        let last = own.rsplit('/').next().unwrap_or_default();
-        // Vertex has its version before the project: `/v1/projects/P/locations/L/publishers/google`.
-        let has_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..])
-            || own.ends_with("/publishers/google");
-        // Claude on Vertex has a method in place of the path.
-        let is_raw_predict = last.ends_with(":rawPredict") || last.ends_with(":streamRawPredict");
-        let whole = match self.prefix {
-            _ if own.ends_with(&format!("/{path}")) || is_raw_predict => own.to_owned(),
-            Prefix::ForBareHost(prefix) if own.is_empty() => format!("/{prefix}/{path}"),
-            Prefix::UnlessPresent(prefix) if last != prefix && !has_version => {
-                format!("{own}/{prefix}/{path}")
-            }
-            _ => format!("{own}/{path}"),
-        };
-        let queries = [base.query().unwrap_or_default(), query].join("&");
-        base.set_path(&whole);
-        base.set_query(Some(queries.trim_matches('&')).filter(|query| !query.is_empty()));
-        base
-    }
-}
-
 fn openai(path: &str) -> Endpoint {
-    Endpoint::new("https://api.openai.com", path)
+    let endpoint = Endpoint::new("https://api.openai.com", path)
         .under(Prefix::ForBareHost("v1"))
-        .key_variable("OPENAI_API_KEY")
+        .url_variable("OPENAI_BASE_URL")
+        .key_variable("OPENAI_API_KEY");
+    Endpoint {
+        // These serve one region each, such as `eu.api.openai.com`.
+        is_vendors_host: |host| host.ends_with(".api.openai.com"),
+        // OpenAI's own SDK waits this long, since a model is silent while it reasons.
+        idle_timeout: Duration::from_secs(600),
+        ..endpoint
+    }
 }
 
 impl Service for OpenAiChat {
@@ -132,6 +51,7 @@ impl Service for Anthropic {
     fn endpoint(&self, _: &str, _: bool) -> Endpoint {
         Endpoint::new("https://api.anthropic.com", "messages")
             .under(Prefix::UnlessPresent("v1"))
+            .url_variable("ANTHROPIC_BASE_URL")
             .key_variable("ANTHROPIC_API_KEY")
             .key_header("x-api-key")
             .header("anthropic-version", "2023-06-01")
@@ -150,11 +70,16 @@ impl Service for Gemini {
             "generateContent"
         };
         let path = format!("{collection}/{}:{method}", segment(name));
-        Endpoint::new("https://generativelanguage.googleapis.com", path)
+        let endpoint = Endpoint::new("https://generativelanguage.googleapis.com", path)
             .under(Prefix::UnlessPresent("v1beta"))
+            .url_variable("GOOGLE_GEMINI_BASE_URL")
             .key_variable("GOOGLE_API_KEY")
             .key_variable("GEMINI_API_KEY")
-            .key_header("x-goog-api-key")
+            .key_header("x-goog-api-key");
+        Endpoint {
+            is_vendors_host: |host| host == "aiplatform.googleapis.com",
+            ..endpoint
+        }
     }
 }
 
@@ -164,29 +89,66 @@ impl Service for Ollama {
             .under(Prefix::UnlessPresent("api"))
             .key_variable("OLLAMA_API_KEY");
         Endpoint {
+            url_from_environment: variable("OLLAMA_HOST").map(|host| ollama_url(&host)),
+            is_vendors_host: |host| host == "ollama.com",
             needs_key: false,
             ..endpoint
         }
     }
 }
 
+/// `OLLAMA_HOST` may lack its scheme, and then its host or its port too.
+fn ollama_url(setting: &str) -> String {
+    if setting.contains("://") {
+        return setting.to_owned();
+    }
+    let (address, path) = setting.split_once('/').unwrap_or((setting, ""));
+    let (host, port) = match address.rsplit_once(':') {
+        Some(("", port)) => ("127.0.0.1", port),
+        Some((host, port)) if !address.ends_with(']') => (host, port),
+        _ => (address, "11434"),
+    };
+    format!("http://{host}:{port}/{path}")
+}
+
 /// It takes a Bedrock API key. For AWS's signatures, or for streams, use AWS's own client.
 impl Service for Bedrock {
     fn endpoint(&self, model: &str, _: bool) -> Endpoint {
-        let is_region = |name: &String| {
-            !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
-        };
-        let variables = ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter();
-        let region = variables
-            .filter_map(|name| std::env::var(name).ok())
-            .find(is_region);
+        let region = variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"));
+        let region = region.filter(|name| is_region(name));
         let base = region.map(|region| format!("https://bedrock-runtime.{region}.amazonaws.com"));
         let path = format!("model/{}/converse", segment(model));
+        let endpoint = Endpoint::new(base.unwrap_or_default(), path)
+            .url_variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
+            .url_variable("AWS_ENDPOINT_URL")
+            .key_variable("AWS_BEARER_TOKEN_BEDROCK");
         Endpoint {
+            is_vendors_host: is_bedrocks_host,
             can_stream: false,
             without_base_url: Some("there is no region; set AWS_REGION or a base URL"),
-            ..Endpoint::new(base.unwrap_or_default(), path).key_variable("AWS_BEARER_TOKEN_BEDROCK")
+            ..endpoint
         }
+    }
+}
+
+/// A region ends in a number, as `us-east-1` does.
+fn is_region(name: &str) -> bool {
+    name.ends_with(|last: char| last.is_ascii_digit())
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
+/// Anyone can have a host under `amazonaws.com`, such as a bucket's, so the whole name counts.
+fn is_bedrocks_host(host: &str) -> bool {
+    match host.split('.').collect::<Vec<_>>()[..] {
+        [
+            "bedrock-runtime" | "bedrock-runtime-fips",
+            region,
+            "amazonaws",
+            "com",
+        ] => is_region(region) && !region.starts_with("s3"),
+        _ => false,
     }
 }
 

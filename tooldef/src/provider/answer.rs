@@ -15,9 +15,6 @@ pub struct Answer {
 impl Answer {
     /// The answer that `provider` is to write for `call`.
     pub fn new(provider: &(impl Provider + ?Sized), call: &Call, envelope: &Envelope) -> Self {
-        if let Some(stored) = call.stored_answer(envelope) {
-            return stored.clone();
-        }
         let mut answer = Self::missing(call);
         answer.fill(provider, envelope);
         answer
@@ -37,7 +34,7 @@ impl Answer {
         }
     }
 
-    fn fill(&mut self, provider: &(impl Provider + ?Sized), envelope: &Envelope) {
+    pub(crate) fn fill(&mut self, provider: &(impl Provider + ?Sized), envelope: &Envelope) {
         let view = envelope.for_model(|media| provider.accepts(media));
         self.is_error = !envelope.is_ok();
         self.media = view.media().iter().copied().cloned().collect();

@@ -37,6 +37,16 @@ pub(crate) fn is_transient_status(status: u64) -> bool {
 }
 
 /// A tool that a provider would refuse. It is found before any request is sent.
+///
+/// | Where | Refused |
+/// |---|---|
+/// | Strict mode, but for Gemini's | A map, a tuple, a value of any type, a union of objects at the root |
+/// | Anthropic and Bedrock, strict | Recursion |
+/// | Anthropic and Claude on Bedrock, strict | Over 20 tools, 24 optional parameters or 16 unions in one request. What lies behind a `$ref` is not counted |
+/// | OpenAI, strict | Over 5,000 properties, 10 levels, 1,000 enum values or 120,000 characters of names and values in one tool |
+/// | Anthropic and Claude on Bedrock | A parameter name outside `[A-Za-z0-9_.-]{1,64}` |
+/// | Chat Completions, Gemini | Over 128 tools, even on a compatible server that may take more, and over 512 |
+/// | Any rewrite | Over 64 levels, or over 4 MiB once references are inlined |
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SchemaError {
     tool: String,
@@ -182,9 +192,10 @@ impl ReplyError {
             .map(|key| &error[key]);
         let delay = |detail| text(detail, "retryDelay").strip_suffix('s')?.parse().ok();
         let seconds = items(&error["details"]).find_map(delay);
-        // This is how Groq and Ollama report a call that they could not read.
-        let is_malformed =
-            error["code"] == "tool_use_failed" || said.starts_with("error parsing tool call");
+        // This is how Groq, Ollama and Bedrock report a call that they could not read.
+        let is_malformed = error["code"] == "tool_use_failed"
+            || said.starts_with("error parsing tool call")
+            || said.contains("invalid sequence as part of ToolUse");
         Self {
             is_transient: codes.any(is_transient),
             retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),

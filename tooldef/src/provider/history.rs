@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::json::{set, text};
+use super::json::{items, set, text};
 
 /// The characters that a name or an id may have besides letters, digits, `_` and `-`, and its length.
 #[derive(Clone, Copy)]
@@ -79,6 +79,31 @@ impl CallIds {
     }
 }
 
+/// Shortens the ids that are too long for a server, in a call and its result alike. Other ids stay
+/// as they are, since some models read them.
+pub(crate) struct ShortIds {
+    max_length: usize,
+    numbers: HashMap<String, usize>,
+}
+
+impl ShortIds {
+    pub(crate) fn new(max_length: usize) -> Self {
+        Self {
+            max_length,
+            numbers: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn mend(&mut self, holder: &mut Value, key: &str) {
+        let id = text(holder, key);
+        if id.len() > self.max_length {
+            let next = self.numbers.len();
+            let number = *self.numbers.entry(id.to_owned()).or_insert(next);
+            set(holder, key, format!("call_shortened_{number}"));
+        }
+    }
+}
+
 /// Removes the blocks that `is_refused` picks. If that would put two runs of thinking side by side,
 /// the later run goes too, since Claude would take the two for one that was tampered with.
 pub(super) fn remove_blocks(
@@ -105,6 +130,15 @@ pub(super) fn is_blank(text: &Value) -> bool {
 /// Whether a model's name is Claude's, on Anthropic, Bedrock or a gateway.
 pub(super) fn is_claude(model: &str) -> bool {
     model.to_ascii_lowercase().contains("claude")
+}
+
+/// Whether `message` has a call or a result in the form of Anthropic or Bedrock.
+pub(super) fn has_tool_blocks(message: &Value) -> bool {
+    items(&message["content"]).any(|block| {
+        matches!(text(block, "type"), "tool_use" | "tool_result")
+            || block.get("toolUse").is_some()
+            || block.get("toolResult").is_some()
+    })
 }
 
 /// The name and description of a tool that is declared when a history has calls and no tool is on

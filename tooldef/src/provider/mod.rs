@@ -26,13 +26,13 @@
 
 mod answer;
 mod anthropic;
+mod arguments;
 mod bedrock;
 mod dialect;
 mod error;
 mod examples;
-mod format;
 mod gemini;
-mod history;
+pub(crate) mod history;
 pub(crate) mod json;
 mod media;
 mod ollama;
@@ -42,6 +42,7 @@ mod plain_text;
 mod pointers;
 mod prompt;
 mod react;
+pub(crate) mod reader;
 mod reasoning;
 mod stop;
 mod stream;
@@ -59,6 +60,8 @@ pub use error::{ReplyError, ReplyErrorKind, SchemaError};
 pub(crate) use error::{first_words, is_transient_status};
 pub use gemini::Gemini;
 pub use ollama::Ollama;
+#[cfg(feature = "http")]
+pub(crate) use openai_chat::ATTACHED_BY;
 pub use openai_chat::OpenAiChat;
 pub use openai_responses::OpenAiResponses;
 pub use plain_text::PlainText;
@@ -76,7 +79,25 @@ pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// One wire format. Implement it to add your own.
 pub trait Provider: Send + Sync {
+    /// The name of the format in which it keeps a history, such as `anthropic`. A suspended run
+    /// stores it, and resumes only with a provider of the same name. By default it is `custom`.
+    fn name(&self) -> String {
+        "custom".to_owned()
+    }
+
     /// The definitions in this provider's schema dialect: the value of a request's `tools`.
+    ///
+    /// A constraint that the provider would drop or refuse moves into the description. A union at
+    /// the root becomes one object with the properties of all its branches, which the tool's
+    /// description lists.
+    ///
+    /// | Dialect | Changes |
+    /// |---|---|
+    /// | OpenAI, Anthropic, Bedrock | References that do not recur are written out, since many models are never shown `$defs`, unless that adds over 64 KiB. Older drafts' tuples and exclusive bounds are spelt as in 2020-12. OpenAI gets `items` on every array, and a pattern with `\p{…}` is described |
+    /// | OpenAI, `.strict()` | Every property is required, and an optional one takes `null`, which the dispatcher reads as omitted. Defaults, string lengths and `uniqueItems` are described |
+    /// | Anthropic or Bedrock, `.strict()` | Optional properties stay optional. Numeric bounds, lengths and `uniqueItems` are described |
+    /// | Gemini | Patterns, string lengths and most formats are described. So is `required`, on a property through which a type must recur. `.strict()` sets the request's mode to `VALIDATED` |
+    /// | Ollama | References are inlined, and a recursive type is written out once. Only types, enums, unions, properties, `required` and `items` remain. That an object is closed is not said |
     ///
     /// # Errors
     ///
@@ -85,6 +106,17 @@ pub trait Provider: Send + Sync {
 
     /// The whole body of a request, with the history mended where the provider would refuse it.
     /// Add any other settings to it before you send it.
+    ///
+    /// | Provider | What is changed |
+    /// |---|---|
+    /// | All | Arguments that are not a JSON object, are over 4 MiB, or have more values than a model writes in a turn go back as `{}`. A missing or repeated id is replaced by a random one, which the dispatcher is not given. Empty messages of the model's are left out |
+    /// | All but Ollama | An invented name, such as `multi_tool_use.parallel`, is made legal. The dispatcher still gets the name as it was sent |
+    /// | `OpenAiResponses` | Reasoning that leads to no item, or that is only an id, is left out. A call id of over 64 characters is shortened |
+    /// | `OpenAiChat` | Only the members that servers take back are kept. Streamed reasoning is joined, and Claude's is left out if it lacks its signature |
+    /// | `Anthropic`, `Bedrock` | Blank text and unsigned or trailing thinking are left out. Ids are made legal, and unique across turns. If the history has calls and no tool is on offer, a placeholder tool is declared |
+    /// | `Anthropic` | A call of the server's own tools that has no result is left out once the user has written again |
+    /// | `Bedrock` | Roles are made to alternate. Unless the model is Claude, a short turn of the model's separates results from a user's text |
+    /// | `Gemini` | Parts that are empty or only a signature are left out. A call without an id stays without one. From version 3, a turn whose first call has no signature gets Google's stand-in |
     ///
     /// # Errors
     ///
@@ -95,7 +127,8 @@ pub trait Provider: Send + Sync {
     ///
     /// # Errors
     ///
-    /// It is the provider's report of an error, is not in this format, or is over 64 MiB.
+    /// It is the provider's report of an error, is not in this format, is over 64 MiB, or has so
+    /// many values besides its calls' arguments that they would take over 128 MiB of memory.
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError>;
 
     /// Starts to read a streamed reply.
@@ -106,16 +139,17 @@ pub trait Provider: Send + Sync {
 
     /// Whether [`write`](Self::write) has a place for `media`. If not, the model is told that it
     /// was left out.
+    ///
+    /// Pictures are PNG, JPEG, GIF and WebP, within these limits:
+    ///
+    /// | Provider | One picture | One PDF | In one request, where the oldest attachments of results make room |
+    /// |---|---|---|---|
+    /// | `Anthropic` | 5 MiB as base64, 8,000 pixels a side | 20 MB | 100 pictures, or 20 if one is over 2,000 pixels; 30 MB as base64 |
+    /// | `Bedrock` | 3.75 MB, 8,000 pixels a side | 4.5 MB | 20 pictures and 5 PDFs; 18 MB as base64 |
+    /// | The others | 20 MB | 20 MB | Not counted |
     fn accepts(&self, media: &Media) -> bool {
         let _ = media;
         false
-    }
-
-    /// Whether `message` can be part of a history in this format. The agent checks a history with
-    /// it before it sends or runs anything. By default, any message can.
-    fn recognises(&self, message: &Value) -> bool {
-        let _ = message;
-        true
     }
 
     /// A message from the user.
@@ -132,12 +166,20 @@ pub trait Provider: Send + Sync {
     ///
     /// A provider refuses a history in which a call has no answer, so a call that is left without
     /// an envelope is answered `outcome_unknown`.
-    fn results(&self, turn: &Turn, envelopes: &[Envelope]) -> Vec<Value> {
-        let answer = |(index, call)| match envelopes.get(index) {
-            Some(envelope) => Answer::new(self, call, envelope),
-            None => Answer::missing(call),
-        };
-        let answers: Vec<_> = turn.calls().iter().enumerate().map(answer).collect();
+    ///
+    /// To change what is written, implement [`write`](Self::write), which is all that the agent calls.
+    // The bound makes an override of this method fail to compile, where it would go unheard.
+    fn results<'a>(&'a self, turn: &Turn, envelopes: &[Envelope]) -> Vec<Value>
+    where
+        Self: 'a,
+    {
+        let mut answers = Vec::new();
+        for (index, call) in turn.calls().iter().enumerate() {
+            answers.push(match envelopes.get(index) {
+                Some(envelope) => Answer::new(self, call, envelope),
+                None => Answer::missing(call),
+            });
+        }
         self.write(&answers)
     }
 }

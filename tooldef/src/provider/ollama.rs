@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::dialect::{Dialect, Strictness};
-use super::format::Format;
-use super::json::{self, ArgumentsAt, absorb, member, set, set_some, take, take_list, text};
+use super::json::{absorb, member, set, set_some, take, take_list, text};
 use super::media::{MediaLimits, base64, image_format};
+use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
 use super::switches::switches;
 use super::usage::UsageAt;
@@ -22,6 +23,9 @@ const USAGE: UsageAt = UsageAt {
 
 /// Ollama's own `/api/chat`. It has no strict mode, and drops most schema keywords, so nearly
 /// every constraint is put into words.
+///
+/// The server is asked not to truncate the history, so one that outgrows the context is an error.
+/// Ollama's `/v1` formats have no such setting, and drop the oldest messages.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Ollama {
@@ -31,6 +35,10 @@ pub struct Ollama {
 switches!(Ollama {});
 
 impl Provider for Ollama {
+    fn name(&self) -> String {
+        "ollama".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         Dialect::Ollama.render(Strictness::Off, tools, |tool| {
             let description = tool.description_with_examples();
@@ -57,7 +65,7 @@ impl Provider for Ollama {
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = json::reply(reply, ARGUMENTS)?;
+        let mut reply = reader::reply(reply, ARGUMENTS)?;
         if !reply["message"].is_object() {
             return Err(ReplyError::lacking("`message`", &reply));
         }
@@ -96,10 +104,6 @@ impl Provider for Ollama {
         let is_known = image_format(media).is_some_and(|format| format != "gif");
         !self.is_text_only && is_known && MediaLimits::WIDE.allow(media)
     }
-
-    fn recognises(&self, message: &Value) -> bool {
-        Format::Ollama.recognises(message)
-    }
 }
 
 /// Ollama's one rule for a history: the model's messages are not blank. A last message of the
@@ -112,12 +116,13 @@ fn is_sendable(message: &Value) -> bool {
 
 fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
     let mut turn = Turn::builder();
+    let budget = Budget::for_arguments();
     turn.text(text(&message, "content"));
     let mut calls = take_list(&mut message, "tool_calls")?;
     for call in &mut calls {
         let name = text(&call["function"], "name");
         let arguments = text(&call["function"], "arguments");
-        let kept = json::object_or_empty(arguments);
+        let kept = arguments::kept_object(arguments, &budget);
         let id = turn.call(text(call, "id"), name, arguments);
         set(call, "id", id);
         set(member(call, "function"), "arguments", kept);
@@ -143,7 +148,7 @@ struct Chunks {
 
 impl Assembler for Chunks {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
-        let mut chunk = json::reply(data.as_bytes(), ARGUMENTS)?;
+        let mut chunk = reader::reply(data.as_bytes(), ARGUMENTS)?;
         if chunk["done"] == true {
             let reason = chunk["done_reason"]
                 .as_str()

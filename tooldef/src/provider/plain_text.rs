@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::json::without_bom;
+use super::reader::without_bom;
 use super::{
     Answer, Assembler, MAX_REPLY_BYTES, Prompt, Provider, ReplyError, ReplyErrorKind, SchemaError,
     Stop, Stream, Turn,
@@ -16,6 +16,10 @@ use crate::ToolDefinition;
 pub struct PlainText;
 
 impl Provider for PlainText {
+    fn name(&self) -> String {
+        "plain_text".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         let reason = "plain text has no tool calls; use `React::new(PlainText)`";
         match tools.first() {

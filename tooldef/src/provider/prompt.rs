@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde_json::{Value, json};
 
 use super::json::set;
@@ -34,7 +36,7 @@ impl ToolChoice {
 }
 
 /// What goes into one request to a model.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[must_use]
 pub struct Prompt<'a> {
     messages: &'a [Value],
@@ -69,7 +71,9 @@ impl<'a> Prompt<'a> {
         self
     }
 
-    /// Says whether the model must, may or may not call a tool.
+    /// Says whether the model must, may or may not call a tool. Ollama and ReAct have no such
+    /// setting, so they are shown only the tools that the choice allows. The same goes for
+    /// [`ToolChoice::None`] on Bedrock, unless the model is Claude.
     pub fn with_tool_choice(mut self, choice: &'a ToolChoice) -> Self {
         self.tool_choice = choice;
         self
@@ -82,7 +86,8 @@ impl<'a> Prompt<'a> {
         self
     }
 
-    /// Limits the length of the reply. Anthropic requires a limit, and gets 16,384 by default.
+    /// Limits the length of the reply. By default Anthropic, and Claude on Bedrock, get 16,384
+    /// (4,096 for Claude 3).
     pub fn with_max_tokens(mut self, tokens: u32) -> Self {
         self.max_tokens = Some(tokens);
         self
@@ -129,6 +134,15 @@ impl<'a> Prompt<'a> {
         self.is_streamed
     }
 
+    /// The limit for Claude. Thinking counts towards it, so the default leaves room for that.
+    pub(super) fn max_tokens_for_claude(&self) -> u32 {
+        match (self.max_tokens, self.model) {
+            (Some(tokens), _) => tokens,
+            (None, Some(model)) if model.contains("claude-3") => 4096,
+            (None, _) => 16_384,
+        }
+    }
+
     /// The tools that the choice allows, for a format that cannot state one.
     pub(super) fn allowed_tools(&self) -> Result<&'a [ToolDefinition], SchemaError> {
         match self.tool_choice {
@@ -172,5 +186,18 @@ impl<'a> Prompt<'a> {
             set(&mut body, "tools", provider.tools(self.tools)?);
         }
         Ok(body)
+    }
+}
+
+/// The history is left out, since its calls may have sensitive arguments.
+impl fmt::Debug for Prompt<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tools: Vec<_> = self.tools.iter().map(ToolDefinition::name).collect();
+        f.debug_struct("Prompt")
+            .field("model", &self.model)
+            .field("messages", &self.messages.len())
+            .field("tools", &tools)
+            .field("tool_choice", &self.tool_choice)
+            .finish_non_exhaustive()
     }
 }

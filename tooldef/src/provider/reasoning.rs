@@ -69,7 +69,7 @@ fn find_tags<'a>(text: &'a str, tag: &'a str) -> impl Iterator<Item = usize> + '
             || next_word.is_some_and(|word| word.starts_with(char::is_lowercase));
         let before = text[..at].strip_suffix(' ');
         let is_word =
-            sentence_goes_on && before.is_some_and(|it| it.ends_with(char::is_alphanumeric));
+            sentence_goes_on && before.is_some_and(|words| words.ends_with(char::is_alphanumeric));
         (quote.is_none() && !is_word).then_some(at)
     })
 }

@@ -17,6 +17,9 @@ pub enum Stop {
     /// The provider paused a long turn, and goes on when it is sent the history again.
     Paused,
     /// Any other reason. [`Turn::stop_reason`](super::Turn::stop_reason) has the provider's word.
+    ///
+    /// It is also the stop of a reply whose only call is for a tool of OpenAI's that the host added
+    /// and must answer, such as a custom tool. That call is in the turn's messages.
     Other,
 }
 
@@ -60,8 +63,7 @@ impl Stop {
             | "malformed_response"
             | "malformed_model_output"
             | "schema_enforcement_failed"
-            | "unexpected_tool_call"
-            | "too_many_tool_calls" => Self::Malformed,
+            | "unexpected_tool_call" => Self::Malformed,
             "pause_turn" | "compaction" => Self::Paused,
             _ => Self::Other,
         }

@@ -28,6 +28,10 @@ macro_rules! strict_switches {
         impl $provider {
             /// Has the provider hold the model to each tool's schema. A tool that strict mode
             /// cannot express is a [`SchemaError`].
+            ///
+            /// In OpenAI's strict mode a model omits a field by sending `null`. So a tool in which
+            /// `null` means "clear", such as one with an `Option<Option<T>>`, is always sent
+            /// without it.
             pub fn strict(mut self) -> Self {
                 self.strictness = Strictness::All;
                 self

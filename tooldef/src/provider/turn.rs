@@ -1,17 +1,20 @@
 use std::collections::HashSet;
+use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
 use tooldef_runtime::__private::malformed;
 
 use super::stop::Reason;
-use super::{Answer, Stop, Usage, reasoning};
-use crate::{Envelope, ToolCall};
+use super::{Stop, Usage, reasoning};
+use crate::ToolCall;
 
 /// What a model said in one reply.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// Its `Debug` form has neither text nor arguments, since either may hold a sensitive value.
+#[derive(Clone, PartialEq)]
 pub struct Turn {
-    text: String,
+    pub(crate) text: String,
     calls: Vec<Call>,
     messages: Vec<Value>,
     stop: Stop,
@@ -29,12 +32,16 @@ impl Turn {
         TurnBuilder::default()
     }
 
-    /// The text for the user, without reasoning.
+    /// The text for the user. It has neither reasoning that a server left in it, as in
+    /// `<think>…</think>`, nor the commentary before a final answer in Responses.
     pub fn text(&self) -> &str {
         &self.text
     }
 
     /// The calls, in order. Each needs an answer, even if it may not run.
+    ///
+    /// When Anthropic falls back to another model, the calls from before the fallback are not among
+    /// them, and neither is one that is marked incomplete.
     pub fn calls(&self) -> &[Call] {
         &self.calls
     }
@@ -93,30 +100,28 @@ impl Turn {
             ..self
         }
     }
+}
 
-    /// The turn of a suspended run, as far as it was stored: its calls, each with its arguments and
-    /// the answer that it had got.
-    pub(crate) fn restored<'a>(calls: impl Iterator<Item = (&'a str, &'a Answer)>) -> Self {
-        let call = |(arguments, answer): (&str, &Answer)| Call {
-            id: answer.id.clone(),
-            stored_answer: Some(Box::new(answer.clone())),
-            ..Call::new(&answer.name, arguments)
-        };
-        let mut turn = Self::builder().finish(Stop::Complete, None);
-        turn.calls = calls.map(call).collect();
-        turn
+impl fmt::Debug for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn")
+            .field("text_bytes", &self.text.len())
+            .field("calls", &self.calls)
+            .field("stop", &self.stop)
+            .field("stop_reason", &self.stop_reason)
+            .field("usage", &self.usage)
+            .finish_non_exhaustive()
     }
 }
 
 /// One call of a [`Turn`], as it was on the wire.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Call {
     id: Option<String>,
     id_is_made_up: bool,
     name: String,
     arguments: String,
     unreadable: Option<String>,
-    stored_answer: Option<Box<Answer>>,
 }
 
 impl Call {
@@ -148,16 +153,7 @@ impl Call {
             name: name.to_owned(),
             arguments: arguments.to_owned(),
             unreadable: None,
-            stored_answer: None,
         }
-    }
-
-    /// The answer that a suspended run stored, if `envelope` is only that answer read back. Such an
-    /// envelope has lost its media and the digits of very long numbers, which the answer still has.
-    pub(super) fn stored_answer(&self, envelope: &Envelope) -> Option<&Answer> {
-        let stored = self.stored_answer.as_deref()?;
-        let read_back: Envelope = serde_json::from_str(stored.json()).ok()?;
-        (read_back.to_string() == envelope.to_string()).then_some(stored)
     }
 
     fn to_tool_call(&self) -> ToolCall {
@@ -165,15 +161,24 @@ impl Call {
             return ToolCall::unreadable(explanation);
         }
         let call = ToolCall::new(&self.name, &self.arguments);
-        match self.id().filter(|_| !self.id_is_made_up) {
-            Some(id) => call.with_id(id),
-            None => call,
+        match self.id() {
+            Some(id) if !self.id_is_made_up => call.with_id(id),
+            _ => call,
         }
     }
 }
 
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("id", &self.id)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
 /// Collects the parts of a [`Turn`].
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct TurnBuilder {
     text: String,
     calls: Vec<Call>,
@@ -253,6 +258,14 @@ impl TurnBuilder {
             _ => {}
         }
         turn
+    }
+}
+
+impl fmt::Debug for TurnBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TurnBuilder")
+            .field("calls", &self.calls)
+            .finish_non_exhaustive()
     }
 }
 

@@ -116,4 +116,23 @@ impl UsageAt {
             reasoning_tokens: count(self.reasoning),
         })
     }
+
+    /// Takes the counts of a stream's event. They are totals so far, so they replace the earlier
+    /// ones, but for a zero: some servers write that for what the event does not count.
+    pub(super) fn update(&self, known: &mut Option<Usage>, usage: &Value) {
+        let Some(mut later) = self.read(usage) else {
+            return;
+        };
+        if let Some(earlier) = *known {
+            if later.input_tokens == 0 {
+                later.input_tokens = earlier.input_tokens;
+                later.cached_tokens = earlier.cached_tokens;
+            }
+            if later.output_tokens == 0 {
+                later.output_tokens = earlier.output_tokens;
+                later.reasoning_tokens = earlier.reasoning_tokens;
+            }
+        }
+        *known = Some(later);
+    }
 }

@@ -1,5 +1,7 @@
 //! Anthropic's rules for a history.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::provider::history::{CallIds, Spelling, is_blank, is_claude, remove_blocks};
@@ -16,13 +18,19 @@ const SPELLING: Spelling = Spelling {
 /// - no text block is blank, and no message is empty;
 /// - thinking has its signature, and does not end a message;
 /// - names and ids are legal, and no id is used twice;
+/// - a call of the server's own tools has its result, unless only results have followed it;
+/// - no message names its container;
 /// - the attachments fit one request.
 pub(super) fn sendable(history: &[Value], model: Option<&str>) -> Vec<Value> {
     // Other models behind this API sign nothing, and some need their thinking back.
     let needs_signatures = model.is_none_or(is_claude);
     let mut ids = CallIds::new(SPELLING);
     let mut messages = history.to_vec();
+    remove_abandoned_server_calls(&mut messages);
     messages.retain_mut(|message| {
+        if let Value::Object(members) = message {
+            members.remove("container");
+        }
         let is_assistant = message["role"] == "assistant";
         let Some(Value::Array(blocks)) = message.get_mut("content") else {
             return !(is_assistant && is_blank(&message["content"]));
@@ -45,14 +53,55 @@ pub(super) fn sendable(history: &[Value], model: Option<&str>) -> Vec<Value> {
     messages
 }
 
+/// The container in which code may still wait for results: the latest since the user last wrote.
+pub(super) fn open_container(history: &[Value]) -> Option<&str> {
+    let mut open_turn = history
+        .iter()
+        .rev()
+        .take_while(|message| !has_users_words(message));
+    open_turn.find_map(|message| message["container"].as_str())
+}
+
+/// The server runs such a call once it has the results of ours. If the user writes first, as after
+/// a cancellation, it refuses the history for good.
+fn remove_abandoned_server_calls(messages: &mut [Value]) {
+    let mut answered = HashSet::new();
+    for block in messages
+        .iter()
+        .flat_map(|message| items(&message["content"]))
+    {
+        answered.extend(block["tool_use_id"].as_str().map(str::to_owned));
+    }
+    let last_words = messages.iter().rposition(has_users_words).unwrap_or(0);
+    for message in &mut messages[..last_words] {
+        if let Some(Value::Array(blocks)) = message.get_mut("content") {
+            remove_blocks(blocks, is_thinking, |block| {
+                is_server_call(block) && !answered.contains(text(block, "id"))
+            });
+        }
+    }
+}
+
+fn has_users_words(message: &Value) -> bool {
+    let content = &message["content"];
+    message["role"] == "user"
+        && (content.is_string() || items(content).any(|block| block["type"] != "tool_result"))
+}
+
+pub(super) fn is_server_call(block: &Value) -> bool {
+    matches!(text(block, "type"), "server_tool_use" | "mcp_tool_use")
+}
+
 pub(super) fn mend_turn(blocks: &mut Vec<Value>, needs_signatures: bool) {
     remove_blocks(blocks, is_thinking, |block| match text(block, "type") {
         "text" => text(block, "text").trim().is_empty(),
         "thinking" => needs_signatures && text(block, "signature").is_empty(),
         _ => false,
     });
-    for block in blocks.iter_mut().filter(|it| it["type"] == "tool_use") {
-        SPELLING.mend(block, "name");
+    for block in blocks {
+        if block["type"] == "tool_use" {
+            SPELLING.mend(block, "name");
+        }
     }
 }
 
@@ -66,12 +115,18 @@ pub(super) fn is_thinking(block: &Value) -> bool {
 
 /// Leaves out the oldest attachments of results, as far as the request would be refused with them.
 fn keep_latest_attachments(messages: &mut [Value]) {
-    let blocks = || messages.iter().flat_map(|it| items(&it["content"]));
+    let blocks = || {
+        messages
+            .iter()
+            .flat_map(|message| items(&message["content"]))
+    };
     let in_results = blocks().flat_map(|block| items(&block["content"]));
     let pictures = blocks()
         .chain(in_results)
-        .filter(|it| it["type"] == "image");
-    let pictures: Vec<_> = pictures.map(|it| text(&it["source"], "data")).collect();
+        .filter(|block| block["type"] == "image");
+    let pictures: Vec<_> = pictures
+        .map(|block| text(&block["source"], "data"))
+        .collect();
     // In a request with over 20 pictures, none may be over 2,000 pixels.
     let is_large = |picture: &&str| longer_side_of_base64(picture) > 2000;
     let has_large = pictures.len() > 20 && pictures.iter().any(is_large);
@@ -88,8 +143,10 @@ fn keep_latest_attachments(messages: &mut [Value]) {
     for block in blocks() {
         lacks_room(block);
     }
-    let blocks = messages.iter_mut().flat_map(|it| items_mut(it, "content"));
-    for block in blocks.flat_map(|it| items_mut(it, "content")).rev() {
+    let blocks = messages
+        .iter_mut()
+        .flat_map(|message| items_mut(message, "content"));
+    for block in blocks.flat_map(|result| items_mut(result, "content")).rev() {
         if lacks_room(block) {
             *block = json!({"type": "text", "text": Room::NOTE});
         }

@@ -5,16 +5,19 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::dialect::{Dialect, Strictness, check_claude_keys};
 use super::examples::literal_examples;
-use super::format::{Format, has_tool_blocks};
-use super::history::{PLACEHOLDER_TOOL, remove_blocks};
-use super::json::{self, ArgumentsAt, items_mut, set, set_some, take_list, text};
+use super::history::{PLACEHOLDER_TOOL, has_tool_blocks, remove_blocks};
+use super::json::{items, items_mut, set, set_some, take_list, text};
 use super::media::{MediaLimits, base64, is_pdf, media_type};
+use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
 use super::switches::{strict_switches, switches};
 use super::usage::UsageAt;
-use super::{Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn};
+use super::{
+    Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn, Usage,
+};
 use crate::{Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt = ArgumentsAt::Object(&[
@@ -44,6 +47,14 @@ const MEDIA_LIMITS: MediaLimits = MediaLimits {
 /// Anthropic's Messages API.
 ///
 /// One request may have 20 strict tools, with 24 optional parameters and 16 unions among them.
+///
+/// A turn that ran code on the server keeps its container's id as the member `container` of its
+/// message. [`request`](Provider::request) moves that to the body, where the API wants it.
+///
+/// Newer models bind their thinking to the tools and instructions of the time, and refuse it once
+/// those change. The ready client recovers by itself. With your own, send `"thinking": {"type":
+/// "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}` and the header
+/// `anthropic-beta: thinking-binding-controls-2026-08-01`.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Anthropic {
@@ -59,6 +70,10 @@ switches!(Anthropic {
 strict_switches!(Anthropic);
 
 impl Provider for Anthropic {
+    fn name(&self) -> String {
+        "anthropic".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         tools.iter().try_for_each(check_claude_keys)?;
         Dialect::AnthropicStrict.render(self.strictness, tools, |tool| {
@@ -88,7 +103,12 @@ impl Provider for Anthropic {
             ToolChoice::Tool(name) => Some(json!({"type": "tool", "name": name})),
         };
         set_some(&mut body, "tool_choice", choice);
-        set(&mut body, "max_tokens", max_tokens(prompt));
+        set(&mut body, "max_tokens", prompt.max_tokens_for_claude());
+        set_some(
+            &mut body,
+            "container",
+            history::open_container(prompt.messages()),
+        );
         set_some(&mut body, "system", prompt.system());
         let stop_at = prompt.stop_at.map(|text| [text]);
         set_some(&mut body, "stop_sequences", stop_at);
@@ -104,13 +124,14 @@ impl Provider for Anthropic {
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = json::reply(reply, ARGUMENTS)?;
+        let mut reply = reader::reply(reply, ARGUMENTS)?;
         if reply.get("content").is_none() && reply["type"] != "message" {
             return Err(ReplyError::lacking("`content`", &reply));
         }
         let reason = Reason::given(text(&reply, "stop_reason"));
-        let turn = turn(take_list(&mut reply, "content")?, reason);
-        Ok(turn.with_usage(USAGE.read(&reply["usage"])))
+        let blocks = take_list(&mut reply, "content")?;
+        let turn = turn(blocks, reason, text(&reply["container"], "id"));
+        Ok(turn.with_usage(usage(&reply["usage"])))
     }
 
     fn stream(&self) -> Stream {
@@ -141,17 +162,17 @@ impl Provider for Anthropic {
     fn accepts(&self, media: &Media) -> bool {
         !self.is_text_only && MEDIA_LIMITS.allow(media)
     }
-
-    fn recognises(&self, message: &Value) -> bool {
-        Format::Anthropic.recognises(message)
-    }
 }
 
-/// Thinking counts towards the limit, so the default leaves room for it. Claude 3 takes less.
-fn max_tokens(prompt: Prompt<'_>) -> u32 {
-    let is_old = prompt.model().is_some_and(|it| it.contains("claude-3"));
-    let default = if is_old { 4096 } else { 16_384 };
-    prompt.max_tokens().unwrap_or(default)
+/// The reply's own counts leave out the compactions that led to it.
+fn usage(counts: &Value) -> Option<Usage> {
+    let mut total = USAGE.read(counts)?;
+    for iteration in items(&counts["iterations"]) {
+        if iteration["type"] == "compaction" {
+            total += USAGE.read(iteration).unwrap_or_default();
+        }
+    }
+    Some(total)
 }
 
 fn media_block(media: &Media) -> Value {
@@ -161,8 +182,9 @@ fn media_block(media: &Media) -> Value {
     })
 }
 
-fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
+fn turn(mut blocks: Vec<Value>, reason: Reason, container: &str) -> Turn {
     let mut turn = Turn::builder();
+    let budget = Budget::for_arguments();
     let stop = reason.stop();
     remove_withdrawn(&mut blocks, stop);
     for block in &mut blocks {
@@ -175,7 +197,7 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
         }
         // The provider's own tools have an input too.
         if is_call || block["input"].is_string() {
-            let input = json::object_or_empty(text(block, "input"));
+            let input = arguments::kept_object(text(block, "input"), &budget);
             set(block, "input", input);
         }
     }
@@ -185,7 +207,12 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
         history::remove_trailing_thinking(&mut blocks);
     }
     if !blocks.is_empty() {
-        turn.message(json!({"role": "assistant", "content": blocks}));
+        let mut message = json!({"role": "assistant"});
+        set(&mut message, "content", blocks);
+        if !container.is_empty() {
+            set(&mut message, "container", container);
+        }
+        turn.message(message);
     }
     turn.end(reason)
 }
@@ -197,7 +224,10 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
 fn remove_withdrawn(blocks: &mut Vec<Value>, stop: Stop) {
     let result_of = |block: &Value| block["tool_use_id"].as_str().map(str::to_owned);
     let answered: HashSet<_> = blocks.iter().filter_map(result_of).collect();
-    let mut fallbacks_ahead = blocks.iter().filter(|it| it["type"] == "fallback").count();
+    let mut fallbacks_ahead = blocks
+        .iter()
+        .filter(|block| block["type"] == "fallback")
+        .count();
     let server_goes_on = matches!(stop, Stop::Complete | Stop::Paused);
     remove_blocks(blocks, history::is_thinking, |block| {
         fallbacks_ahead -= usize::from(block["type"] == "fallback");
@@ -205,7 +235,7 @@ fn remove_withdrawn(blocks: &mut Vec<Value>, stop: Stop) {
         match text(block, "type") {
             _ if block["incomplete"] == true => true,
             "tool_use" | "thinking" | "redacted_thinking" | "connector_text" => is_superseded,
-            "server_tool_use" | "mcp_tool_use" => {
+            _ if history::is_server_call(block) => {
                 (is_superseded || !server_goes_on) && !answered.contains(text(block, "id"))
             }
             _ => false,

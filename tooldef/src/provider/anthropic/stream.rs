@@ -2,10 +2,11 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{ARGUMENTS, USAGE, turn};
-use crate::provider::json::{self, absorb, member, set, take, take_list, text};
+use super::{ARGUMENTS, turn, usage};
+use crate::provider::json::{absorb, member, set, take, take_list, text};
+use crate::provider::reader;
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn};
+use crate::provider::{Assembler, ReplyError, Turn, arguments};
 
 #[derive(Default)]
 pub(super) struct Blocks {
@@ -15,6 +16,7 @@ pub(super) struct Blocks {
     by_index: HashMap<u64, usize>,
     reason: Reason,
     usage: Value,
+    container: String,
     has_started: bool,
     is_ended: bool,
 }
@@ -24,7 +26,7 @@ impl Assembler for Blocks {
         if self.is_ended {
             return Ok(());
         }
-        let mut event = json::reply(data.as_bytes(), ARGUMENTS)?;
+        let mut event = reader::reply(data.as_bytes(), ARGUMENTS)?;
         let index = event["index"].as_u64();
         let kind = text(&event, "type");
         self.has_started |= kind.starts_with("message_") || kind.starts_with("content_block_");
@@ -35,6 +37,7 @@ impl Assembler for Blocks {
             "message_start" => {
                 let mut message = take(&mut event, "message");
                 self.usage = take(&mut message, "usage");
+                self.note_container(&message);
                 for block in take_list(&mut message, "content")? {
                     self.start(None, block, shown);
                 }
@@ -50,8 +53,8 @@ impl Assembler for Blocks {
             }
             "message_delta" => {
                 self.reason.note(text(&event["delta"], "stop_reason"));
-                // These counts are totals so far, so they replace the earlier ones.
-                absorb(&mut self.usage, take(&mut event, "usage"));
+                self.note_container(&event["delta"]);
+                self.note_usage(take(&mut event, "usage"));
             }
             "message_stop" => self.is_ended = true,
             _ => {}
@@ -64,18 +67,41 @@ impl Assembler for Blocks {
     }
 
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
-        let block = |(mut block, input): (Value, String)| {
-            if !input.is_empty() {
+        let mut blocks = Vec::new();
+        for (mut block, fragments) in self.blocks {
+            let input = arguments::streamed(&fragments);
+            // Some servers give the whole input when the block starts.
+            let is_given = !arguments::is_empty(text(&block, "input"));
+            if !(input.is_empty() || is_given && arguments::is_empty(input)) {
                 set(&mut block, "input", input);
             }
-            block
-        };
-        let blocks = self.blocks.into_iter().map(block).collect();
-        Ok(turn(blocks, self.reason).with_usage(USAGE.read(&self.usage)))
+            blocks.push(block);
+        }
+        Ok(turn(blocks, self.reason, &self.container).with_usage(usage(&self.usage)))
     }
 }
 
 impl Blocks {
+    fn note_container(&mut self, holder: &Value) {
+        if let Some(id) = holder["container"]["id"].as_str() {
+            id.clone_into(&mut self.container);
+        }
+    }
+
+    /// The counts are totals so far, so they replace the earlier ones, but for a zero: some servers
+    /// write that for what the event does not count.
+    fn note_usage(&mut self, counts: Value) {
+        let Value::Object(counts) = counts else {
+            return;
+        };
+        for (name, count) in counts {
+            let known = member(&mut self.usage, &name);
+            if known.is_null() || !(count.is_null() || count == 0) {
+                *known = count;
+            }
+        }
+    }
+
     /// The latest block with this index or, without an index, the latest of all.
     fn block(&mut self, index: Option<u64>) -> Option<&mut (Value, String)> {
         match index {
@@ -109,7 +135,14 @@ impl Blocks {
                 let citation = json!([take(&mut delta, "citation")]);
                 absorb(member(block, "citations"), citation);
             }
+            "signature_delta" if text(&delta, "signature").is_empty() => {}
             "signature_delta" => set(block, "signature", take(&mut delta, "signature")),
+            // A delta has members that its block may not have, such as `estimated_tokens`.
+            "thinking_delta" => absorb(member(block, "thinking"), take(&mut delta, "thinking")),
+            "text_delta" => {
+                shown.push_str(text(&delta, "text"));
+                absorb(member(block, "text"), take(&mut delta, "text"));
+            }
             _ if delta.is_object() => {
                 shown.push_str(text(&delta, "text"));
                 absorb(block, delta);

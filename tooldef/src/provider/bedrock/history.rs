@@ -61,7 +61,10 @@ pub(super) fn mend_turn(blocks: &mut Vec<Value>, mends_reasoning: bool) {
         is_blank(&block["text"]) || mends_reasoning && is_unsigned
     });
     while mends_reasoning && blocks.pop_if(|block| is_reasoning(block)).is_some() {}
-    for call in blocks.iter_mut().filter_map(|it| it.get_mut("toolUse")) {
+    for call in blocks
+        .iter_mut()
+        .filter_map(|block| block.get_mut("toolUse"))
+    {
         Spelling::PLAIN.mend(call, "name");
     }
 }
@@ -80,16 +83,24 @@ fn keep_latest_attachments(messages: &mut [Value]) {
     let mut lacks_room = |block: &Value| {
         let attachment = block.get("image").or(block.get("document"));
         let is_picture = block.get("image").is_some();
-        attachment.is_some_and(|it| !room.take(is_picture, &it["source"]["bytes"]))
+        attachment.is_some_and(|file| !room.take(is_picture, &file["source"]["bytes"]))
     };
     // What the user attached takes its room first, and is never left out.
-    for block in messages.iter().flat_map(|it| items(&it["content"])) {
+    for block in messages
+        .iter()
+        .flat_map(|message| items(&message["content"]))
+    {
         lacks_room(block);
     }
-    let blocks = messages.iter_mut().flat_map(|it| items_mut(it, "content"));
+    let blocks = messages
+        .iter_mut()
+        .flat_map(|message| items_mut(message, "content"));
     let results = blocks.filter_map(|block| block.get_mut("toolResult"));
     let mut names = HashSet::new();
-    for block in results.flat_map(|it| items_mut(it, "content")).rev() {
+    for block in results
+        .flat_map(|result| items_mut(result, "content"))
+        .rev()
+    {
         if lacks_room(block) {
             *block = json!({"text": Room::NOTE});
         } else if let Some(document) = block.get_mut("document") {

@@ -3,11 +3,12 @@ mod stream;
 
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::dialect::{Dialect, Strictness, check_claude_keys};
-use super::format::{Format, has_tool_blocks};
-use super::history::{PLACEHOLDER_TOOL, is_claude};
-use super::json::{self, ArgumentsAt, absorb, items, member, set, set_some, take, take_list, text};
+use super::history::{PLACEHOLDER_TOOL, has_tool_blocks, is_claude};
+use super::json::{items, member, set, set_some, take, take_list, text};
 use super::media::{MediaLimits, base64, image_format};
+use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
 use super::switches::{strict_switches, switches};
 use super::usage::UsageAt;
@@ -59,7 +60,8 @@ strict_switches!(Bedrock);
 impl Bedrock {
     fn specs(&self, dialect: Dialect, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         dialect.render(self.strictness, tools, |tool| {
-            let description = Some(tool.description_with_examples()).filter(|it| !it.is_empty());
+            let description =
+                Some(tool.description_with_examples()).filter(|text| !text.is_empty());
             let mut spec = json!({"name": tool.name(), "inputSchema": {"json": tool.schema}});
             set_some(&mut spec, "description", description);
             set_some(&mut spec, "strict", tool.is_strict.then_some(true));
@@ -67,16 +69,19 @@ impl Bedrock {
         })
     }
 
-    /// The API cannot forbid calls, and wants some tool declared as long as the history has a call.
+    /// Only Claude can be forbidden to call, so other models are shown no tool then. The API wants
+    /// some tool declared as long as the history has a call.
     fn tool_config(&self, prompt: Prompt<'_>) -> Result<Option<Value>, SchemaError> {
-        if prompt.allowed_tools()?.is_empty() {
+        let is_claude = prompt.model().is_some_and(is_claude);
+        let is_hidden = prompt.allowed_tools()?.is_empty() && !is_claude;
+        if prompt.tools().is_empty() || is_hidden {
             let (name, description) = PLACEHOLDER_TOOL;
             let schema = json!({"json": {"type": "object", "properties": {}}});
             let spec = json!({"name": name, "description": description, "inputSchema": schema});
             let is_needed = prompt.messages().iter().any(has_tool_blocks);
             return Ok(is_needed.then(|| json!({"tools": [{"toolSpec": spec}]})));
         }
-        let tools = if prompt.model().is_some_and(is_claude) {
+        let tools = if is_claude {
             prompt.tools().iter().try_for_each(check_claude_keys)?;
             self.specs(Dialect::AnthropicStrict, prompt.tools())?
         } else {
@@ -121,6 +126,10 @@ impl Bedrock {
 }
 
 impl Provider for Bedrock {
+    fn name(&self) -> String {
+        "bedrock".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         self.specs(Dialect::BedrockStrict, tools)
     }
@@ -133,23 +142,32 @@ impl Provider for Bedrock {
             // A mark covers all before it, and the tools come first.
             let last = messages.last_mut().map(|last| member(last, "content"));
             for blocks in system.iter_mut().chain(last) {
-                absorb(blocks, json!([{"cachePoint": {"type": "default"}}]));
+                add_cache_point(blocks);
             }
         }
         let mut body = json!({"messages": messages});
         set_some(&mut body, "toolConfig", self.tool_config(prompt)?);
         set_some(&mut body, "system", system);
         // `stop_at` is not sent: some models refuse stop sequences.
-        if let Some(tokens) = prompt.max_tokens() {
+        let mut max_tokens = prompt.max_tokens();
+        if is_claude {
+            // Unless it is given a limit, Bedrock stops Claude at 4,096 tokens.
+            max_tokens = Some(prompt.max_tokens_for_claude());
+            if *prompt.stated_choice()? == ToolChoice::None {
+                let fields = json!({"tool_choice": {"type": "none"}});
+                set(&mut body, "additionalModelRequestFields", fields);
+            }
+        }
+        if let Some(tokens) = max_tokens {
             set(member(&mut body, "inferenceConfig"), "maxTokens", tokens);
         }
         Ok(body)
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = json::reply(reply, ARGUMENTS)?;
+        let mut reply = reader::reply(reply, ARGUMENTS)?;
         if !reply["output"]["message"].is_object() {
-            return Err(ReplyError::lacking("`output.message`", &reply));
+            return ReplyError::lacking("`output.message`", &reply).into_turn();
         }
         let mut message = take(member(&mut reply, "output"), "message");
         let reason = Reason::given(text(&reply, "stopReason"));
@@ -171,16 +189,26 @@ impl Provider for Bedrock {
         !self.is_text_only && MEDIA_LIMITS.allow(media)
     }
 
-    fn recognises(&self, message: &Value) -> bool {
-        Format::Bedrock.recognises(message)
-    }
-
     fn user(&self, text: &str) -> Value {
         json!({"role": "user", "content": [{"text": text}]})
     }
 
     fn assistant(&self, text: &str) -> Value {
         json!({"role": "assistant", "content": [{"text": text}]})
+    }
+}
+
+/// Bedrock refuses a mark that comes first, or straight after a video or a document other than a PDF.
+fn add_cache_point(blocks: &mut Value) {
+    let Value::Array(blocks) = blocks else {
+        return;
+    };
+    let place = blocks.iter().rposition(|block| {
+        let document = &block["document"];
+        block["video"].is_null() && (document.is_null() || document["format"] == "pdf")
+    });
+    if let Some(place) = place {
+        blocks.insert(place + 1, json!({"cachePoint": {"type": "default"}}));
     }
 }
 
@@ -195,6 +223,7 @@ fn document_name(answer: &Answer, number: usize) -> String {
 
 fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
     let mut turn = Turn::builder();
+    let budget = Budget::for_arguments();
     for block in &mut blocks {
         turn.text(text(block, "text"));
         for cited in items(&block["citationsContent"]["content"]) {
@@ -202,7 +231,7 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
         }
         if block["toolUse"].is_object() {
             let call = member(block, "toolUse");
-            let input = json::object_or_empty(text(call, "input"));
+            let input = arguments::kept_object(text(call, "input"), &budget);
             // The provider answers the calls of its own tools.
             if call["type"] != "server_tool_use" {
                 let id = turn.call(

@@ -3,9 +3,10 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{USAGE, turn};
-use crate::provider::json::{self, ArgumentsAt, absorb, set, take, text};
+use crate::provider::json::{absorb, member, set, take, text};
+use crate::provider::reader::{self, ArgumentsAt};
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn};
+use crate::provider::{Assembler, ReplyError, Turn, arguments};
 
 const FRAGMENTS: ArgumentsAt =
     ArgumentsAt::Text(&[&["contentBlockDelta", "delta", "toolUse", "input"]]);
@@ -18,16 +19,19 @@ pub(super) struct Events {
     reason: Reason,
     /// The last event of a reply, which has its usage.
     metadata: Option<Value>,
+    /// The whole turn, if the server has reported a call that it could not read.
+    malformed: Option<Turn>,
     has_started: bool,
 }
 
 impl Assembler for Events {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
-        let mut event = json::reply(data.as_bytes(), FRAGMENTS)?;
+        let mut event = reader::reply(data.as_bytes(), FRAGMENTS)?;
         let mut members = event.as_object().into_iter().flatten();
         if let Some((name, body)) = members.find(|(name, _)| name.ends_with("Exception")) {
             let error = json!({"code": name, "message": body["message"]});
-            return Err(ReplyError::reported(&error));
+            self.malformed = Some(ReplyError::reported(&error).into_turn()?);
+            return Ok(());
         }
         if let Some(start) = event.get_mut("contentBlockStart") {
             let block = take(start, "start");
@@ -38,7 +42,9 @@ impl Assembler for Events {
             self.add(more["contentBlockIndex"].as_u64(), delta)?;
         } else if let Some(stop) = event.get("messageStop") {
             self.reason.note(text(stop, "stopReason"));
-        } else if let Some(metadata) = event.get_mut("metadata").filter(|_| self.has_started) {
+        } else if self.has_started
+            && let Some(metadata) = event.get_mut("metadata")
+        {
             self.metadata = Some(metadata.take());
         } else if !self.has_started && event.get("messageStart").is_none() {
             return Err(ReplyError::lacking("an event under its name", &event));
@@ -48,13 +54,28 @@ impl Assembler for Events {
     }
 
     fn is_ended(&self) -> bool {
-        self.metadata.is_some()
+        self.metadata.is_some() || self.malformed.is_some()
     }
 
     fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
-        let is_filled = |block: &Value| block.as_object().is_some_and(|it| !it.is_empty());
-        self.blocks.retain(is_filled);
-        let usage = self.metadata.and_then(|it| USAGE.read(&it["usage"]));
+        if let Some(turn) = self.malformed {
+            return Ok(turn);
+        }
+        self.blocks
+            .retain(|block| block.as_object().is_some_and(|members| !members.is_empty()));
+        for block in &mut self.blocks {
+            if block["citations"].is_array() {
+                let content = json!([{"text": take(block, "text")}]);
+                let citations = take(block, "citations");
+                *block = json!({"citationsContent": {"content": content, "citations": citations}});
+            } else if let Some(fragments) = block["toolUse"]["input"].as_str() {
+                let input = arguments::streamed(fragments).to_owned();
+                set(member(block, "toolUse"), "input", input);
+            }
+        }
+        let usage = self
+            .metadata
+            .and_then(|metadata| USAGE.read(&metadata["usage"]));
         Ok(turn(self.blocks, self.reason).with_usage(usage))
     }
 }
@@ -75,6 +96,10 @@ impl Events {
                 }
                 json!({"reasoningContent": reasoning})
             }
+            // A citation may come before its text, so both start a block of text.
+            Some(kind) if kind == "citation" => {
+                json!({"text": "", "citations": [take(&mut delta, "citation")]})
+            }
             Some(kind) if kind == "toolResult" => {
                 let content = take(&mut delta, "toolResult");
                 set(&mut delta, "toolResult", json!({"content": content}));
@@ -85,7 +110,7 @@ impl Events {
         let position = self.by_index.get(&index);
         let block = position.and_then(|&position| self.blocks.get_mut(position));
         let mut kinds = more.as_object().into_iter().flatten();
-        match block.filter(|block| kinds.all(|(kind, _)| block.get(kind).is_some())) {
+        match block.filter(|block| kinds.any(|(kind, _)| block.get(kind).is_some())) {
             Some(block) => absorb(block, more),
             // Dropping the fragment could leave a call with other arguments than the model wrote.
             None if more.get("toolUse").is_some() => {

@@ -119,10 +119,11 @@ impl<'a> Rewriter<'a> {
             "deprecated",
         ];
         let is_bare = schema.keys().all(|key| beside.contains(&key.as_str()));
+        if !is_bare || self.dialect == Dialect::Ollama {
+            return Ok(false);
+        }
         let reference = schema.get("$ref").and_then(Value::as_str);
-        let target = reference.and_then(|to| walk::resolve(self.original, to));
-        let Some((target, _)) = target.filter(|_| is_bare && self.dialect != Dialect::Ollama)
-        else {
+        let Some((target, _)) = reference.and_then(|to| walk::resolve(self.original, to)) else {
             return Ok(false);
         };
         let name = self.name_for(target, path)?;

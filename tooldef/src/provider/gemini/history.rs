@@ -3,18 +3,22 @@
 use serde_json::Value;
 
 use crate::provider::history::Spelling;
-use crate::provider::json::{absorb, set, take_list, text};
+use crate::provider::json::{absorb, items_mut, set, take_list, text};
 
 const SPELLING: Spelling = Spelling {
     punctuation: ".:",
     max_length: 64,
 };
 
+/// What Google takes in place of a signature: `skip_thought_signature_validator`, as base64.
+const STAND_IN_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
+
 /// `history` as the API takes it:
 ///
 /// - no part is empty or only a signature, and no message is without parts;
 /// - the names in calls and responses are legal;
 /// - a turn of the model's is one message, even if it came in several replies;
+/// - from version 3, the first call of each turn has a signature;
 /// - before version 3, no response has media inside it.
 pub(super) fn sendable(history: &[Value], model: Option<&str>) -> Vec<Value> {
     let is_old = model.is_some_and(|name| name.contains("gemini-2") || name.contains("gemini-1."));
@@ -35,7 +39,20 @@ pub(super) fn sendable(history: &[Value], model: Option<&str>) -> Vec<Value> {
             _ => messages.push(message),
         }
     }
+    if !is_old && model.is_some_and(|name| name.contains("gemini-")) {
+        messages.iter_mut().for_each(sign_first_call);
+    }
     messages
+}
+
+/// A call has no signature if an older model or the host wrote it.
+fn sign_first_call(message: &mut Value) {
+    let first = items_mut(message, "parts").find(|part| part["functionCall"].is_object());
+    if let Some(part) = first
+        && text(part, "thoughtSignature").is_empty()
+    {
+        set(part, "thoughtSignature", STAND_IN_SIGNATURE);
+    }
 }
 
 pub(super) fn mend_parts(parts: &mut Vec<Value>) {
@@ -47,7 +64,7 @@ pub(super) fn mend_parts(parts: &mut Vec<Value>) {
     });
     for part in parts {
         for key in ["functionCall", "functionResponse"] {
-            if let Some(named) = part.get_mut(key).filter(|it| it.is_object()) {
+            if let Some(named) = part.get_mut(key).filter(|named| named.is_object()) {
                 SPELLING.mend(named, "name");
                 let name = text(named, "name");
                 if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {

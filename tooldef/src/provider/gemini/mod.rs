@@ -3,11 +3,12 @@ mod stream;
 
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::dialect::{Dialect, Strictness, at_most};
 use super::error::one_line;
-use super::format::Format;
-use super::json::{self, ArgumentsAt, member, set, set_some, take, take_list, text};
+use super::json::{member, set, set_some, take, take_list, text};
 use super::media::{MediaLimits, base64, media_type};
+use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
 use super::switches::switches;
 use super::usage::UsageAt;
@@ -25,6 +26,10 @@ const USAGE: UsageAt = UsageAt {
 };
 
 /// Google's `generateContent`. Ask for a stream with `alt=sse`.
+///
+/// A result's envelope is sent as an object, or as a string if it holds a `$ref` key, a number from
+/// 2^53 up, or over 24 levels. Before version 3, media go beside the response, since those models
+/// refuse them inside. Vertex's `streamFunctionCallArguments` is refused.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Gemini {
@@ -39,6 +44,10 @@ switches!(Gemini {
 });
 
 impl Provider for Gemini {
+    fn name(&self) -> String {
+        "gemini".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(512, tools, "Gemini")?;
         let declarations = Dialect::Gemini.render(Strictness::Off, tools, |tool| {
@@ -85,7 +94,7 @@ impl Provider for Gemini {
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = json::reply(reply, ARGUMENTS)?;
+        let mut reply = reader::reply(reply, ARGUMENTS)?;
         match candidate(&mut reply)? {
             Some((parts, candidate)) => {
                 let reason = Reason::given(text(&candidate, "finishReason"));
@@ -116,10 +125,6 @@ impl Provider for Gemini {
         takes && !self.is_text_only
     }
 
-    fn recognises(&self, message: &Value) -> bool {
-        Format::Gemini.recognises(message)
-    }
-
     fn user(&self, text: &str) -> Value {
         json!({"role": "user", "parts": [{"text": text}]})
     }
@@ -131,7 +136,7 @@ impl Provider for Gemini {
 
 fn response_part(answer: &Answer) -> Value {
     let key = if answer.is_error() { "error" } else { "output" };
-    let envelope = json::object(answer.json()).filter(|envelope| survives(envelope, 0));
+    let envelope = reader::object(answer.json()).filter(|envelope| survives(envelope, 0));
     let envelope = envelope.unwrap_or_else(|| answer.json().into());
     let mut response = json!({"name": answer.name(), "response": {key: envelope}});
     set_some(&mut response, "id", answer.id());
@@ -185,6 +190,7 @@ fn words(part: &Value) -> &str {
 
 fn turn(mut parts: Vec<Value>, reason: Reason, candidate: &Value) -> Turn {
     let mut turn = Turn::builder();
+    let budget = Budget::for_arguments();
     for part in &mut parts {
         turn.text(words(part));
         if !part["functionCall"].is_object() {
@@ -193,7 +199,9 @@ fn turn(mut parts: Vec<Value>, reason: Reason, candidate: &Value) -> Turn {
         let call = member(part, "functionCall");
         let name = text(call, "name");
         let arguments = text(call, "args");
-        let kept = call.get("args").map(|_| json::object_or_empty(arguments));
+        let kept = call
+            .get("args")
+            .map(|_| arguments::kept_object(arguments, &budget));
         match text(call, "id") {
             "" => turn.call_without_id(name, arguments),
             id => {

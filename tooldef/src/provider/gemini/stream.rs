@@ -1,7 +1,8 @@
 use serde_json::Value;
 
 use super::{ARGUMENTS, USAGE, candidate, turn, words};
-use crate::provider::json::{self, absorb, text};
+use crate::provider::json::{absorb, text};
+use crate::provider::reader;
 use crate::provider::stop::Reason;
 use crate::provider::{Assembler, ReplyError, Stop, Turn, Usage};
 
@@ -16,7 +17,7 @@ pub(super) struct Parts {
 
 impl Assembler for Parts {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
-        let mut chunk = json::reply(data.as_bytes(), ARGUMENTS)?;
+        let mut chunk = reader::reply(data.as_bytes(), ARGUMENTS)?;
         let known = [
             "candidates",
             "usageMetadata",
@@ -26,7 +27,7 @@ impl Assembler for Parts {
         if self.parts.is_empty() && known.iter().all(|key| chunk.get(key).is_none()) {
             return Err(ReplyError::lacking("`candidates`", &chunk));
         }
-        self.usage = USAGE.read(&chunk["usageMetadata"]).or(self.usage);
+        USAGE.update(&mut self.usage, &chunk["usageMetadata"]);
         let (parts, candidate) = candidate(&mut chunk)?.unwrap_or_default();
         let reason = text(&candidate, "finishReason");
         if !matches!(reason, "" | "FINISH_REASON_UNSPECIFIED") {

@@ -3,10 +3,11 @@ mod stream;
 
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::dialect::{Dialect, Strictness, at_most};
-use super::format::Format;
-use super::json::{self, ArgumentsAt, items, member, set, set_some, take, take_list, text};
+use super::json::{items, member, set, set_some, take, take_list, text};
 use super::media::{MediaLimits, data_url, is_pdf, pdf_name};
+use super::reader::{self, ArgumentsAt};
 use super::stop::Reason;
 use super::switches::{strict_switches, switches};
 use super::usage::UsageAt;
@@ -24,6 +25,9 @@ const USAGE: UsageAt = UsageAt {
     cached: &["/prompt_tokens_details/cached_tokens"],
     reasoning: &["/completion_tokens_details/reasoning_tokens"],
 };
+
+/// How the user's message begins that carries the media of results.
+pub(crate) const ATTACHED_BY: &str = "Attached by the tool";
 
 /// Chat Completions, the format of most servers that are compatible with OpenAI.
 ///
@@ -47,6 +51,10 @@ switches!(OpenAiChat {
 strict_switches!(OpenAiChat);
 
 impl Provider for OpenAiChat {
+    fn name(&self) -> String {
+        "openai_chat".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(128, tools, "Chat Completions")?;
         Dialect::OpenAiStrict.render(self.strictness, tools, |tool| {
@@ -84,7 +92,7 @@ impl Provider for OpenAiChat {
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = match json::reply(reply, ARGUMENTS) {
+        let mut reply = match reader::reply(reply, ARGUMENTS) {
             Ok(reply) => reply,
             Err(error) => return error.into_turn(),
         };
@@ -94,7 +102,7 @@ impl Provider for OpenAiChat {
         let mut choice = first_choice(&mut reply)?;
         let reason = Reason::given(text(&choice, "finish_reason"));
         let turn = turn(take(&mut choice, "message"), reason)?;
-        Ok(turn.with_usage(USAGE.read(&reply["usage"])))
+        Ok(turn.with_usage(USAGE.read(&reply["usage"]).or(USAGE.read(&choice["usage"]))))
     }
 
     fn stream(&self) -> Stream {
@@ -109,7 +117,7 @@ impl Provider for OpenAiChat {
             let name = answer.name();
             messages.push(json!({"role": "tool", "tool_call_id": id, "content": answer.json()}));
             if !answer.media().is_empty() {
-                let label = format!("Attached by the tool `{name}` to the result of call {id}:");
+                let label = format!("{ATTACHED_BY} `{name}` to the result of call {id}:");
                 attached.push(json!({"type": "text", "text": label}));
                 attached.extend(answer.media().iter().map(media_part));
             }
@@ -122,10 +130,6 @@ impl Provider for OpenAiChat {
 
     fn accepts(&self, media: &Media) -> bool {
         !self.is_text_only && MediaLimits::WIDE.allow(media)
-    }
-
-    fn recognises(&self, message: &Value) -> bool {
-        Format::Chat.recognises(message)
     }
 }
 
@@ -171,7 +175,7 @@ fn turn(mut message: Value, reason: Reason) -> Result<Turn, ReplyError> {
         let function = &call["function"];
         let arguments = text(function, "arguments");
         let id = turn.call(text(call, "id"), text(function, "name"), arguments);
-        let arguments = json::text_or_empty(arguments);
+        let arguments = arguments::kept_text(arguments);
         set(member(call, "function"), "arguments", arguments);
         set(call, "id", id);
         set(call, "type", "function");

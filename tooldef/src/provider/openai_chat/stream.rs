@@ -3,9 +3,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{ARGUMENTS, USAGE, first_choice, turn, words};
-use crate::provider::json::{self, absorb, member, set, take, take_list, text};
+use crate::provider::json::{absorb, member, set, take, take_list, text};
+use crate::provider::reader;
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn, Usage};
+use crate::provider::{Assembler, ReplyError, Turn, Usage, arguments};
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -22,15 +23,16 @@ pub(super) struct Chunks {
 
 impl Assembler for Chunks {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
-        let mut chunk = json::reply(data.as_bytes(), ARGUMENTS)?;
+        let mut chunk = reader::reply(data.as_bytes(), ARGUMENTS)?;
         self.has_choices |= chunk.get("choices").is_some();
         if !self.has_choices && chunk["type"] != "ping" {
             return Err(ReplyError::lacking("`choices`", &chunk));
         }
-        // Groq has the usage in a member of its own.
-        let usage = [&chunk["usage"], &chunk["x_groq"]["usage"]];
-        self.usage = usage.iter().find_map(|it| USAGE.read(it)).or(self.usage);
         let mut choice = first_choice(&mut chunk)?;
+        // Moonshot has the usage in the choice, and Groq in a member of its own.
+        for holder in [&choice, &chunk["x_groq"], &chunk] {
+            USAGE.update(&mut self.usage, &holder["usage"]);
+        }
         self.reason.note(text(&choice, "finish_reason"));
         let mut delta = take(&mut choice, "delta");
         for fragment in take_list(&mut delta, "tool_calls")? {
@@ -52,6 +54,12 @@ impl Assembler for Chunks {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
+        for call in &mut self.calls {
+            if let Some(fragments) = call["function"]["arguments"].as_str() {
+                let whole = arguments::streamed(fragments).to_owned();
+                set(member(call, "function"), "arguments", whole);
+            }
+        }
         set(&mut self.message, "tool_calls", self.calls);
         Ok(turn(self.message, self.reason)?.with_usage(self.usage))
     }
@@ -93,11 +101,6 @@ impl Chunks {
         let Some(call) = self.calls.get_mut(position) else {
             return;
         };
-        // Some gateways end with the whole call once more.
-        let so_far = text(&call["function"], "arguments");
-        if restates(text(function, "arguments"), so_far) && (!id.is_empty() || is_named) {
-            take(member(&mut fragment, "function"), "arguments");
-        }
         if !id.is_empty() {
             if text(call, "id").is_empty() {
                 set(call, "id", id.as_str());
@@ -145,13 +148,6 @@ impl Chunks {
     }
 }
 
-/// Whether `arguments` are the very object that has already come.
-fn restates(arguments: &str, so_far: &str) -> bool {
-    // The lengths are compared first, so that short fragments do not each parse all before them.
-    arguments.len() * 2 >= so_far.len()
-        && json::object(so_far).is_some_and(|whole| json::object(arguments) == Some(whole))
-}
-
 /// Whether `so_far` is a whole object, and `arguments` could be the start of another.
 fn begins_another(so_far: &str, arguments: &str) -> bool {
     so_far.ends_with('}') && arguments.starts_with('{')
@@ -166,11 +162,11 @@ fn add_reasoning(blocks: &mut Value, piece: Value) {
     let has_words = !text(&piece, "text").is_empty() || !text(&piece, "thinking").is_empty();
     let continues = |block: &&mut Value| {
         let is_closed = has_words && !text(block, "signature").is_empty();
-        block["type"] == piece["type"] && block["index"] == piece["index"] && !is_closed
+        is_text && block["type"] == piece["type"] && block["index"] == piece["index"] && !is_closed
     };
     // Blocks of a few types may take turns, so the search need not go far back.
-    let latest = blocks.as_array_mut().into_iter().flatten().rev().take(8);
-    let Some(block) = latest.filter(|_| is_text).find(continues) else {
+    let mut latest = blocks.as_array_mut().into_iter().flatten().rev().take(8);
+    let Some(block) = latest.find(continues) else {
         return absorb(blocks, Value::Array(vec![piece]));
     };
     for (key, value) in piece.as_object().into_iter().flatten() {

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::provider::history::{Spelling, is_blank};
+use crate::provider::history::{ShortIds, Spelling, is_blank};
 use crate::provider::json::{items, text};
 
 /// `history` as the API takes it, when it has stored nothing:
 ///
 /// - no message of the model's is blank;
 /// - reasoning holds its content, and leads to an item of the model's;
-/// - the names of calls are legal.
+/// - the names of calls are legal, and their ids at most 64 characters long.
 pub(super) fn sendable(history: &[Value]) -> Vec<Value> {
     // Reasoning is judged by what follows it, so the items are gathered from last to first.
     let mut reversed: Vec<Value> = Vec::new();
@@ -41,6 +41,10 @@ pub(super) fn sendable(history: &[Value]) -> Vec<Value> {
         }
     }
     reversed.reverse();
+    let mut ids = ShortIds::new(64);
+    for item in &mut reversed {
+        ids.mend(item, "call_id");
+    }
     reversed
 }
 

@@ -1,13 +1,15 @@
+mod closing;
 mod history;
 mod stream;
 
 use serde_json::{Value, json};
 
+use super::arguments;
 use super::dialect::{Dialect, Strictness};
-use super::format::Format;
 use super::history::Spelling;
-use super::json::{self, ArgumentsAt, set, set_some, take_list, text};
+use super::json::{items, set, set_some, take_list, text};
 use super::media::{MediaLimits, data_url, is_pdf, pdf_name};
+use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
 use super::switches::{strict_switches, switches};
 use super::usage::UsageAt;
@@ -27,15 +29,6 @@ const USAGE: UsageAt = UsageAt {
     reasoning: &["/output_tokens_details/reasoning_tokens"],
 };
 
-/// Items for tools that the host added beside the dispatcher's. Only the host can answer them.
-const HOSTS_CALLS: [&str; 5] = [
-    "apply_patch_call",
-    "computer_call",
-    "custom_tool_call",
-    "local_shell_call",
-    "mcp_approval_request",
-];
-
 /// OpenAI's Responses API. The history is yours, so requests ask the server not to store it.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
@@ -48,6 +41,10 @@ switches!(OpenAiResponses {});
 strict_switches!(OpenAiResponses);
 
 impl Provider for OpenAiResponses {
+    fn name(&self) -> String {
+        "openai_responses".to_owned()
+    }
+
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         // Without `strict`, the server would try strict mode.
         Dialect::OpenAiStrict.render(self.strictness, tools, |tool| {
@@ -72,7 +69,10 @@ impl Provider for OpenAiResponses {
         };
         set_some(&mut body, "tool_choice", choice);
         // Nothing is stored, so reasoning can go back only as its content. GPT-4 has none.
-        if !prompt.model().is_some_and(|it| it.starts_with("gpt-4")) {
+        if !prompt
+            .model()
+            .is_some_and(|model| model.starts_with("gpt-4"))
+        {
             set(&mut body, "include", ["reasoning.encrypted_content"]);
         }
         set(&mut body, "store", false);
@@ -82,7 +82,7 @@ impl Provider for OpenAiResponses {
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
-        let mut reply = json::reply(reply, ARGUMENTS)?;
+        let mut reply = reader::reply(reply, ARGUMENTS)?;
         if reply.get("output").is_none() && reply["object"] != "response" {
             return Err(ReplyError::lacking("`output`", &reply));
         }
@@ -111,10 +111,6 @@ impl Provider for OpenAiResponses {
     fn accepts(&self, media: &Media) -> bool {
         !self.is_text_only && MediaLimits::WIDE.allow(media)
     }
-
-    fn recognises(&self, message: &Value) -> bool {
-        Format::Responses.recognises(message)
-    }
 }
 
 fn media_part(media: &Media) -> Value {
@@ -137,16 +133,30 @@ fn reason(response: &Value, status: &str) -> Result<Reason, ReplyError> {
     }
 }
 
-fn turn(mut items: Vec<Value>, mut reason: Reason) -> Turn {
+/// Whether `item` calls a tool that the host added beside the dispatcher's, and that only the host
+/// can answer.
+fn is_hosts_call(item: &Value) -> bool {
+    match text(item, "type") {
+        "apply_patch_call"
+        | "computer_call"
+        | "custom_tool_call"
+        | "local_shell_call"
+        | "mcp_approval_request" => true,
+        "shell_call" => item["environment"].is_null() || item["environment"]["type"] == "local",
+        "tool_search_call" => item["execution"] == "client",
+        _ => false,
+    }
+}
+
+fn turn(mut output: Vec<Value>, mut reason: Reason) -> Turn {
     let mut turn = Turn::builder();
+    let budget = Budget::for_arguments();
     let mut is_refusal = false;
     // Reasoning that leads to nothing is refused when it is sent back.
-    while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
-    let has_final_answer = items.iter().any(|item| item["phase"] == "final_answer");
-    let has_hosts_call = items
-        .iter()
-        .any(|it| HOSTS_CALLS.contains(&text(it, "type")));
-    for mut item in items {
+    while output.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    let has_final_answer = output.iter().any(|item| item["phase"] == "final_answer");
+    let has_hosts_call = output.iter().any(is_hosts_call);
+    for mut item in output {
         if item["type"] == "function_call" {
             if reason.stop() == Stop::Complete && Stop::of(text(&item, "status")) != Stop::Complete
             {
@@ -154,13 +164,13 @@ fn turn(mut items: Vec<Value>, mut reason: Reason) -> Turn {
             }
             let arguments = text(&item, "arguments");
             let id = turn.call(text(&item, "call_id"), text(&item, "name"), arguments);
-            let arguments = json::text_or_empty(arguments);
+            let arguments = arguments::kept_text(arguments);
             set(&mut item, "arguments", arguments);
             set(&mut item, "call_id", id);
             Spelling::PLAIN.mend(&mut item, "name");
         } else if item["type"] == "message" {
             let mut words = text(&item, "content").to_owned();
-            for part in json::items(&item["content"]) {
+            for part in items(&item["content"]) {
                 is_refusal |= part["type"] == "refusal";
                 words.extend([text(part, "text"), text(part, "refusal")]);
             }
@@ -173,7 +183,7 @@ fn turn(mut items: Vec<Value>, mut reason: Reason) -> Turn {
             }
         } else if item["type"] == "tool_search_call" && item["arguments"].is_string() {
             // The one item whose `arguments` are an object.
-            let arguments = json::object_or_empty(text(&item, "arguments"));
+            let arguments = arguments::kept_object(text(&item, "arguments"), &budget);
             set(&mut item, "arguments", arguments);
         }
         turn.message(item);

@@ -2,10 +2,12 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::closing::{fill, merge};
 use super::{ARGUMENTS, USAGE, reason, turn};
-use crate::provider::json::{self, absorb, member, set, take, take_list, text};
+use crate::provider::json::{absorb, member, set, take, take_list, text};
+use crate::provider::reader;
 use crate::provider::stop::Reason;
-use crate::provider::{Assembler, ReplyError, Turn, Usage};
+use crate::provider::{Assembler, ReplyError, Turn, Usage, arguments};
 
 #[derive(Default)]
 pub(super) struct Items {
@@ -13,7 +15,7 @@ pub(super) struct Items {
     /// Positions in `items`: of the latest item with each id or call id, and with each index.
     by_id: HashMap<String, usize>,
     by_index: HashMap<u64, usize>,
-    /// The items as the closing event lists them. Some gateways leave that list empty.
+    /// The items as the closing event lists them.
     output: Vec<Value>,
     reason: Reason,
     usage: Option<Usage>,
@@ -29,9 +31,31 @@ struct Item {
     is_done: bool,
 }
 
+impl Item {
+    /// The item as far as it came, if it is worth keeping.
+    fn into_value(mut self) -> Option<Value> {
+        if self.value["type"] == "function_call" {
+            let whole = arguments::streamed(text(&self.value, "arguments")).to_owned();
+            set(&mut self.value, "arguments", whole);
+            return Some(self.value);
+        }
+        let is_whole = self.is_done && self.value.is_object();
+        if self.text.is_empty() {
+            return is_whole.then_some(self.value);
+        }
+        let message = json!({"type": "message", "role": "assistant", "content": self.text});
+        if is_whole {
+            fill(&mut self.value, message);
+            Some(self.value)
+        } else {
+            Some(message)
+        }
+    }
+}
+
 impl Assembler for Items {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
-        let mut event = json::reply(data.as_bytes(), ARGUMENTS)?;
+        let mut event = reader::reply(data.as_bytes(), ARGUMENTS)?;
         let kind = text(&event, "type").to_owned();
         self.has_started |= kind.starts_with("response.");
         if kind.is_empty() || !(self.has_started || kind == "keepalive") {
@@ -42,37 +66,42 @@ impl Assembler for Items {
                 let item = self.open(&event);
                 item.value = take(&mut event, "item");
             }
-            "output_item.done" => {
-                let item = match self.find(&event) {
-                    Some(item) => item,
-                    None => self.open(&event),
-                };
-                item.value = take(&mut event, "item");
+            "output_item.done" if event["item"].is_object() => {
+                let item = self.find_or_open(&event);
+                let earlier = std::mem::replace(&mut item.value, take(&mut event, "item"));
+                fill(&mut item.value, earlier);
                 item.is_done = true;
             }
             "function_call_arguments.delta" => {
-                if let Some(item) = self.find(&event) {
-                    let arguments = member(&mut item.value, "arguments");
-                    absorb(arguments, take(&mut event, "delta"));
-                }
+                let call = self.call(&event);
+                absorb(member(call, "arguments"), take(&mut event, "delta"));
             }
-            "function_call_arguments.done" if event["arguments"].is_string() => {
-                if let Some(item) = self.find(&event) {
-                    set(&mut item.value, "arguments", take(&mut event, "arguments"));
-                }
+            "function_call_arguments.done" if !arguments::is_empty(text(&event, "arguments")) => {
+                set(
+                    self.call(&event),
+                    "arguments",
+                    take(&mut event, "arguments"),
+                );
             }
             "output_text.delta" | "refusal.delta" => {
                 shown.push_str(text(&event, "delta"));
-                let item = match self.find(&event) {
-                    Some(item) => item,
-                    None => self.open(&event),
-                };
-                item.text.push_str(text(&event, "delta"));
+                self.find_or_open(&event)
+                    .text
+                    .push_str(text(&event, "delta"));
+            }
+            "output_text.done" => {
+                let item = self.find_or_open(&event);
+                if item.text.is_empty() {
+                    item.text.push_str(text(&event, "text"));
+                }
             }
             end @ ("completed" | "incomplete" | "failed") => {
                 let mut response = take(&mut event, "response");
-                let status = response["status"].as_str().filter(|_| end == "completed");
-                self.reason = reason(&response, status.unwrap_or(end))?;
+                let status = match response["status"].as_str() {
+                    Some(status) if end == "completed" => status,
+                    _ => end,
+                };
+                self.reason = reason(&response, status)?;
                 self.output = take_list(&mut response, "output")?;
                 self.usage = USAGE.read(&response["usage"]);
                 self.is_ended = true;
@@ -87,17 +116,9 @@ impl Assembler for Items {
     }
 
     fn finish(self: Box<Self>) -> Result<Turn, ReplyError> {
-        if !self.output.is_empty() {
-            return Ok(turn(self.output, self.reason).with_usage(self.usage));
-        }
-        let item = |item: Item| match text(&item.value, "type") {
-            "function_call" => Some(item.value),
-            _ if item.is_done && item.value.is_object() => Some(item.value),
-            _ if item.text.is_empty() => None,
-            _ => Some(json!({"type": "message", "role": "assistant", "content": item.text})),
-        };
-        let items = self.items.into_iter().filter_map(item);
-        Ok(turn(items.collect(), self.reason).with_usage(self.usage))
+        let streamed = self.items.into_iter().filter_map(Item::into_value);
+        let output = merge(self.output, streamed.collect());
+        Ok(turn(output, self.reason).with_usage(self.usage))
     }
 }
 
@@ -115,8 +136,25 @@ impl Items {
         &mut self.items[position]
     }
 
+    fn find_or_open(&mut self, event: &Value) -> &mut Item {
+        match self.find(event) {
+            Some(position) => &mut self.items[position],
+            None => self.open(event),
+        }
+    }
+
+    /// The call that an event has arguments for. If it was never announced, the closing event may
+    /// still name it.
+    fn call(&mut self, event: &Value) -> &mut Value {
+        let call = &mut self.find_or_open(event).value;
+        if call.is_null() {
+            *call = json!({"type": "function_call", "id": event["item_id"]});
+        }
+        call
+    }
+
     /// The unfinished item that an event is about: by id, else by index, else the latest.
-    fn find(&mut self, event: &Value) -> Option<&mut Item> {
+    fn find(&self, event: &Value) -> Option<usize> {
         let index = event["output_index"].as_u64();
         let by_id = ids(event).find_map(|id| self.by_id.get(id).copied());
         let by_index = index.and_then(|index| self.by_index.get(&index).copied());
@@ -127,8 +165,8 @@ impl Items {
             (None, None) if index.is_none() => self.items.len().checked_sub(1)?,
             (None, None) => return None,
         };
-        let item = self.items.get_mut(position)?;
-        (!item.is_done || by_id.is_some()).then_some(item)
+        let item = self.items.get(position)?;
+        (!item.is_done || by_id.is_some()).then_some(position)
     }
 
     fn has_id(&self, position: usize, event: &Value) -> bool {

@@ -3,7 +3,6 @@ mod parse;
 
 use serde_json::{Value, json};
 
-use super::format::has_tool_blocks;
 use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError};
 use super::{Stop, Stream, ToolChoice, Turn};
 use crate::ToolDefinition;
@@ -41,6 +40,19 @@ colon and one JSON object. To finish, write the label `Final Answer`, a colon an
 /// # Ok::<(), tooldef::provider::ReplyError>(())
 /// ```
 ///
+/// | The model writes | What happens |
+/// |---|---|
+/// | Labels in bold, in a list, as headings, in any case or on one line; fenced or multi-line JSON; CRLF | It is read as the usual form |
+/// | `Action: add({…})`, or an object with `action` and `action_input` | The same |
+/// | Several actions | Each is a call, and gets its own `Observation:` line |
+/// | An `Observation:` or `Final Answer:` after an action | It was made up, so it and all that follows are dropped |
+/// | `Final Answer:` | All that follows is `turn.text()` |
+/// | `<think>…</think>`, even without its opening or its closing tag | It is skipped, with any action that is tried out in it |
+/// | Anything else, such as an action without its input | A `malformed_arguments` envelope says what form is wanted |
+///
+/// An observation is one line of JSON in which the colon after anything like a label is escaped, so
+/// a tool's text cannot pass for a step.
+///
 /// A turn's text is its final answer. A stream passes on the steps too, with their labels.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
@@ -56,6 +68,10 @@ impl<P> React<P> {
 }
 
 impl<P: Provider + Clone + 'static> Provider for React<P> {
+    fn name(&self) -> String {
+        format!("react/{}", self.carrier.name())
+    }
+
     /// A string: the catalogue and the form to write in, for the system prompt.
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         Ok(catalogue(tools).into())
@@ -92,10 +108,6 @@ impl<P: Provider + Clone + 'static> Provider for React<P> {
             lines if lines.is_empty() => Vec::new(),
             lines => vec![self.user(&lines.join("\n"))],
         }
-    }
-
-    fn recognises(&self, message: &Value) -> bool {
-        self.carrier.recognises(message) && !has_tool_blocks(message)
     }
 
     fn user(&self, text: &str) -> Value {

@@ -36,7 +36,7 @@ pub(super) fn step(text: &str) -> Step<'_> {
     // A reasoning model tries out steps while it thinks. Tags in its final answer are only text.
     let answer_mark = marks(text, 0)
         .into_iter()
-        .find(|it| it.label == Label::Answer);
+        .find(|mark| mark.label == Label::Answer);
     let meant = reasoning::outside(text, answer_mark.map_or(text.len(), |mark| mark.start));
     let text = &text[..meant.end];
     let marks = marks(text, meant.start);

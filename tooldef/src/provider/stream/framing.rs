@@ -1,6 +1,6 @@
 //! Splits a body into events.
 
-use crate::provider::json::without_bom;
+use crate::provider::reader::without_bom;
 use crate::provider::{ReplyError, ReplyErrorKind};
 
 type Listener<'a> = dyn FnMut(&str) -> Result<(), ReplyError> + 'a;
@@ -51,6 +51,10 @@ impl Framing {
                 on(&text.map_err(|_| not_text())?)
             }
         }
+    }
+
+    pub(super) fn has_json(&self) -> bool {
+        !matches!(self, Self::Text(_))
     }
 
     /// What ends an event.

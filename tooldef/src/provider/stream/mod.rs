@@ -6,7 +6,7 @@ use std::fmt;
 
 use framing::Framing;
 
-use super::json::{self, ArgumentsAt};
+use super::reader::{self, ArgumentsAt};
 use super::reasoning::Filter;
 use super::{MAX_REPLY_BYTES, ReplyError, ReplyErrorKind, Stop, Turn};
 
@@ -36,6 +36,9 @@ pub trait Assembler: Send {
 }
 
 /// Reads a streamed reply, wherever its chunks are split.
+///
+/// Reasoning that the text starts with is not passed on. But if a chat template opens `<think>`
+/// itself, the reply has only the closing tag, and only [`Turn::text`] is without it.
 ///
 /// ```
 /// use tooldef::provider::{Ollama, Provider, Stop};
@@ -148,7 +151,7 @@ impl Stream {
         self.read_within_limit(data.len(), |stream, text| {
             stream.before_events = None;
             stream.is_done |= data.trim() == DONE;
-            if stream.is_done {
+            if stream.is_done || stream.framing.has_json() && is_keep_alive(data) {
                 return Ok(());
             }
             stream.assembler.event(data, text)
@@ -192,7 +195,7 @@ impl Stream {
         let is_stream = !self.is_something_else;
         match self.before_events {
             None => self.assembler.finish(),
-            Some(body) => match json::reply(&body, ArgumentsAt::Text(&[])) {
+            Some(body) => match reader::reply(&body, ArgumentsAt::Text(&[])) {
                 Ok(reply) => Err(ReplyError::lacking("the events of a stream", &reply)),
                 Err(error) if error.kind() != ReplyErrorKind::NotJson => Err(error),
                 Err(error) if !is_stream || !self.framing.could_begin_with(&body) => Err(error),
@@ -218,12 +221,19 @@ impl Stream {
         if let Some(filter) = &mut self.reasoning {
             text = filter.push(&text);
         }
-        self.failure.clone().map_or(Ok(text), Err)
+        match &self.failure {
+            Some(error) => Err(error.clone()),
+            None => Ok(text),
+        }
     }
 
     fn feed(&mut self, chunk: &[u8], text: &mut String) -> Result<(), ReplyError> {
         let has_marker = matches!(self.framing, Framing::ServerSent { .. });
+        let has_json = self.framing.has_json();
         let fed = self.framing.split(chunk, &mut |data| {
+            if has_json && is_keep_alive(data) {
+                return Ok(());
+            }
             self.is_done |= has_marker && data.trim() == DONE;
             if !self.is_done {
                 self.assembler.event(data, text)?;
@@ -233,6 +243,11 @@ impl Stream {
         });
         if self.is_done { Ok(()) } else { fed }
     }
+}
+
+/// Some gateways keep a stream alive with events that are only `null`.
+fn is_keep_alive(data: &str) -> bool {
+    data.trim() == "null"
 }
 
 impl fmt::Debug for Stream {
