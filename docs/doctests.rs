@@ -30,7 +30,6 @@ pages! {
     keys: "keys.md",
     lenient: "lenient.md",
     #[cfg(feature = "mcp")] mcp: "mcp.md",
-    #[cfg(feature = "mcp")] mcp_http: "mcp-http.md",
     #[cfg(feature = "mcp")] mcp_import: "mcp-import.md",
     performance: "performance.md",
     #[cfg(feature = "postgres")] postgres: "postgres.md",

@@ -228,3 +228,34 @@ async fn a_replayed_call_shows_the_model_the_same() {
         (shown(&first), first.value())
     );
 }
+
+#[tokio::test]
+async fn what_is_for_the_user_alone_reaches_the_host_and_not_the_model() {
+    let for_user = json!({"audience": ["user"]});
+    let content = json!([
+        {"type": "text", "text": "Sent.", "annotations": {"audience": ["user", "assistant"]}},
+        {"type": "text", "text": "PIN 9731", "annotations": for_user},
+        {"type": "image", "mimeType": "image/png", "data": "cG5n", "annotations": for_user},
+    ]);
+    for answer in [
+        json!({"content": content}),
+        json!({"content": content, "isError": true}),
+        json!({"content": content, "structuredContent": {"id": 1}}),
+    ] {
+        let is_text = answer.as_object().unwrap().len() == 1;
+        let answer = move |request: &Value| crate::scripted::result(request, answer.clone());
+        let envelope = call(&crate::scripted::one_tool(answer).await, "far_t", json!({})).await;
+        let shown = envelope.to_model_json();
+        assert!(
+            shown.contains("Sent.") && shown.contains("for the user only"),
+            "{shown}"
+        );
+        assert!(
+            !shown.contains("9731") && envelope.media().is_empty(),
+            "{shown}"
+        );
+        if is_text {
+            assert_eq!(envelope.value(), Some(&json!("Sent.\nPIN 9731")));
+        }
+    }
+}

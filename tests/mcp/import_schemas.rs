@@ -206,3 +206,64 @@ async fn declare_sees_and_mends_descriptions_and_schemas() {
     let refused = call(&far, "far_mended", json!({"a": 1})).await;
     assert_eq!(refused.kind(), Some(ErrorKind::InvalidArguments));
 }
+
+#[tokio::test]
+async fn null_reaches_a_property_that_openapi_calls_nullable() {
+    let echo = |request: &Value| {
+        result(
+            request,
+            json!({"content": [], "structuredContent": request["params"]["arguments"]}),
+        )
+    };
+    for property in [
+        json!({"type": "string", "nullable": true}),
+        json!({"type": ["string"], "enum": ["a"], "x-nullable": true}),
+        json!({"$ref": "#/$defs/text", "nullable": true}),
+        json!({"allOf": [{"type": "string"}], "nullable": true}),
+    ] {
+        let mut listed = tool("t");
+        let row = json!({"type": "object", "properties": {"nullable": property}});
+        listed["inputSchema"] = json!({
+            "type": "object",
+            "properties": {"a": property, "rows": {"type": "array", "items": row}},
+            "$defs": {"text": {"type": "string"}},
+        });
+        let import = scripted::import(move |_| json!({"tools": [listed]}), echo).await;
+        let far = build(import.connect().await.unwrap());
+        for sent in [
+            json!({"a": null, "rows": [{"nullable": null}]}),
+            json!({"a": "a"}),
+        ] {
+            assert_eq!(
+                call(&far, "far_t", sent.clone()).await.value(),
+                Some(&sent),
+                "{property}"
+            );
+        }
+        let wrong = call(&far, "far_t", json!({"a": 1})).await;
+        assert_eq!(wrong.kind(), Some(ErrorKind::InvalidArguments));
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_is_only_for_a_user_interface_is_skipped() {
+    let seen_by = |name, visibility: Value| {
+        let mut tool = tool(name);
+        tool["_meta"] = json!({"ui": {"visibility": visibility}});
+        tool
+    };
+    let tools = [
+        seen_by("button", json!(["app"])),
+        seen_by("both", json!(["app", "model"])),
+        tool("plain"),
+    ];
+    let imported = import(json!(tools)).await;
+    assert!(
+        imported
+            .tools()
+            .iter()
+            .map(|tool| tool.name())
+            .eq(["both", "plain"])
+    );
+    assert_eq!(imported.skipped()[0].name(), "button");
+}

@@ -8,7 +8,14 @@ use tooldef::CancellationToken;
 
 use crate::client::{Dialect, Events, HANDSHAKE, Lines, REVISIONS, STATELESS, Site, Web};
 use crate::client::{failure, notification, soon, text};
-use crate::fixtures;
+use crate::fixtures::{self, Shop};
+
+/// `wait` goes on after it is cancelled, until this releases it.
+async fn assert_waits_for_the_body<T>(server: &tokio::task::JoinHandle<T>, shop: &Shop) {
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert!(!server.is_finished());
+    shop.release.notify_one();
+}
 
 #[tokio::test]
 async fn cancellation_reaches_the_body_and_nothing_is_sent() {
@@ -22,6 +29,8 @@ async fn cancellation_reaches_the_body_and_nothing_is_sent() {
         soon(shop.cancelled.notified()).await;
         client.close().await;
         assert_eq!(client.next().await, Value::Null);
+        assert_waits_for_the_body(&client.served, &shop).await;
+        soon(client.served).await.unwrap().unwrap();
     }
 }
 
@@ -56,6 +65,7 @@ async fn a_call_that_runs_when_the_input_ends_is_answered() {
                 assert_eq!(text(&client.next().await), "1");
             } else {
                 assert!(failure(&client.next().await).contains("cancelled"));
+                assert_waits_for_the_body(&client.served, &shop).await;
             }
             soon(client.served).await.unwrap().unwrap();
         }
@@ -100,6 +110,7 @@ async fn a_shutdown_answers_what_is_running_over_http() {
             let reply = Events::new(soon(call).await.unwrap().unwrap()).next().await;
             if grace.is_zero() {
                 assert!(failure(&reply).contains("cancelled"));
+                assert_waits_for_the_body(&site.served, &site.shop).await;
             } else {
                 assert_eq!(text(&reply), "1");
             }

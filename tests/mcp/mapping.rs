@@ -56,8 +56,8 @@ async fn every_hint_is_stated() {
         assert_eq!(client.tool("add").await["title"], "Addition");
         for (name, read_only, idempotent, destructive) in [
             ("add", true, true, false),
-            ("echo", false, true, false),
-            ("send", false, false, false),
+            ("echo", false, true, true),
+            ("send", false, false, true),
             ("delete", false, false, true),
         ] {
             let expected = json!({
@@ -329,4 +329,19 @@ async fn a_result_that_breaks_its_schema_is_no_plain_success() {
             assert_eq!(result.get("structuredContent"), None);
         }
     }
+}
+
+#[tokio::test]
+async fn only_a_write_that_is_not_declared_destructive_can_be_listed_as_additive() {
+    let server = fixtures::server().listing(|_| tooldef::mcp::Listing::new().additive(true));
+    let session = fixtures::session(&Default::default());
+    let mut client = Lines::open(server, session, Dialect::new(STATELESS)).await;
+    assert_eq!(
+        client.tool("send").await["annotations"]["destructiveHint"],
+        false
+    );
+    assert_eq!(
+        client.tool("delete").await["annotations"]["destructiveHint"],
+        true
+    );
 }

@@ -132,3 +132,25 @@ async fn a_deleted_session_frees_its_place() {
     assert_eq!(initialize(&site, "ada").await, 200);
     assert!(is_open(&kept).await);
 }
+
+#[tokio::test]
+async fn a_huge_initialize_opens_no_session() {
+    let site = Site::start(fixtures::server()).await;
+    let mut web = Web::open(&site.url, "ada", STATELESS).await;
+    web.dialect.revision = HANDSHAKE;
+    let mut hello = web.dialect.initialize();
+    hello["params"]["clientInfo"]["name"] = "x".repeat(100_000).into();
+    let response = web.send(&hello).await;
+    assert_eq!(response.status(), 413);
+    assert!(!response.headers().contains_key("mcp-session-id"));
+}
+
+#[tokio::test]
+async fn among_callers_with_as_many_sessions_the_least_recently_used_goes() {
+    let site = Site::start(fixtures::server().max_sessions(2)).await;
+    let ada = Web::open(&site.url, "ada", HANDSHAKE).await;
+    let bob = Web::open(&site.url, "bob", HANDSHAKE).await;
+    assert!(is_open(&ada).await);
+    assert_eq!(initialize(&site, "eve").await, 200);
+    assert_eq!((is_open(&ada).await, is_open(&bob).await), (true, false));
+}

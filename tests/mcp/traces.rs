@@ -119,3 +119,36 @@ async fn a_trace_continues_through_a_server_and_its_import() {
     call["params"]["_meta"]["traceparent"] = TRACEPARENT.into();
     assert_eq!(text(&client.ask(&call).await), TRACE);
 }
+
+#[tokio::test]
+async fn a_calls_span_has_its_requests_id_and_says_how_it_failed() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let printer = tracing_subscriber::fmt()
+        .with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE)
+        .with_writer(log.reopen().unwrap());
+    let _subscriber = subscribe_on_this_thread(printer.finish());
+    let (mut client, _) = Lines::shop(STATELESS).await;
+    for (id, name, arguments, expected) in [
+        ("good", "add", json!({"a": 1, "b": 2}), None),
+        ("bad", "add", json!({}), Some(r#"error.type="tool_error""#)),
+        (
+            "unknown",
+            "nothing",
+            json!({}),
+            Some(r#"error.type="-32602""#),
+        ),
+    ] {
+        let mut call = client.dialect.call(name, arguments);
+        call["id"] = id.into();
+        client.ask(call).await;
+        let printed = std::fs::read_to_string(log.path()).unwrap();
+        let id = format!("jsonrpc.request.id={id:?}");
+        let closed = printed.lines().rfind(|line| line.contains(&id)).unwrap();
+        assert_eq!(
+            closed.contains("error.type"),
+            expected.is_some(),
+            "{closed}"
+        );
+        assert!(closed.contains(expected.unwrap_or_default()), "{closed}");
+    }
+}

@@ -337,3 +337,33 @@ async fn lenient_mode_repairs_the_found_tools_arguments_and_explains_a_bad_wrapp
     assert!(refused.error().unwrap().contains("code fence"), "{refused}");
     assert_eq!(refused.effect(), Some(Effect::None));
 }
+
+#[test]
+fn searches_wait_for_the_ranking_without_a_thread_each() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime
+        .max_blocking_threads(2)
+        .enable_all()
+        .build()
+        .unwrap();
+    let gate = Arc::new(std::sync::OnceLock::new());
+    let opened = gate.clone();
+    let shop = shop::builder().tool_search(move |deferred| {
+        opened.wait();
+        Index::new(deferred)
+    });
+    let (shop, session) = (shop.build().unwrap(), shop::session());
+    let searches = (0..8).map(|_| found(&shop, &session, json!({"query": "order"})));
+    // Only a thread that no search has taken can open the gate.
+    let open = async {
+        let opener = gate.clone();
+        let opening = tokio::task::spawn_blocking(move || opener.set(()));
+        let opened = tokio::time::timeout(std::time::Duration::from_secs(20), opening).await;
+        gate.get_or_init(|| ());
+        opened.is_ok()
+    };
+    let (all, had_a_thread) =
+        runtime.block_on(async { tokio::join!(futures_util::future::join_all(searches), open) });
+    assert!(had_a_thread);
+    assert!(all.iter().all(|names| names.len() == 3));
+}

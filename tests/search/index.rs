@@ -146,3 +146,49 @@ proptest! {
         prop_assert_eq!(found(&index, &query, limit), &all[..limit.min(all.len())]);
     }
 }
+
+#[test]
+fn the_tools_that_a_query_names_come_first() {
+    let mut registry = tooldef::Registry::new();
+    for (name, description) in [
+        ("add", "Sum two numbers."),
+        ("crm_add_deal", "Add a deal."),
+        ("crm_add_lead", "Add a lead."),
+        (
+            "crm_get_deal",
+            "Show one sale, with its stage, worth, owner and history.",
+        ),
+        (
+            "crm_get_deal_notes",
+            "Get the notes of a deal. Call get_deal first.",
+        ),
+        ("crm_get_lead", "Get a lead."),
+        ("crm_old_get_deal", "Get a deal."),
+    ] {
+        let body = async |_| Ok::<_, tooldef::ToolError>(());
+        registry = registry.with(DynamicTool::new(
+            name,
+            description,
+            json!({"type": "object"}),
+            body,
+        ));
+    }
+    let dispatcher = Dispatcher::builder(registry).build().unwrap();
+    let index = Index::new(&dispatcher.definitions(&Session::new(())));
+    for (query, expected) in [
+        (
+            "crm_add_lead crm_get_deal",
+            &["crm_add_lead", "crm_get_deal"][..],
+        ),
+        ("select:add,crm_get_lead", &["crm_get_lead"]),
+        ("crm_get_lead, add", &["add", "crm_get_lead"]),
+        ("get_deal", &["crm_get_deal"]),
+        ("Use `get.deal`.", &["crm_get_deal"]),
+        ("add a deal", &["crm_add_deal"]),
+    ] {
+        let found = index.search(query, expected.len());
+        let mut found: Vec<_> = found.iter().map(|tool| tool.name()).collect();
+        found.sort_unstable();
+        assert_eq!(found, expected, "{query}");
+    }
+}

@@ -131,6 +131,12 @@ impl<S> Session<S> {
         self.erased.actor.as_deref()
     }
 
+    /// Whose calls must be kept apart from others'. Not public API.
+    #[doc(hidden)]
+    pub fn __tenant(&self) -> Option<&str> {
+        self.erased.scope.as_deref()
+    }
+
     /// The token given to [`with_cancellation`](Self::with_cancellation).
     pub fn cancellation(&self) -> Option<&CancellationToken> {
         self.erased.cancellation.as_ref()

@@ -18,6 +18,7 @@
 //! }
 //! ```
 
+mod framing;
 #[cfg(feature = "mcp")]
 mod import;
 mod server;

@@ -70,8 +70,10 @@ struct Wrapper<'a> {
 
 fn unwrap_text(text: &str) -> Option<(String, Arguments)> {
     // Serde would also read a struct from an array.
-    let object = Some(text).filter(|text| text.trim_start().starts_with('{'))?;
-    let wrapper: Wrapper<'_> = serde_json::from_str(object).ok()?;
+    if !text.trim_start().starts_with('{') {
+        return None;
+    }
+    let wrapper: Wrapper<'_> = serde_json::from_str(text).ok()?;
     let json = wrapper.arguments.map_or("{}", RawValue::get);
     let text = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
     Some((wrapper.name, Arguments::Text(text)))

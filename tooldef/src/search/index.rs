@@ -8,6 +8,7 @@ use std::ops::Bound;
 use serde_json::Value;
 use tooldef_schema::walk;
 
+use super::names::Names;
 use super::terms::{is_stop_word, term, words};
 use crate::ToolDefinition;
 
@@ -18,6 +19,9 @@ const LENGTH_NORMALISATION: f32 = 0.75;
 
 /// A word in a name or a tag counts as this many elsewhere.
 const NAME_WEIGHT: f32 = 2.0;
+
+/// What a tool gains when the query names it. No sum of terms comes near.
+const NAMED_SCORE: f32 = 100_000.0;
 
 /// A term that no tool has may stand for terms that begin as it does, with this much weight.
 const NEAR_WEIGHT: f32 = 0.5;
@@ -49,7 +53,7 @@ const MAX_QUERY_BYTES: usize = 8 << 10;
 #[derive(Clone)]
 pub struct Index {
     tools: Vec<ToolDefinition>,
-    by_name: HashMap<String, usize>,
+    names: Names,
     postings: BTreeMap<String, Postings>,
 }
 
@@ -91,7 +95,15 @@ impl Postings {
 
 impl Index {
     /// Indexes each tool's name, title, description, tags and examples, and the names,
-    /// descriptions and listed values of its parameters at any depth.
+    /// descriptions and listed values of its parameters at any depth. Words in the name and the
+    /// tags count twice.
+    ///
+    /// | Text | How it is matched |
+    /// |---|---|
+    /// | identifiers | split into words, as `getUserURL` and `get_user_url` are |
+    /// | English, Russian, Greek, Arabic | by stem, so `deliveries` finds `delivery` |
+    /// | other languages with spaces | by word, without case or accents. A word that no tool has finds those that begin alike |
+    /// | Chinese, Japanese, Korean, Thai and the like | by characters and pairs of characters |
     #[must_use]
     pub fn new(tools: &[ToolDefinition]) -> Self {
         let mut postings = BTreeMap::<String, Vec<(usize, f32)>>::new();
@@ -123,9 +135,8 @@ impl Index {
         let postings = postings
             .into_iter()
             .map(|(term, list)| (term, Postings::new(list, tools.len())));
-        let names = tools.iter().map(|tool| tool.name().to_owned());
         Self {
-            by_name: names.zip(0..).collect(),
+            names: Names::new(tools),
             tools: tools.to_vec(),
             postings: postings.collect(),
         }
@@ -133,8 +144,8 @@ impl Index {
 
     /// Up to `limit` tools that share a word with `query`, best first.
     ///
-    /// A query that is a tool's name finds that tool first. Equal matches keep the order in which
-    /// the tools were given.
+    /// The tools that the query names, with or without their prefix, come first. Equal matches keep
+    /// the order in which the tools were given. Only the first 8 KiB of a query are read.
     #[must_use]
     pub fn search(&self, query: &str, limit: usize) -> Vec<&ToolDefinition> {
         self.search_where(query, limit, |_| true)
@@ -194,8 +205,8 @@ impl Index {
                 postings.add_to(&mut scores, NEAR_WEIGHT);
             }
         }
-        if let Some(&position) = self.by_name.get(query.trim()) {
-            scores[position] = f32::INFINITY;
+        for (position, closeness) in self.names.in_query(query) {
+            scores[position] += NAMED_SCORE * closeness;
         }
         scores
     }
@@ -206,7 +217,9 @@ impl Index {
         if !term.starts_with(char::is_alphabetic) {
             return Vec::new();
         }
-        let ends = term.char_indices().map(|(index, it)| index + it.len_utf8());
+        let ends = term
+            .char_indices()
+            .map(|(index, letter)| index + letter.len_utf8());
         let ends: Vec<_> = ends.skip(MIN_NEAR_CHARS - 1).collect();
         for &end in ends.iter().rev().take(MAX_NEAR_ENDING_CHARS + 1) {
             let prefix = &term[..end];

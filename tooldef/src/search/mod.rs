@@ -19,6 +19,7 @@
 
 mod call_tool;
 mod index;
+mod names;
 mod ranking;
 mod search_tools;
 mod terms;
@@ -39,6 +40,12 @@ pub trait ToolSearch: sealed::Sealed + Sized {
     ///
     /// `ranking` is given the deferred tools, at the first search of this dispatcher and of each
     /// variant. It is [`Index::new`], or makes a [`Ranking`] of your own.
+    ///
+    /// `call_tool` publishes its `arguments` as a string, since strict modes cannot express an object
+    /// with any members. An object is taken too, and none means `{}`. A session's filters never hide
+    /// either tool, and an authoriser of the whole dispatcher is asked about `search_tools`. A
+    /// `ToolChoice` can name these two, but no deferred tool. A tool of your own with either name is
+    /// an error at `build()`.
     #[must_use]
     fn tool_search<R: Ranking>(
         self,

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tooldef_runtime::__private::is_visible;
 
 use super::{Query, Ranking};
@@ -31,6 +32,7 @@ pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
         deferred,
         make_ranking,
         ranking: OnceLock::new(),
+        indexing: Arc::default(),
     });
     let schema = json!({
         "type": "object",
@@ -60,6 +62,8 @@ struct Searcher<R> {
     make_ranking: MakeRanking<R>,
     /// Made at the first search, so that a variant which is never searched stays cheap.
     ranking: OnceLock<R>,
+    /// Held while the ranking is made, so that the other searches wait without a thread each.
+    indexing: Arc<Mutex<()>>,
 }
 
 impl<R: Ranking> Searcher<R> {
@@ -79,18 +83,26 @@ impl<R: Ranking> Searcher<R> {
                 .map_or(DEFAULT_LIMIT, |limit| limit as usize),
             is_visible: &is_visible,
         };
-        if self.ranking.get().is_none() {
-            // Indexing thousands of tools would hold up the other tasks of this thread.
-            let searcher = self.clone();
-            let made = tokio::task::spawn_blocking(move || {
-                searcher.ranking();
-            });
-            made.await.map_err(ToolError::internal)?;
-        }
+        self.make_ranking().await?;
         let names = self.ranking().rank(query).await?;
         let found = names.iter().filter_map(|name| self.get(name));
         let found = found.filter(|tool| is_visible(tool)).take(query.limit);
         Ok(json!({ "tools": found.map(describe).collect::<Vec<_>>() }))
+    }
+
+    /// Indexing thousands of tools would hold up the other tasks of this thread.
+    async fn make_ranking(self: &Arc<Self>) -> Result<(), ToolError> {
+        let turn = self.indexing.clone().lock_owned().await;
+        if self.ranking.get().is_some() {
+            return Ok(());
+        }
+        let searcher = self.clone();
+        // The thread keeps the turn, even if this search times out.
+        let made = tokio::task::spawn_blocking(move || {
+            searcher.ranking();
+            drop(turn);
+        });
+        made.await.map_err(ToolError::internal)
     }
 
     fn ranking(&self) -> &R {

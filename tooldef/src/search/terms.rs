@@ -81,7 +81,11 @@ pub(super) fn term(word: &str) -> String {
 
 fn without_accents(word: &str) -> String {
     let is_accent = |character: &char| matches!(character, '\u{300}'..='\u{36f}');
-    let bare: String = word.nfd().filter(|it| !is_accent(it)).nfc().collect();
+    let bare: String = word
+        .nfd()
+        .filter(|character| !is_accent(character))
+        .nfc()
+        .collect();
     bare.replace('ß', "ss")
 }
 

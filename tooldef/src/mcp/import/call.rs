@@ -12,8 +12,9 @@ use serde_json::Value;
 use tracing::Span;
 
 use super::parameter_headers::ParameterHeaders;
+use super::pool::backoff;
 use super::result;
-use super::server::{Server, backoff};
+use super::server::Server;
 use crate::{Context, ToolError};
 
 /// How often a server may ask for a call to be continued.
@@ -31,6 +32,8 @@ pub(super) struct Route {
 pub(super) struct Caller {
     pub(super) state: Arc<dyn Any + Send + Sync>,
     pub(super) scope: Option<String>,
+    /// The scope, if the host gave the session one.
+    pub(super) tenant: Option<String>,
     pub(super) actor: Option<String>,
     pub(super) context: Context,
 }
@@ -40,14 +43,8 @@ pub(super) async fn call(
     arguments: Value,
     caller: Caller,
 ) -> Result<Value, ToolError> {
-    let rounds = Box::pin(rounds(&route, arguments, &caller));
-    let answer = caller
-        .context
-        .cancellation()
-        .run_until_cancelled(rounds)
-        .await;
-    let cancelled = || ToolError::transient("it was cancelled before its server answered");
-    result::read(answer.ok_or_else(cancelled)??, &caller.context)
+    let answer = Box::pin(rounds(&route, arguments, &caller)).await?;
+    result::read(answer, &caller.context)
 }
 
 /// In the stateless revision a server can answer with its state so far, to be sent back to it.

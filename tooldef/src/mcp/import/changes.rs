@@ -12,7 +12,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::connection::Connection;
-use super::server::{Server, backoff};
+use super::pool::backoff;
+use super::server::Server;
 use super::{ImportError, Imported, listing};
 
 /// Some servers never say that their list has changed, and a notification can be lost.

@@ -11,23 +11,30 @@ use rmcp::model::{
     ProtocolVersion, RequestId, ServerResult, SubscriptionFilter,
 };
 use rmcp::service::{
-    ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RunningService, Subscription,
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
+    RunningService, Subscription,
 };
-use rmcp::transport::TokioChildProcess;
 use rmcp::{Peer, RoleClient};
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 use super::ImportError;
+use super::child::Child;
+use super::exchange::{ExchangeError, HttpError};
 use super::failure::{Failure, NotOpened};
 use super::http::HttpClient;
 use super::transport::{Signals, SignedIn, Watched};
 use crate::Context;
+
+/// How long a cancelled call waits for its notice to go out. The process may be about to end.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Where a server is, and the limits on talking to it.
 pub(super) struct Endpoint {
     pub(super) target: Target,
     pub(super) timeout: Duration,
     pub(super) reply_bytes: usize,
+    pub(super) max_sessions: usize,
 }
 
 pub(super) enum Target {
@@ -46,8 +53,8 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    /// Asks for the stateless revision first. Many older servers end at once if the first request
-    /// is not `initialize`, so a failure earns a second start that opens with that.
+    /// Asks for the stateless revision first. Many older servers refuse, or end at once, if the
+    /// first request is not `initialize`, so they get a second start that opens with that.
     pub(super) async fn open(
         endpoint: &Endpoint,
         credentials: watch::Receiver<HeaderMap>,
@@ -56,31 +63,34 @@ impl Connection {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: None,
         };
-        let opened = tokio::time::timeout(endpoint.timeout, async {
-            match Self::start(endpoint, credentials.clone(), newest).await {
-                Ok(connection) => Ok(connection),
-                Err(_) => Self::start(endpoint, credentials, ClientLifecycleMode::Initialize).await,
+        let opened = timeout(endpoint.timeout, async {
+            let mut started = Self::start(endpoint, credentials.clone(), newest).await?;
+            if started.as_ref().is_err_and(shows_an_old_server) {
+                started =
+                    Self::start(endpoint, credentials, ClientLifecycleMode::Initialize).await?;
             }
+            Ok(started?)
         });
         let late = || format!("it did not answer within {:?}", endpoint.timeout);
         opened.await.map_err(|_| ImportError::new(late()))?
     }
 
+    /// The outer error is for a child that did not start, and the inner one for its handshake.
     async fn start(
         endpoint: &Endpoint,
         credentials: watch::Receiver<HeaderMap>,
         lifecycle: ClientLifecycleMode,
-    ) -> Result<Self, NotOpened> {
+    ) -> Result<Result<Self, ClientInitializeError>, ImportError> {
         let config = ClientConfig::new(ClientCapabilities::default(), crate::mcp::this_library())
             .with_protocol_version(ProtocolVersion::V_2025_11_25);
         let signals = Arc::<Signals>::default();
         let client = match &endpoint.target {
             Target::Command(command) => {
                 let transport = Watched {
-                    transport: spawn(command(), endpoint.reply_bytes)?,
+                    transport: Child::start(command(), endpoint.reply_bytes)?,
                     signals: signals.clone(),
                 };
-                config.serve_with_lifecycle(transport, lifecycle).await?
+                config.serve_with_lifecycle(transport, lifecycle).await
             }
             Target::Url { url, client } => {
                 let client = HttpClient {
@@ -93,14 +103,14 @@ impl Connection {
                     transport: client.into_transport(url),
                     signals: signals.clone(),
                 };
-                config.serve_with_lifecycle(transport, lifecycle).await?
+                config.serve_with_lifecycle(transport, lifecycle).await
             }
         };
-        Ok(Self {
+        Ok(client.map(|client| Self {
             client,
             signals,
             answered_a_call: AtomicBool::new(false),
-        })
+        }))
     }
 
     pub(super) fn is_lost(&self) -> bool {
@@ -111,8 +121,8 @@ impl Connection {
         self.answered_a_call.load(Ordering::Relaxed)
     }
 
-    /// Sends one request, and reports its progress to the call's `context`. Dropping the future
-    /// tells the server to cancel.
+    /// Sends one request, and reports its progress to the call's `context`. If the call is
+    /// cancelled, or the future is dropped, the server is told to cancel too.
     pub(super) async fn send(
         &self,
         mut request: ClientRequest,
@@ -123,9 +133,11 @@ impl Connection {
         request.extensions_mut().insert(progress.token.clone());
         request.extensions_mut().insert(SignedIn(credentials));
         let options = PeerRequestOptions::no_options();
-        let Ok(sent) = self.client.send_cancellable_request(request, options).await else {
-            return Err(Failure::Lost);
-        };
+        let cancellation = context.map(|context| context.cancellation().clone());
+        let cancellation = cancellation.unwrap_or_default();
+        let sent = self.client.send_cancellable_request(request, options);
+        let sent = cancellation.run_until_cancelled(sent).await;
+        let sent = sent.ok_or(Failure::NotReady)?.map_err(|_| Failure::Lost)?;
         let mut cancel = CancelOnDrop {
             peer: &self.client,
             id: Some(sent.id.clone()),
@@ -133,7 +145,13 @@ impl Connection {
         let mut answer = std::pin::pin!(sent.await_response());
         let answer = loop {
             tokio::select! {
+                biased;
                 answer = &mut answer => break answer,
+                () = cancellation.cancelled() => {
+                    let notice = CancelledNotificationParam::new(cancel.id.take(), None);
+                    let _ = timeout(CANCEL_TIMEOUT, self.client.notify_cancelled(notice)).await;
+                    return Err(Failure::Cancelled);
+                }
                 Some(report) = progress.reports.recv() => {
                     if let Some(context) = context {
                         context.report(report);
@@ -164,16 +182,26 @@ impl Connection {
     }
 }
 
-fn spawn(command: Command, reply_bytes: usize) -> Result<TokioChildProcess, ImportError> {
-    let failure = format!("{:?} did not start", command.get_program());
-    let mut command = tokio::process::Command::from(command);
-    // The SDK stops the child from a task, which does not run if the runtime ends first.
-    command.kill_on_drop(true);
-    let child = TokioChildProcess::builder(command).max_line_length(reply_bytes);
-    let spawned = child.spawn().map(|(child, _)| child);
-    spawned.map_err(|error| ImportError::because(&failure, &error))
+/// Whether a failure of `server/discover` shows a server that wants `initialize`. An outage, a
+/// refusal of the credentials and an error of the stateless revision show nothing of the kind.
+fn shows_an_old_server(error: &ClientInitializeError) -> bool {
+    match error {
+        ClientInitializeError::JsonRpcError(_) => false,
+        ClientInitializeError::NoCompatibleProtocolVersion {
+            server_supported, ..
+        } => server_supported.iter().any(ProtocolVersion::has_initialize),
+        ClientInitializeError::TransportError { error, .. } => match error.error.downcast_ref() {
+            Some(HttpError::Client(ExchangeError::Refused(refusal))) => {
+                refusal.rejects_the_method()
+            }
+            Some(HttpError::Client(ExchangeError::Network(error))) => !error.is_connect(),
+            _ => true,
+        },
+        _ => true,
+    }
 }
 
+/// Tells the server to cancel a request whose future is dropped, as a read-only call's is.
 struct CancelOnDrop<'a> {
     peer: &'a Peer<RoleClient>,
     /// `None` once the request has been answered.

@@ -12,18 +12,22 @@ use rmcp::transport::DynamicTransportError;
 
 use super::ImportError;
 use super::error::describe;
-use super::http::{EVENT_TOO_LARGE, ExchangeError, HttpError, Refusal};
+use super::exchange::{ExchangeError, HttpError, Refusal};
+use super::incoming;
 use crate::ToolError;
 
 const TOO_LARGE: &str = "its reply is too large to read";
+const CROWDED: &str = "all of its server's sessions are busy";
 const UNREACHABLE: &str = "its server cannot be reached";
 
-/// Only a request that was `Sent` may have run.
+/// Only a request that was `Sent` or `Cancelled` may have run.
 pub(super) enum Failure {
     /// The host's function gave an error.
     NoCredentials(ToolError),
-    /// The call's time ran out while it waited for credentials or a connection.
+    /// The call was cancelled, or its time ran out, before its request was sent.
     NotReady,
+    /// No more children may be started, and each one has a call to answer.
+    Crowded,
     NotOpened(NotOpened),
     /// It is too soon for another attempt to connect.
     BackingOff {
@@ -32,6 +36,7 @@ pub(super) enum Failure {
     },
     /// The child had ended, or the server had forgotten the session, before the request arrived.
     Lost,
+    Cancelled,
     Sent(ServiceError),
 }
 
@@ -56,6 +61,10 @@ impl Failure {
     pub(super) fn into_tool_error(self, prefix: &str) -> ToolError {
         let unsent = match self {
             Self::Sent(error) => return after_sending(error),
+            Self::Cancelled => {
+                return ToolError::transient("it was cancelled before its server answered");
+            }
+            Self::Crowded => ToolError::transient(CROWDED),
             Self::NoCredentials(error) => error,
             Self::NotReady => ToolError::transient("the connection to its server is not ready yet"),
             Self::Lost => ToolError::transient("its server has stopped"),
@@ -100,7 +109,8 @@ impl From<Failure> for ImportError {
                 last_error: Some(error),
                 ..
             } => error,
-            Failure::NotReady | Failure::BackingOff { .. } | Failure::Lost => {
+            Failure::Crowded => Self::new(CROWDED),
+            Failure::NotReady | Failure::Cancelled | Failure::BackingOff { .. } | Failure::Lost => {
                 Self::new("it ended before it answered")
             }
             Failure::Sent(ServiceError::TransportSend(error)) => {
@@ -165,7 +175,6 @@ fn after_sending(error: ServiceError) -> ToolError {
         ServiceError::TransportClosed => {
             ToolError::transient("the connection to its server ended before the answer came")
         }
-        ServiceError::ResponseTooLarge { .. } => ToolError::new(TOO_LARGE),
         ServiceError::TransportSend(error) => {
             transport_error(&error).with_cause(describe(cause(&error)))
         }
@@ -188,7 +197,11 @@ fn json_rpc_error(error: &ErrorData) -> ToolError {
         | ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {
             ToolError::internal(describe(error)).no_effect()
         }
-        _ if error.message == EVENT_TOO_LARGE => ToolError::new(TOO_LARGE),
+        _ if error.message == incoming::TOO_LARGE => ToolError::new(TOO_LARGE),
+        _ if error.message == incoming::UNREADABLE => {
+            let told = "its reply cannot be read: it is malformed, or nested too deeply";
+            ToolError::new(told).with_cause(describe(error))
+        }
         _ => ToolError::internal(describe(error)),
     }
 }

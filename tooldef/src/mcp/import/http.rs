@@ -4,47 +4,37 @@
 //! that it came with. The status is what tells whether a call may have run.
 
 use std::collections::HashMap;
-use std::error::Error;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, SystemTime};
-use std::{fmt, io};
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{RequestBuilder, Response, Url};
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, ErrorCode, ErrorData, GetExtensions, JsonRpcRequest,
+    ClientJsonRpcMessage, ClientRequest, GetExtensions, JsonRpcRequest, RequestId,
+    ServerJsonRpcMessage,
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::FixedInterval;
 use rmcp::transport::streamable_http_client::{
-    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
-    StreamableHttpPostResponse as Reply,
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpPostResponse as Reply,
 };
 use rmcp_sse::{Error as SseError, Sse, SseStream};
-use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::ImportError;
+use super::exchange::{ExchangeError, HttpError, header, read, send};
 use super::parameter_headers::MirroredArguments;
 use super::transport::{Signals, SignedIn};
+use super::{ImportError, incoming};
 use crate::network;
 
-/// A page of tools is put under this key of its result, so that the SDK does not recognise it. The
-/// SDK would drop the fields that it does not know, and the tools that it does not like.
-pub(super) const RAW_PAGE: &str = "tooldef/page";
-/// The message of the error that stands in for an event over the size limit.
-pub(super) const EVENT_TOO_LARGE: &str = "tooldef: an event is over `reply_bytes`";
-
 const SESSION_ID: &str = "mcp-session-id";
-const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 5;
 
-pub(super) type HttpError = StreamableHttpError<ExchangeError>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 
@@ -151,11 +141,23 @@ impl StreamableHttpClient for HttpClient {
             .request(Method::POST, &url, session.as_deref(), headers, signed_in)
             .header(CONTENT_TYPE, "application/json")
             .body(serde_json::to_vec(&message)?);
-        let response = send(post, session.is_some()).await?;
-        let Some(request) = request.filter(|_| !matches!(response.status().as_u16(), 202 | 204))
-        else {
+        let response = send(post, session.is_some()).await;
+        let Some(request) = request else {
+            response?;
             return Ok(Reply::Accepted);
         };
+        // rmcp reads such an error to choose a revision.
+        if let ClientRequest::DiscoverRequest(_) = request.request
+            && let Err(ExchangeError::Refused(refusal)) = &response
+            && let Some(error) = refusal.stateless_error()
+        {
+            let error = ServerJsonRpcMessage::error(error.clone(), Some(request.id.clone()));
+            return Ok(Reply::Json(error, None));
+        }
+        let response = response?;
+        if matches!(response.status().as_u16(), 202 | 204) {
+            return Ok(Reply::Accepted);
+        }
         let awaited = Awaited::from(request);
         let session = header(&response, SESSION_ID).map(str::to_owned);
         if is_event_stream(&response) {
@@ -163,8 +165,7 @@ impl StreamableHttpClient for HttpClient {
             return Ok(Reply::Sse(events, session));
         }
         let body = read(response, self.reply_bytes).await?;
-        let answer = awaited.adapt(serde_json::from_slice(&body)?);
-        Ok(Reply::Json(serde_json::from_value(answer)?, session))
+        Ok(Reply::Json(awaited.read(&body)?, session))
     }
 
     async fn get_stream(
@@ -209,35 +210,11 @@ impl StreamableHttpClient for HttpClient {
     }
 }
 
-async fn send(request: RequestBuilder, in_session: bool) -> Result<Response, ExchangeError> {
-    let response = request.send().await.map_err(ExchangeError::Network)?;
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    let refusal = Refusal::read(response, in_session).await;
-    Err(ExchangeError::Refused(Box::new(refusal)))
-}
-
-fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
-    Some(response.headers().get(name)?.to_str().ok()?.trim())
-}
-
 fn is_event_stream(response: &Response) -> bool {
     let content_type = header(response, CONTENT_TYPE.as_str()).unwrap_or_default();
     content_type
         .to_ascii_lowercase()
         .starts_with("text/event-stream")
-}
-
-async fn read(mut response: Response, max_size: usize) -> Result<Vec<u8>, HttpError> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(ExchangeError::Network)? {
-        if chunk.len() > max_size - body.len() {
-            return Err(HttpError::ResponseBodyTooLarge { max_size });
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
 }
 
 /// The events of a response. One that is over `max_size` ends them with a JSON-RPC error, because
@@ -263,18 +240,15 @@ fn events(response: Response, max_size: usize, awaited: Awaited) -> Events {
                 Err(_) => unfinished.load(Ordering::Relaxed),
             };
             if size > max_size {
-                let error = ErrorData::internal_error(EVENT_TOO_LARGE, None);
-                let error = json!({"jsonrpc": "2.0", "id": awaited.id, "error": error});
-                return Some((Ok(Sse::default().data(error.to_string())), None));
+                let error = serde_json::to_string(&incoming::too_large(awaited.id)).ok()?;
+                return Some((Ok(Sse::default().data(error)), None));
             }
             unfinished.store(0, Ordering::Relaxed);
-            if let Ok(Sse {
-                data: Some(data), ..
-            }) = &mut event
-                && awaited.is_page
-                && let Ok(message) = serde_json::from_str(data)
+            if let Ok(event) = &mut event
+                && let Some(data) = &event.data
+                && let Ok(message) = awaited.read(data.as_bytes())
             {
-                *data = awaited.adapt(message).to_string();
+                event.data = serde_json::to_string(&message).ok();
             }
             Some((event, Some((parsed, unfinished, awaited))))
         },
@@ -285,112 +259,28 @@ fn events(response: Response, max_size: usize, awaited: Awaited) -> Events {
 /// The request that a response belongs to.
 #[derive(Default)]
 struct Awaited {
-    id: Value,
+    id: Option<RequestId>,
     is_page: bool,
 }
 
 impl From<&JsonRpcRequest<ClientRequest>> for Awaited {
     fn from(request: &JsonRpcRequest<ClientRequest>) -> Self {
         Self {
-            id: request.id.clone().into_json_value(),
+            id: Some(request.id.clone()),
             is_page: matches!(request.request, ClientRequest::ListToolsRequest(_)),
         }
     }
 }
 
 impl Awaited {
-    /// Gives an error the request's id, without which the SDK drops it and the call waits in vain.
-    fn adapt(&self, mut message: Value) -> Value {
-        if message["error"].is_object() {
-            message["id"] = self.id.clone();
-        } else if self.is_page
-            && let Some(result) = message.get_mut("result")
+    fn read(&self, bytes: &[u8]) -> serde_json::Result<ServerJsonRpcMessage> {
+        let mut message = incoming::read(bytes, |_| self.is_page)?;
+        // Servers leave the id out of some errors. rmcp would drop those, and the call would wait.
+        if let ServerJsonRpcMessage::Error(error) = &mut message
+            && self.id.is_some()
         {
-            *result = json!({ RAW_PAGE: result.take() });
+            error.id.clone_from(&self.id);
         }
-        message
+        Ok(message)
     }
-}
-
-#[derive(Debug)]
-pub(super) enum ExchangeError {
-    Network(reqwest::Error),
-    Refused(Box<Refusal>),
-}
-
-impl From<ExchangeError> for HttpError {
-    fn from(error: ExchangeError) -> Self {
-        Self::Client(error)
-    }
-}
-
-impl fmt::Display for ExchangeError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Network(error) => error.fmt(f),
-            Self::Refused(refusal) if refusal.status == StatusCode::UNAUTHORIZED => {
-                write!(f, "Auth required (HTTP 401): {}", refusal.text)
-            }
-            Self::Refused(refusal) => write!(f, "HTTP {}: {}", refusal.status, refusal.text),
-        }
-    }
-}
-
-impl Error for ExchangeError {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match self {
-            Self::Network(error) => error.source(),
-            Self::Refused(_) => None,
-        }
-    }
-}
-
-/// A response whose status is not a success.
-#[derive(Debug)]
-pub(super) struct Refusal {
-    pub(super) status: StatusCode,
-    pub(super) retry_after: Option<Duration>,
-    /// The JSON-RPC error in its body.
-    pub(super) error: Option<ErrorData>,
-    /// Its challenge or else its body, for the host.
-    text: String,
-    in_session: bool,
-}
-
-impl Refusal {
-    async fn read(response: Response, in_session: bool) -> Self {
-        let status = response.status();
-        let retry_after = header(&response, RETRY_AFTER.as_str()).and_then(parse_retry_after);
-        let challenge = header(&response, WWW_AUTHENTICATE.as_str()).map(str::to_owned);
-        let body = read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
-        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-        Self {
-            status,
-            retry_after,
-            error: ErrorData::deserialize(&json["error"]).ok(),
-            text: challenge.unwrap_or_else(|| String::from_utf8_lossy(&body).into_owned()),
-            in_session,
-        }
-    }
-
-    /// Whether the server does not know the session, and so did not look at the request.
-    ///
-    /// The protocol says 404. Servers that follow the TypeScript SDK's examples say 400, with "No
-    /// valid session ID provided" or "Server not initialized".
-    pub(super) fn is_unknown_session(&self) -> bool {
-        let text = self.text.to_lowercase();
-        let names_it = text.contains("session id") || text.contains("not initialized");
-        let from_a_tool = self.error.as_ref().is_some_and(|error| {
-            [ErrorCode::INVALID_PARAMS, ErrorCode::INTERNAL_ERROR].contains(&error.code)
-        });
-        self.in_session && (self.status == 404 || (self.status == 400 && names_it && !from_a_tool))
-    }
-}
-
-fn parse_retry_after(text: &str) -> Option<Duration> {
-    if let Ok(seconds) = text.parse() {
-        return Some(Duration::from_secs(seconds));
-    }
-    let date = httpdate::parse_http_date(text).ok()?;
-    date.duration_since(SystemTime::now()).ok()
 }

@@ -4,19 +4,23 @@ use std::collections::HashSet;
 
 use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::ImportError;
-use super::http::RAW_PAGE;
+use super::incoming::RAW_PAGE;
 use super::server::Server;
 
 const MAX_PAGES: usize = 10_000;
 
-/// The tools stay plain JSON here, so that a malformed one does not spoil its page.
+/// The key of the reason, in the entry that stands in for one that cannot be read.
+pub(super) const UNREADABLE: &str = "tooldef/unreadable";
+
+/// The tools stay text here, so that a malformed one does not spoil its page.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Page {
-    tools: Vec<Value>,
+    tools: Vec<Box<RawValue>>,
     next_cursor: Option<String>,
 }
 
@@ -54,7 +58,7 @@ async fn pages(server: &Server) -> Result<Vec<Value>, ImportError> {
             }
             next => next,
         };
-        tools.extend(page.tools);
+        tools.extend(page.tools.iter().map(|tool| entry(tool.get())));
         if cursor.is_none() {
             return Ok(tools);
         }
@@ -70,7 +74,22 @@ async fn page(server: &Server, cursor: Option<String>) -> Result<(Page, usize), 
     let result = server.request(request, None).await?;
     let malformed = |error| ImportError::because("its list of tools is malformed", &error);
     let result = serde_json::to_value(result).map_err(malformed)?;
-    let page = result.get(RAW_PAGE).unwrap_or(&result);
-    let bytes = page.to_string().len();
-    Ok((Page::deserialize(page).map_err(malformed)?, bytes))
+    let text = match result[RAW_PAGE].as_str() {
+        Some(text) => text.to_owned(),
+        // The page came on a stream that was resumed, where rmcp has read it.
+        None => result.to_string(),
+    };
+    Ok((serde_json::from_str(&text).map_err(malformed)?, text.len()))
+}
+
+/// A tool's entry as a value, which one that is nested too deeply cannot be.
+fn entry(text: &str) -> Value {
+    #[derive(Default, Deserialize)]
+    struct Named {
+        name: String,
+    }
+    serde_json::from_str(text).unwrap_or_else(|error| {
+        let Named { name } = serde_json::from_str(text).unwrap_or_default();
+        json!({ "name": name, UNREADABLE: format!("its entry cannot be read: {error}") })
+    })
 }

@@ -1,18 +1,23 @@
 //! Brings the tools of an MCP server into a registry.
 //!
-//! A tool's body (`call`) sends its request through a `server`, which keeps a `connection` open for
-//! each owner of `credentials`. The answer becomes a `result` or a `failure`.
+//! A tool's body (`call`) sends its request through a `server`, whose `pool` has a `connection` for
+//! each scope and owner of `credentials`. That goes to a `child` or over `http`.
+//! The answer becomes a `result` or a `failure`.
 
 mod call;
 mod changes;
+mod child;
 mod connection;
 mod credentials;
 mod error;
+mod exchange;
 mod failure;
 mod http;
+mod incoming;
 mod listing;
 mod names;
 mod parameter_headers;
+mod pool;
 mod result;
 mod schema;
 mod server;
@@ -60,6 +65,8 @@ pub struct Import {
     inject_trace: Option<InjectTrace>,
     timeout: Duration,
     reply_bytes: usize,
+    is_shared: bool,
+    max_sessions: usize,
 }
 
 enum Source {
@@ -71,7 +78,13 @@ impl Import {
     /// From a child process, over its standard input and output. It inherits standard error, and
     /// is stopped when the last of its tools is dropped.
     ///
-    /// `command` is called for every start. A child that has died is started again, with backoff.
+    /// Of the host's environment it gets only what any program needs: `PATH`, `HOME`, `USER`,
+    /// `LOGNAME`, `SHELL`, `TERM`, `TMPDIR`, `TZ`, `LANG`, `LC_ALL` and `LC_CTYPE`, or their likes
+    /// on Windows. Pass anything else, such as its token or a proxy, with [`Command::env`].
+    ///
+    /// `command` is called for every start, and each scope has a child of its own. One that has died
+    /// is started again: after a failed start in 100 ms, then twice as long each time, up to 30 s.
+    /// A call waits out a pause of up to a second, and during a longer one is `unavailable`.
     pub fn command(
         prefix: impl Into<String>,
         command: impl Fn() -> Command + Send + Sync + 'static,
@@ -80,12 +93,21 @@ impl Import {
     }
 
     /// From a Streamable HTTP endpoint, such as `https://example.com/mcp`.
+    ///
+    /// `https` needs the feature `aws-lc` or `ring`. The environment's proxy is used, but never for
+    /// loopback.
     pub fn url(prefix: impl Into<String>, url: impl Into<String>) -> Self {
         Self::new(prefix.into(), Source::Url(url.into()))
     }
 
     fn new(prefix: String, source: Source) -> Self {
+        let max_sessions = match source {
+            Source::Command(_) => 32,
+            Source::Url(_) => 256,
+        };
         Self {
+            max_sessions,
+            is_shared: false,
             prefix,
             source,
             headers: Vec::new(),
@@ -135,6 +157,24 @@ impl Import {
         self
     }
 
+    /// Lets all scopes use one session, and so one child. Say this only of a server that keeps
+    /// nothing from one call that another tenant must not meet in the next.
+    ///
+    /// Each owner of [credentials](Self::credentials) still has a session of their own.
+    pub fn shared(mut self) -> Self {
+        self.is_shared = true;
+        self
+    }
+
+    /// Sets how many sessions are kept. The default is 32 children, or 256 sessions at a URL.
+    ///
+    /// One more closes the least recently used that has no call to answer, and the server forgets
+    /// what it kept for that one. If every child is busy, the call is `unavailable`.
+    pub fn max_sessions(mut self, sessions: usize) -> Self {
+        self.max_sessions = sessions;
+        self
+    }
+
     /// Trusts the certificate authorities in `pem` for the [URL](Self::url), in place of the
     /// system's.
     pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
@@ -166,10 +206,14 @@ impl Import {
 
     /// Connects in the newest revision that the server speaks, and reads every page of its tools.
     ///
+    /// It asks for 2026-07-28, and opens with `initialize` if the answer shows an older server. A
+    /// child that ends at the first question is started a second time.
+    ///
     /// # Errors
     ///
-    /// A setting is not valid, the server cannot be reached or does not answer in time, or its list
-    /// does not end. One tool that cannot be used is no error: it is [skipped](Imported::skipped).
+    /// A setting is not valid, the server cannot be reached or does not answer in time, or its pages
+    /// go round in a circle, number over 10,000 or together pass [`reply_bytes`](Self::reply_bytes).
+    /// One tool that cannot be used is no error: it is [skipped](Imported::skipped).
     pub async fn connect(self) -> Result<Imported, ImportError> {
         let prefix = self.prefix.clone();
         let imported = async {
@@ -183,8 +227,13 @@ impl Import {
 
     fn into_server(self) -> Result<Server, ImportError> {
         names::check_prefix(&self.prefix)?;
-        if self.reply_bytes == 0 {
-            return Err(ImportError::new("`reply_bytes` must not be zero"));
+        for (setting, value) in [
+            ("reply_bytes", self.reply_bytes),
+            ("max_sessions", self.max_sessions),
+        ] {
+            if value == 0 {
+                return Err(ImportError::new(format!("`{setting}` must not be zero")));
+            }
         }
         let needs_http = !self.headers.is_empty()
             || !self.root_certificates.is_empty()
@@ -207,10 +256,12 @@ impl Import {
                 target,
                 timeout: self.timeout,
                 reply_bytes: self.reply_bytes,
+                max_sessions: self.max_sessions,
             }),
             credentials: self.credentials,
             inject_trace: self.inject_trace,
-            slots: Default::default(),
+            is_shared: self.is_shared,
+            pool: Default::default(),
         })
     }
 }

@@ -7,22 +7,34 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, ServerResult};
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Role, ServerResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tooldef_runtime::__private::show_model;
 
 use crate::{Context, Media, ToolError};
 
+const WITHHELD: &str = "(A part of the result is for the user only, and is left out.)";
+
 pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, ToolError> {
     let result = tool_result(result)?;
     let mut attachments = Attachments::default();
     let mut passages = Vec::new();
+    let mut withholds = false;
     for block in &result.content {
-        match Passage::of(block) {
-            Some(passage) => passages.push(passage),
-            None => attachments.add(block),
+        if !is_for_the_model(block) {
+            withholds = true;
+        } else if let Some(passage) = Passage::of(block) {
+            passages.push(passage);
+        } else {
+            attachments.add(block);
         }
+    }
+    if withholds {
+        passages.push(Passage {
+            body: WITHHELD,
+            ..Passage::default()
+        });
     }
     // Serialisers write a field that is not set as null, so null is a value only if the text agrees.
     let agrees = passages.iter().all(|passage| passage.body.trim() == "null");
@@ -55,6 +67,11 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
         context.attach(media);
     }
     let Some((structured, scrubbed)) = structured.zip(scrubbed) else {
+        if withholds {
+            show_model(context, text.into());
+            let all: Vec<_> = result.content.iter().filter_map(Passage::of).collect();
+            return Ok(new_text(&all, None).into());
+        }
         return Ok(if passages.is_empty() {
             Value::Null
         } else {
@@ -72,6 +89,25 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
         show_model(context, scrubbed);
     }
     Ok(structured.clone())
+}
+
+/// A block may name its audience, and so keep such a thing as a door's code from the model.
+fn is_for_the_model(block: &ContentBlock) -> bool {
+    let annotations = match block {
+        ContentBlock::Text(block) => &block.annotations,
+        ContentBlock::Image(block) => &block.annotations,
+        ContentBlock::Audio(block) => &block.annotations,
+        ContentBlock::Resource(block) => &block.annotations,
+        ContentBlock::ResourceLink(block) => &block.annotations,
+        _ => &None,
+    };
+    match annotations
+        .as_ref()
+        .and_then(|notes| notes.audience.as_deref())
+    {
+        None | Some([]) => true,
+        Some(audience) => audience.contains(&Role::Assistant),
+    }
 }
 
 /// The SDK gives up on a whole result for one block of a kind that it does not know.
@@ -149,14 +185,18 @@ fn new_text(passages: &[Passage<'_>], structured: Option<&Value>) -> String {
     let mut lines = Vec::new();
     for &Passage { name, uri, body } in passages {
         let Some(uri) = uri else {
-            lines.extend((!said.contains(body)).then(|| body.to_owned()));
+            if !said.contains(body) {
+                lines.push(body.to_owned());
+            }
             continue;
         };
         let has_news = !body.is_empty() && !said.contains(body) && !plain.contains(body);
         if has_news || !said.contains(uri) {
             lines.push(name.map_or_else(|| uri.to_owned(), |name| format!("{name}: {uri}")));
         }
-        lines.extend(has_news.then(|| body.to_owned()));
+        if has_news {
+            lines.push(body.to_owned());
+        }
     }
     lines.join("\n")
 }

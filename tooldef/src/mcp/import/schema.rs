@@ -4,8 +4,16 @@
 use serde_json::{Map, Value, json};
 use tooldef_schema::{CompiledSchema, InputSchema, walk};
 
-/// A schema that compiles is left exactly as it is.
+/// How OpenAPI 3.0 and Swagger 2 allow null.
+const NULLABLE: [&str; 2] = ["nullable", "x-nullable"];
+
+/// But for `nullable`, a schema that compiles is left exactly as it is.
 pub(super) fn mend(schema: &mut Value) {
+    // The arguments are an object, whatever the root says.
+    if let Some(root) = schema.as_object_mut() {
+        root.retain(|keyword, _| !NULLABLE.contains(&keyword.as_str()));
+    }
+    walk::for_each_mut(schema, spell_out_nullable);
     if compiles(schema.clone()) {
         return;
     }
@@ -33,6 +41,44 @@ pub(super) fn mend(schema: &mut Value) {
     });
 }
 
+/// JSON Schema ignores `nullable`, so the dispatcher would take a null that clears a value for an
+/// omitted argument, and drop it.
+fn spell_out_nullable(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
+    let mut is_nullable = false;
+    for keyword in NULLABLE {
+        is_nullable |= keywords.remove(keyword) == Some(Value::Bool(true));
+    }
+    if !is_nullable {
+        return;
+    }
+    let may_refuse_null = ["$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"];
+    if may_refuse_null
+        .iter()
+        .any(|keyword| keywords.contains_key(*keyword))
+    {
+        let mut outer = Map::new();
+        for keyword in ["title", "description", "default"] {
+            outer.extend(keywords.remove_entry(keyword));
+        }
+        outer.insert("anyOf".into(), json!([schema.take(), {"type": "null"}]));
+        *schema = outer.into();
+        return;
+    }
+    if let Some(kind @ Value::String(_)) = keywords.get_mut("type") {
+        *kind = json!([kind.take()]);
+    }
+    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
+        if let Some(Value::Array(listed)) = keywords.get_mut(keyword)
+            && !listed.contains(&null)
+        {
+            listed.push(null);
+        }
+    }
+}
+
 fn compiles(schema: Value) -> bool {
     CompiledSchema::compile(InputSchema::given(schema)).is_ok()
 }
@@ -43,7 +89,7 @@ fn move_required_flags(keywords: &mut Map<String, Value>) {
     let flagged = properties
         .into_iter()
         .flatten()
-        .filter(|(_, it)| it["required"] == true);
+        .filter(|(_, property)| property["required"] == true);
     let mut names: Vec<String> = flagged.map(|(name, _)| name.clone()).collect();
     if let Some(Value::Array(listed)) = keywords.remove("required") {
         names.extend(listed.iter().filter_map(Value::as_str).map(str::to_owned));

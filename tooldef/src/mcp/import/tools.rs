@@ -13,7 +13,7 @@ use super::call::{self, Caller, Route};
 use super::error::describe;
 use super::parameter_headers::ParameterHeaders;
 use super::server::Server;
-use super::{Changes, names, schema};
+use super::{Changes, listing, names, schema};
 use crate::mcp::Listing;
 use crate::{Context, DynamicTool, Registry, Tools};
 
@@ -48,6 +48,10 @@ impl Imported {
         let mut seen = HashSet::new();
         for entry in listed.iter() {
             let name = entry["name"].as_str().unwrap_or_default();
+            if let Some(reason) = entry[listing::UNREADABLE].as_str() {
+                imported.skip(name, reason.into());
+                continue;
+            }
             match Tool::deserialize(entry) {
                 Err(error) => imported.skip(name, describe(&error)),
                 Ok(tool) if seen.insert(name) => readable.push((tool, entry)),
@@ -63,6 +67,8 @@ impl Imported {
                 imported.skip(&name, "another tool has its local name".into());
             } else if entry["execution"]["taskSupport"] == "required" {
                 imported.skip(&name, "it runs only as a task".into());
+            } else if !is_for_the_model(entry) {
+                imported.skip(&name, "it is only for its server's user interface".into());
             } else if let Err(reason) = imported.add(local_name, listed) {
                 imported.skip(&name, reason);
             }
@@ -74,10 +80,15 @@ impl Imported {
         let mut input_schema = Value::Object((*listed.input_schema).clone());
         let headers = self.server.parameter_headers(&input_schema)?;
         schema::mend(&mut input_schema);
+        let mut output_schema = None;
+        if let Some(listed) = &listed.output_schema {
+            schema::mend(output_schema.insert(Value::Object((**listed).clone())));
+        }
         let tool = RemoteTool {
             local_name,
             listed,
             input_schema,
+            output_schema,
             headers,
         };
         // It is checked alone, so that one bad schema cannot fail the host's whole dispatcher.
@@ -164,6 +175,14 @@ impl Imported {
     }
 }
 
+/// MCP Apps lets a server keep a tool, such as a button's "confirm", from the model.
+fn is_for_the_model(entry: &Value) -> bool {
+    match &entry["_meta"]["ui"]["visibility"] {
+        Value::Array(audience) => audience.iter().any(|member| member == "model"),
+        _ => true,
+    }
+}
+
 // Keeps the compiler's list of implementors the same with and without this feature.
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static> Tools<S> for Imported {
@@ -187,6 +206,7 @@ pub struct RemoteTool {
     local_name: String,
     listed: Tool,
     input_schema: Value,
+    output_schema: Option<Value>,
     headers: ParameterHeaders,
 }
 
@@ -196,7 +216,9 @@ impl RemoteTool {
         &self.listed.name
     }
 
-    /// Its name in the registry, which the model calls.
+    /// Its name in the registry, which the model calls: `{prefix}_{name}`, with `_` for each
+    /// character that providers refuse. If that is over 64 characters or clashes, it ends in a fixed
+    /// hash of the server's name for it.
     pub fn local_name(&self) -> &str {
         &self.local_name
     }
@@ -206,7 +228,11 @@ impl RemoteTool {
         self.listed.description.as_deref()
     }
 
-    /// The server's schema for its arguments. If that did not compile, this is the mended one.
+    /// The server's schema for its arguments.
+    ///
+    /// OpenAPI's `nullable` is spelt out. In a schema that does not compile, older drafts' forms of
+    /// `required`, `exclusiveMinimum` and `items` are converted, and keywords that are null and
+    /// patterns in another language's syntax are left out. `format` is never checked.
     pub fn input_schema(&self) -> &Value {
         &self.input_schema
     }
@@ -256,6 +282,7 @@ impl RemoteTool {
             let caller = Caller {
                 state,
                 scope: session.map(|session| session.scope().to_owned()),
+                tenant: session.and_then(|session| session.__tenant().map(str::to_owned)),
                 actor: session.and_then(|session| session.actor().map(str::to_owned)),
                 context,
             };
@@ -266,8 +293,8 @@ impl RemoteTool {
         if let Some(title) = title {
             tool = tool.title(title);
         }
-        if let Some(schema) = &listed.output_schema {
-            tool = tool.output_schema(Value::Object((**schema).clone()));
+        if let Some(schema) = &self.output_schema {
+            tool = tool.output_schema(schema.clone());
         }
         tool
     }

@@ -63,7 +63,9 @@ pub(super) async fn serve<S>(
             None => request.answer(tool, &envelope),
         }
     };
-    answer.instrument(span).await
+    let answer = answer.instrument(span.clone()).await;
+    trace::finish(&span, &answer);
+    answer
 }
 
 pub(super) struct CallRequest<'a, S> {
@@ -78,6 +80,7 @@ impl<S> CallRequest<'_, S> {
     /// When the client cancels, the call's token is cancelled and its future is still awaited.
     /// Dropping the future would leave the call without an envelope for the observers.
     pub(super) async fn dispatch(&self, dispatcher: &Dispatcher<S>, call: ToolCall) -> Envelope {
+        let _dispatching = self.tools.shutdown.dispatching.subscribe();
         let token = self.tools.shutdown.calls.child_token();
         let (call, reports) = progress::listen(call.with_cancellation(token.clone()), self.context);
         let mut answer = pin!(reports.forward_during(dispatcher.dispatch(self.session, call)));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rmcp::model::{Icon, JsonObject, MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+use super::portable;
 use super::revision::Revision;
 use crate::ToolDefinition;
 use crate::published::with_examples;
@@ -15,6 +16,7 @@ use crate::published::with_examples;
 #[must_use]
 pub struct Listing {
     open_world: Option<bool>,
+    is_additive: bool,
     icons: Option<Vec<Icon>>,
     meta: Option<MetaObject>,
 }
@@ -31,6 +33,7 @@ impl Listing {
         let hints = tool.annotations.as_ref();
         Self {
             open_world: hints.and_then(|hints| hints.open_world_hint),
+            is_additive: false,
             icons: tool.icons.clone(),
             meta: tool.meta.clone(),
         }
@@ -40,6 +43,14 @@ impl Listing {
     /// does. Clients assume that it does unless they are told.
     pub fn open_world(mut self, open_world: bool) -> Self {
         self.open_world = Some(open_world);
+        self
+    }
+
+    /// Says that a write only adds, and never overwrites or deletes, so that clients may run it
+    /// without asking. Every other write has `destructiveHint: true`, as does one that is declared
+    /// `destructive`.
+    pub fn additive(mut self, is_additive: bool) -> Self {
+        self.is_additive = is_additive;
         self
     }
 
@@ -68,13 +79,15 @@ pub(super) fn tool(definition: &ToolDefinition, listing: Listing, revision: &Rev
     let description = with_examples(definition.description(), definition);
     let mut tool = Tool::new(definition.name().to_owned(), description, input);
     let output = output_schema(definition, revision);
-    tool.output_schema = output.map(|schema| Arc::new(published(schema, revision)));
+    tool.output_schema =
+        output.map(|schema| Arc::new(published(&portable::output_schema(schema), revision)));
 
-    // All three are stated, since a client takes a tool for destructive unless it is told not to.
+    // Clients skip their confirmation for a tool that destroys nothing, so silence must not say that.
+    let is_harmless = definition.is_read_only() || listing.is_additive;
     let mut annotations = ToolAnnotations::new()
         .read_only(definition.is_read_only())
         .idempotent(definition.is_idempotent())
-        .destructive(definition.is_destructive());
+        .destructive(definition.is_destructive() || !is_harmless);
     annotations.open_world_hint = listing.open_world;
     let title = definition.title().map(Into::into);
     if revision.has_structured_output() {
@@ -83,8 +96,12 @@ pub(super) fn tool(definition: &ToolDefinition, listing: Listing, revision: &Rev
     } else {
         annotations.title = title;
     }
-    tool.annotations = revision.has_annotations_and_audio().then_some(annotations);
-    tool.icons = listing.icons.filter(|_| revision.has_icons());
+    if revision.has_annotations_and_audio() {
+        tool.annotations = Some(annotations);
+    }
+    if revision.has_icons() {
+        tool.icons = listing.icons;
+    }
     tool
 }
 

@@ -5,14 +5,13 @@
 //! text that the client wrote.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use rmcp::model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage};
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::Limits;
+use crate::mcp::framing::Members;
 
 /// The size of the largest message: its arguments, and room for a sealed approval and the rest.
 pub(super) fn limit(limits: &Limits) -> usize {
@@ -119,74 +118,4 @@ pub(super) fn id_in_use() -> ErrorData {
 /// The answer to a message that cannot be served, of which `head` is the start and `tail` the end.
 pub(super) fn error_response(error: ErrorData, head: &[u8], tail: &[u8]) -> ServerJsonRpcMessage {
     ServerJsonRpcMessage::error(error, Members::of(head, tail).request_id())
-}
-
-/// How much of a message's end is searched for its id.
-pub(super) const TAIL_BYTES: usize = 1024;
-
-/// The members that tell whether a broken message needs an answer, and under which id.
-#[derive(Default)]
-struct Members {
-    id: Option<RequestId>,
-    has_id: bool,
-    has_method: bool,
-    is_reply: bool,
-}
-
-impl Members {
-    fn of(head: &[u8], tail: &[u8]) -> Self {
-        let mut members = Self::default();
-        members.read(head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head));
-        if members.has_id {
-            return members;
-        }
-        // The TypeScript SDK writes the id last. What follows a comma reads as an object only if
-        // that comma stands between members of the message itself.
-        let (_, tail) = tail.split_at(tail.len().saturating_sub(TAIL_BYTES));
-        for (comma, _) in tail.iter().enumerate().filter(|(_, byte)| **byte == b',') {
-            let object = [b"{", tail.get(comma + 1..).unwrap_or_default()].concat();
-            if serde_json::from_slice::<IgnoredAny>(&object).is_ok() {
-                members.read(&object);
-                break;
-            }
-        }
-        members
-    }
-
-    /// Reads members until the JSON ends or breaks.
-    fn read(&mut self, json: &[u8]) {
-        let _ = serde_json::Deserializer::from_slice(json).deserialize_map(self);
-    }
-
-    fn wants_no_answer(&self) -> bool {
-        self.is_reply || (self.has_method && !self.has_id)
-    }
-
-    /// A reply carries the id of a request that the server sent. An error under that id would look
-    /// like the answer to a request of the client's that has the same id.
-    fn request_id(self) -> Option<RequestId> {
-        self.id.filter(|_| !self.is_reply)
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Members {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a message")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            self.has_method |= key == "method";
-            self.is_reply |= key == "result" || key == "error";
-            if key == "id" {
-                self.has_id = true;
-                self.id = Some(map.next_value()?);
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(())
-    }
 }

@@ -16,6 +16,7 @@ mod listing;
 mod message;
 mod mounted;
 mod output;
+mod portable;
 mod progress;
 mod question;
 mod result;
@@ -52,6 +53,15 @@ use crate::{CancellationToken, Dispatcher, Session, ToolDefinition};
 /// Every call goes through the dispatcher, so validation, authorisers, timeouts, keys and observers
 /// apply as they do in process. For resources or prompts beside the tools, mount them in a server
 /// of your own, with the feature and module `rmcp3`.
+///
+/// | A client before | Does not get |
+/// |---|---|
+/// | 2025-11-25 | icons |
+/// | 2025-06-18 | `outputSchema`, `structuredContent` or a tool's `_meta`. The title is among the annotations |
+/// | 2025-03-26 | annotations. Audio comes as an embedded resource |
+///
+/// The list of tools has one page. A file whose name is not a URI becomes `attachment:///name`. A
+/// report of progress that does not rise is dropped, and a flood is thinned to what the client reads.
 #[must_use = "a server does nothing until it serves"]
 pub struct Server<S = ()> {
     tools: ServedTools<S>,
@@ -98,7 +108,7 @@ impl<S: Send + Sync + 'static> Server<S> {
         self
     }
 
-    /// Gives each listed tool an `openWorldHint`, icons or `_meta`.
+    /// Gives each listed tool its hints, icons or `_meta`.
     ///
     /// ```
     /// use tooldef::Dispatcher;
@@ -118,6 +128,9 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     /// Continues the client's trace. `extract` gets a call's new span, before it is entered, and
     /// the `traceparent`, `tracestate` and `baggage` that came with the call, if any did.
+    ///
+    /// They are those of `_meta`. If that has none, and the HTTP request has no span of the
+    /// application's, they are those of the headers.
     pub fn extract_trace(
         mut self,
         extract: impl Fn(&Span, &HashMap<String, String>) + Send + Sync + 'static,
@@ -142,6 +155,9 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     /// Sets how long running calls may go on after a shutdown, or after the input ends, before
     /// they are cancelled. The default is 10 s.
+    ///
+    /// A write that goes on after that still runs to its end: each `serve` function
+    /// [drains](Dispatcher::drain) the dispatcher before it returns.
     pub fn shutdown_grace(mut self, grace: Duration) -> Self {
         self.grace = grace;
         self

@@ -50,7 +50,7 @@ impl Validators {
             .should_validate_formats(false);
         let compiled = Arc::new(Compiled {
             tool: tool.clone(),
-            validator: options.build(schema).ok(),
+            validator: options.build(&super::portable::output_schema(schema)).ok(),
         });
         cache.insert(tool.name().to_owned(), compiled.clone());
         compiled

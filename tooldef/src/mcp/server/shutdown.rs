@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::CancellationToken;
@@ -16,6 +17,8 @@ pub(super) struct Shutdown {
     pub(super) closing: CancellationToken,
     /// The parent of every call's token.
     pub(super) calls: CancellationToken,
+    /// Each call holds a receiver until the dispatcher has answered it.
+    pub(super) dispatching: watch::Sender<()>,
     grace: Duration,
 }
 
@@ -24,12 +27,13 @@ impl Shutdown {
         Self {
             closing: requested.child_token(),
             calls: CancellationToken::new(),
+            dispatching: watch::Sender::default(),
             grace,
         }
     }
 
     /// Waits until the transport is `idle`, cancelling the calls that outlast the grace period.
-    pub(super) async fn drain(&self, idle: impl Future) {
+    pub(super) async fn wind_down(&self, idle: impl Future) {
         self.closing.cancel();
         let mut idle = std::pin::pin!(idle);
         if timeout(self.grace, &mut idle).await.is_ok() {

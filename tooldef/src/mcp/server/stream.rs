@@ -11,17 +11,17 @@ use rmcp::model::{
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServerHandler};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt};
-use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, watch};
 
 use super::Server;
 use super::call::RawArguments;
 use super::handler;
-use super::message::{self, TAIL_BYTES};
+use super::message;
 use super::shutdown::FLUSH_TIMEOUT;
 use super::tools::ServedTools;
 use crate::Session;
+use crate::mcp::framing::{read_line, skip_line};
 
 /// The ids of the requests that await an answer.
 type OpenRequests = watch::Sender<HashSet<RequestId>>;
@@ -40,6 +40,22 @@ where
     W: Future<Output = io::Result<()>>,
 {
     let tools = server.start();
+    let served = converse(&server, tools.clone(), session, input, write).await;
+    tools.drain().await;
+    served
+}
+
+async fn converse<S, W>(
+    server: &Server<S>,
+    tools: ServedTools<S>,
+    session: Session<S>,
+    input: impl AsyncRead + Unpin,
+    write: impl FnOnce(Outgoing) -> W,
+) -> io::Result<()>
+where
+    S: Send + Sync + 'static,
+    W: Future<Output = io::Result<()>>,
+{
     let _calls_end_with_the_server = tools.shutdown.calls.clone().drop_guard();
     let handler = handler::new(&tools, &server.info);
     let (inbox, incoming) = mpsc::channel(16);
@@ -126,7 +142,7 @@ impl<S: Send + Sync + 'static> LineReader<S> {
         let read = shutdown.closing.run_until_cancelled(read).await;
         let mut open = self.open.subscribe();
         let idle = async { open.wait_for(HashSet::is_empty).await.is_ok() };
-        shutdown.drain(idle).await;
+        shutdown.wind_down(idle).await;
         read.unwrap_or(Ok(()))
     }
 
@@ -192,24 +208,6 @@ impl<S: Send + Sync + 'static> LineReader<S> {
 
 fn close(open: &OpenRequests, id: Option<&RequestId>) {
     open.send_if_modified(|open| id.is_some_and(|id| open.remove(id)));
-}
-
-/// Adds up to `limit` bytes of a line to `line`.
-async fn read_line(
-    input: &mut (impl AsyncBufRead + Unpin),
-    limit: usize,
-    line: &mut Vec<u8>,
-) -> io::Result<usize> {
-    input.take(limit as u64).read_until(b'\n', line).await
-}
-
-/// Passes over the rest of a line that began with `head`, and keeps only its end.
-async fn skip_line(input: &mut (impl AsyncBufRead + Unpin), head: &[u8]) -> io::Result<Vec<u8>> {
-    let mut tail = head.rchunks(TAIL_BYTES).next().unwrap_or_default().to_vec();
-    while read_line(input, 64 << 10, &mut tail).await? > 0 && !tail.ends_with(b"\n") {
-        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
-    }
-    Ok(tail)
 }
 
 /// rmcp's end of the transport.

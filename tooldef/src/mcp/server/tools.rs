@@ -61,6 +61,15 @@ impl<S> ServedTools<S> {
         self.catalogue.borrow().clone()
     }
 
+    /// Waits for the writes that outlast their answers. A server's caller is usually `main`, whose
+    /// return would drop them halfway.
+    pub(super) async fn drain(&self) {
+        self.shutdown.calls.cancel();
+        // The dispatcher may not yet know of a call that its client has only just left.
+        self.shutdown.dispatching.closed().await;
+        self.current().drain().await;
+    }
+
     /// The tool `name`, whoever may see it.
     pub(super) fn any_definition(&self, name: &str) -> Option<ToolDefinition> {
         tooldef_runtime::__private::any_definition(&self.current(), name).cloned()

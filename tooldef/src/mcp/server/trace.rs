@@ -4,9 +4,12 @@ use std::collections::HashMap;
 
 use http::request::Parts;
 use rmcp::RoleServer;
+use rmcp::model::CallToolResponse;
 use rmcp::service::RequestContext;
 use tracing::Span;
+use tracing::field::Empty;
 
+use super::call::Answer;
 use super::tools::ServedTools;
 
 /// The keys of W3C Trace Context and Baggage, which are the same in `_meta` and in HTTP.
@@ -39,6 +42,10 @@ pub(super) fn span<S>(
         otel.kind = "server",
         mcp.method.name = "tools/call",
         gen_ai.tool.name = tool,
+        jsonrpc.request.id = format!("{:.128}", context.id.to_string()),
+        "error.type" = Empty,
+        rpc.response.status_code = Empty,
+        otel.status_code = Empty,
     );
     if !carrier.is_empty() {
         (tools.extract_trace)(&span, &carrier);
@@ -46,10 +53,30 @@ pub(super) fn span<S>(
     span
 }
 
+/// Marks the span of a call that has failed.
+pub(super) fn finish(span: &Span, answer: &Answer) {
+    match answer {
+        Ok(CallToolResponse::Complete(result)) if result.is_error == Some(true) => {
+            span.record("error.type", "tool_error");
+        }
+        Ok(_) => return,
+        Err(error) => {
+            let code = error.code.0.to_string();
+            span.record("error.type", &code);
+            span.record("rpc.response.status_code", &code);
+        }
+    }
+    span.record("otel.status_code", "error");
+}
+
 fn collect<'a>(get: impl Fn(&str) -> Option<&'a str>) -> HashMap<String, String> {
-    let entry = |key: &str| {
-        let value = get(key).filter(|value| value.len() <= MAX_VALUE_BYTES)?;
-        Some((key.to_owned(), value.to_owned()))
-    };
-    KEYS.into_iter().filter_map(entry).collect()
+    let mut carrier = HashMap::new();
+    for key in KEYS {
+        if let Some(value) = get(key)
+            && value.len() <= MAX_VALUE_BYTES
+        {
+            carrier.insert(key.to_owned(), value.to_owned());
+        }
+    }
+    carrier
 }

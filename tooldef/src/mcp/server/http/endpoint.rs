@@ -28,6 +28,9 @@ use crate::{CancellationToken, Session};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
+/// A session keeps its `initialize` for as long as it lives.
+const MAX_INITIALIZE_BYTES: usize = 64 << 10;
+
 pub(super) type Identify<S> =
     Box<dyn Fn(HttpRequest) -> BoxFuture<'static, Result<Caller<S>, Refusal>> + Send + Sync>;
 
@@ -91,7 +94,7 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
             let ended = self.ended().clone();
             tokio::spawn(ended.clone().run_until_cancelled_owned(async move {
                 shutdown.closing.cancelled().await;
-                shutdown.drain(busy.closed()).await;
+                shutdown.wind_down(busy.closed()).await;
                 ended.cancel();
             }));
         });
@@ -240,6 +243,10 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         body: Bytes,
         caller: Session<S>,
     ) -> Result<Response<ResponseBody>, Refusal> {
+        if body.len() > MAX_INITIALIZE_BYTES {
+            let reason = message::too_large(MAX_INITIALIZE_BYTES).message;
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, reason));
+        }
         let endpoint = self.clone();
         let opened = tokio::spawn(async move {
             let response = endpoint.forward(parts, body, false).await;

@@ -64,6 +64,7 @@ where
     drop(listener);
     endpoint.ended().cancelled().await;
     let _ = timeout(FLUSH_TIMEOUT, connections.closed()).await;
+    endpoint.tools.drain().await;
 }
 
 /// Once `close_idle` is cancelled, the connection ends as soon as it has no request to answer.

@@ -3,10 +3,12 @@
 mod body;
 mod endpoint;
 mod listener;
+mod manager;
 mod oauth;
 mod request;
 mod sessions;
 mod settings;
+mod table;
 
 use std::convert::Infallible;
 use std::fmt;

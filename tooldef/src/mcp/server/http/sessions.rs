@@ -4,75 +4,40 @@
 //! Whoever holds that id can read a session's answers, cancel its calls and approve them. So the
 //! client gets rmcp's id under a seal that opens only for the same caller.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 use http::header::Entry;
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::model::{ErrorData, RequestId, RequestStateCodec, SealOptions};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
 use serde_json::json;
 
 use super::Refusal;
+use super::manager::Manager;
+use super::table::SessionLimits;
 use crate::Session;
 use crate::mcp::server::message;
 
 const HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 const UNKNOWN: &str = "unknown";
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
-
-#[derive(Clone, Copy)]
-pub(super) struct SessionLimits {
-    pub(super) total: usize,
-    pub(super) per_caller: usize,
-}
-
-impl Default for SessionLimits {
-    fn default() -> Self {
-        Self {
-            total: 10_000,
-            per_caller: 256,
-        }
-    }
-}
 
 pub(super) struct Sessions {
-    pub(super) manager: Arc<LocalSessionManager>,
+    pub(super) manager: Arc<Manager>,
     seal: RequestStateCodec,
     limits: SessionLimits,
-    table: Arc<Table>,
-}
-
-#[derive(Default)]
-struct Table(Mutex<HashMap<SessionId, Usage>>);
-
-impl Table {
-    fn lock(&self) -> MutexGuard<'_, HashMap<SessionId, Usage>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-struct Usage {
-    owner: String,
-    last_used: Instant,
-    running: HashSet<RequestId>,
-    /// Each open GET stream holds a clone.
-    listeners: Arc<()>,
 }
 
 /// Reserves the id of a running request, and keeps its session from being evicted.
 pub(super) struct RequestGuard {
-    table: Arc<Table>,
+    manager: Arc<Manager>,
     session: SessionId,
     request: RequestId,
 }
 
 impl Drop for RequestGuard {
     fn drop(&mut self) {
-        if let Some(usage) = self.table.lock().get_mut(&self.session) {
+        if let Some(usage) = self.manager.table().get(&self.session) {
             usage.running.remove(&self.request);
             usage.last_used = Instant::now();
         }
@@ -81,15 +46,10 @@ impl Drop for RequestGuard {
 
 impl Sessions {
     pub(super) fn new(seal: RequestStateCodec, limits: SessionLimits) -> Self {
-        let mut manager = LocalSessionManager::default();
-        manager.session_config.keep_alive = Some(IDLE_TIMEOUT);
-        // That would open each stream with an empty event, which 2025-06-18 does not know.
-        manager.session_config.sse_retry = None;
         Self {
-            manager: Arc::new(manager),
+            manager: Arc::new(Manager::new()),
             seal,
             limits,
-            table: Arc::default(),
         }
     }
 
@@ -102,15 +62,15 @@ impl Sessions {
         let Some(session) = id(headers) else {
             return Ok(None);
         };
-        let mut table = self.table.lock();
-        let Some(usage) = table.get_mut(session) else {
+        let mut table = self.manager.table();
+        let Some(usage) = table.get(session) else {
             return Ok(None);
         };
         if !usage.running.insert(request.clone()) {
             return Err(message::id_in_use());
         }
         Ok(Some(Arc::new(RequestGuard {
-            table: self.table.clone(),
+            manager: self.manager.clone(),
             session: session.into(),
             request,
         })))
@@ -118,7 +78,7 @@ impl Sessions {
 
     /// Marks a session as having a client that listens, until the result is dropped.
     pub(super) fn listener(&self, headers: &HeaderMap) -> Option<Arc<()>> {
-        Some(self.table.lock().get(id(headers)?)?.listeners.clone())
+        Some(self.manager.table().get(id(headers)?)?.listeners.clone())
     }
 
     /// Counts the session that rmcp has just opened, as its response's `headers` name it. Where
@@ -131,73 +91,22 @@ impl Sessions {
         let Some(new) = id(headers).map(SessionId::from) else {
             return Ok(());
         };
-        let evicted = {
-            let open = self.manager.sessions.read().await;
-            let mut table = self.table.lock();
-            // rmcp closes sessions that time out or are deleted, and tells nobody.
-            table.retain(|id, _| open.contains_key(id));
-            let owner = owner(caller);
-            self.make_room(&mut table, &owner).inspect(|_| {
-                let usage = Usage {
-                    owner,
-                    last_used: Instant::now(),
-                    running: HashSet::new(),
-                    listeners: Arc::default(),
-                };
-                table.insert(new.clone(), usage);
-            })
-        };
-        let surplus = evicted.as_ref().map_or(Some(&new), Option::as_ref);
-        if let Some(surplus) = surplus {
-            // It fails only if the session has ended already.
-            let _ = self.manager.close_session(surplus).await;
-        }
-        evicted.map(|_| ())
-    }
-
-    /// Removes the session that is to make room for another of `owner`'s, if one has to.
-    ///
-    /// A session with a running request is never removed. Of the others, those of the caller who
-    /// has the most go first, so that a greedy caller costs others nothing. Then one without a GET
-    /// stream goes before one with it, and last the least recently used goes.
-    fn make_room(
-        &self,
-        table: &mut HashMap<SessionId, Usage>,
-        owner: &str,
-    ) -> Result<Option<SessionId>, Refusal> {
-        let own = table.values().filter(|usage| usage.owner == owner).count();
-        let is_at_own_limit = own >= self.limits.per_caller;
-        if !is_at_own_limit && table.len() < self.limits.total {
-            return Ok(None);
-        }
-        let mut counts = HashMap::<&str, usize>::new();
-        let mut idle = Vec::new();
-        for (id, usage) in table.iter() {
-            if usage.owner == owner || !is_at_own_limit {
-                *counts.entry(&usage.owner).or_default() += 1;
-                idle.extend(usage.running.is_empty().then_some((id, usage)));
+        let admitted = {
+            // Under this lock the session cannot end between the check and the count.
+            let open = self.manager.local.sessions.read().await;
+            if !open.contains_key(&new) {
+                return Ok(());
             }
-        }
-        let evicted = idle.into_iter().min_by_key(|(_, usage)| {
-            let is_listened_to = Arc::strong_count(&usage.listeners) > 1;
-            (
-                Reverse(counts.get(&*usage.owner)),
-                is_listened_to,
-                usage.last_used,
-            )
-        });
-        let Some((evicted, _)) = evicted else {
-            return Err(if is_at_own_limit {
-                let reason = "All of your sessions are busy. Try later.";
-                Refusal::new(StatusCode::TOO_MANY_REQUESTS, reason)
-            } else {
-                let reason = "All of the server's sessions are busy. Try later.";
-                Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason)
-            });
+            self.manager.table().admit(&new, owner(caller), self.limits)
         };
-        let evicted = evicted.clone();
-        table.remove(&evicted);
-        Ok(Some(evicted))
+        let surplus = match &admitted {
+            Ok(None) => return Ok(()),
+            Ok(Some(evicted)) => evicted,
+            Err(_) => &new,
+        };
+        // It fails only if the session has ended already.
+        let _ = self.manager.close_session(surplus).await;
+        admitted.map(drop)
     }
 
     /// Replaces a request's sealed id with rmcp's. An id that does not open for this caller becomes

@@ -5,7 +5,7 @@ use std::io;
 use tokio::net::TcpListener;
 
 use super::oauth::ProtectedResource;
-use super::sessions::SessionLimits;
+use super::table::SessionLimits;
 use super::{HttpRequest, HttpService, Refusal};
 use crate::mcp::{Caller, Server};
 
@@ -29,15 +29,20 @@ impl<S: Send + Sync + 'static> Server<S> {
         self
     }
 
-    /// Sets how many HTTP sessions are kept in all. One more closes an idle one. The default is
-    /// 10,000.
+    /// Sets how many HTTP sessions are kept in all. The default is 10,000.
+    ///
+    /// One more closes an idle session of the caller who has the most: first one without an open GET
+    /// stream, and then the least recently used. Its client gets 404, which tells it to open another.
+    /// If each session has a running request, `initialize` gets 503.
+    ///
+    /// An `initialize` may have 64 KiB, and an answer is kept for 5 s for a stream that broke.
     pub fn max_sessions(mut self, sessions: usize) -> Self {
         self.http.session_limits.total = sessions;
         self
     }
 
     /// Sets how many HTTP sessions are kept for one caller. One more closes an idle one of the same
-    /// caller. The default is 256.
+    /// caller, or gets 429 if all are busy. The default is 256.
     pub fn max_sessions_per_caller(mut self, sessions: usize) -> Self {
         self.http.session_limits.per_caller = sessions;
         self
@@ -48,6 +53,10 @@ impl<S: Send + Sync + 'static> Server<S> {
     ///
     /// The server publishes the metadata of RFC 9728 under `/.well-known/oauth-protected-resource`,
     /// and every 401 points to it. It verifies no token: the function that names the caller must.
+    /// With [`into_service`](Self::into_service), route that path to a clone of the service too.
+    ///
+    /// To ask for a wider scope, return [`Refusal::forbidden`] with the header
+    /// `WWW-Authenticate: Bearer error="insufficient_scope", scope="admin"`.
     ///
     /// # Errors
     ///
@@ -73,7 +82,7 @@ impl<S: Send + Sync + 'static> Server<S> {
     }
 
     /// Accepts HTTP requests from pages of `origin`, such as `https://app.example.com`, as well as
-    /// from pages on loopback. `:*` stands for any port.
+    /// from pages on loopback. `:*` stands for any port. The application must add CORS itself.
     pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
         self.http.origins.push(origin.into());
         self
@@ -81,6 +90,13 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     /// Serves Streamable HTTP at `http://127.0.0.1:{port}/mcp`, until [shutdown](Self::shutdown_on).
     /// `identify` says who sent each request, or refuses it.
+    ///
+    /// | Case | Outcome |
+    /// |---|---|
+    /// | a connection has not sent all the headers of its next request after 20 s | it is closed |
+    /// | the process runs out of file descriptors | each connection with no request to answer is closed |
+    /// | a body pauses for 30 s | 408 |
+    /// | `identify` panics, or takes over 30 s | 500, 503 |
     ///
     /// ```no_run
     /// use tooldef::mcp::{Caller, Server};
@@ -127,6 +143,10 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     /// The Streamable HTTP endpoint as a tower service, to mount in an application of your own:
     /// `router.route_service("/mcp", service)`.
+    ///
+    /// The connections and the end of the process are then the application's. Give it the token of
+    /// [`shutdown_on`](Self::shutdown_on) too, and [drain](crate::Dispatcher::drain) the dispatcher
+    /// once it has stopped.
     pub fn into_service<F>(
         self,
         identify: impl Fn(HttpRequest) -> F + Send + Sync + 'static,

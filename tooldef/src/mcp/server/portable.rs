@@ -1,0 +1,117 @@
+//! Leaves out of an output schema what a client would judge differently than we do.
+//!
+//! The official TypeScript client checks each result with Ajv, and throws it away if it does not
+//! fit, although the tool has run. It also gives up the whole list for one schema that Ajv cannot
+//! compile.
+
+use serde_json::{Map, Value, json};
+use tooldef_schema::walk;
+
+/// Compiling a pattern recurses, and a gateway's patterns are another server's.
+const MAX_PATTERN_BYTES: usize = 512;
+
+/// schemars says that a decimal is written without an exponent, but a `BigDecimal` writes `1E-7`.
+const PLAIN_DECIMAL: &str = r"^-?\d+(\.\d+)?$";
+const DECIMAL: &str = r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$";
+
+/// A schema that takes every value that `schema` takes.
+pub(super) fn output_schema(schema: &Value) -> Value {
+    let mut portable = schema.clone();
+    let mut was_loosened = false;
+    let mut has_negation = false;
+    walk::for_each_mut(&mut portable, |schema| {
+        if let Value::Object(keywords) = schema {
+            // Ajv enforces formats, so that `format: uri` refuses the good URL `/?filter[size]=9`.
+            keywords.remove("format");
+            if let Some(pattern) = keywords.get_mut("pattern")
+                && pattern == PLAIN_DECIMAL
+            {
+                *pattern = DECIMAL.into();
+            }
+            was_loosened |= loosen(keywords);
+            has_negation |= negates(keywords);
+        }
+    });
+    if !was_loosened {
+        return portable;
+    }
+    if has_negation {
+        return match schema.get("type") {
+            Some(kind) => json!({ "type": kind }),
+            None => json!({}),
+        };
+    }
+    // Two alternatives may now take the same value.
+    walk::for_each_mut(&mut portable, |schema| {
+        if let Value::Object(keywords) = schema
+            && let Some(alternatives) = keywords.remove("oneOf")
+        {
+            keywords.entry("anyOf").or_insert(alternatives);
+        }
+    });
+    portable
+}
+
+/// Removes the constraints that Ajv cannot compile or gets wrong, and says whether there were any.
+fn loosen(keywords: &mut Map<String, Value>) -> bool {
+    let before = keywords.len();
+    if let Some(Value::String(pattern)) = keywords.get("pattern")
+        && !compiles_in_javascript(pattern)
+    {
+        keywords.remove("pattern");
+    }
+    if let Some(Value::Object(patterns)) = keywords.get("patternProperties")
+        && !patterns
+            .keys()
+            .all(|pattern| compiles_in_javascript(pattern))
+    {
+        keywords.remove("patternProperties");
+        keywords.remove("additionalProperties");
+    }
+    // Ajv divides in binary, and finds that 19.99 is no multiple of 0.01.
+    if keywords.get("multipleOf").is_some_and(Value::is_f64) {
+        keywords.remove("multipleOf");
+    }
+    // JavaScript rounds two neighbouring integers past 2^53 to one.
+    if keywords
+        .get("items")
+        .is_some_and(|items| items["type"] == "integer")
+    {
+        keywords.remove("uniqueItems");
+    }
+    // The client reads draft 7, where `items` covers the positions of `prefixItems` too.
+    if keywords.contains_key("prefixItems") {
+        keywords.remove("items");
+    }
+    keywords.len() < before
+}
+
+/// Whether a looser subschema could make this schema refuse more, or break its reference.
+fn negates(keywords: &Map<String, Value>) -> bool {
+    const NEGATING: [&str; 5] = [
+        "not",
+        "if",
+        "maxContains",
+        "unevaluatedItems",
+        "unevaluatedProperties",
+    ];
+    let reference = keywords
+        .get("$ref")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    NEGATING
+        .iter()
+        .any(|keyword| keywords.contains_key(*keyword))
+        || reference.matches('/').count() > 2
+}
+
+/// Ajv compiles with the flag `u`, under which even a needless `\-` is an error.
+fn compiles_in_javascript(pattern: &str) -> bool {
+    // Groups such as `(?i:…)` are too new for Node 22.
+    let has_modifiers = ["(?i", "(?m", "(?s", "(?-"]
+        .iter()
+        .any(|start| pattern.contains(start));
+    pattern.len() <= MAX_PATTERN_BYTES
+        && !has_modifiers
+        && regress::Regex::with_flags(pattern, "u").is_ok()
+}
