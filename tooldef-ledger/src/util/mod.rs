@@ -1,5 +1,4 @@
 //! Small pieces that the ledger and the runtime both need.
-#![expect(missing_docs, reason = "none of it is public API")]
 
 mod hash;
 mod panic;

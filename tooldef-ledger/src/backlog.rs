@@ -1,6 +1,6 @@
 //! Counts the calls that wait for admission, and measures how fast their queue moves.
 //!
-//! A call that waits in vain has its key hashed and its task started, and holds its memory until it
+//! A call that waits in vain has its key hashed, and holds its memory until it
 //! gives up. Under lasting overload most calls would be of that kind, and they would take the
 //! processor from those that can be served.
 
@@ -17,7 +17,7 @@ const ALWAYS_WAITING: usize = 1024;
 /// Bounds the memory of a flood in the time before its first call has waited in vain.
 const MAX_WAITING: usize = 100_000;
 
-pub(super) struct Backlog {
+pub(crate) struct Backlog {
     /// The longest wait that is still worth it under overload.
     patience: Duration,
     queue: Mutex<Queue>,
@@ -35,7 +35,7 @@ struct Queue {
 }
 
 /// One call in the queue.
-pub(super) struct Waiter<'a> {
+pub(crate) struct Waiter<'a> {
     backlog: &'a Backlog,
     since: Instant,
     admitted_before: u64,
@@ -43,13 +43,13 @@ pub(super) struct Waiter<'a> {
 }
 
 impl Backlog {
-    pub(super) fn new(patience: Duration) -> Self {
+    pub(crate) fn new(patience: Duration) -> Self {
         let queue = Mutex::default();
         Self { patience, queue }
     }
 
     /// Whether a call that joined now would wait in vain.
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         let queue = lock(&self.queue);
         let ahead = u32::try_from(queue.waiting).unwrap_or(u32::MAX);
         let expected_wait = queue.pace.saturating_mul(ahead);
@@ -58,7 +58,7 @@ impl Backlog {
         queue.waiting >= MAX_WAITING || (queue.waiting >= ALWAYS_WAITING && is_too_slow)
     }
 
-    pub(super) fn join(&self) -> Waiter<'_> {
+    pub(crate) fn join(&self) -> Waiter<'_> {
         let mut queue = lock(&self.queue);
         queue.waiting += 1;
         Waiter {
@@ -72,7 +72,7 @@ impl Backlog {
 
 impl Waiter<'_> {
     /// The call's turn has come. Returns `false` if it should leave it to a later call.
-    pub(super) fn take_turn(mut self) -> bool {
+    pub(crate) fn take_turn(mut self) -> bool {
         let is_overloaded = lock(&self.backlog.queue).is_overloaded;
         self.is_admitted = !is_overloaded || self.since.elapsed() < self.backlog.patience;
         self.is_admitted

@@ -1,4 +1,4 @@
-//! Bounds the new work that a store is given: claims, lookups and approvals.
+//! Bounds the new work that a store is given: claims and approvals.
 //!
 //! Results, renewals and releases need no admission. So a burst of new calls waits here, where a
 //! call can leave at no cost, and not in the store, where it would hold up the results of those
@@ -15,9 +15,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
-use super::backlog::Backlog;
+use crate::backlog::Backlog;
 use crate::store::StoreError;
-use crate::util::BoxFuture;
 
 /// The least limit is one place for this much of `store_timeout`, which any usable store can serve.
 /// A lower one would starve a busy process, whose answers are slow whatever the store does.
@@ -26,7 +25,7 @@ const TIME_PER_PLACE: Duration = Duration::from_millis(20);
 /// Enough to fill a database's batches on every connection of a pool.
 const MAX_LIMIT: usize = 1024;
 
-pub(super) struct Limiter {
+pub(crate) struct Limiter {
     places: Semaphore,
     backlog: Backlog,
     limit: AtomicUsize,
@@ -43,7 +42,7 @@ pub(crate) struct Admission {
 }
 
 impl Limiter {
-    pub(super) fn new(store_timeout: Duration, deadline: Option<Duration>) -> Arc<Self> {
+    pub(crate) fn new(store_timeout: Duration, deadline: Option<Duration>) -> Arc<Self> {
         let deadline = deadline.unwrap_or(Duration::MAX);
         // Half of a call's deadline is kept for what follows its wait. Otherwise, under overload,
         // every call would be admitted just too late to run.
@@ -60,7 +59,7 @@ impl Limiter {
     }
 
     /// Refuses a new call that would only wait in vain.
-    pub(super) fn check_backlog(&self) -> Result<(), StoreError> {
+    pub(crate) fn check_backlog(&self) -> Result<(), StoreError> {
         if self.backlog.is_full() {
             return Err(too_many_waiting());
         }
@@ -69,7 +68,7 @@ impl Limiter {
 
     /// Waits for up to `store_timeout`. What follows has a timeout of its own: if it had only the
     /// rest of this one, a long queue would cut off every claim just after it was sent.
-    pub(super) async fn admit(self: &Arc<Self>) -> Result<Admission, StoreError> {
+    pub(crate) async fn admit(self: &Arc<Self>) -> Result<Admission, StoreError> {
         let wait = self.store_timeout;
         let waiter = self.backlog.join();
         let Ok(Ok(place)) = timeout(wait, self.places.acquire()).await else {
@@ -101,19 +100,6 @@ impl Limiter {
 
 fn too_many_waiting() -> StoreError {
     StoreError::new("the store is overloaded: more calls are waiting than it can serve in time")
-}
-
-impl Admission {
-    /// Keeps the place for a request whose caller has gone, since it still burdens the store. It
-    /// is not kept for long, or requests that hang for good would shut out every later call.
-    pub(crate) async fn cover<T>(self, mut request: BoxFuture<'static, T>) -> T {
-        let answer = timeout(self.limiter.target_latency, &mut request).await;
-        drop(self);
-        match answer {
-            Ok(answer) => answer,
-            Err(_) => request.await,
-        }
-    }
 }
 
 impl Drop for Admission {

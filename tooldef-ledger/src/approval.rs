@@ -1,0 +1,301 @@
+//! The record of a held call, and how it changes.
+//!
+//! It is never deleted and put back. Each showing of the call to a person has a new random ticket,
+//! and an answer counts only for its own ticket. So a write that a store repeats, however late,
+//! cannot open an approval that has been spent.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::decision::Request;
+use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
+use crate::util::random_token;
+use crate::version::{Version, from_json, to_json};
+use crate::{Call, Denial, FormerApproval, Refusal};
+
+/// Why a call must wait for a person.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Holds {
+    /// Whether it must. A tool that always asks gives no reason.
+    pub is_held: bool,
+    /// Whether that person must be somebody other than the actor.
+    pub is_review: bool,
+    /// What the person is told.
+    pub reasons: Vec<String>,
+}
+
+impl Holds {
+    /// Adds a reason for which the actor must confirm the call.
+    pub fn confirm(&mut self, reason: String) {
+        self.is_held = true;
+        self.reasons.push(reason);
+    }
+
+    /// Adds a reason for which somebody else must review it.
+    pub fn review(&mut self, reason: String) {
+        self.is_review = true;
+        self.confirm(reason);
+    }
+
+    /// Adds all of `other`.
+    pub fn extend(&mut self, other: &Self) {
+        self.is_held |= other.is_held;
+        self.is_review |= other.is_review;
+        self.reasons.extend_from_slice(&other.reasons);
+    }
+}
+
+/// A person's answer to one showing of a call.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    /// The [ticket](HeldCall::ticket) of that showing.
+    pub ticket: String,
+    /// Who answered.
+    pub by: Option<String>,
+    /// Its record, if the call was held in format version 1.
+    pub former: Option<FormerApproval>,
+}
+
+/// A call as it is shown to a person.
+#[derive(Clone, Debug)]
+pub struct HeldCall {
+    /// The row of its approval.
+    pub row: String,
+    /// Names this showing.
+    pub ticket: String,
+    /// The call.
+    pub call: Call,
+    /// Why it is held.
+    pub holds: Holds,
+    /// What it would do.
+    pub plan: Option<Box<RawValue>>,
+    /// When it was first held.
+    pub since: SystemTime,
+    /// For how much longer it can be answered.
+    pub time_left: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Approval {
+    version: Version,
+    pub(crate) ticket: String,
+    pub(crate) state: State,
+    /// The run that has used the yes. If its body never begins, it gives the yes back.
+    spent_by: Option<String>,
+    pub(crate) call: Call,
+    pub(crate) holds: Holds,
+    plan: Option<Box<RawValue>>,
+    #[serde(skip)]
+    since: Timestamp,
+    #[serde(skip)]
+    until: Timestamp,
+}
+
+/// `act` is a token by which a repeated write knows its own answer.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Open,
+    Approved {
+        by: String,
+        act: String,
+    },
+    /// The no stands until the record expires, so a model cannot ask again and again.
+    Refused {
+        reason: String,
+        act: String,
+    },
+    /// The no was given to the model with its call. The same call may be put to a person again.
+    Withdrawn {
+        act: String,
+    },
+}
+
+impl Approval {
+    pub(crate) fn new(call: &Call, ticket: String, holds: Holds, until: Timestamp) -> Self {
+        Self {
+            version: Version,
+            ticket,
+            state: State::Open,
+            spent_by: None,
+            call: call.clone(),
+            holds,
+            plan: None,
+            since: Timestamp::default(),
+            until,
+        }
+    }
+
+    pub(crate) fn from_record(record: &Record) -> Result<Self, StoreError> {
+        let mut approval: Self = from_json(&record.data)?;
+        approval.since = record.since;
+        approval.until = record.until;
+        Ok(approval)
+    }
+
+    pub(crate) fn read(rows: &Rows, row: &str) -> Result<Option<Self>, StoreError> {
+        rows.get(row).map(Self::from_record).transpose()
+    }
+
+    pub(crate) fn write(&self, rows: &mut Rows, row: &str) {
+        let kind = if self.is_waiting() {
+            Kind::Waiting
+        } else {
+            Kind::Expiring
+        };
+        let mut record = Record::new(kind, self.until);
+        record.scope = scope_hash(&self.call.scope);
+        record.data = to_json(self);
+        record.since = self.since;
+        rows.set(row, Some(record));
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.state == State::Open && self.spent_by.is_none()
+    }
+
+    fn is_used_up(&self) -> bool {
+        self.spent_by.is_some() || matches!(self.state, State::Withdrawn { .. })
+    }
+
+    pub(crate) fn is_reviewer(&self, person: Option<&str>) -> bool {
+        person.is_some_and(|name| !name.is_empty()) && person != self.call.actor.as_deref()
+    }
+
+    /// Whether the person was shown all that holds the call now, and this very plan.
+    fn covers(&self, holds: &Holds, plan: Option<&RawValue>) -> bool {
+        let shown = &self.holds.reasons;
+        holds.reasons.iter().all(|reason| shown.contains(reason))
+            && self.plan.as_deref().map(RawValue::get) == plan.map(RawValue::get)
+    }
+
+    pub(crate) fn into_held(self, row: &str, now: Timestamp) -> HeldCall {
+        HeldCall {
+            row: row.to_owned(),
+            ticket: self.ticket,
+            call: self.call,
+            holds: self.holds,
+            plan: self.plan,
+            since: self.since.into(),
+            time_left: self.until.since(now),
+        }
+    }
+}
+
+/// What a call that needs approval, or comes with one, finds in its row.
+pub(crate) struct Gate<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) holds: Holds,
+    pub(crate) plan: Option<&'a RawValue>,
+}
+
+impl Gate<'_> {
+    /// Spends the call's yes, or holds the call.
+    pub(crate) fn pass(self, rows: &mut Rows, yes: Option<&Answer>) -> Result<(), Refusal> {
+        let row = self.request.entry.approval_row();
+        match yes {
+            Some(yes) => self.spend(rows, &row, yes),
+            None => Err(self.ask(rows, &row)?),
+        }
+    }
+
+    fn ask(self, rows: &mut Rows, row: &str) -> Result<Refusal, StoreError> {
+        let found = Approval::read(rows, row)?;
+        let Some(approval) = found.filter(|approval| !approval.is_used_up()) else {
+            return Ok(self.open(rows, row, rows.now()));
+        };
+        let is_shown = approval.covers(&self.holds, self.plan)
+            && (approval.holds.is_review || !self.holds.is_review);
+        Ok(match approval.state {
+            State::Approved { by, .. } => Refusal::Approved(Answer {
+                ticket: approval.ticket,
+                by: Some(by),
+                former: None,
+            }),
+            State::Refused { reason, .. } => Refusal::Denied(Denial::Refused(reason)),
+            _ if is_shown => Refusal::Held(Box::new(approval.into_held(row, rows.now()))),
+            _ => self.open(rows, row, approval.since),
+        })
+    }
+
+    fn spend(mut self, rows: &mut Rows, row: &str, yes: &Answer) -> Result<(), Refusal> {
+        let owner = &self.request.owner;
+        let mut approval = answered(rows, row, &self.request.entry.call, yes)?;
+        if approval.spent_by.as_ref() == Some(owner) {
+            return Ok(());
+        }
+        let approver = match &approval.state {
+            State::Refused { reason, .. } => return Err(Denial::Refused(reason.clone()).into()),
+            _ if approval.is_used_up() => return Err(Denial::AlreadyAnswered.into()),
+            State::Approved { by, .. } => Some(by.as_str()),
+            _ => yes.by.as_deref(),
+        };
+        let is_reviewed = approval.is_reviewer(approver);
+        if approval.holds.is_review && !is_reviewed {
+            return Err(Denial::NeedsReviewer.into());
+        }
+        if approval.covers(&self.holds, self.plan) && (is_reviewed || !self.holds.is_review) {
+            approval.spent_by = Some(owner.clone());
+            approval.write(rows, row);
+            return Ok(());
+        }
+        // An authoriser may allow whatever is approved. Its reason and its review still stand.
+        self.holds.is_review |= approval.holds.is_review;
+        if self.holds.reasons.is_empty() {
+            self.holds.reasons = approval.holds.reasons;
+        }
+        Err(self.open(rows, row, approval.since))
+    }
+
+    fn open(self, rows: &mut Rows, row: &str, since: Timestamp) -> Refusal {
+        let until = rows.now() + self.request.timing.approval_lifetime;
+        let mut approval =
+            Approval::new(&self.request.entry.call, random_token(), self.holds, until);
+        approval.plan = self.plan.map(ToOwned::to_owned);
+        approval.since = since;
+        approval.write(rows, row);
+        Refusal::Held(Box::new(approval.into_held(row, rows.now())))
+    }
+}
+
+/// The approval to which `answer` belongs.
+fn answered(rows: &mut Rows, row: &str, call: &Call, answer: &Answer) -> Result<Approval, Refusal> {
+    if let Some(former) = &answer.former {
+        former.adopt(rows, row, call, &answer.ticket)?;
+    }
+    match Approval::read(rows, row)? {
+        Some(approval) if approval.ticket == answer.ticket => Ok(approval),
+        _ => Err(Denial::AlreadyAnswered.into()),
+    }
+}
+
+/// Closes an approval with a no that comes with the call.
+pub(crate) fn withdraw(rows: &mut Rows, request: &Request, no: &Answer) -> Result<(), Refusal> {
+    let row = request.entry.approval_row();
+    let mut approval = answered(rows, &row, &request.entry.call, no)?;
+    let withdrawn = State::Withdrawn {
+        act: request.owner.clone(),
+    };
+    if approval.state == withdrawn || matches!(approval.state, State::Refused { .. }) {
+        return Ok(());
+    }
+    if approval.is_used_up() {
+        return Err(Denial::AlreadyAnswered.into());
+    }
+    approval.state = withdrawn;
+    approval.write(rows, &row);
+    Ok(())
+}
+
+/// Gives back the yes that `owner` spent, if it spent one.
+pub(crate) fn give_back(rows: &mut Rows, row: &str, owner: &str) -> Result<(), StoreError> {
+    if let Some(mut approval) = Approval::read(rows, row)?
+        && approval.spent_by.as_deref() == Some(owner)
+    {
+        approval.spent_by = None;
+        approval.write(rows, row);
+    }
+    Ok(())
+}

@@ -1,0 +1,304 @@
+//! What people do to the ledger: answer held calls, resolve unknown outcomes and forget keys.
+
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use serde_json::value::RawValue;
+use tokio::runtime::Handle;
+
+use crate::approval::{self, Approval};
+use crate::claim::{Claim, State};
+use crate::store::{Kind, Listing, Purpose, Record, Rows, StoreError, Update, scope_hash};
+use crate::util::{Hasher, is_token, lock, random_token};
+use crate::{Call, Entry, HeldCall, Ledger, legacy, spending};
+
+const ROW_DIGITS: usize = 64;
+
+/// Why an operator's act was not recorded.
+#[derive(Debug)]
+pub enum OperatorError {
+    /// There is no such record in this scope, or it is no longer in the state that the act needs.
+    Stale,
+    /// The actor tried to approve their own call, which is under review.
+    NeedsReviewer,
+    /// The store failed. If the act may have landed, it is completed once the store is back.
+    Store(StoreError),
+}
+
+impl From<StoreError> for OperatorError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// A call that began, and of which nobody knows the outcome.
+#[derive(Clone, Debug)]
+pub struct UnknownOutcome {
+    /// Names this very run: its row, and a hash of its owner.
+    pub id: String,
+    /// The call.
+    pub call: Call,
+    /// The key that its body was given to send downstream.
+    pub forwarded: String,
+    /// What it meant to do.
+    pub plan: Option<Box<RawValue>>,
+    /// Who approved it.
+    pub approver: Option<String>,
+    /// The error with which it ended, if it gave one.
+    pub error: Option<String>,
+    /// When it was first made.
+    pub since: SystemTime,
+    accounts: Vec<String>,
+}
+
+impl UnknownOutcome {
+    fn read(row: &str, record: &Record) -> Result<Self, StoreError> {
+        let claim = Claim::read(row, record)?;
+        let id = run_id(row, &claim);
+        let run = claim
+            .run
+            .ok_or_else(|| StoreError::new("an unfinished record has no call"))?;
+        Ok(Self {
+            id,
+            call: run.call,
+            forwarded: run.forwarded,
+            plan: run.plan,
+            approver: run.approver,
+            error: run.error,
+            since: record.since.into(),
+            accounts: run.spent.into_iter().map(|spent| spent.account).collect(),
+        })
+    }
+
+    /// The row of its key.
+    pub fn row(&self) -> &str {
+        row_of(&self.id)
+    }
+}
+
+fn run_id(row: &str, claim: &Claim) -> String {
+    let mut run = Hasher::new("run").text(&claim.owner).finish();
+    run.truncate(16);
+    format!("{row}{run}")
+}
+
+/// An id comes from outside, and a store need not take any text but a hash.
+fn row_of(id: &str) -> &str {
+    match id.get(..ROW_DIGITS) {
+        Some(row) if is_token(row) => row,
+        _ => "",
+    }
+}
+
+fn is_unknown(rows: &Rows, record: &Record) -> bool {
+    record.kind == Kind::Unfinished && record.until <= rows.now()
+}
+
+impl Ledger {
+    /// Up to `limit` unknown outcomes whose ids come after `after`, of one scope or of all.
+    pub async fn unknown(
+        &self,
+        scope: Option<&str>,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<UnknownOutcome>, StoreError> {
+        let scope = scope.map(scope_hash);
+        let listing = Listing::Unknown {
+            scope: scope.as_deref(),
+            after: row_of(after),
+        };
+        let rows = self.ask(|store| store.list(listing, limit)).await?;
+        rows.iter()
+            .map(|(row, record)| UnknownOutcome::read(row, record))
+            .collect()
+    }
+
+    /// The unknown outcome `id`.
+    pub async fn find_unknown(&self, id: &str) -> Result<UnknownOutcome, OperatorError> {
+        let row = row_of(id);
+        if row.is_empty() {
+            return Err(OperatorError::Stale);
+        }
+        let rows = self.read(&[row.to_owned()]).await?;
+        let record = rows.get(row).filter(|record| is_unknown(&rows, record));
+        let outcome = UnknownOutcome::read(row, record.ok_or(OperatorError::Stale)?)?;
+        if outcome.id != id {
+            return Err(OperatorError::Stale);
+        }
+        Ok(outcome)
+    }
+
+    /// Records that a call was done with `result` or, given none, that it had no effect.
+    pub async fn resolve(
+        self: &Arc<Self>,
+        outcome: &UnknownOutcome,
+        result: Option<String>,
+        recorded: impl FnOnce(()) + Send + 'static,
+    ) -> Result<(), OperatorError> {
+        let id = outcome.id.clone();
+        let mut keys = vec![outcome.row().to_owned()];
+        keys.extend_from_slice(&outcome.accounts);
+        let retention = self.timing.retention;
+        let act = random_token();
+        let resolve = move |rows: &mut Rows, has_tried: bool| {
+            let row = row_of(&id);
+            let Some(record) = rows.get(row) else {
+                // A key that was freed has no record in which to find our own act.
+                let is_freed_by_us = has_tried && result.is_none();
+                return is_freed_by_us.then_some(()).ok_or(OperatorError::Stale);
+            };
+            let mut claim = Claim::read(row, record)?;
+            if claim.owner == act {
+                return Ok(());
+            }
+            if !is_unknown(rows, record) || run_id(row, &claim) != id {
+                return Err(OperatorError::Stale);
+            }
+            // The first owner may only have stalled, and must not record over the operator's word.
+            claim.owner.clone_from(&act);
+            match &result {
+                Some(result) => claim.finish(rows, row, result, retention),
+                None => claim.free(rows, row)?,
+            }
+            Ok(())
+        };
+        self.act(keys, resolve, recorded).await
+    }
+
+    /// Frees the key of `entry`, whose call was done.
+    pub async fn forget(
+        self: &Arc<Self>,
+        entry: Entry,
+        recorded: impl FnOnce(()) + Send + 'static,
+    ) -> Result<(), OperatorError> {
+        let key = entry.key.ok_or(OperatorError::Stale)?;
+        let former_row = legacy::find_claim(self, &key).await?;
+        let mut keys = vec![key.row.clone()];
+        keys.extend(former_row.clone());
+        let act = random_token();
+        let forget = move |rows: &mut Rows, _| {
+            let row = match &former_row {
+                Some(former_row) if rows.get(&key.row).is_none() => former_row,
+                _ => &key.row,
+            };
+            let record = rows.get(row).ok_or(OperatorError::Stale)?.clone();
+            let mut claim = Claim::read(row, &record)?;
+            if claim.owner == act {
+                return Ok(());
+            }
+            if claim.state != State::Done {
+                return Err(OperatorError::Stale);
+            }
+            rows.set(row, None);
+            rows.set(&key.row, Some(record));
+            claim.owner.clone_from(&act);
+            claim.forget(rows, &key.row);
+            Ok(())
+        };
+        self.act(keys, forget, recorded).await
+    }
+
+    /// Up to `limit` of the calls that wait for a person in `scope`, the oldest first.
+    pub async fn waiting(&self, scope: &str, limit: usize) -> Result<Vec<HeldCall>, StoreError> {
+        let scope = scope_hash(scope);
+        let listing = Listing::Waiting { scope: &scope };
+        let rows = self.ask(|store| store.list(listing, limit)).await?;
+        let mut waiting = Vec::new();
+        for (row, record) in rows.iter() {
+            waiting.push(Approval::from_record(record)?.into_held(row, rows.now()));
+        }
+        Ok(waiting)
+    }
+
+    /// Records the answer of `by` to the showing `id`, which is a row and a ticket. The answer is
+    /// yes unless there is a `refusal`.
+    pub async fn answer(
+        self: &Arc<Self>,
+        scope: &str,
+        id: &str,
+        (by, refusal): (String, Option<String>),
+        recorded: impl FnOnce(HeldCall) + Send + 'static,
+    ) -> Result<(), OperatorError> {
+        let row = row_of(id).to_owned();
+        if row.is_empty() {
+            return Err(OperatorError::Stale);
+        }
+        let ticket = id[row.len()..].to_owned();
+        let scope = scope_hash(scope);
+        let act = random_token();
+        let state = match refusal {
+            Some(reason) => approval::State::Refused { reason, act },
+            None => approval::State::Approved { by, act },
+        };
+        let keys = vec![row.clone()];
+        let answer = move |rows: &mut Rows, _| {
+            let record = rows.get(&row).filter(|record| record.scope == scope);
+            let found = record.and_then(|record| Approval::from_record(record).ok());
+            let found = found.filter(|approval| approval.ticket == ticket);
+            let mut approval = found.ok_or(OperatorError::Stale)?;
+            if approval.state != state {
+                if !approval.is_waiting() {
+                    return Err(OperatorError::Stale);
+                }
+                if let approval::State::Approved { by, .. } = &state
+                    && approval.holds.is_review
+                    && !approval.is_reviewer(Some(by))
+                {
+                    return Err(OperatorError::NeedsReviewer);
+                }
+                approval.state = state.clone();
+                approval.write(rows, &row);
+            }
+            Ok(approval.into_held(&row, rows.now()))
+        };
+        self.act(keys, answer, recorded).await
+    }
+
+    /// What counts against each of `accounts`.
+    pub async fn spent(&self, accounts: &[String]) -> Result<Vec<u64>, StoreError> {
+        let rows = self.read(accounts).await?;
+        accounts
+            .iter()
+            .map(|account| spending::total(&rows, account))
+            .collect()
+    }
+
+    /// Applies an act, and calls `recorded` once it is known to have landed, even if the store's
+    /// first answer is lost or the operator's request is dropped. `decide` is told whether an earlier
+    /// try may have landed.
+    async fn act<T: Send + 'static>(
+        self: &Arc<Self>,
+        keys: Vec<String>,
+        decide: impl Fn(&mut Rows, bool) -> Result<T, OperatorError> + Send + Sync + 'static,
+        recorded: impl FnOnce(T) + Send + 'static,
+    ) -> Result<(), OperatorError> {
+        let latest = Arc::new(Mutex::new(None::<Result<T, OperatorError>>));
+        let slot = Arc::clone(&latest);
+        let row = keys.first().cloned().unwrap_or_default();
+        let update = Update::new(Purpose::Maintain, keys.clone(), move |rows| {
+            let mut slot = lock(&slot);
+            *slot = Some(decide(rows, matches!(*slot, Some(Ok(_)))));
+        });
+        let ledger = Arc::clone(self);
+        let drain_guard = self.drain_guard();
+        let task = tokio::spawn(async move {
+            let _drain_guard = drain_guard;
+            let first_try = update.clone();
+            let written = ledger.update(Purpose::Maintain, keys, move |rows| first_try.apply(rows));
+            let written = written.await;
+            let may_have_landed = matches!(*lock(&latest), Some(Ok(_)));
+            let conclude = move || {
+                let decided = lock(&latest).take();
+                decided.unwrap_or(Err(OperatorError::Stale)).map(recorded)
+            };
+            let Err(error) = written else {
+                return conclude();
+            };
+            if may_have_landed {
+                ledger.write_later(&Handle::current(), row, update, || drop(conclude()));
+            }
+            Err(error.into())
+        });
+        task.await.map_err(StoreError::new)?
+    }
+}

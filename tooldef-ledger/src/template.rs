@@ -1,0 +1,90 @@
+use std::fmt;
+use std::str::FromStr;
+
+/// The name of an operation, with a place for each argument that tells one from another:
+/// `refund:{order}`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    /// The text before each argument, and then the text after the last.
+    texts: Vec<String>,
+    arguments: Vec<String>,
+}
+
+impl Template {
+    /// The names of its arguments, in order.
+    pub fn arguments(&self) -> &[String] {
+        &self.arguments
+    }
+
+    /// Its text without the arguments' names. Two templates with one shape share their keys.
+    pub fn shape(&self) -> String {
+        self.texts.join("{}")
+    }
+
+    /// The word with which it begins, such as `refund`.
+    pub fn name(&self) -> &str {
+        let first = self.texts.first().map_or("", String::as_str);
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        match first.split_once(|c| !is_in_name(c)) {
+            Some((name, _)) => name,
+            None => first.trim_end_matches(['_', '-']),
+        }
+    }
+
+    /// Whether it is only a name and its arguments, with a colon before each.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.shape() == self.name().to_owned() + &":{}".repeat(self.arguments.len())
+    }
+}
+
+impl FromStr for Template {
+    type Err = String;
+
+    fn from_str(template: &str) -> Result<Self, String> {
+        const EXAMPLE: &str = "as in \"refund:{order}\"";
+        let unmatched = || format!("the key {template:?} has a brace without its partner");
+        let mut texts = Vec::new();
+        let mut arguments = Vec::new();
+        let mut rest = template;
+        while let Some((text, after)) = rest.split_once('{') {
+            let (argument, after) = after.split_once('}').ok_or_else(unmatched)?;
+            texts.push(text.to_owned());
+            arguments.push(argument.to_owned());
+            rest = after;
+        }
+        texts.push(rest.to_owned());
+        if texts
+            .iter()
+            .chain(&arguments)
+            .any(|part| part.contains(['{', '}']))
+        {
+            return Err(unmatched());
+        }
+        if arguments.is_empty() {
+            return Err(format!(
+                "the key {template:?} needs an argument in braces, {EXAMPLE}"
+            ));
+        }
+        if !texts
+            .iter()
+            .any(|text| text.contains(char::is_alphanumeric))
+        {
+            return Err(format!(
+                "the key {template:?} needs a name of its own, {EXAMPLE}"
+            ));
+        }
+        Ok(Self { texts, arguments })
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, text) in self.texts.iter().enumerate() {
+            f.write_str(text)?;
+            if let Some(argument) = self.arguments.get(index) {
+                write!(f, "{{{argument}}}")?;
+            }
+        }
+        Ok(())
+    }
+}
