@@ -49,7 +49,7 @@ async fn look_up(#[state] orders: &Orders, order: &str) -> Result<Order, ToolErr
 }
 
 /// Refund an order, once.
-#[tool(destructive, idempotency_key(order))]
+#[tool(destructive, idempotency_key = "refund:{order}")]
 async fn refund(
     #[state] orders: &Orders,
     order: &str,

@@ -24,7 +24,7 @@ use input::Line;
 use ledger::{Ledger, Payment};
 
 /// Pay for an order. Sending the same payment again is safe: an order is paid once.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "pay:{order}")]
 fn pay(
     #[state] ledger: &Ledger,
     /// The order's number.

@@ -27,7 +27,7 @@ impl Shop {
 }
 
 /// Refund an order.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "refund:{order}")]
 async fn refund(#[state] shop: &Shop, order: &str, #[arg(range(max = 10_000))] cents: u32) -> String {
     format!("refund {}: {cents} cents for {order}", shop.run())
 }

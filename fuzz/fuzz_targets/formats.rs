@@ -25,7 +25,7 @@ macro_rules! keyed_tools {
     ($($name:ident: $type:ty),* $(,)?) => {
         $(
             /// Take a value once.
-            #[tool(idempotency_key(value))]
+            #[tool(idempotency_key = "pay:{value}")]
             async fn $name(value: $type) {
                 let _ = value;
             }

@@ -21,7 +21,7 @@ use crate::{Harness, pick};
 macro_rules! keyed {
     ($kind:ty) => {{
         /// Do something once.
-        #[tooldef::tool(idempotency_key(v))]
+        #[tooldef::tool(idempotency_key = "echo:{v}")]
         async fn echo(v: $kind) -> u64 {
             let _ = v;
             fastrand::u64(..)

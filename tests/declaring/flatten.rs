@@ -106,7 +106,7 @@ async fn a_key_may_be_made_of_fields() {
     }
 
     /// Refund.
-    #[tool(idempotency_key(order, line))]
+    #[tool(idempotency_key = "refund:{order}:{line}")]
     fn refund(#[arg(flatten)] refund: Refund) -> String {
         format!("{} {}", refund.order, refund.line)
     }
@@ -152,7 +152,7 @@ fn build_reports_what_only_the_schema_shows() {
     fn greet(#[arg(flatten)] _name: Name) {}
 
     /// Turn.
-    #[tool(idempotency_key(page_number))]
+    #[tool(idempotency_key = "turn:{page_number}")]
     fn turn(#[arg(flatten)] _page: Page) {}
 
     let error = build_error(tools![clash, greet, turn]);

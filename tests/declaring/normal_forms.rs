@@ -25,7 +25,7 @@ impl From<String> for Email {
 macro_rules! replays {
     ($kind:ty, $values:tt) => {{
         /// Take a value, once.
-        #[tool(idempotency_key(_value))]
+        #[tool(idempotency_key = "take:{_value}")]
         async fn take(_value: $kind) {}
         replays(tools![take], json!($values)).await
     }};

@@ -96,7 +96,7 @@ async fn only_an_inline_function_runs_on_the_calling_thread() {
 #[tokio::test]
 async fn a_key_names_parameters_even_if_they_are_renamed() {
     /// Refund.
-    #[tool(idempotency_key(order))]
+    #[tool(idempotency_key = "refund:{order}")]
     async fn refund(#[arg(rename = "order_id")] order: u8) -> u8 {
         order
     }
@@ -163,7 +163,7 @@ async fn tags_and_deferred_are_published() {
 #[tokio::test]
 async fn a_key_per_actor_is_not_shared_between_actors() {
     /// Claim a month's credit.
-    #[tool(idempotency_key(month), key_per_actor)]
+    #[tool(idempotency_key = "claim:{month}", key_per_actor)]
     fn claim(month: String) -> String {
         month
     }
@@ -182,13 +182,13 @@ async fn a_key_per_actor_is_not_shared_between_actors() {
 #[tokio::test]
 async fn a_former_name_keeps_the_keys() {
     /// Refund.
-    #[tool(idempotency_key(order))]
+    #[tool(idempotency_key = "refund:{order}")]
     fn refund(order: u8) -> String {
         format!("refunded {order} before")
     }
 
     /// Refund.
-    #[tool(idempotency_key(order), former_name = "refund")]
+    #[tool(idempotency_key = "refund_order:{order}", former_name = "refund")]
     fn refund_order(order: u8) -> String {
         format!("refunded {order} after")
     }

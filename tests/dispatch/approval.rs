@@ -19,7 +19,7 @@ async fn refund(#[state] log: &Log, cents: u32, #[arg(default = "EUR")] currency
 }
 
 /// Pay once, with a person's yes.
-#[tool(approval, idempotency_key(cents))]
+#[tool(approval, idempotency_key = "pay:{cents}")]
 async fn pay(#[state] log: &Log, cents: u32) -> usize {
     log.note(cents)
 }

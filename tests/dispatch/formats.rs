@@ -20,7 +20,7 @@ const FORWARDED: &str = "8051231a1641b7935f9f70f813b73a7f358e69f20be414ef7752db9
 const APPROVAL: &str = "a60e7e11022d9bb1c4486c40367562a85e5235f35b9498378659d17e4aacc7a8";
 
 /// Forward the key.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "named:{order}")]
 async fn named(#[idempotency_key] key: &IdempotencyKey, order: &str, extra: Value) -> Value {
     json!([key.as_str(), order, extra[0]])
 }

@@ -12,7 +12,7 @@ use crate::payments::{builder, pay};
 use crate::support::*;
 
 /// Store something.
-#[tool(idempotency_key(id))]
+#[tool(idempotency_key = "put:{id}")]
 async fn put(#[state] log: &Log, id: f64, #[arg(default = 1)] n: u8, data: Option<Value>) -> usize {
     log.note(json!([id, n, data]))
 }

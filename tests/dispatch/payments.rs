@@ -33,7 +33,7 @@ async fn bare(
 }
 
 /// Pay once for each order.
-#[tool(idempotency_key(order), timeout = "1s")]
+#[tool(idempotency_key = "named:{order}", timeout = "1s")]
 async fn named(
     #[state] log: &Log,
     order: &str,
@@ -45,7 +45,7 @@ async fn named(
 
 /// Pay through a service that takes the key. `then` lists what each run does.
 #[tool(
-    idempotency_key(order),
+    idempotency_key = "forwarding:{order}",
     timeout = "1s",
     retries = 1,
     backoff = "none",

@@ -50,7 +50,7 @@ async fn pay(order: &str, card: u64) -> Result<(), ToolError> {
 }
 
 /// Charge a card.
-#[tool(name = "charge", idempotency_key(order), timeout = "1s")]
+#[tool(name = "charge", idempotency_key = "charge:{order}", timeout = "1s")]
 async fn marked_parameter(
     order: &str,
     #[arg(sensitive)] card: CardNumber,
@@ -59,13 +59,13 @@ async fn marked_parameter(
 }
 
 /// Charge a card.
-#[tool(name = "charge", idempotency_key(card), timeout = "1s")]
+#[tool(name = "charge", idempotency_key = "charge:{card}", timeout = "1s")]
 async fn marked_key(order: &str, #[arg(sensitive)] card: CardNumber) -> Result<(), ToolError> {
     pay(order, card.0).await
 }
 
 /// Charge a card.
-#[tool(name = "charge", idempotency_key(order), timeout = "1s")]
+#[tool(name = "charge", idempotency_key = "charge:{order}", timeout = "1s")]
 async fn marked_field(#[arg(flatten)] payment: Payment) -> Result<(), ToolError> {
     pay(&payment.order, payment.card.0).await
 }

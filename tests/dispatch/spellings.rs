@@ -22,7 +22,7 @@ const ORDER: [&str; 5] = [
 ];
 
 /// Refund an order. `then` lists what each run does.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "named:{order}")]
 async fn named(
     #[state] log: &Log,
     order: Uuid,
@@ -50,7 +50,7 @@ async fn bare(
 }
 
 /// Refund through a service that takes the key. The first run crashes.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "forwarding:{order}")]
 async fn forwarding(
     #[state] log: &Log,
     #[idempotency_key] key: &IdempotencyKey,
@@ -61,7 +61,7 @@ async fn forwarding(
 }
 
 /// Pay, once for each reference.
-#[tool(idempotency_key(reference))]
+#[tool(idempotency_key = "tip:{reference}")]
 async fn tip(#[state] log: &Log, reference: Option<String>) -> usize {
     log.note(reference.unwrap_or_default())
 }

@@ -24,7 +24,7 @@ impl Log {
 fn greet() {}
 
 /// Pay an order back.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "refund:{order}")]
 async fn refund(#[state] log: &Log, order: u128) -> String {
     log.add(format!("refund {order}"));
     format!("refunded {order}")

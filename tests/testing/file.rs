@@ -7,7 +7,7 @@ use tooldef::{DynamicTool, ToolError, tool, tools};
 use crate::manifest;
 
 /// Refund an order.
-#[tool(approval, idempotency_key(order))]
+#[tool(approval, idempotency_key = "refund:{order}")]
 async fn refund(order: &str, #[arg(default = 0.1)] share: f64) -> String {
     format!("{share} of {order}")
 }

@@ -78,7 +78,7 @@ async fn the_view_of_an_error_agrees_with_its_envelope() {
 }
 
 /// Refund an order.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "refund:{order}")]
 async fn refund(#[state] runs: &AtomicU32, order: u8) -> u8 {
     runs.fetch_add(1, SeqCst);
     order

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::decision::Request;
+use crate::entry::ApprovalKey;
 use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
 use crate::util::random_token;
 use crate::version::{Version, from_json, to_json};
@@ -54,6 +55,8 @@ pub struct Answer {
     pub ticket: String,
     /// Who answered.
     pub by: Option<String>,
+    /// Whether it came with the call, and so is bound to the very values that the call had.
+    pub is_bound: bool,
     /// Its record, if the call was held in format version 1.
     pub former: Option<FormerApproval>,
 }
@@ -65,6 +68,8 @@ pub struct HeldCall {
     pub row: String,
     /// Names this showing.
     pub ticket: String,
+    /// Its [binding](Call::binding).
+    pub binding: String,
     /// The call.
     pub call: Call,
     /// Why it is held.
@@ -81,6 +86,8 @@ pub struct HeldCall {
 pub(crate) struct Approval {
     version: Version,
     pub(crate) ticket: String,
+    identity: String,
+    binding: String,
     pub(crate) state: State,
     /// The run that has used the yes. If its body never begins, it gives the yes back.
     spent_by: Option<String>,
@@ -114,10 +121,18 @@ pub(crate) enum State {
 }
 
 impl Approval {
-    pub(crate) fn new(call: &Call, ticket: String, holds: Holds, until: Timestamp) -> Self {
+    pub(crate) fn new(
+        call: &Call,
+        key: &ApprovalKey,
+        ticket: String,
+        holds: Holds,
+        until: Timestamp,
+    ) -> Self {
         Self {
             version: Version,
             ticket,
+            identity: key.identity.clone(),
+            binding: key.binding.clone(),
             state: State::Open,
             spent_by: None,
             call: call.clone(),
@@ -175,6 +190,7 @@ impl Approval {
         HeldCall {
             row: row.to_owned(),
             ticket: self.ticket,
+            binding: self.binding,
             call: self.call,
             holds: self.holds,
             plan: self.plan,
@@ -187,6 +203,7 @@ impl Approval {
 /// What a call that needs approval, or comes with one, finds in its row.
 pub(crate) struct Gate<'a> {
     pub(crate) request: &'a Request,
+    pub(crate) key: &'a ApprovalKey,
     pub(crate) holds: Holds,
     pub(crate) plan: Option<&'a RawValue>,
 }
@@ -194,10 +211,10 @@ pub(crate) struct Gate<'a> {
 impl Gate<'_> {
     /// Spends the call's yes, or holds the call.
     pub(crate) fn pass(self, rows: &mut Rows, yes: Option<&Answer>) -> Result<(), Refusal> {
-        let row = self.request.entry.approval_row();
+        let row = &self.key.row;
         match yes {
-            Some(yes) => self.spend(rows, &row, yes),
-            None => Err(self.ask(rows, &row)?),
+            Some(yes) => self.spend(rows, row, yes),
+            None => Err(self.ask(rows, row)?),
         }
     }
 
@@ -206,12 +223,22 @@ impl Gate<'_> {
         let Some(approval) = found.filter(|approval| !approval.is_used_up()) else {
             return Ok(self.open(rows, row, rows.now()));
         };
+        // The row that a call names comes from outside, and may be that of another call.
+        if approval.identity != self.key.identity && approval.binding != self.key.binding {
+            return Ok(if row == self.key.identity {
+                self.open(rows, row, rows.now())
+            } else {
+                Refusal::Denied(Denial::AlreadyAnswered)
+            });
+        }
         let is_shown = approval.covers(&self.holds, self.plan)
+            && approval.binding == self.key.binding
             && (approval.holds.is_review || !self.holds.is_review);
         Ok(match approval.state {
             State::Approved { by, .. } => Refusal::Approved(Answer {
                 ticket: approval.ticket,
                 by: Some(by),
+                is_bound: false,
                 former: None,
             }),
             State::Refused { reason, .. } => Refusal::Denied(Denial::Refused(reason)),
@@ -222,7 +249,7 @@ impl Gate<'_> {
 
     fn spend(mut self, rows: &mut Rows, row: &str, yes: &Answer) -> Result<(), Refusal> {
         let owner = &self.request.owner;
-        let mut approval = answered(rows, row, &self.request.entry.call, yes)?;
+        let mut approval = answered(rows, self.key, &self.request.entry.call, yes)?;
         if approval.spent_by.as_ref() == Some(owner) {
             return Ok(());
         }
@@ -251,8 +278,13 @@ impl Gate<'_> {
 
     fn open(self, rows: &mut Rows, row: &str, since: Timestamp) -> Refusal {
         let until = rows.now() + self.request.timing.approval_lifetime;
-        let mut approval =
-            Approval::new(&self.request.entry.call, random_token(), self.holds, until);
+        let mut approval = Approval::new(
+            &self.request.entry.call,
+            self.key,
+            random_token(),
+            self.holds,
+            until,
+        );
         approval.plan = self.plan.map(ToOwned::to_owned);
         approval.since = since;
         approval.write(rows, row);
@@ -261,20 +293,29 @@ impl Gate<'_> {
 }
 
 /// The approval to which `answer` belongs.
-fn answered(rows: &mut Rows, row: &str, call: &Call, answer: &Answer) -> Result<Approval, Refusal> {
+fn answered(
+    rows: &mut Rows,
+    key: &ApprovalKey,
+    call: &Call,
+    answer: &Answer,
+) -> Result<Approval, Refusal> {
     if let Some(former) = &answer.former {
-        former.adopt(rows, row, call, &answer.ticket)?;
+        former.adopt(rows, key, call, &answer.ticket)?;
     }
-    match Approval::read(rows, row)? {
-        Some(approval) if approval.ticket == answer.ticket => Ok(approval),
-        _ => Err(Denial::AlreadyAnswered.into()),
-    }
+    let approval = Approval::read(rows, &key.row)?
+        .filter(|approval| approval.ticket == answer.ticket)
+        .filter(|approval| !answer.is_bound || approval.binding == key.binding);
+    approval.ok_or(Denial::AlreadyAnswered.into())
 }
 
 /// Closes an approval with a no that comes with the call.
 pub(crate) fn withdraw(rows: &mut Rows, request: &Request, no: &Answer) -> Result<(), Refusal> {
-    let row = request.entry.approval_row();
-    let mut approval = answered(rows, &row, &request.entry.call, no)?;
+    let key = request
+        .entry
+        .approval
+        .as_ref()
+        .ok_or(Denial::AlreadyAnswered)?;
+    let mut approval = answered(rows, key, &request.entry.call, no)?;
     let withdrawn = State::Withdrawn {
         act: request.owner.clone(),
     };
@@ -285,7 +326,7 @@ pub(crate) fn withdraw(rows: &mut Rows, request: &Request, no: &Answer) -> Resul
         return Err(Denial::AlreadyAnswered.into());
     }
     approval.state = withdrawn;
-    approval.write(rows, &row);
+    approval.write(rows, &key.row);
     Ok(())
 }
 

@@ -239,9 +239,12 @@ fn check_terms(
     if !holds.is_held && terms.yes.is_none() {
         return Ok(());
     }
+    let key = request.entry.approval.as_ref();
+    let key = key.ok_or_else(|| StoreError::new("the call has no row for an approval"))?;
     let plan = terms.plan.as_deref();
     Gate {
         request,
+        key,
         holds,
         plan,
     }
@@ -254,8 +257,8 @@ pub(crate) fn settle(
     request: &Request,
     ending: &Ending,
 ) -> Result<bool, StoreError> {
-    if matches!(ending, Ending::NotBegun) {
-        approval::give_back(rows, &request.entry.approval_row(), &request.owner)?;
+    if let (Ending::NotBegun, Some(key)) = (ending, &request.entry.approval) {
+        approval::give_back(rows, &key.row, &request.owner)?;
     }
     let Some(key) = &request.entry.key else {
         return Ok(true);

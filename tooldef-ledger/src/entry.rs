@@ -3,7 +3,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::Key;
-use crate::util::Hasher;
+use crate::util::{Hasher, is_token};
 
 /// Who asked for what. It is stored for as long as a person may have to look at the call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,45 +32,75 @@ pub struct Call {
 pub struct Entry {
     pub(crate) call: Call,
     pub(crate) key: Option<Key>,
-    fingerprint: String,
+    pub(crate) approval: Option<ApprovalKey>,
+}
+
+/// Where a call's approval is recorded, and to what exactly it is given.
+#[derive(Debug)]
+pub(crate) struct ApprovalKey {
+    pub(crate) row: String,
+    /// The hash that every spelling of the call has. It is the row, unless the call named another.
+    pub(crate) identity: String,
+    pub(crate) binding: String,
 }
 
 impl Entry {
-    /// An entry for `call`, whose arguments in their one spelling are `canonical`.
-    pub fn without_key(call: Call, canonical: &Value) -> Self {
+    /// An entry for a call that runs at most once under `key`, if it has one.
+    pub fn new(call: Call, key: Option<Key>) -> Self {
         Self {
             call,
-            key: None,
-            fingerprint: crate::key::fingerprint(canonical),
+            key,
+            approval: None,
         }
     }
 
-    /// An entry for a call that runs at most once under `key`.
-    pub fn with_key(call: Call, key: Key) -> Self {
-        Self {
-            call,
-            fingerprint: key.arguments_hash.clone(),
-            key: Some(key),
-        }
+    /// Lets the call be held. The call's id plays no part, so a call that is sent again comes to the
+    /// same approval, by its `canonical` arguments. One that was rebuilt names its `row`, since its
+    /// `values` may have fixed a default that is new each time.
+    pub fn with_approval(mut self, canonical: &Value, values: &Value, row: Option<&str>) -> Self {
+        let host_key = self.key.as_ref().and_then(|key| key.host_key.as_deref());
+        let identity = self
+            .call
+            .hash("held call")
+            .optional(host_key)
+            .json(canonical)
+            .finish();
+        self.approval = Some(ApprovalKey {
+            row: row
+                .filter(|row| is_token(row))
+                .unwrap_or(&identity)
+                .to_owned(),
+            binding: self.call.binding(values),
+            identity,
+        });
+        self
+    }
+
+    /// The call.
+    pub fn call(&self) -> &Call {
+        &self.call
     }
 
     /// The row of the call's claim, if it has a key.
     pub fn key(&self) -> Option<&str> {
         Some(&self.key.as_ref()?.row)
     }
+}
 
-    /// The row of the call's approval. The call's id is no part of it, so a call that is sent again
-    /// comes to the same approval.
-    pub fn approval_row(&self) -> String {
-        let call = &self.call;
-        let host_key = self.key.as_ref().and_then(|key| key.host_key.as_deref());
-        Hasher::new("held call")
-            .text(&call.scope)
-            .text(&call.session_id)
-            .optional(call.actor.as_deref())
-            .text(&call.tool)
-            .optional(host_key)
-            .text(&self.fingerprint)
-            .finish()
+impl Call {
+    /// Ties an approval to this actor's call in this conversation, with these `arguments`.
+    pub fn binding(&self, arguments: &Value) -> String {
+        let hash = self
+            .hash("binding")
+            .optional(self.idempotency_key.as_deref());
+        hash.json(arguments).finish()
+    }
+
+    fn hash(&self, purpose: &str) -> Hasher {
+        Hasher::new(purpose)
+            .text(&self.scope)
+            .text(&self.session_id)
+            .optional(self.actor.as_deref())
+            .text(&self.tool)
     }
 }

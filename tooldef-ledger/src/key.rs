@@ -63,8 +63,8 @@ pub struct Key {
     pub(crate) lifetime: Lifetime,
     pub(crate) repeat: Repeat,
     pub(crate) host_key: Option<String>,
-    /// It is never stored, since a tool's only argument may be a secret.
-    pub(crate) arguments_hash: String,
+    /// A hash of the row and the arguments. A tool's only argument may be a secret, so they are
+    /// never hashed alone.
     pub(crate) fingerprint: String,
     /// A short hash of each redacted argument, by which a conflict names those that differ.
     pub(crate) digests: BTreeMap<String, String>,
@@ -119,7 +119,6 @@ impl Key {
             row,
             lifetime,
             host_key,
-            arguments_hash,
         }
     }
 

@@ -11,7 +11,9 @@ use crate::decision::{self, Request, decide};
 use crate::ledger::warn;
 use crate::store::{Purpose, Rows, StoreError, Update};
 use crate::util::random_token;
-use crate::{Answer, Entry, Grant, Ledger, Refusal, Renewal, SharedTransaction, Terms};
+use crate::{
+    Answer, Entry, FormerApproval, Grant, Ledger, Refusal, Renewal, SharedTransaction, Terms,
+};
 use crate::{approval, legacy};
 
 /// How a call ended.
@@ -54,10 +56,18 @@ enum Place {
 }
 
 impl Lease {
-    /// A lease that holds nothing yet. `rows` are those that its [`Terms`] may touch: the row of its
-    /// approval, and its caps' accounts.
-    pub fn new(ledger: &Arc<Ledger>, entry: Arc<Entry>, mut rows: Vec<String>) -> Self {
+    /// A lease that holds nothing yet. `accounts` are those of the caps that the call spends from,
+    /// and `former` is the approval that it comes with, if that is of format version 1.
+    pub fn new(
+        ledger: &Arc<Ledger>,
+        entry: Arc<Entry>,
+        accounts: Vec<String>,
+        former: Option<&FormerApproval>,
+    ) -> Self {
+        let mut rows = accounts;
         rows.extend(entry.key().map(str::to_owned));
+        rows.extend(entry.approval.iter().map(|key| key.row.clone()));
+        rows.extend(former.map(|former| former.row.clone()));
         let request = Request {
             entry,
             owner: random_token(),
@@ -146,6 +156,11 @@ impl Lease {
         Ok(grant)
     }
 
+    /// Whether it decides on a copy of its rows, which nobody else can change.
+    pub fn is_draft(&self) -> bool {
+        matches!(self.place, Place::Draft { .. })
+    }
+
     /// The renewal of its claim, if it has one in the store.
     pub fn renewal(&self) -> Option<&Arc<Renewal>> {
         self.renewal.as_ref()
@@ -217,8 +232,9 @@ impl Lease {
 
     /// The row in which a repeat of the call would find it.
     fn first_row(&self) -> &str {
-        let approval = self.rows.first().map_or("", String::as_str);
-        self.request.entry.key().unwrap_or(approval)
+        let entry = &self.request.entry;
+        let approval = entry.approval.as_ref().map_or("", |key| &key.row);
+        entry.key().unwrap_or(approval)
     }
 
     async fn prepare(&mut self) -> Result<(), StoreError> {

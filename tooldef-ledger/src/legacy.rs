@@ -20,6 +20,7 @@ use serde_json::value::RawValue;
 
 use crate::approval::Approval;
 use crate::claim::{Actor, Claim, Run, State};
+use crate::entry::ApprovalKey;
 use crate::key::{Lifetime, fingerprint};
 use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
 use crate::util::{FOREVER, Hasher};
@@ -399,11 +400,11 @@ pub struct FormerApproval {
 }
 
 impl FormerApproval {
-    /// Moves it to `row`, if it is still open under `ticket`.
+    /// Moves it to the row of `key`, if it is still open under `ticket`.
     pub(crate) fn adopt(
         &self,
         rows: &mut Rows,
-        row: &str,
+        key: &ApprovalKey,
         call: &Call,
         ticket: &str,
     ) -> Result<(), StoreError> {
@@ -413,7 +414,7 @@ impl FormerApproval {
         if from_json::<Columns>(&record.data)?.owner == ticket {
             let mut holds = Holds::default();
             holds.reasons.clone_from(&self.reasons);
-            Approval::new(call, ticket.to_owned(), holds, record.until).write(rows, row);
+            Approval::new(call, key, ticket.to_owned(), holds, record.until).write(rows, &key.row);
             rows.set(&self.row, None);
         }
         Ok(())

@@ -42,6 +42,8 @@ pub struct Tool {
     pub options: Options,
     /// Every parameter but `self`.
     pub parameters: Vec<Parameter>,
+    /// The expression of its `#[plan(...)]` parameter, if that could be read.
+    pub plan: Option<Expr>,
 }
 
 /// An option that may have been given.
@@ -72,8 +74,10 @@ pub struct Options {
     pub description: Slot<Expr>,
     pub read_only: Slot<()>,
     pub idempotent: Slot<()>,
-    /// The parameters that make up the key; none if the call does.
-    pub idempotency_key: Slot<Vec<Ident>>,
+    pub idempotency_key: Slot<Key>,
+    pub resend_within: Slot<Duration>,
+    /// The names of caps, each with its amount.
+    pub spends: Slot<Vec<(Ident, Expr)>>,
     pub retries: Slot<u32>,
     pub backoff: Slot<Duration>,
     pub retry_on_timeout: Slot<()>,
@@ -83,12 +87,29 @@ pub struct Options {
     pub concurrency: Slot<u32>,
     pub inline: Slot<()>,
     pub key_per_actor: Slot<()>,
+    /// It is read only so that the error can say what to write in its place.
     pub former_name: Slot<LitStr>,
     pub deferred: Slot<()>,
     pub tags: Slot<Vec<Expr>>,
     pub examples: Vec<Setting<Example>>,
     pub library: Slot<Path>,
     pub group: Slot<Ident>,
+}
+
+/// What follows `idempotency_key`.
+pub enum Key {
+    Bare,
+    Named(Template),
+    /// A list of parameters, as in `idempotency_key(order)`. It is an error that names the template.
+    Listed(Vec<Ident>),
+}
+
+/// A named key, such as `"refund:{order}"`.
+pub struct Template {
+    pub literal: LitStr,
+    /// The text before each argument, and then the text after the last.
+    pub texts: Vec<String>,
+    pub arguments: Vec<String>,
 }
 
 /// The contents of `example(...)`: the names of parameters, each with its value.
@@ -112,6 +133,8 @@ pub enum Injected {
     State,
     Context,
     Key,
+    Plan,
+    Transaction,
 }
 
 /// A parameter's doc comment and the contents of its `#[arg(...)]`.
@@ -203,8 +226,25 @@ impl Tool {
             })
     }
 
+    pub fn template(&self) -> Option<&Template> {
+        match value(&self.options.idempotency_key)? {
+            Key::Named(template) => Some(template),
+            _ => None,
+        }
+    }
+
+    /// The expressions that use the parameters outside the body: the plan's and the amounts'.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let amounts = value(&self.options.spends).into_iter().flatten();
+        self.plan.iter().chain(amounts.map(|(_, amount)| amount))
+    }
+
     pub fn parameter(&self, name: &Ident) -> Option<&Parameter> {
-        let is_named = |ident: &Ident| ident.unraw() == name.unraw();
+        self.parameter_named(&name.to_string())
+    }
+
+    pub fn parameter_named(&self, name: &str) -> Option<&Parameter> {
+        let is_named = |ident: &Ident| ident.unraw() == name.trim_start_matches("r#");
         self.parameters
             .iter()
             .find(|parameter| parameter.ident().is_some_and(is_named))
@@ -217,6 +257,10 @@ impl Parameter {
             Pat::Ident(pattern) => Some(&pattern.ident),
             _ => None,
         }
+    }
+
+    pub fn is(&self, what: Injected) -> bool {
+        matches!(self.role, Role::Injected(injected, _) if injected == what)
     }
 
     pub fn is_flattened(&self) -> bool {

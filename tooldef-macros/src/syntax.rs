@@ -120,6 +120,15 @@ pub fn find_word(syntax: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> Opti
     search(syntax.into_token_stream(), wanted)
 }
 
+/// Whether `expr` may use the variable `name`, as a word or in a format string.
+pub fn mentions(expr: &Expr, name: &Ident) -> bool {
+    find_word(expr, &|word| word == name).is_some()
+        || expr
+            .to_token_stream()
+            .to_string()
+            .contains(&format!("{{{name}"))
+}
+
 /// Whether `ty` holds an `impl Trait`, and so cannot be written anywhere else.
 pub fn is_opaque(ty: &Type) -> bool {
     find_word(ty, &|word| word == "impl").is_some()

@@ -40,7 +40,7 @@ fn block() -> TokenStream {
     quote! {
         impl<B: Bank> Till<B> {
             /// Refund an order.
-            #[tool(idempotency_key(order), retries = 3)]
+            #[tool(idempotency_key = "refund:{order}", retries = 3)]
             fn refund(&self, #[idempotency_key] key: &IdempotencyKey, order: u64, lines: &[u32]) {
                 self.bank.refund(key, order, lines);
             }

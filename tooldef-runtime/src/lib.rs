@@ -8,31 +8,29 @@ mod types;
 
 mod envelope;
 
-pub mod store;
-
-mod records;
-
 mod tool;
 
 mod engine;
 
 mod execute;
 
-mod auth;
-
-mod idempotency;
+mod guard;
 
 mod pipeline;
 
 mod dispatcher;
 
+mod desk;
+
+pub use desk::{Allowance, ApprovalId, Desk, DeskError, WaitingCall};
+pub use desk::{Resolution, ResolveError, UnknownCall};
 pub use dispatcher::{Dispatcher, DispatcherBuilder, Variant};
 pub use engine::{Observation, Occasion};
 pub use envelope::{Effect, Envelope, ErrorKind, ModelView, Violation};
-pub use idempotency::{Resolution, ResolveError, UnknownCall};
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{
-    BuildError, Decision, DynamicTool, Next, Registry, Reply, Request, RetryPolicy, Tools,
+    BuildError, Cap, Decision, DynamicTool, Next, Plan, Registry, Reply, Request, RetryPolicy,
+    Tools,
 };
 pub use types::{
     Arguments, Context, ExpectedError, IdempotencyKey, Limits, Media, MediaKind, PendingCall,
@@ -42,14 +40,15 @@ pub use types::{
 /// What `tooldef` and its generated code build on. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::dispatcher::{Policy, decoding_fault, policies};
+    pub use crate::dispatcher::{Policy, check_session, decoding_fault, policies};
     pub use crate::dispatcher::{any_definition, belongs_to, extend, target, unwrapped};
     pub use crate::envelope::Encoded;
+    pub use crate::tool::{Amount, PlanSlot, TransactionType};
     pub use crate::tool::{
         CatalogueExtension, Declaration, Execution, Handler, Invocation, KeySource, Methods,
         Options, Outcome, Started, State, check_alone, declarations, encode, register, retain,
     };
     pub use crate::types::{attached_media, error_flags, show_model, standalone_context};
-    pub use crate::types::{compiled_schema, for_caller, is_visible, malformed};
+    pub use crate::types::{compiled_schema, for_caller, is_visible, malformed, postponed};
     pub use crate::util::error_chain;
 }

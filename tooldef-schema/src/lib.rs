@@ -9,6 +9,7 @@ mod derive;
 mod format;
 mod input;
 mod json;
+mod result;
 pub mod walk;
 
 pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
@@ -16,6 +17,7 @@ pub use derive::{Echo, Equality, Parameter, output_schema};
 pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard};
 pub use jsonschema::JsonType;
+pub use result::check_result;
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

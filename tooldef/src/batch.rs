@@ -1,15 +1,16 @@
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 
-use tooldef_runtime::__private::target;
+use tooldef_runtime::__private::{postponed, target};
 
-use crate::{Dispatcher, Envelope, Session, ToolCall};
+use crate::{Dispatcher, Effect, Envelope, ErrorKind, Session, ToolCall};
 
 /// Dispatches the calls that a model made in one turn: one envelope each, in call order.
 ///
 /// Neighbouring read-only calls overlap. Any other call runs alone, after the calls before it and
 /// before those after it, so a later read sees an earlier write. One failure does not disturb its
-/// neighbours.
+/// neighbours. But after a write that is held, or may still be running, the later writes do not run:
+/// each is answered `unavailable`, and says why.
 ///
 /// ```
 /// use tooldef::{Batch, Dispatcher, Envelope, Session, ToolCall};
@@ -48,7 +49,7 @@ impl Batch {
         self
     }
 
-    /// Lets all calls overlap, writes too.
+    /// Lets all calls overlap, writes too, so that they have no order.
     pub fn parallel(mut self) -> Self {
         self.overlap = Overlap::All;
         self
@@ -60,7 +61,8 @@ impl Batch {
         self
     }
 
-    /// Answers every call. The calls run in the caller's task, so dropping the future drops them.
+    /// Answers every call. The calls run in the caller's task. If the future is dropped, those that
+    /// have not started never do.
     pub fn dispatch<S>(
         self,
         dispatcher: &Dispatcher<S>,
@@ -93,26 +95,48 @@ impl Batch {
                 |(position, call): (_, ToolCall)| dispatch(position, call.too_large(&sentence));
             return join_all(calls.into_iter().enumerate().map(refuse)).await;
         }
-        let overlaps = |call: &ToolCall| match self.overlap {
-            Overlap::All => true,
-            Overlap::None => false,
-            // An unknown name runs nothing, so it need not wait.
-            Overlap::Reads => {
-                target(dispatcher, session, call).is_none_or(|tool| tool.is_read_only())
-            }
-        };
         let mut envelopes = Vec::with_capacity(calls.len());
         let mut overlapping = Vec::new();
-        for (position, call) in calls.into_iter().enumerate() {
-            if overlaps(&call) {
+        let mut obstacle: Option<String> = None;
+        for (position, mut call) in calls.into_iter().enumerate() {
+            // An unknown name runs nothing, so it need not wait.
+            let write = target(dispatcher, session, &call).filter(|tool| !tool.is_read_only());
+            let overlaps = match self.overlap {
+                Overlap::All => true,
+                Overlap::None => false,
+                Overlap::Reads => write.is_none(),
+            };
+            if overlaps {
                 overlapping.push(dispatch(position, call));
-            } else {
-                envelopes.extend(join_all(std::mem::take(&mut overlapping)).await);
-                envelopes.push(dispatch(position, call).await);
+                continue;
             }
+            envelopes.extend(join_all(std::mem::take(&mut overlapping)).await);
+            if let (Some(tool), Some(obstacle)) = (write, &obstacle) {
+                let name = tool.name();
+                let sentence = format!(
+                    "`{name}` was not run, because {obstacle}. Send it again once that has ended"
+                );
+                call = postponed(call, sentence);
+            }
+            let envelope = dispatch(position, call).await;
+            if let (Some(tool), Some(state)) = (write, unsettled(&envelope)) {
+                obstacle = Some(format!("the earlier call of `{}` {state}", tool.name()));
+            }
+            envelopes.push(envelope);
         }
         envelopes.extend(join_all(overlapping).await);
         envelopes
+    }
+}
+
+/// How a write stands that has yet to end. "Refund, then say that it is refunded" must not say so.
+pub(crate) fn unsettled(envelope: &Envelope) -> Option<&'static str> {
+    match (envelope.kind()?, envelope.effect()?) {
+        (ErrorKind::ApprovalRequired, _) => Some("is waiting for approval"),
+        (ErrorKind::InProgress | ErrorKind::Timeout | ErrorKind::Cancelled, Effect::Possible) => {
+            Some("may still be running")
+        }
+        _ => None,
     }
 }
 

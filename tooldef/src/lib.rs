@@ -68,17 +68,16 @@ pub mod search;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
-#[cfg(feature = "postgres")]
-mod tls;
 
 pub use batch::Batch;
 #[doc(hidden)]
 pub use macros::__tools;
 pub use macros::tool;
 pub use tooldef_runtime::{
-    Arguments, BuildError, CancellationToken, Context, Decision, Dispatcher, DispatcherBuilder,
-    DynamicTool, Effect, Envelope, ErrorKind, ExpectedError, IdempotencyKey, Limits, Media,
-    MediaKind, ModelView, Next, Observation, Occasion, PendingCall, Progress, Provides, Registry,
-    Repair, Repaired, Reply, Request, Resolution, ResolveError, RetryPolicy, Session, ToolCall,
-    ToolDefinition, ToolError, Tools, UnknownCall, Variant, Violation,
+    Allowance, ApprovalId, Arguments, BuildError, CancellationToken, Cap, Context, Decision, Desk,
+    DeskError, Dispatcher, DispatcherBuilder, DynamicTool, Effect, Envelope, ErrorKind,
+    ExpectedError, IdempotencyKey, Limits, Media, MediaKind, ModelView, Next, Observation,
+    Occasion, PendingCall, Plan, Progress, Provides, Registry, Repair, Repaired, Reply, Request,
+    Resolution, ResolveError, RetryPolicy, Session, ToolCall, ToolDefinition, ToolError, Tools,
+    UnknownCall, Variant, Violation, WaitingCall,
 };

@@ -39,7 +39,7 @@ const LEASE_MICROS: i64 = 30_000_000;
 const DAY_MICROS: i64 = 86_400_000_000;
 
 /// Pay for an order.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "pay:{order}")]
 async fn pay(order: &str, cents: usize) -> usize {
     order.len() + cents
 }

@@ -48,7 +48,7 @@ fn read_order(row: &rusqlite::Row) -> Result<Order, Error> {
 }
 
 /// Pay some or all of an order's price back. An order can be refunded once.
-#[tool(destructive, idempotency_key(order))]
+#[tool(destructive, idempotency_key = "refund:{order}")]
 pub async fn refund(
     #[state] desk: &Desk,
     #[idempotency_key] key: &IdempotencyKey,

@@ -3,6 +3,7 @@
 
 mod bounds;
 mod examples;
+mod key;
 mod naming;
 mod options;
 mod signature;
@@ -22,11 +23,13 @@ const SIGNATURE_RULES: &[Rule] = &[
     signature::arguments_are_owned_or_shared,
     signature::injected_parameters_are_shared,
     signature::borrows_end_with_the_call,
+    signature::has_one_plan_and_transaction,
+    signature::plan_suits_the_function,
+    signature::transaction_is_awaited,
 ];
 
 const RULES: &[Rule] = &[
     naming::tool_name_is_portable,
-    naming::former_name_is_another,
     naming::argument_names_are_portable,
     naming::argument_names_differ,
     naming::is_described,
@@ -38,7 +41,10 @@ const RULES: &[Rule] = &[
     options::retries_are_safe,
     options::retry_settings_have_retries,
     options::concurrency_is_not_zero,
-    options::key_names_arguments,
+    key::is_a_template,
+    key::names_an_operation,
+    key::resend_has_a_key,
+    options::caps_differ,
     options::flatten_stands_alone,
     examples::name_arguments,
     bounds::are_not_empty,
@@ -61,6 +67,10 @@ pub fn item(item: &Item, errors: &mut Errors) {
 /// Whether code that calls the tool would compile without echoing an error.
 pub fn is_callable(tool: &Tool) -> bool {
     keeps(tool, SIGNATURE_RULES)
+}
+
+pub fn has_sound_key(tool: &Tool) -> bool {
+    is_callable(tool) && keeps(tool, &[key::names_an_operation])
 }
 
 pub fn is_well_named(tool: &Tool) -> bool {

@@ -37,21 +37,6 @@ pub fn tool_name_is_portable(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-pub fn former_name_is_another(tool: &Tool, errors: &mut Errors) {
-    let Some(former) = Name::new(&tool.options.former_name, None) else {
-        return;
-    };
-    if tool.name().is_some_and(|name| name.text == former.text) {
-        errors.at(
-            former.token,
-            "this is the tool's present name; give the name that it had first, or remove \
-             `former_name`",
-        );
-    } else {
-        is_portable(&former, &TOOL, errors);
-    }
-}
-
 pub fn argument_names_are_portable(tool: &Tool, errors: &mut Errors) {
     for name in tool.parameters.iter().filter_map(Parameter::name) {
         is_portable(&name, &ARGUMENT, errors);

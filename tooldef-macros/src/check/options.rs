@@ -1,10 +1,9 @@
 //! Rules for which options go together.
 
 use syn::Ident;
-use syn::ext::IdentExt;
 
 use crate::errors::{Errors, nearest, quoted};
-use crate::model::{Injected, Options, Parameter, Role, Tool, key, value};
+use crate::model::{Injected, Options, Role, Tool, key, value};
 
 pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
     let options = &tool.options;
@@ -109,6 +108,7 @@ fn is_safe_to_repeat(tool: &Tool) -> bool {
     tool.options.read_only.is_some()
         || tool.options.idempotent.is_some()
         || tool.borrows(Injected::Key).is_some()
+        || tool.borrows(Injected::Transaction).is_some()
 }
 
 pub fn concurrency_is_not_zero(tool: &Tool, errors: &mut Errors) {
@@ -124,7 +124,10 @@ pub fn concurrency_is_not_zero(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn flatten_stands_alone(tool: &Tool, errors: &mut Errors) {
-    for (_, argument) in tool.arguments().filter(|(it, _)| it.is_flattened()) {
+    for (_, argument) in tool
+        .arguments()
+        .filter(|(parameter, _)| parameter.is_flattened())
+    {
         let others = [
             key(&argument.default),
             key(&argument.range),
@@ -145,25 +148,22 @@ pub fn flatten_stands_alone(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-pub fn key_names_arguments(tool: &Tool, errors: &mut Errors) {
-    let parts = value(&tool.options.idempotency_key).map_or(&[][..], Vec::as_slice);
-    for (at, part) in parts.iter().enumerate() {
-        let problem = match tool.parameter(part).map(Parameter::is_flattened) {
-            Some(true) => Some(", which has `flatten`; name the fields that make the key".into()),
-            // It may be a field of the flattened type, which only `build()` can see.
-            None if tool.has_flattened() => None,
-            _ => unfit_name(tool, part, &parts[..at], "idempotency_key"),
-        };
-        if let Some(problem) = problem {
-            errors.at(part, format!("`idempotency_key` names `{part}`{problem}"));
+pub fn caps_differ(tool: &Tool, errors: &mut Errors) {
+    let amounts = value(&tool.options.spends).map_or(&[][..], Vec::as_slice);
+    for (at, (cap, _)) in amounts.iter().enumerate() {
+        if amounts[..at].iter().any(|(earlier, _)| earlier == cap) {
+            errors.at(
+                cap,
+                format!("`spends` names `{cap}` twice; add the amounts up"),
+            );
         }
     }
 }
 
 /// Why an option cannot list `name` after the `earlier` ones, as the end of a sentence. `empty` is
 /// how the option is written with no names.
-pub fn unfit_name(tool: &Tool, name: &Ident, earlier: &[Ident], empty: &str) -> Option<String> {
-    match tool.parameter(name).map(|parameter| &parameter.role) {
+pub fn unfit_name(tool: &Tool, name: &str, earlier: &[String], empty: &str) -> Option<String> {
+    match tool.parameter_named(name).map(|parameter| &parameter.role) {
         None => Some(format!(
             ", which is not a parameter; {}",
             suggest_argument(tool, name, empty)
@@ -171,18 +171,20 @@ pub fn unfit_name(tool: &Tool, name: &Ident, earlier: &[Ident], empty: &str) -> 
         Some(Role::Injected(_, marker)) => Some(format!(
             ", a `#[{marker}]` parameter; name only arguments that the model sends"
         )),
-        Some(_) if earlier.contains(name) => Some(" twice; remove one".to_owned()),
+        Some(_) if earlier.iter().any(|other| other == name) => {
+            Some(" twice; remove one".to_owned())
+        }
         Some(_) => None,
     }
 }
 
-fn suggest_argument(tool: &Tool, written: &Ident, empty: &str) -> String {
+fn suggest_argument(tool: &Tool, written: &str, empty: &str) -> String {
     let idents = tool
         .arguments()
         .filter_map(|(parameter, _)| parameter.ident());
     let names: Vec<_> = idents.map(ToString::to_string).collect();
     match nearest(
-        &written.unraw().to_string(),
+        written.trim_start_matches("r#"),
         names.iter().map(String::as_str),
     ) {
         Some(near) => format!("did you mean `{near}`?"),

@@ -6,7 +6,7 @@ use syn::{Lifetime, Pat, ReceiverKind, Safety, TypeReference};
 
 use crate::errors::Errors;
 use crate::model::{Injected, Role, Tool};
-use crate::syntax::{is_opaque, reference};
+use crate::syntax::{find_word, is_opaque, reference};
 
 pub fn is_safe(tool: &Tool, errors: &mut Errors) {
     if let Safety::Unsafe(keyword) = &tool.signature.safety {
@@ -106,6 +106,14 @@ pub fn injected_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
         let Role::Injected(injected, marker) = &parameter.role else {
             continue;
         };
+        if *injected == Injected::Transaction {
+            let borrowed = reference(&parameter.ty);
+            if borrowed.is_none_or(|ty| ty.mutability.is_none()) {
+                let target = spell(borrowed.map_or(&parameter.ty, |ty| &ty.elem));
+                errors.at(&parameter.ty, format!("`#[transaction]` lends its connection to this call alone; take `&mut {target}`"));
+            }
+            continue;
+        }
         let (problem, target) = match reference(&parameter.ty) {
             None => ("is borrowed, not owned", &parameter.ty),
             Some(ty) if ty.mutability.is_some() => ("is shared, so it cannot be `&mut`", &*ty.elem),
@@ -116,7 +124,9 @@ pub fn injected_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
                 "`&{}`, and keep what changes in a `Mutex` or an atomic",
                 spell(target)
             ),
-            Injected::State => format!("`&{}`", spell(target)),
+            Injected::State | Injected::Plan | Injected::Transaction => {
+                format!("`&{}`", spell(target))
+            }
             Injected::Context => "`&Context`".to_owned(),
             Injected::Key => "`&IdempotencyKey`".to_owned(),
         };
@@ -124,6 +134,40 @@ pub fn injected_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
             &parameter.ty,
             format!("`#[{marker}]` {problem}; take {fix}"),
         );
+    }
+}
+
+pub fn has_one_plan_and_transaction(tool: &Tool, errors: &mut Errors) {
+    for (at, parameter) in tool.parameters.iter().enumerate() {
+        if let Role::Injected(kind @ (Injected::Plan | Injected::Transaction), marker) =
+            &parameter.role
+            && tool.parameters[..at]
+                .iter()
+                .any(|earlier| earlier.is(*kind))
+        {
+            errors.at(
+                marker,
+                format!("a tool has only one `#[{marker}]`; remove this parameter"),
+            );
+        }
+    }
+}
+
+pub fn plan_suits_the_function(tool: &Tool, errors: &mut Errors) {
+    if tool.signature.asyncness.is_none()
+        && let Some(plan) = &tool.plan
+        && find_word(plan, &|word| word == "async").is_none()
+        && let Some(keyword) = find_word(plan, &|word| word == "await")
+    {
+        errors.at(keyword, "a plan is its function's first line, so it can `await` only in an `async fn`; make the tool one");
+    }
+}
+
+pub fn transaction_is_awaited(tool: &Tool, errors: &mut Errors) {
+    if tool.signature.asyncness.is_none()
+        && let Some(marker) = tool.borrows(Injected::Transaction)
+    {
+        errors.at(marker, "a `#[transaction]` must be rolled back when its call times out, and a thread cannot be stopped; make the tool an `async fn`");
     }
 }
 

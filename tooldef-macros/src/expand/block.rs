@@ -4,7 +4,8 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Generics, Ident, Type, parse_quote};
 
-use super::{allowances, constants, ends, provides, shim, spec, types};
+use super::shim::Owner;
+use super::{allowances, constants, ends, provides, shim, spec, stages, types};
 use crate::check;
 use crate::model::{Block, Setting};
 use crate::syntax::find_word;
@@ -33,8 +34,9 @@ pub fn impls(block: &Block) -> TokenStream {
     let register = callable.map(|tool| {
         let spec = spec::of(tool);
         let shim = shim::method(tool);
+        let stages = stages::register(tool, Owner::Block);
         let builder = quote!(__tool);
-        quote_spanned!(self_span=> #spec #builder.method(__registry, __this, #shim);)
+        quote_spanned!(self_span=> #spec #stages #builder.method(__registry, __this, #shim);)
     });
     let parts = Parts {
         generics,
@@ -52,7 +54,13 @@ pub fn impls(block: &Block) -> TokenStream {
         }) => group_method(name, parts),
         Some(_) => TokenStream::new(),
     };
-    quote!(#(#constants)* #impls)
+    let stages: TokenStream = tools.iter().map(stages::functions).collect();
+    if stages.is_empty() {
+        return quote!(#(#constants)* #impls);
+    }
+    let (parameters, _, written) = generics.split_for_impl();
+    let self_ty = &block.self_ty;
+    quote!(#(#constants)* impl #parameters #self_ty #written { #stages } #impls)
 }
 
 /// Lets `Registry::with` take the value itself. A type can have only one such block.

@@ -12,6 +12,7 @@ mod example;
 mod list;
 mod shim;
 mod spec;
+mod stages;
 mod types;
 
 use proc_macro2::{Span, TokenStream};
@@ -19,6 +20,7 @@ use quote::{ToTokens, quote};
 use syn::{Generics, Ident, Visibility};
 
 pub use self::list::list;
+use self::shim::Owner;
 use crate::check;
 use crate::model::{Injected, Item, ItemKind, Role, Tool};
 
@@ -69,10 +71,13 @@ fn function(tool: &Tool) -> TokenStream {
     let register = check::is_callable(tool).then(|| {
         let spec = spec::of(tool);
         let shim = shim::function(tool);
-        quote!(#spec __tool.function(__registry, #shim);)
+        let stages = stages::register(tool, Owner::None);
+        quote!(#spec #stages __tool.function(__registry, #shim);)
     });
+    let stages = stages::functions(tool);
     quote! {
         #constants
+        #stages
 
         #[automatically_derived]
         impl __tooldef::Listed for #handle {

@@ -8,55 +8,110 @@ use super::types::{self, Passed};
 use super::{at, ends};
 use crate::model::{Injected, Parameter, Role, Tool};
 
-pub fn function(tool: &Tool) -> TokenStream {
-    let name = &tool.signature.ident;
-    let body = body(tool, &quote!(#name), None);
-    quote!(|__call| { #body })
+/// Where a tool's function is.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    None,
+    Block,
 }
 
-pub fn method(tool: &Tool) -> TokenStream {
-    let name = &tool.signature.ident;
-    let callee = quote!(Self::#name);
-    let signature = &tool.signature;
-    if signature.receiver().is_none() {
-        let body = body(tool, &callee, None);
-        quote!(|_, __call| { #body })
-    } else if signature.asyncness.is_none() {
-        let body = body(tool, &callee, Some(quote!(__this,)));
-        quote!(|__this, __call| { #body })
-    } else {
-        let body = body(tool, &callee, Some(quote!(&__this,)));
-        quote!(|__this, __call| {
-            let __this = __tooldef::Clone::clone(__this);
-            #body
-        })
+/// The function that a shim calls.
+#[derive(Clone, Copy)]
+pub enum Callee<'a> {
+    Body,
+    /// One that [`stages`](super::stages) writes, of this name.
+    Plan(&'a Ident),
+    Amount(&'a Ident),
+}
+
+impl Callee<'_> {
+    pub fn takes(self, parameter: &Parameter) -> bool {
+        let Role::Injected(injected, _) = parameter.role else {
+            return true;
+        };
+        match self {
+            Self::Body => true,
+            Self::Plan(_) => injected != Injected::Plan,
+            Self::Amount(_) => matches!(injected, Injected::State | Injected::Plan),
+        }
     }
 }
 
-fn body(tool: &Tool, callee: &TokenStream, receiver: Option<TokenStream>) -> TokenStream {
-    let locals: Vec<_> = (0..tool.parameters.len())
-        .map(|at| format_ident!("__{at}"))
-        .collect();
-    let (fetched, passed): (Vec<_>, Vec<_>) = std::iter::zip(&tool.parameters, &locals)
-        .map(|(parameter, local)| fetch_and_pass(parameter, local, tool))
-        .unzip();
-    let call = quote!(#callee(#receiver #(#passed),*));
-    let start = if tool.signature.asyncness.is_some() {
-        let finish = finish(&quote!(#call.await), tool);
+pub fn function(tool: &Tool) -> TokenStream {
+    of(tool, Owner::None, Callee::Body)
+}
+
+pub fn method(tool: &Tool) -> TokenStream {
+    of(tool, Owner::Block, Callee::Body)
+}
+
+pub fn of(tool: &Tool, owner: Owner, callee: Callee<'_>) -> TokenStream {
+    let signature = &tool.signature;
+    let (name, is_async) = match callee {
+        Callee::Body => (&signature.ident, signature.asyncness.is_some()),
+        Callee::Plan(name) => (name, signature.asyncness.is_some()),
+        Callee::Amount(name) => (name, false),
+    };
+    let (closure, path, receiver) = match owner {
+        Owner::None => (quote!(|__call|), quote!(#name), None),
+        Owner::Block if signature.receiver().is_none() => {
+            (quote!(|_, __call|), quote!(Self::#name), None)
+        }
+        Owner::Block if is_async => (
+            quote!(|__this, __call|),
+            quote!(Self::#name),
+            Some(quote!(&__this,)),
+        ),
+        Owner::Block => (
+            quote!(|__this, __call|),
+            quote!(Self::#name),
+            Some(quote!(__this,)),
+        ),
+    };
+    let clone = (is_async && receiver.is_some())
+        .then(|| quote!(let __this = __tooldef::Clone::clone(__this);));
+
+    let mut locals = Vec::new();
+    let mut fetched = Vec::new();
+    let mut passed = Vec::new();
+    for (at, parameter) in tool.parameters.iter().enumerate() {
+        if callee.takes(parameter) {
+            let local = format_ident!("__{at}");
+            let (fetch, pass) = fetch_and_pass(parameter, &local, tool);
+            let mutability = parameter.is(Injected::Transaction).then(|| quote!(mut));
+            locals.push(quote!(#mutability #local));
+            fetched.push(fetch);
+            passed.push(pass);
+        }
+    }
+    if let Callee::Plan(_) = callee {
+        locals.push(quote!(__slot));
+        fetched.push(quote!(__call.plan_slot()));
+        passed.push(quote!(__slot));
+    }
+    let awaited = is_async.then(|| quote!(.await));
+    let call = quote!(#path(#receiver #(#passed),*) #awaited);
+    let outcome = match callee {
+        Callee::Body => finish(&call, tool),
+        Callee::Plan(_) | Callee::Amount(_) => call,
+    };
+    let start = if is_async {
         // A future that is not `Send` is reported here.
-        let name = at(tool.signature.ident.span());
-        quote_spanned!(name=> __tooldef::running(async move { #finish }))
+        let name = at(signature.ident.span());
+        quote_spanned!(name=> __tooldef::running(async move { #outcome }))
+    } else if let Callee::Amount(_) = callee {
+        quote!(__tooldef::Started::Amount(#outcome))
     } else {
-        let finish = finish(&call, tool);
-        quote!(__tooldef::Started::Done({ #finish }))
+        quote!(__tooldef::Started::Done({ #outcome }))
     };
     // One tuple, so that every argument is decoded, and every fault recorded, before any is tested.
-    quote! {
+    quote!(#closure {
+        #clone
         let (#(__tooldef::Some(#locals),)* true,) = (#(#fetched,)* __call.proceed(),) else {
             return __tooldef::Started::Stopped;
         };
         #start
-    }
+    })
 }
 
 /// An `Option` of the parameter's value, and how to pass that value on from `local`.
@@ -75,6 +130,10 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
         Injected::State => quote!(__tooldef::state::<__S, #ty>(__call)),
         Injected::Context => quote!(<#ty as __tooldef::ContextParameter>::of(__call)),
         Injected::Key => quote!(<#ty as __tooldef::KeyParameter>::of(__call)),
+        Injected::Plan => quote!(__call.plan::<#ty>()),
+        Injected::Transaction => {
+            return (quote!(__call.transaction::<#ty>()), quote!(&mut *#local));
+        }
     };
     (fetched, quote!(#local))
 }
@@ -82,7 +141,7 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
 fn decode(parameter: &Parameter, ty: &Type, tool: &Tool) -> TokenStream {
     let argument = quote!(<#ty as __tooldef::Argument>);
     if parameter.is_flattened() {
-        let others = tool.parameters.iter().filter(|it| !it.is_flattened());
+        let others = tool.parameters.iter().filter(|other| !other.is_flattened());
         let names = others.filter_map(Parameter::name).map(|name| name.text);
         return quote!(#argument::decode_flattened(__call, &[#(#names),*]));
     }

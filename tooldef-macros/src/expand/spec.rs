@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
-use syn::ext::IdentExt;
 use syn::{Expr, Ident, ReturnType};
 
 use super::{argument, example, types};
-use crate::model::{Injected, Slot, Tool, key, value};
+use crate::model::{Injected, Parameter, Slot, Tool, key, value};
 use crate::syntax::is_opaque;
 
 /// Statements that leave all of the tool but its code in `__tool`.
@@ -96,11 +95,11 @@ fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
         flag(&options.retry_on_timeout),
         flag(&options.key_per_actor),
         flag(&options.deferred),
-        value(&options.former_name)
-            .map(|name| quote!(former_name = __tooldef::Some(__tooldef::From::from(#name)))),
         value(&options.tags).map(|tags| quote!(tags = __tooldef::strings(&[#(#tags),*]))),
         time(&options.timeout),
         time(&options.backoff),
+        time(&options.resend_within),
+        transaction(tool),
         count(&options.retries),
         count(&options.concurrency),
         execution(tool).map(|variant| quote!(execution = __tooldef::Execution::#variant)),
@@ -126,17 +125,33 @@ fn execution(tool: &Tool) -> Option<TokenStream> {
     }
 }
 
+fn transaction(tool: &Tool) -> Option<TokenStream> {
+    let parameter = tool
+        .parameters
+        .iter()
+        .find(|parameter| parameter.is(Injected::Transaction))?;
+    let ty = types::injected(&parameter.ty, tool);
+    Some(quote!(transaction = __tooldef::Some(__tooldef::TransactionType::of::<#ty>())))
+}
+
 fn key_source(tool: &Tool) -> Option<TokenStream> {
-    match value(&tool.options.idempotency_key).map(Vec::as_slice) {
-        None if tool.borrows(Injected::Key).is_none() => None,
-        None | Some([]) => Some(quote!(__tooldef::KeySource::Call)),
-        Some(parts) => {
-            let names = parts.iter().filter_map(|part| match tool.parameter(part) {
-                Some(parameter) => parameter.name().map(|name| name.text),
-                // It is a field of a flattened parameter.
-                None => Some(part.unraw().to_string()),
-            });
-            Some(quote!(__tooldef::KeySource::Arguments(__tooldef::strings(&[#(#names),*]))))
+    let Some(template) = tool.template() else {
+        let is_keyed =
+            tool.options.idempotency_key.is_some() || tool.borrows(Injected::Key).is_some();
+        return is_keyed.then(|| quote!(__tooldef::KeySource::Bare));
+    };
+    // The runtime knows an argument by the name that the model uses.
+    let mut text = String::new();
+    for (at, before) in template.texts.iter().enumerate() {
+        text.push_str(before);
+        if let Some(written) = template.arguments.get(at) {
+            let renamed = tool.parameter_named(written).and_then(Parameter::name);
+            let field = written.trim_start_matches("r#");
+            text.push_str(&format!(
+                "{{{}}}",
+                renamed.as_ref().map_or(field, |name| &name.text)
+            ));
         }
     }
+    Some(quote!(__tooldef::KeySource::named(#text)))
 }

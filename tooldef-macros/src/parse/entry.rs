@@ -13,6 +13,9 @@ use crate::model::{Setting, Slot};
 /// The options that a `T` is made of: the name of each, and how it is stored.
 pub type Table<T> = [(&'static str, fn(&mut T, Entry))];
 
+/// It is in a table only for the sake of its error, and so is never offered.
+const WITHDRAWN: &str = "former_name";
+
 /// One option, on its way to its slot.
 pub struct Entry<'a> {
     pub key: Ident,
@@ -90,7 +93,12 @@ pub fn read<T>(
     target: &mut T,
     errors: &mut Errors,
 ) {
-    let names = || table.iter().map(|(name, _)| *name);
+    let names = || {
+        table
+            .iter()
+            .map(|(name, _)| *name)
+            .filter(|name| *name != WITHDRAWN)
+    };
     let find = |wanted: &str| table.iter().find(|(name, _)| *name == wanted);
     let mut guesses = Vec::new();
     for entry in errors.keep(entries.parse2(tokens)).unwrap_or_default() {

@@ -10,13 +10,13 @@ mod source;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Attribute, Meta, Path, parse_quote};
+use syn::{Attribute, FnArg, Meta, Path, parse_quote};
 
 pub use self::list::list;
 use self::source::{Function, Impl, Source};
 use crate::errors::Errors;
 use crate::model::{Block, Item, ItemKind, Options, Tool, key, value};
-use crate::syntax::{ends_in, find_word};
+use crate::syntax::{ends_in, find_word, mentions};
 
 pub enum Parsed {
     Item(Item),
@@ -168,8 +168,8 @@ fn tool(function: &mut Function, options: Options, errors: &mut Errors) -> Tool 
     };
     let repeats: Vec<_> = function.attrs.extract_if(.., is_ours).collect();
     report_repeats(&repeats, errors);
-    let parameters = parameter::take_all(&mut function.signature, errors);
-    Tool {
+    let (parameters, plan) = parameter::take_all(&mut function.signature, errors);
+    let tool = Tool {
         signature: function.signature.clone(),
         docs: docs::of(&function.attrs),
         deprecated: function
@@ -178,5 +178,18 @@ fn tool(function: &mut Function, options: Options, errors: &mut Errors) -> Tool 
             .any(|attr| attr.path().is_ident("deprecated")),
         options,
         parameters,
+        plan,
+    };
+    // A parameter that only the plan or an amount uses is not unused.
+    for input in &mut function.signature.inputs {
+        if let FnArg::Typed(typed) = input
+            && find_word(&typed.pat, &|name| {
+                tool.expressions().any(|expr| mentions(expr, name))
+            })
+            .is_some()
+        {
+            typed.attrs.push(parse_quote!(#[allow(unused_variables)]));
+        }
     }
+    tool
 }

@@ -11,63 +11,85 @@ use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token, parse_quote_span
 use super::entry::{self, Entry, Form, Table};
 use crate::duration::{self, Mistake};
 use crate::errors::Errors;
-use crate::model::{Argument, Bounds, Example, Options};
+use crate::model::{Argument, Bounds, Example, Key, Options, Template};
 use crate::syntax::{Number, bare_expr, literal, string};
 
 const TOOL: &Table<Options> = &[
-    ("name", |to, it| it.store(&mut to.name, name)),
-    ("title", |to, it| it.store(&mut to.title, text)),
-    ("description", |to, it| it.store(&mut to.description, text)),
-    ("read_only", |to, it| it.store(&mut to.read_only, flag)),
-    ("idempotent", |to, it| it.store(&mut to.idempotent, flag)),
-    ("idempotency_key", |to, it| {
-        it.store(&mut to.idempotency_key, key_parts)
+    ("name", |to, entry| entry.store(&mut to.name, name)),
+    ("title", |to, entry| entry.store(&mut to.title, text)),
+    ("description", |to, entry| {
+        entry.store(&mut to.description, text)
     }),
-    ("key_per_actor", |to, it| {
-        it.store(&mut to.key_per_actor, flag)
+    ("read_only", |to, entry| {
+        entry.store(&mut to.read_only, flag)
     }),
-    ("former_name", |to, it| it.store(&mut to.former_name, name)),
-    ("retries", |to, it| it.store(&mut to.retries, count)),
-    ("backoff", |to, it| it.store(&mut to.backoff, backoff)),
-    ("retry_on_timeout", |to, it| {
-        it.store(&mut to.retry_on_timeout, flag)
+    ("idempotent", |to, entry| {
+        entry.store(&mut to.idempotent, flag)
     }),
-    ("timeout", |to, it| it.store(&mut to.timeout, timeout)),
-    ("destructive", |to, it| it.store(&mut to.destructive, flag)),
-    ("approval", |to, it| it.store(&mut to.approval, flag)),
-    ("concurrency", |to, it| it.store(&mut to.concurrency, count)),
-    ("inline", |to, it| it.store(&mut to.inline, flag)),
-    ("example", |to, it| it.append(&mut to.examples, example)),
-    ("tags", |to, it| it.store(&mut to.tags, tags)),
-    ("deferred", |to, it| it.store(&mut to.deferred, flag)),
-    ("crate", |to, it| it.store(&mut to.library, path)),
-    ("group", |to, it| it.store(&mut to.group, group)),
+    ("idempotency_key", |to, entry| {
+        entry.store(&mut to.idempotency_key, key)
+    }),
+    ("key_per_actor", |to, entry| {
+        entry.store(&mut to.key_per_actor, flag)
+    }),
+    ("former_name", |to, entry| {
+        entry.store(&mut to.former_name, name)
+    }),
+    ("resend_within", |to, entry| {
+        entry.store(&mut to.resend_within, resend_within)
+    }),
+    ("spends", |to, entry| entry.store(&mut to.spends, spends)),
+    ("retries", |to, entry| entry.store(&mut to.retries, count)),
+    ("backoff", |to, entry| entry.store(&mut to.backoff, backoff)),
+    ("retry_on_timeout", |to, entry| {
+        entry.store(&mut to.retry_on_timeout, flag)
+    }),
+    ("timeout", |to, entry| entry.store(&mut to.timeout, timeout)),
+    ("destructive", |to, entry| {
+        entry.store(&mut to.destructive, flag)
+    }),
+    ("approval", |to, entry| entry.store(&mut to.approval, flag)),
+    ("concurrency", |to, entry| {
+        entry.store(&mut to.concurrency, count)
+    }),
+    ("inline", |to, entry| entry.store(&mut to.inline, flag)),
+    ("example", |to, entry| {
+        entry.append(&mut to.examples, example)
+    }),
+    ("tags", |to, entry| entry.store(&mut to.tags, tags)),
+    ("deferred", |to, entry| entry.store(&mut to.deferred, flag)),
+    ("crate", |to, entry| entry.store(&mut to.library, path)),
+    ("group", |to, entry| entry.store(&mut to.group, group)),
 ];
 
 const BLOCK: &Table<Options> = &[
-    ("group", |to, it| it.store(&mut to.group, group)),
-    ("crate", |to, it| it.store(&mut to.library, path)),
+    ("group", |to, entry| entry.store(&mut to.group, group)),
+    ("crate", |to, entry| entry.store(&mut to.library, path)),
 ];
 
 const ARGUMENT: &Table<Argument> = &[
-    ("default", |to, it| it.store(&mut to.default, default)),
-    ("range", |to, it| it.store(&mut to.range, range)),
-    ("length", |to, it| it.store(&mut to.length, length)),
-    ("pattern", |to, it| it.store(&mut to.pattern, text)),
-    ("rename", |to, it| it.store(&mut to.rename, name)),
-    ("description", |to, it| it.store(&mut to.description, text)),
-    ("sensitive", |to, it| it.store(&mut to.sensitive, flag)),
-    ("flatten", |to, it| it.store(&mut to.flatten, flag)),
+    ("default", |to, entry| entry.store(&mut to.default, default)),
+    ("range", |to, entry| entry.store(&mut to.range, range)),
+    ("length", |to, entry| entry.store(&mut to.length, length)),
+    ("pattern", |to, entry| entry.store(&mut to.pattern, text)),
+    ("rename", |to, entry| entry.store(&mut to.rename, name)),
+    ("description", |to, entry| {
+        entry.store(&mut to.description, text)
+    }),
+    ("sensitive", |to, entry| {
+        entry.store(&mut to.sensitive, flag)
+    }),
+    ("flatten", |to, entry| entry.store(&mut to.flatten, flag)),
 ];
 
 const RANGE: &Table<Bounds> = &[
-    ("min", |to, it| it.store(&mut to.min, number)),
-    ("max", |to, it| it.store(&mut to.max, number)),
+    ("min", |to, entry| entry.store(&mut to.min, number)),
+    ("max", |to, entry| entry.store(&mut to.max, number)),
 ];
 
 const LENGTH: &Table<Bounds> = &[
-    ("min", |to, it| it.store(&mut to.min, size)),
-    ("max", |to, it| it.store(&mut to.max, size)),
+    ("min", |to, entry| entry.store(&mut to.min, size)),
+    ("max", |to, entry| entry.store(&mut to.max, size)),
 ];
 
 pub fn of_tool(tokens: TokenStream, errors: &mut Errors) -> Options {
@@ -186,20 +208,53 @@ fn default(entry: &mut Entry) -> Result<Expr> {
     }
 }
 
-fn key_parts(entry: &mut Entry) -> Result<Vec<Ident>> {
-    let parts = match &entry.form {
-        Form::Flag => return Ok(Vec::new()),
-        Form::List(parts) => Punctuated::<Ident, Token![,]>::parse_terminated
-            .parse2(parts.clone())
+fn key(entry: &mut Entry) -> Result<Key> {
+    if let Some(Lit::Str(literal)) = entry.value().and_then(literal) {
+        return template(literal).map(Key::Named);
+    }
+    let listed = match &entry.form {
+        Form::Flag => return Ok(Key::Bare),
+        Form::List(names) => Punctuated::<Ident, Token![,]>::parse_terminated
+            .parse2(names.clone())
             .ok(),
         _ => None,
     };
-    match parts {
-        Some(parts) if !parts.is_empty() => Ok(parts.into_iter().collect()),
-        _ => {
-            Err(entry
-                .takes("the names of parameters, as in `idempotency_key(order)`, or stands alone"))
-        }
+    match listed {
+        Some(names) if !names.is_empty() => Ok(Key::Listed(names.into_iter().collect())),
+        _ => Err(entry.takes(
+            r#"a string literal, as in `idempotency_key = "refund:{order}"`, or stands alone"#,
+        )),
+    }
+}
+
+fn template(literal: &LitStr) -> Result<Template> {
+    let text = literal.value();
+    let mut pieces = text.split('{');
+    let mut texts = vec![pieces.next().unwrap_or_default().to_owned()];
+    let mut arguments = Vec::new();
+    for piece in pieces {
+        // A brace that is not closed leaves one over, which the check below finds.
+        let (argument, after) = piece.split_once('}').unwrap_or((piece, "}"));
+        arguments.push(argument.to_owned());
+        texts.push(after.to_owned());
+    }
+    if texts.iter().any(|text| text.contains('}')) {
+        let message = "this key has a brace without its partner; put each argument in braces, as in \"refund:{order}\"";
+        return Err(Error::new_spanned(literal, message));
+    }
+    let literal = literal.clone();
+    Ok(Template {
+        literal,
+        texts,
+        arguments,
+    })
+}
+
+fn spends(entry: &mut Entry) -> Result<Vec<(Ident, Expr)>> {
+    const WANTED: &str = "the names of caps with their amounts, as in `spends(refunds = cents)`";
+    match pairs(entry, WANTED)? {
+        amounts if amounts.is_empty() => Err(entry.takes(WANTED)),
+        amounts => Ok(amounts),
     }
 }
 
@@ -220,14 +275,19 @@ fn tags(entry: &mut Entry) -> Result<Vec<Expr>> {
 fn example(entry: &mut Entry) -> Result<Example> {
     const WANTED: &str =
         r#"the names of parameters with their values, as in `example(query = "owl", limit = 5)`"#;
+    pairs(entry, WANTED)
+}
+
+/// A list of `name = value`.
+fn pairs(entry: &Entry, wanted: &str) -> Result<Vec<(Ident, Expr)>> {
     let Form::List(list) = &entry.form else {
-        return Err(entry.takes(WANTED));
+        return Err(entry.takes(wanted));
     };
-    let mut example = Example::new();
+    let mut pairs = Vec::new();
     for pair in entry::entries.parse2(list.clone())? {
         let wrong = match pair {
             Ok((name, Form::Value(value))) => {
-                example.push((name, value));
+                pairs.push((name, value));
                 continue;
             }
             Ok((name, _)) => name.into_token_stream(),
@@ -235,10 +295,10 @@ fn example(entry: &mut Entry) -> Result<Example> {
         };
         return Err(Error::new_spanned(
             wrong,
-            format!("`example` takes {WANTED}"),
+            format!("`{}` takes {wanted}", entry.key),
         ));
     }
-    Ok(example)
+    Ok(pairs)
 }
 
 fn range(entry: &mut Entry) -> Result<Bounds> {
@@ -276,6 +336,13 @@ fn timeout(entry: &mut Entry) -> Result<Duration> {
     duration(
         entry,
         "give a time such as \"30s\", or leave it out for the dispatcher's",
+    )
+}
+
+fn resend_within(entry: &mut Entry) -> Result<Duration> {
+    duration(
+        entry,
+        "give a time such as \"24h\", or leave it out for an hour",
     )
 }
 

@@ -1,17 +1,19 @@
 //! Reads what each parameter is for, and takes off the attributes that the compiler would refuse.
 
-use syn::{Attribute, FnArg, Ident, Meta, PatType, Signature};
+use syn::{Attribute, Expr, FnArg, Ident, Meta, PatType, Signature};
 
 use super::{docs, options};
 use crate::errors::{Errors, nearest};
 use crate::model::{Argument, Injected, Parameter, Role};
 
 /// The helper attributes, and what each has the dispatcher lend.
-const HELPERS: [(&str, Option<Injected>); 4] = [
+const HELPERS: [(&str, Option<Injected>); 6] = [
     ("arg", None),
     ("state", Some(Injected::State)),
     ("context", Some(Injected::Context)),
     ("idempotency_key", Some(Injected::Key)),
+    ("plan", Some(Injected::Plan)),
+    ("transaction", Some(Injected::Transaction)),
 ];
 
 pub fn has_helpers(signature: &Signature) -> bool {
@@ -22,11 +24,13 @@ pub fn has_helpers(signature: &Signature) -> bool {
     })
 }
 
-pub fn take_all(signature: &mut Signature, errors: &mut Errors) -> Vec<Parameter> {
+/// Returns the parameters, and the expression of the first that is a plan.
+pub fn take_all(signature: &mut Signature, errors: &mut Errors) -> (Vec<Parameter>, Option<Expr>) {
     let mut parameters = Vec::new();
+    let mut plans = Vec::new();
     for input in &mut signature.inputs {
         match input {
-            FnArg::Typed(typed) => parameters.push(take(typed, errors)),
+            FnArg::Typed(typed) => parameters.push(take(typed, &mut plans, errors)),
             FnArg::Receiver(receiver) => {
                 for helper in take_helpers(&mut receiver.attrs, errors) {
                     errors.at(
@@ -37,10 +41,10 @@ pub fn take_all(signature: &mut Signature, errors: &mut Errors) -> Vec<Parameter
             }
         }
     }
-    parameters
+    (parameters, plans.into_iter().next())
 }
 
-fn take(typed: &mut PatType, errors: &mut Errors) -> Parameter {
+fn take(typed: &mut PatType, plans: &mut Vec<Expr>, errors: &mut Errors) -> Parameter {
     let docs = docs::of(&typed.attrs);
     let helpers = take_helpers(&mut typed.attrs, errors);
     let marker = helpers
@@ -48,7 +52,7 @@ fn take(typed: &mut PatType, errors: &mut Errors) -> Parameter {
         .enumerate()
         .find_map(|(at, helper)| Some((at, helper.injects?)));
     let role = match marker {
-        Some((at, injected)) => Role::Injected(injected, lone_marker(helpers, at, errors)),
+        Some((at, injected)) => Role::Injected(injected, lone_marker(helpers, at, plans, errors)),
         None => {
             let mut argument = Argument {
                 docs,
@@ -76,10 +80,25 @@ fn take(typed: &mut PatType, errors: &mut Errors) -> Parameter {
     }
 }
 
-/// The name of the marker at `at`, which must have no options and no other helper beside it.
-fn lone_marker(mut helpers: Vec<Helper>, at: usize, errors: &mut Errors) -> Ident {
-    let Helper { name, meta, .. } = helpers.remove(at);
-    if !matches!(meta, Meta::Path(_)) {
+/// The name of the marker at `at`, which must have no other helper beside it. Only a plan has
+/// contents, which go to `plans`.
+fn lone_marker(
+    mut helpers: Vec<Helper>,
+    at: usize,
+    plans: &mut Vec<Expr>,
+    errors: &mut Errors,
+) -> Ident {
+    let Helper {
+        name,
+        meta,
+        injects,
+    } = helpers.remove(at);
+    if injects == Some(Injected::Plan) {
+        match &meta {
+            Meta::List(list) if !list.tokens.is_empty() => plans.extend(errors.keep(list.parse_args())),
+            _ => errors.at(meta, "`#[plan]` takes the expression that makes the plan, as in `#[plan(check(order).await)]`"),
+        }
+    } else if !matches!(meta, Meta::Path(_)) {
         errors.at(
             meta,
             format!("`#[{name}]` takes no options; write it alone"),

@@ -3,13 +3,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tooldef_ledger::store::{MemoryStore, Store};
+use tooldef_ledger::{Ledger, Timing};
+
 use super::{Compiler, Dispatcher};
 use crate::engine::{Engine, Observation, Settings};
-use crate::records::{Records, Timing};
-use crate::store::{MemoryStore, Store};
 use crate::tool::{
-    Authoriser, BuildError, Capacities, CatalogueExtension, Decision, Hook, Next, Registry, Reply,
-    Request, RetryPolicy,
+    Authoriser, BuildError, Cap, Capacities, CatalogueExtension, Decision, Hook, Next, Registry,
+    Reply, Request, RetryPolicy,
 };
 use crate::types::{Arguments, Limits, Repaired, ToolDefinition, ToolError};
 use crate::util::FOREVER;
@@ -22,8 +23,8 @@ pub struct DispatcherBuilder<S = ()> {
     registry: Registry<S>,
     settings: Settings,
     compiler: Compiler,
-    store: Arc<dyn Store>,
     timing: Timing,
+    approval_lifetime: Option<Duration>,
     faults: Vec<String>,
 }
 
@@ -36,7 +37,8 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
                 deadline: None,
                 authorisers: Vec::new(),
                 authoriser_timeout: Duration::from_secs(10),
-                approval_lifetime: 24 * HOUR,
+                has_chosen_store: false,
+                caps: Vec::new(),
                 hooks: Vec::new(),
                 observers: Vec::new(),
                 auditors: Vec::new(),
@@ -47,17 +49,18 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
                 timeout: Duration::from_secs(30),
                 retry: RetryPolicy::default(),
                 timeouts: HashMap::new(),
-                former_names: HashMap::new(),
+                store: None,
                 extension: None,
                 capacities: Capacities::default(),
             },
-            store: Arc::new(MemoryStore::new()),
             timing: Timing {
                 store_timeout: Duration::from_secs(10),
                 lease: Duration::from_secs(30),
                 lease_ceiling: HOUR,
                 retention: 24 * HOUR,
+                approval_lifetime: 24 * HOUR,
             },
+            approval_lifetime: None,
             faults: Vec::new(),
         }
     }
@@ -78,18 +81,6 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
     pub fn tool_timeout(mut self, name: &str, timeout: Duration) -> Self {
         self.expect_tool("tool_timeout", name);
         self.compiler.timeouts.insert(name.to_owned(), timeout);
-        self
-    }
-
-    /// Says that the tool `name` was once called `former_name`, whatever it declares.
-    ///
-    /// Its keys and approvals are then made with the former name, so those from before the renaming
-    /// still hold. Give the first name that the tool had, with the prefix that it had then.
-    pub fn former_name(mut self, name: &str, former_name: &str) -> Self {
-        self.expect_tool("former_name", name);
-        self.compiler
-            .former_names
-            .insert(name.to_owned(), former_name.to_owned());
         self
     }
 
@@ -138,7 +129,8 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
     /// one for some tools, inside these.
     ///
     /// A hook runs once for a call, after authorisation and approval and inside the claim on its
-    /// key. So a replay does not pass through it, and what it returns is what is stored. It has the
+    /// key. So a replay does not pass through it, and what it makes of the body's success is what is stored. An answer
+    /// in the body's place is not recorded. It has the
     /// tool's timeout for its work before [`Next::run`], and again for its work after.
     ///
     /// ```
@@ -168,16 +160,41 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         self
     }
 
-    /// Sets how long a [`PendingCall`](crate::PendingCall) can be approved. The default is 24 h.
+    /// Sets how long a [`PendingCall`](crate::PendingCall) can be approved. The default is 24 h, or
+    /// the [`retention`](Self::retention) if that is shorter.
     pub fn approval_lifetime(mut self, lifetime: Duration) -> Self {
-        self.settings.approval_lifetime = self.positive("approval_lifetime", lifetime);
+        self.approval_lifetime = Some(self.positive("approval_lifetime", lifetime));
         self
     }
 
-    /// Sets where keys and approvals are recorded. The default is a [`MemoryStore`], which does
-    /// not survive a restart.
+    /// Sets where keys, approvals and spending are recorded. Keys and caps need one. Without one,
+    /// approvals are kept in memory, since a lost one only denies its call.
     pub fn store(mut self, store: Arc<dyn Store>) -> Self {
-        self.store = store;
+        self.compiler.store = Some(store);
+        self.settings.has_chosen_store = true;
+        self
+    }
+
+    /// Adds a cap, from which some tool must spend.
+    pub fn cap(mut self, cap: Cap) -> Self {
+        let name = &cap.name;
+        if let Some(fault) = cap.fault::<S>() {
+            self.faults.push(format!("cap `{name}`: {fault}"));
+        }
+        if self.settings.cap(name).is_some() {
+            self.faults.push(format!("two caps are named `{name}`"));
+        }
+        let mut amounts = self
+            .registry
+            .entries
+            .iter()
+            .flat_map(|entry| &entry.declaration.amounts);
+        if !amounts.any(|amount| amount.cap == *name) {
+            self.faults.push(format!(
+                "no tool spends from the cap `{name}`; add `spends({name} = …)` to one, or remove the cap"
+            ));
+        }
+        self.settings.caps.push(cap);
         self
     }
 
@@ -195,13 +212,15 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         self
     }
 
-    /// Sets how long a keyed body that does not end has its lease renewed. The default is 1 h.
+    /// Sets for how long after its last timeout a keyed body that does not end has its lease renewed.
+    /// The default is 1 h.
     pub fn lease_ceiling(mut self, ceiling: Duration) -> Self {
         self.timing.lease_ceiling = self.positive("lease_ceiling", ceiling);
         self
     }
 
-    /// Sets how long a keyed call's result is kept for replay. The default is 24 h.
+    /// Sets how long a keyed call's result is kept for replay. The default is 24 h. A bare key and a
+    /// host's key end with it, and a named key stays for good.
     pub fn retention(mut self, retention: Duration) -> Self {
         self.timing.retention = self.positive("retention", retention);
         self
@@ -247,24 +266,38 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
     /// # Errors
     ///
     /// Reports together every repeated or bad name, schema that does not compile, pair of options
-    /// that contradict, and setting that is out of range.
+    /// that contradict, setting that is out of range, and tool that lacks its store or its cap.
     pub fn build(self) -> Result<Dispatcher<S>, BuildError> {
         let Self {
-            registry,
+            mut registry,
             settings,
             compiler,
-            store,
-            timing,
+            mut timing,
+            approval_lifetime,
             mut faults,
         } = self;
+        faults.append(&mut registry.faults);
         let out_of_range = [
             settings.limits.out_of_range(),
             compiler.retry.out_of_range(),
         ];
         faults.extend(out_of_range.into_iter().flatten().map(String::from));
+        timing.approval_lifetime =
+            approval_lifetime.unwrap_or(timing.approval_lifetime.min(timing.retention));
+        if settings.has_chosen_store && timing.approval_lifetime > timing.retention {
+            faults.push(
+                "`approval_lifetime` is longer than `retention`, so a call could be approved after its key \
+                 was forgotten, and run twice"
+                    .into(),
+            );
+        }
         let catalogue = compiler.catalogue(&settings, Vec::new(), registry.entries, faults)?;
-        let records = Arc::new(Records::new(store, timing, settings.deadline));
-        let engine = Arc::new(Engine { settings, records });
+        let store = compiler
+            .store
+            .clone()
+            .unwrap_or_else(|| Arc::new(MemoryStore::new()));
+        let ledger = Ledger::new(store, timing, settings.deadline);
+        let engine = Arc::new(Engine { settings, ledger });
         Ok(Dispatcher::new(engine, Arc::new(compiler), catalogue))
     }
 

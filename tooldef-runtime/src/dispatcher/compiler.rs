@@ -4,19 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tooldef_ledger::store::Store;
+
 use crate::engine::Settings;
 use crate::tool::{
-    BuildError, Capacities, Catalogue, CatalogueExtension, Entry, Execution, RetryPolicy, Tool,
-    ToolDefaults,
+    BuildError, Capacities, Catalogue, CatalogueExtension, Declaration, Entry, Execution,
+    KeySource, RetryPolicy, Tool, ToolDefaults,
 };
 
 /// The settings of a builder that go into each tool.
 pub(super) struct Compiler {
     pub(super) timeout: Duration,
     pub(super) retry: RetryPolicy,
-    /// By the tool's name, as the next is too. They hold for a variant's tool of that name.
+    /// By the tool's name. They hold for a variant's tool of that name.
     pub(super) timeouts: HashMap<String, Duration>,
-    pub(super) former_names: HashMap<String, String>,
+    pub(super) store: Option<Arc<dyn Store>>,
     pub(super) extension: Option<Arc<dyn CatalogueExtension>>,
     pub(super) capacities: Capacities,
 }
@@ -88,8 +90,8 @@ impl Compiler {
                 Some(&timeout) => options.timeout = Some(timeout),
                 None => {}
             }
-            if let Some(former_name) = self.former_names.get(&name) {
-                options.former_name = Some(former_name.clone());
+            if let Err(fault) = self.check_ledger(settings, &entry.declaration) {
+                faults.push(format!("tool `{name}`: {fault}"));
             }
             match Tool::compile(entry, &defaults) {
                 Ok(tool) => tools.push(Arc::new(tool)),
@@ -97,5 +99,44 @@ impl Compiler {
             }
         }
         tools
+    }
+
+    /// Whether the store and the caps are there that `tool` needs.
+    fn check_ledger(&self, settings: &Settings, tool: &Declaration) -> Result<(), String> {
+        for (index, amount) in tool.amounts.iter().enumerate() {
+            let cap = &amount.cap;
+            if settings.cap(cap).is_none() {
+                return Err(format!(
+                    "it spends from `{cap}`, which is no cap; add `.cap(Cap::new({cap:?}, LIMIT))`"
+                ));
+            }
+            if tool.amounts[..index]
+                .iter()
+                .any(|earlier| earlier.cap == *cap)
+            {
+                return Err(format!("it spends from `{cap}` twice"));
+            }
+        }
+        if let Some(wanted) = tool.options.transaction {
+            let lender = self.store.as_ref().and_then(|store| store.transactions());
+            if lender.is_none_or(|lender| lender.connection_type() != wanted.id) {
+                return Err(format!(
+                    "its `#[transaction]` needs a store that lends a `{}`; write \
+                     `.store(Arc::new(SqlxStore::new(pool).await?))`, with the feature `sqlx09`",
+                    wanted.name
+                ));
+            }
+        }
+        if self.store.is_none() && (tool.options.key != KeySource::None || !tool.amounts.is_empty())
+        {
+            return Err(
+                "a key or a cap needs a store that outlasts the process. In production write \
+                 `.store(Arc::new(SqliteStore::open(\"tooldef.db\").await?))` or \
+                 `.store(Arc::new(PostgresStore::connect(url).await?))`, and in tests \
+                 `.store(Arc::new(MemoryStore::new()))`; all are in `tooldef::store`"
+                    .into(),
+            );
+        }
+        Ok(())
     }
 }

@@ -10,14 +10,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use builder::{DispatcherBuilder, extend};
-pub use inspect::{Policy, decoding_fault, policies};
+pub use inspect::{Policy, check_session, decoding_fault, policies};
 pub use variant::Variant;
 
 use crate::engine::Engine;
 use crate::envelope::Envelope;
-use crate::idempotency::{self, Resolution, ResolveError, UnknownCall};
+use crate::guard::is_bound_to;
 use crate::pipeline;
-use crate::store::StoreError;
 use crate::tool::{Catalogue, Tools};
 use crate::types::{Limits, PendingCall, Session, ToolCall, ToolDefinition};
 use compiler::Compiler;
@@ -43,14 +42,14 @@ use compiler::Compiler;
 /// # }
 /// ```
 pub struct Dispatcher<S = ()> {
-    inner: Arc<DispatcherInner>,
+    pub(crate) inner: Arc<DispatcherInner>,
     state: PhantomData<fn(&S)>,
 }
 
-struct DispatcherInner {
-    engine: Arc<Engine>,
+pub(crate) struct DispatcherInner {
+    pub(crate) engine: Arc<Engine>,
     compiler: Arc<Compiler>,
-    catalogue: Catalogue,
+    pub(crate) catalogue: Catalogue,
 }
 
 impl<S: Send + Sync + 'static> Dispatcher<S> {
@@ -82,8 +81,8 @@ impl<S> Dispatcher<S> {
 
     /// Answers one call, whatever it holds and whatever the tool does.
     ///
-    /// It needs a tokio runtime with timers. Dropping the future stops an async body at its next
-    /// `await` and cancels a blocking body's context; a keyed body runs on to its end.
+    /// It needs a tokio runtime with timers. If the future is dropped, a write that has started runs
+    /// on to its end. Only a read-only body is dropped with it, and a transaction is rolled back.
     pub fn dispatch<'a>(
         &'a self,
         session: &'a Session<S>,
@@ -95,6 +94,19 @@ impl<S> Dispatcher<S> {
             &session.erased,
             call,
         )
+    }
+
+    /// A dry run of `call`, which runs no hook and no body, writes nothing and is not observed.
+    ///
+    /// If the call would run, the envelope's value is its [plan](crate::Plan), or null if it has none.
+    /// Otherwise the envelope is what the call would get: a refusal, a replay, or `approval_required`
+    /// with a [pending call](Envelope::pending) that shows the reasons and cannot be answered.
+    pub fn preview<'a>(
+        &'a self,
+        session: &'a Session<S>,
+        call: ToolCall,
+    ) -> impl Future<Output = Envelope> + Send + use<'a, S> {
+        self.dispatch(session, call.edit(|call| call.is_preview = true))
     }
 
     /// The tools that `session` may see, sorted by name. Deferred tools are left out.
@@ -117,60 +129,12 @@ impl<S> Dispatcher<S> {
         self.inner.engine.settings.limits
     }
 
-    /// Waits until no keyed call is running or has an outcome left to record.
+    /// Waits until no write is running or has an outcome left to record.
     ///
-    /// Keyed bodies outlive their callers, and those that a runtime drops as it shuts down end up
-    /// unknown. So stop dispatching, then await this under a timeout of your choice.
+    /// Writes outlive their callers, and a runtime that shuts down would drop them half way.
+    /// So stop dispatching, then await this under a timeout of your choice.
     pub async fn drain(&self) {
-        self.inner.engine.records.drain().await;
-    }
-
-    /// Up to `limit` keyed calls whose outcome is unknown, from every process that shares the
-    /// store, in the order of their ids. For the next page, pass the last id as `after`.
-    ///
-    /// # Errors
-    ///
-    /// The store failed, or holds a record of a newer format.
-    pub async fn unknown_calls(
-        &self,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<UnknownCall>, StoreError> {
-        idempotency::list_unknown(&self.inner.engine, after, limit).await
-    }
-
-    /// Records what became of the [unknown call](Self::unknown_calls) `id`.
-    ///
-    /// # Errors
-    ///
-    /// The call's outcome is not unknown, or the store failed. If it failed at the last step, the
-    /// resolution is written and audited once the store is back.
-    pub async fn resolve(&self, id: &str, resolution: Resolution) -> Result<(), ResolveError> {
-        idempotency::resolve(
-            &self.inner.engine,
-            &self.inner.catalogue,
-            id,
-            resolution,
-            None,
-        )
-        .await
-    }
-
-    /// [`resolve`](Self::resolve), naming the operator for the audit trail.
-    ///
-    /// # Errors
-    ///
-    /// The call's outcome is not unknown, or the store failed.
-    pub async fn resolve_as(
-        &self,
-        operator: &str,
-        id: &str,
-        resolution: Resolution,
-    ) -> Result<(), ResolveError> {
-        let DispatcherInner {
-            engine, catalogue, ..
-        } = &*self.inner;
-        idempotency::resolve(engine, catalogue, id, resolution, Some(operator)).await
+        self.inner.engine.ledger.drain().await;
     }
 }
 
@@ -182,8 +146,7 @@ pub fn any_definition<'a, S>(
     Some(&dispatcher.inner.catalogue.get(name)?.definition)
 }
 
-/// The tool that `call` would run. It differs from the one that `call` names if that is a wrapper,
-/// or a former name.
+/// The tool that `call` would run. It differs from the one that `call` names if that is a wrapper.
 pub fn target<'a, S>(
     dispatcher: &'a Dispatcher<S>,
     session: &Session<S>,
@@ -211,9 +174,12 @@ pub fn belongs_to<S>(
     session: &Session<S>,
 ) -> bool {
     let tool = dispatcher.inner.catalogue.get(&pending.tool);
-    let key_name = tool.map_or(pending.tool(), |tool| tool.key_name());
-    pending.binding == pending.binding_in(&session.erased, key_name)
-        && (pending.actor.is_none() || pending.actor() == session.actor())
+    is_bound_to(
+        pending,
+        &session.erased,
+        tool.map(|tool| &**tool),
+        &pending.to_call().options,
+    )
 }
 
 impl<S> Clone for Dispatcher<S> {

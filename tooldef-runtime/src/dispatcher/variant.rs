@@ -43,7 +43,9 @@ impl<'a, S> Variant<'a, S> {
 
     /// Adds tools. The dispatcher's own authorisers and hooks apply to them.
     pub fn with(mut self, tools: impl Tools<S>) -> Self {
-        self.added.append(&mut tools.into_registry().entries);
+        let mut tools = tools.into_registry();
+        self.added.append(&mut tools.entries);
+        self.faults.append(&mut tools.faults);
         self
     }
 
@@ -53,7 +55,9 @@ impl<'a, S> Variant<'a, S> {
     /// own, and it is deferred if that tool was. To leave them, [remove](Self::remove) and
     /// [add](Self::with) it.
     pub fn replace(mut self, tools: impl Tools<S>) -> Self {
-        for mut entry in tools.into_registry().entries {
+        let mut tools = tools.into_registry();
+        self.faults.append(&mut tools.faults);
+        for mut entry in tools.entries {
             let Some(old) = self.take("replace", &entry.declaration.name) else {
                 continue;
             };

@@ -1,4 +1,4 @@
-//! What every stage shares: a dispatcher's settings, its records, and those who watch its calls.
+//! What every stage shares: a dispatcher's settings, its ledger, and those who watch its calls.
 
 mod observation;
 pub(crate) mod telemetry;
@@ -6,20 +6,21 @@ pub(crate) mod telemetry;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tooldef_ledger::Ledger;
+use tooldef_ledger::store::StoreError;
+
 pub(crate) use observation::{Caller, ObservedArguments, Observer};
 pub use observation::{Observation, Occasion};
 
 use crate::envelope::{Envelope, Failure};
-use crate::records::Records;
-use crate::store::StoreError;
-use crate::tool::{Authoriser, Hook};
+use crate::tool::{Authoriser, Cap, Hook};
 use crate::types::{Limits, Repairer};
 use crate::util::catch;
 
 /// A dispatcher without its tools. Its variants share it.
 pub(crate) struct Engine {
     pub(crate) settings: Settings,
-    pub(crate) records: Arc<Records>,
+    pub(crate) ledger: Arc<Ledger>,
 }
 
 /// `DispatcherBuilder` explains each.
@@ -28,13 +29,21 @@ pub(crate) struct Settings {
     pub(crate) deadline: Option<Duration>,
     pub(crate) authorisers: Vec<Authoriser>,
     pub(crate) authoriser_timeout: Duration,
-    pub(crate) approval_lifetime: Duration,
+    /// Without one, the ledger is in memory and takes only approvals.
+    pub(crate) has_chosen_store: bool,
+    pub(crate) caps: Vec<Cap>,
     /// The outermost first.
     pub(crate) hooks: Vec<Hook>,
     pub(crate) observers: Vec<Observer>,
     pub(crate) auditors: Vec<Observer>,
     pub(crate) repairer: Option<Repairer>,
     pub(crate) log_contents: bool,
+}
+
+impl Settings {
+    pub(crate) fn cap(&self, name: &str) -> Option<&Cap> {
+        self.caps.iter().find(|cap| cap.name == name)
+    }
 }
 
 impl Engine {
@@ -45,7 +54,7 @@ impl Engine {
     /// The refusal of a call that the store could not serve. By the time that it advises, the calls
     /// that are now queued for the store have had their answers.
     pub(crate) fn store_failure(&self, tool: &str, error: StoreError) -> Failure {
-        Failure::store(tool, error).retry_after(Some(self.records.timing.store_timeout))
+        Failure::store(tool, error).retry_after(Some(self.ledger.timing().store_timeout))
     }
 
     #[inline]
@@ -55,9 +64,11 @@ impl Engine {
 
     /// Tells the auditors, and the observers too if a caller is being answered.
     pub(crate) fn report(&self, observation: &Observation<'_>) {
-        let is_answer = observation.occasion == Occasion::Answered;
-        let observers = self.settings.observers.iter().filter(|_| is_answer);
-        for observer in observers.chain(&self.settings.auditors) {
+        let observers = match observation.occasion {
+            Occasion::Answered => &self.settings.observers[..],
+            _ => &[],
+        };
+        for observer in observers.iter().chain(&self.settings.auditors) {
             if catch(|| observer(observation)).is_err() {
                 tracing::warn!(target: "tooldef", "an observer panicked");
             }

@@ -2,6 +2,7 @@ use std::any::Any;
 use std::fmt;
 
 use serde_json::Value;
+use tooldef_ledger::Call;
 use tooldef_schema::Document;
 
 use crate::envelope::Envelope;
@@ -29,12 +30,20 @@ pub enum Occasion {
     Answered,
     /// The caller dropped the call before it was answered. The envelope is `cancelled`.
     Abandoned,
-    /// A keyed call has ended, after its caller was told of a timeout or had gone. The envelope is
+    /// A write has ended, after its caller was told of a timeout or had gone. The envelope is
     /// the call's real outcome.
     EndedLate,
-    /// An operator has [resolved](crate::Dispatcher::resolve) an unknown outcome. The envelope is a
+    /// An operator has [resolved](crate::Desk::resolve) an unknown outcome. The envelope is a
     /// success with their value, or `failed` with no effect.
     Resolved,
+    /// Somebody has [approved](crate::Desk::approve) a call at the desk. It has not run, so the
+    /// envelope is `approval_required`.
+    Approved,
+    /// Somebody has [refused](crate::Desk::refuse) a call at the desk. The envelope is `denied`, with
+    /// their reason.
+    Refused,
+    /// An operator has [freed](crate::Desk::forget) a key. The envelope is `failed` with no effect.
+    Forgotten,
 }
 
 impl Occasion {
@@ -45,6 +54,9 @@ impl Occasion {
             Self::Abandoned => "abandoned",
             Self::EndedLate => "ended_late",
             Self::Resolved => "resolved",
+            Self::Approved => "approved",
+            Self::Refused => "refused",
+            Self::Forgotten => "forgotten",
         }
     }
 }
@@ -68,6 +80,17 @@ impl<'a> Caller<'a> {
             approver: options.approver(),
             call_id: options.id.as_deref(),
             state: Some(&*session.state),
+        }
+    }
+
+    pub(crate) fn recorded(call: &'a Call) -> Self {
+        Self {
+            session_id: &call.session_id,
+            scope: &call.scope,
+            actor: call.actor.as_deref(),
+            approver: None,
+            call_id: call.call_id.as_deref(),
+            state: None,
         }
     }
 }
@@ -122,23 +145,29 @@ impl<'a> Observation<'a> {
     /// Who [approved](crate::PendingCall::approve_as) or [refused](crate::PendingCall::refuse_as)
     /// the call. The envelope says whether their answer was accepted.
     pub fn approver(&self) -> Option<&'a str> {
-        self.caller.approver
+        let at_the_desk = || self.envelope.notes()?.approver.as_deref();
+        self.caller.approver.or_else(at_the_desk)
     }
 
-    /// Who [resolved](crate::Dispatcher::resolve_as) the call.
+    /// Who [resolved](crate::Desk::resolve) the call, or [forgot](crate::Desk::forget) its key.
     pub fn operator(&self) -> Option<&'a str> {
         self.operator
     }
 
-    /// The session's state, if it is an `S`. A resolution has no session, and so no state.
+    /// The session's state, if it is an `S`. An act of the desk has no session, and so no state.
     pub fn state<S: 'static>(&self) -> Option<&'a S> {
         self.caller.state?.downcast_ref()
     }
 
     /// The key of the call's record, if it has one. It is the same for a call, its repeats, its
-    /// late end and its resolution, and it is the [id](crate::UnknownCall::id) of an unknown call.
+    /// late end and its resolution, and an [unknown call](crate::UnknownCall::key) has it too.
     pub fn key(&self) -> Option<&'a str> {
-        Some(&self.envelope.key()?.id)
+        self.envelope.notes()?.key.as_deref()
+    }
+
+    /// The call's [plan](crate::Plan), if it came as far as one.
+    pub fn plan(&self) -> Option<&'a Value> {
+        self.envelope.notes()?.plan.as_ref()
     }
 
     /// A copy of the arguments, if they passed validation. Sensitive ones are redacted.

@@ -8,7 +8,7 @@ use tracing::field::Empty;
 
 use super::Observation;
 use crate::envelope::{Envelope, ErrorKind, Failure};
-use crate::types::{ErasedSession, ToolDefinition};
+use crate::types::{ErasedSession, IdOrigin, ToolDefinition};
 use crate::util::{abridge, catch, error_chain};
 
 /// Stands for every name that a model made up. OpenTelemetry uses it for unknown values.
@@ -34,7 +34,7 @@ pub(crate) fn span(
         gen_ai.tool.description = tool.map(ToolDefinition::description),
         gen_ai.tool.call.id = call_id.map(|id| abridge(id, MAX_FIELD_BYTES)).as_deref(),
         // The conventions forbid an id that the instrumentation made up.
-        gen_ai.conversation.id = session.is_named.then_some(session.id.as_str()),
+        gen_ai.conversation.id = (session.id_origin == IdOrigin::Host).then_some(session.id.as_str()),
         gen_ai.tool.call.arguments = Empty,
         gen_ai.tool.call.result = Empty,
         "error.type" = Empty,
@@ -72,14 +72,17 @@ pub(crate) fn answered(span: &Span, observation: &Observation<'_>, log_contents:
 
 fn log_failure(tool: &str, kind: &str, envelope: &Envelope, log_contents: bool) {
     // The sentence quotes the arguments.
-    let error = envelope.error().filter(|_| log_contents);
+    let error = if log_contents { envelope.error() } else { None };
     let attempts = envelope.attempts();
     if let Some(reference) = envelope.reference() {
         let cause = cause(envelope);
         tracing::error!(target: "tooldef", tool, kind, reference, cause, "call failed");
     } else if attempts > 0 || envelope.is_replay() {
         // A body's error is behind `cancelled` without being in its sentence.
-        let cause = cause(envelope).filter(|_| envelope.kind() == Some(ErrorKind::Cancelled));
+        let cause = match envelope.kind() {
+            Some(ErrorKind::Cancelled) => cause(envelope),
+            _ => None,
+        };
         tracing::info!(target: "tooldef", tool, kind, attempts, error, cause, "call failed");
     } else {
         let cause = cause(envelope);
@@ -94,8 +97,8 @@ pub(crate) fn retrying(tool: &str, failure: &Failure, attempt: u32, pause: Durat
 
 pub(crate) fn ended_late(tool: &str, envelope: &Envelope) {
     let kind = envelope.kind().map_or("ok", ErrorKind::as_str);
-    let cause = cause(envelope).filter(|_| envelope.reference().is_some());
-    tracing::warn!(target: "tooldef", tool, kind, cause, "a keyed call ended after it was answered");
+    let cause = envelope.reference().and_then(|_| cause(envelope));
+    tracing::warn!(target: "tooldef", tool, kind, cause, "a write ended after it was answered");
 }
 
 /// A cause's `Display` is the application's code, and so may panic.

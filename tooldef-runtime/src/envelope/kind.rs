@@ -15,13 +15,14 @@ pub enum ErrorKind {
     InvalidArguments,
     /// The call is past a limit.
     TooLarge,
-    /// An authoriser or a person said no.
+    /// An authoriser, a person or a cap said no.
     Denied,
     /// A person must say yes first.
     ApprovalRequired,
     /// The tool reported an expected failure.
     Failed,
-    /// A transient failure had no retry left, or the store could not be used.
+    /// A transient failure had no retry left, the store could not be used, or an earlier write of
+    /// the batch has not ended.
     Unavailable,
     /// A panic, or an error that was not written for the model.
     Internal,
@@ -29,11 +30,12 @@ pub enum ErrorKind {
     Timeout,
     /// The host cancelled the call or its session.
     Cancelled,
-    /// The idempotency key was used before, with other arguments.
+    /// The idempotency key was used by another call, or by this one so long ago that its result is
+    /// no longer kept.
     Conflict,
     /// The first call under the key is still running.
     InProgress,
-    /// The first call under the key never reported.
+    /// The first call under the key may or may not have had its effect.
     OutcomeUnknown,
 }
 

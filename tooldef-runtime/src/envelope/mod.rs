@@ -3,6 +3,7 @@
 mod encoded;
 mod failure;
 mod kind;
+mod stored;
 mod view;
 mod wire;
 
@@ -18,7 +19,7 @@ pub use kind::{Effect, ErrorKind, Violation};
 pub use view::ModelView;
 pub(crate) use wire::{Detail, Wire};
 
-use crate::types::{Attachments, IdempotencyKey, Limits, Media, PendingCall, Repair};
+use crate::types::{Attachments, Limits, Media, PendingCall, Repair};
 
 /// The answer to a call. As JSON it always has the same four keys:
 ///
@@ -47,14 +48,16 @@ pub struct Envelope {
 struct Extras {
     attachments: Attachments,
     repairs: Vec<Repair>,
-    key: Option<KeyInUse>,
+    notes: Notes,
 }
 
-/// The key under which a call was answered, for observers.
-#[derive(Clone, Debug)]
-pub(crate) struct KeyInUse {
-    pub(crate) id: String,
-    pub(crate) forwarded: IdempotencyKey,
+/// What observers are told of a call beside its answer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Notes {
+    /// The row of its key.
+    pub(crate) key: Option<String>,
+    pub(crate) plan: Option<Value>,
+    pub(crate) approver: Option<String>,
 }
 
 /// What a body that succeeded gave back.
@@ -106,12 +109,12 @@ impl Envelope {
         }
     }
 
-    pub(crate) fn set_key(&mut self, key: KeyInUse) {
-        self.extras.get_or_insert_default().key = Some(key);
+    pub(crate) fn set_notes(&mut self, notes: Notes) {
+        self.extras.get_or_insert_default().notes = notes;
     }
 
-    pub(crate) fn key(&self) -> Option<&KeyInUse> {
-        self.extras.as_ref()?.key.as_ref()
+    pub(crate) fn notes(&self) -> Option<&Notes> {
+        Some(&self.extras.as_ref()?.notes)
     }
 
     pub(crate) fn set_shown(&mut self, shown: Value) {
@@ -176,7 +179,7 @@ impl Envelope {
         self.failure()?.detail.reference.as_deref()
     }
 
-    /// For `unavailable`, how long to wait before calling again.
+    /// For `unavailable`, or a call past a cap, how long to wait before calling again.
     pub fn retry_after(&self) -> Option<Duration> {
         let millis = self.failure()?.detail.retry_after_ms;
         millis.map(Duration::from_millis)

@@ -7,6 +7,9 @@ use super::{Detail, Encoded, Envelope, Wire};
 use crate::types::Media;
 use crate::util::abridge;
 
+/// A model that read the same success twice would tell its user of two payments.
+const REPLAY_NOTE: &str = "This is the earlier result of the same call. Nothing was done again.";
+
 /// An envelope within the limits on what a model is sent. [`Envelope::for_model`] makes one.
 #[derive(Clone, Debug)]
 pub struct ModelView<'a> {
@@ -16,7 +19,7 @@ pub struct ModelView<'a> {
 }
 
 impl<'a> ModelView<'a> {
-    /// The envelope's JSON. Where something was cut or left out, `detail.note` says so.
+    /// The envelope's JSON. Where something was cut, left out or replayed, `detail.note` says so.
     pub fn json(&self) -> &str {
         &self.json
     }
@@ -42,7 +45,7 @@ impl Envelope {
     /// media left out.
     pub fn to_model_json(&self) -> String {
         let fits = |value: &str| value.len() <= self.result_limit;
-        let is_plain = self.media().is_empty() && self.shown().is_none();
+        let is_plain = self.media().is_empty() && self.shown().is_none() && !self.replay;
         if is_plain && self.value_json().is_some_and(fits) {
             return self.json();
         }
@@ -53,6 +56,9 @@ impl Envelope {
     /// `accepts`, as far as they fit theirs.
     pub fn for_model(&self, accepts: impl Fn(&Media) -> bool) -> ModelView<'_> {
         let (media, mut notes) = self.select_media(accepts);
+        if self.replay {
+            notes.insert(0, REPLAY_NOTE.to_owned());
+        }
         let mut cut = false;
         let shown = self.shown().and_then(|shown| Encoded::new(shown).ok());
         let outcome = self
@@ -105,24 +111,31 @@ impl Envelope {
         // A string is cut as itself, so that it is not escaped twice.
         let text = serde_json::from_str::<String>(json);
         let mut room = self.result_limit.saturating_sub("\"\"".len());
-        let fits = |&character: &char| {
+        let mut beginning = String::new();
+        for character in text.as_deref().unwrap_or(json).chars() {
             let written = match character {
                 '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
                 '\0'..='\u{1f}' => 6,
                 _ => character.len_utf8(),
             };
-            room.checked_sub(written).map(|left| room = left).is_some()
-        };
-        let characters = text.as_deref().unwrap_or(json).chars();
-        characters.take_while(fits).collect()
+            if written > room {
+                break;
+            }
+            room -= written;
+            beginning.push(character);
+        }
+        beginning
     }
 
     /// The sentence has its own limit, but the violations and the list of tools do not.
     fn failure_json(&self, detail: &Detail) -> String {
-        if to_json(detail).len() <= self.result_limit {
+        let note = if self.replay {
+            REPLAY_NOTE
+        } else if to_json(detail).len() > self.result_limit {
+            "The details are too long to show."
+        } else {
             return self.json();
-        }
-        let note = "The details are too long to show.";
+        };
         to_json(&Wire::<(), Value> {
             ok: false,
             value: None,

@@ -1,6 +1,6 @@
 //! One run of the body, under its timeout.
 
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -9,125 +9,126 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-use super::running::{CancelOnDrop, RunningBody};
-use super::{Interrupt, ValidatedCall, decode};
+use super::blocking::BlockingBody;
+use super::{Interrupt, ValidatedCall, decode, retry};
 use crate::envelope::{ErrorKind, Failure, Success};
 use crate::tool::{Execution, Outcome, Started};
 use crate::types::{Context, ToolError};
-use crate::util::{Panic, catch_async};
+use crate::util::{Panic, catch_async, first, sleep_until};
 
 pub(super) enum Attempt {
     /// The body did not start.
     Refused(Failure),
     Ended(Result<Success, Failure>),
-    /// The wait for the body was given up. A body in a task or thread of its own is still running.
-    Interrupted(Failure, Option<RunningBody>),
+    /// No attempt may follow this one: its body still runs, or its caller has been answered.
+    Last(Result<Success, Failure>),
 }
 
-/// A place among the calls that a tool may run at once.
-pub(crate) struct Turn {
-    permit: Option<OwnedSemaphorePermit>,
-    /// It counts towards the attempt's timeout.
-    waited: Duration,
-}
-
-impl Turn {
-    pub(crate) async fn take(call: &ValidatedCall<'_>) -> Result<Self, Failure> {
-        let ready = call.may_begin(call.deadline());
-        ready.map_err(|interrupt| call.interrupted(interrupt, "waiting to start"))?;
-        let Some(permits) = call.tool.capacity.permits.clone() else {
-            return Ok(Self {
-                permit: None,
-                waited: Duration::ZERO,
-            });
-        };
-        let interrupted = |interrupt| call.interrupted(interrupt, "waiting for its turn");
-        let asked = Instant::now();
-        let deadline = call.within(call.timeout());
-        let permit = call
-            .race(Box::pin(permits.acquire_owned()), || deadline)
-            .await;
-        // The semaphore is never closed.
-        let permit = permit.map_err(interrupted)?.ok();
-        call.may_begin(deadline).map_err(interrupted)?;
-        Ok(Self {
-            permit,
-            waited: asked.elapsed(),
-        })
+impl Attempt {
+    pub(super) fn into_outcome(self) -> Result<Success, Failure> {
+        match self {
+            Self::Refused(failure) => Err(failure),
+            Self::Ended(outcome) | Self::Last(outcome) => outcome,
+        }
     }
 }
 
-/// Whether an attempt can start now, in the caller's task, with no permit and no context.
+/// Waits for a place among the calls that the tool may run at once. Returns the permit, if the tool
+/// has them, and how long that took, which counts towards the attempt's timeout.
+async fn take_turn(
+    call: &ValidatedCall<'_>,
+) -> Result<(Option<OwnedSemaphorePermit>, Duration), Failure> {
+    let ready = call.may_begin(call.deadline());
+    ready.map_err(|interrupt| call.interrupted(interrupt, "waiting to start"))?;
+    let capacity = &call.tool.capacity;
+    if capacity.permits.is_none() && !capacity.is_clogged() {
+        return Ok((None, Duration::ZERO));
+    }
+    let interrupted = |interrupt| call.interrupted(interrupt, "waiting for its turn");
+    let asked = Instant::now();
+    let deadline = call.within(call.timeout());
+    let turn = Box::pin(async {
+        capacity.unclogged().await;
+        // The semaphore is never closed.
+        capacity.permits.clone()?.acquire_owned().await.ok()
+    });
+    let permit = call.race(turn, || deadline).await.map_err(interrupted)?;
+    call.may_begin(deadline).map_err(interrupted)?;
+    Ok((permit, asked.elapsed()))
+}
+
+/// Whether an attempt can start now, in the caller's task, with no hook, permit or context.
 #[inline]
 pub(super) fn needs_no_setup(call: &ValidatedCall<'_>) -> bool {
-    !call.tool.options.uses_context
+    !call.has_hooks()
+        && !call.tool.options.uses_context
         && call.tool.capacity.permits.is_none()
-        && !runs_apart(call)
+        && !call.tool.capacity.is_clogged()
         && call.may_begin(call.deadline()).is_ok()
 }
 
 #[inline]
 pub(super) fn without_setup(call: &ValidatedCall<'_>) -> impl Future<Output = Attempt> {
-    in_place(call, None, || call.within(call.timeout()))
+    in_place(call, None, 1, || call.within(call.timeout()))
 }
 
-/// Whether the body gets a task or thread of its own. One that must outlive its timeout does, so
-/// that it cannot hold up the task that waits for it, even if it blocks.
-#[inline]
-fn runs_apart(call: &ValidatedCall<'_>) -> bool {
-    match call.tool.options.execution {
-        Execution::Async => call.outlive.is_some(),
-        Execution::Blocking => true,
-        Execution::Inline => false,
-    }
-}
-
-pub(super) async fn attempt(call: &ValidatedCall<'_>, number: u32, turn: Option<Turn>) -> Attempt {
-    let turn = match turn {
-        None => Turn::take(call).await,
-        Some(turn) => match call.may_begin(call.deadline()) {
-            Ok(()) => Ok(turn),
-            Err(interrupt) => Err(call.interrupted(interrupt, "waiting to start")),
-        },
-    };
-    let Turn { permit, waited } = match turn {
+pub(super) async fn attempt(call: &ValidatedCall<'_>, number: u32) -> Attempt {
+    let (permit, waited) = match take_turn(call).await {
         Ok(turn) => turn,
         Err(failure) => return Attempt::Refused(failure),
     };
     let deadline = call.within(call.timeout().saturating_sub(waited));
-    let context = call
-        .tool
-        .options
-        .uses_context
-        .then(|| context(call, number, deadline));
-    let guard = CancelOnDrop(context.clone());
-    if runs_apart(call) {
-        return RunningBody::spawn(call, guard, permit)
-            .wait(call, deadline)
-            .await;
-    }
-    let attempt = in_place(call, context.as_ref(), || deadline).await;
-    if matches!(attempt, Attempt::Ended(_)) {
-        guard.disarm();
-    }
+    let uses_context = call.tool.options.uses_context;
+    let mut guard = CancelOnDrop(uses_context.then(|| context(call, number, deadline)));
+    let context = guard.0.as_ref();
+    let attempt = if call.tool.options.execution == Execution::Blocking {
+        let mut body = BlockingBody::spawn(call, context.cloned(), permit);
+        match call.race(&mut body, || deadline).await {
+            Ok(attempt) => attempt,
+            Err(interrupt) if body.withdraw() => {
+                Attempt::Refused(call.interrupted(interrupt, "waiting for a thread"))
+            }
+            Err(interrupt) => {
+                let running = Running {
+                    call,
+                    context,
+                    number,
+                    deadline,
+                };
+                Box::pin(running.after(interrupt, &mut body)).await
+            }
+        }
+    } else {
+        in_place(call, context, number, || deadline).await
+    };
+    guard.0.take().as_ref().map(Context::finish);
     attempt
 }
 
+/// Cancels a body's context if the wait for it is dropped.
+struct CancelOnDrop(Option<Context>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        if let Some(context) = &self.0 {
+            context.cancellation().cancel();
+            context.finish();
+        }
+    }
+}
+
 fn context(call: &ValidatedCall<'_>, number: u32, deadline: Option<Instant>) -> Context {
-    let deadline = deadline.filter(|_| call.tool.options.execution != Execution::Inline);
+    let is_inline = call.tool.options.execution == Execution::Inline;
+    let deadline = if is_inline { None } else { deadline };
     let session = Arc::clone(&call.session);
-    Context::new(
-        session,
-        call.options.clone(),
-        number,
-        deadline,
-        call.body_stop(),
-    )
+    let lease_ended = call.renewal().map(|renewal| renewal.ended());
+    Context::new(session, call.options.clone(), number, deadline, lease_ended)
 }
 
 async fn in_place(
     call: &ValidatedCall<'_>,
     context: Option<&Context>,
+    number: u32,
     deadline: impl Fn() -> Option<Instant>,
 ) -> Attempt {
     call.begin();
@@ -135,22 +136,104 @@ async fn in_place(
         Ok(Started::Running(body)) => catch_async(body),
         not_async => return returned(call, context, not_async),
     };
-    let interrupt = match call.race(&mut body, deadline).await {
-        Ok(outcome) => {
-            return ended(
-                call,
-                context,
-                outcome.unwrap_or_else(|panic| Err(panic.into())),
-            );
-        }
+    let mut body = poll_fn(move |cx| {
+        let caught = std::task::ready!(Pin::new(&mut body).poll(cx));
+        Poll::Ready(ended(
+            call,
+            context,
+            caught.unwrap_or_else(|panic| Err(panic.into())),
+        ))
+    });
+    let interrupt = match call.race(&mut body, &deadline).await {
+        Ok(attempt) => return attempt,
         Err(interrupt) => interrupt,
     };
-    // A body that watches its context is polled once more, to notice before it is dropped.
-    if let Some(context) = context {
-        context.cancellation().cancel();
-        let _ = poll_fn(|cx| Poll::Ready(Pin::new(&mut body).poll(cx))).await;
+    let running = Running {
+        call,
+        context,
+        number,
+        deadline: deadline(),
+    };
+    Box::pin(running.after(interrupt, &mut body)).await
+}
+
+/// An attempt whose body was still running when the wait for it was cut short.
+struct Running<'a> {
+    call: &'a ValidatedCall<'a>,
+    context: Option<&'a Context>,
+    number: u32,
+    deadline: Option<Instant>,
+}
+
+impl Running<'_> {
+    async fn after(
+        self,
+        mut interrupt: Interrupt,
+        body: &mut (dyn Future<Output = Attempt> + Send + Unpin),
+    ) -> Attempt {
+        let call = self.call;
+        // A keyed body is meant to finish, since only its result can settle its key.
+        let is_told = call.renewal().is_none() || call.is_planning || call.is_cancelled();
+        if is_told {
+            self.tell_body();
+        }
+        if !call.may_write() && call.tool.options.execution == Execution::Async {
+            // A body that watches its context is polled once more, to notice before it is dropped.
+            if self.context.is_some() {
+                let _ = poll_fn(|cx| Poll::Ready(Pin::new(&mut *body).poll(cx))).await;
+            }
+            return Attempt::Ended(Err(call.cut_short(interrupt)));
+        }
+        // Attempts never overlap: one that timed out gets one more timeout in which to end.
+        let failure = call.cut_short(interrupt);
+        if !call.is_planning && retry::may_retry(call, &failure, self.number) {
+            match call.race(&mut *body, || call.within(call.timeout())).await {
+                Ok(late) if self.counts(&late, is_told) => return late,
+                Ok(_) => return Attempt::Ended(Err(failure)),
+                Err(next) => interrupt = next,
+            }
+        }
+        if !call.may_write() {
+            return Attempt::Last(Err(call.cut_short(interrupt)));
+        }
+        call.answer_early(call.failed(call.cut_short(interrupt), self.number))
+            .await;
+        let watch = first(
+            self.pass_on_cancellation(),
+            self.count_as_overdue(interrupt),
+        );
+        Attempt::Last(first(body, watch).await.into_outcome())
     }
-    Attempt::Interrupted(interrupted(call, interrupt), None)
+
+    /// What a body returns after it was told to stop may be partial. Only a panic or the like counts.
+    fn counts(&self, late: &Attempt, is_told: bool) -> bool {
+        let is_whole = self.call.may_write() && !(is_told && self.context.is_some());
+        is_whole
+            || matches!(late, Attempt::Ended(Err(failure)) if failure.detail.kind == ErrorKind::Internal)
+    }
+
+    fn tell_body(&self) {
+        if let Some(context) = self.context {
+            context.cancellation().cancel();
+        }
+    }
+
+    async fn pass_on_cancellation(&self) -> Attempt {
+        self.call.cancelled().await;
+        self.tell_body();
+        pending().await
+    }
+
+    async fn count_as_overdue(&self, interrupt: Interrupt) -> Attempt {
+        if interrupt != Interrupt::TimedOut {
+            sleep_until(self.deadline).await;
+        }
+        if let Some(renewal) = self.call.renewal() {
+            renewal.mark_overdue();
+        }
+        let _overdue = self.call.tool.capacity.overdue();
+        pending().await
+    }
 }
 
 /// The attempt of a handler that gave no future to poll.
@@ -197,20 +280,4 @@ fn failed(call: &ValidatedCall<'_>, error: ToolError) -> Failure {
     } else {
         failure.without_effect()
     }
-}
-
-/// The failure of a call whose body was running when `interrupt` came.
-pub(super) fn interrupted(call: &ValidatedCall<'_>, interrupt: Interrupt) -> Failure {
-    let failure = match interrupt {
-        Interrupt::Cancelled => Failure::cancelled(call.name()),
-        Interrupt::TimedOut => {
-            let limit = match call.may_begin(call.deadline()) {
-                Err(Interrupt::TimedOut) => call.settings().deadline.unwrap_or_default(),
-                _ => call.timeout(),
-            };
-            let text = format!("`{}` did not finish within {limit:?}", call.name());
-            Failure::new(ErrorKind::Timeout, text)
-        }
-    };
-    failure.possible_if(call.may_write())
 }

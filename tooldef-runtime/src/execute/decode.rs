@@ -6,23 +6,49 @@ use tooldef_schema::Violations;
 
 use super::ValidatedCall;
 use crate::envelope::Failure;
-use crate::tool::{Invocation, Mode, Started};
-use crate::types::Context;
+use crate::tool::{Amount, Handler, Invocation, Mode, Started};
+use crate::types::{Context, ToolError};
 use crate::util::catch;
 
 /// Decodes without calling the function, so that a type's own refusal comes before any
 /// authoriser is asked or key is taken.
 pub(crate) fn dry_run_decode(call: &ValidatedCall<'_>) -> Result<(), Failure> {
-    invoke(call, &mut invocation(call, None, Mode::DryRun)).map(drop)
+    invoke(
+        call,
+        &call.tool.handler,
+        &mut invocation(call, None, Mode::DryRun),
+    )
+    .map(drop)
 }
 
-/// Decodes and calls the function. After an `Err`, it was not called.
+/// What the call would spend from one cap.
+pub(crate) fn amount(call: &ValidatedCall<'_>, amount: &Amount) -> Result<u64, Failure> {
+    let cause = match invoke(
+        call,
+        &amount.handler,
+        &mut invocation(call, None, Mode::Run),
+    )? {
+        Started::Amount(amount) => return Ok(amount),
+        Started::Done(Err(panic)) => panic,
+        _ => ToolError::internal(format!(
+            "the call has no amount for the cap `{}`",
+            amount.cap
+        )),
+    };
+    Err(Failure::internal(call.name(), cause))
+}
+
+/// Decodes and calls the function, or its plan. After an `Err`, it was not called.
 #[inline]
 pub(super) fn start<'a>(
     call: &'a ValidatedCall<'_>,
     context: Option<&'a Context>,
 ) -> Result<Started<'a>, Failure> {
-    invoke(call, &mut invocation(call, context, Mode::Run))
+    let handler = match &call.tool.plan {
+        Some(plan) if call.is_planning => plan,
+        _ => &call.tool.handler,
+    };
+    invoke(call, handler, &mut invocation(call, context, Mode::Run))
 }
 
 #[inline]
@@ -35,7 +61,7 @@ fn invocation<'a>(
         document: call.arguments.for_body(&call.tool.definition),
         session: &call.session,
         context,
-        key: call.outlive.as_ref().map(|policy| &policy.forwarded_key),
+        supplies: call.supplies.as_deref(),
         mode,
         violations: Vec::new(),
         proceeded: Cell::new(false),
@@ -45,9 +71,10 @@ fn invocation<'a>(
 #[inline]
 fn invoke<'a>(
     call: &ValidatedCall<'_>,
+    handler: &Handler,
     invocation: &mut Invocation<'a>,
 ) -> Result<Started<'a>, Failure> {
-    match catch(|| (call.tool.handler)(invocation)) {
+    match catch(|| handler(invocation)) {
         Ok(started) if invocation.violations.is_empty() => Ok(started),
         Ok(_) => {
             let limit = call.settings().limits.violations;

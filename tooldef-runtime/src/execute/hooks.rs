@@ -1,15 +1,14 @@
 //! Takes a call in through its hooks, and its result out through them.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use super::attempt::interrupted;
-use super::{Answer, Interrupt, RunResult, Turn, ValidatedCall, retry};
-use crate::envelope::{ErrorKind, Failure, Success};
+use super::{Interrupt, RunResult, ValidatedCall, retry};
+use crate::envelope::{Effect, ErrorKind, Failure, Success};
 use crate::tool::{Hook, Reply, RunningHook};
 use crate::types::ToolError;
 use crate::util::{Panic, catch_async};
@@ -27,53 +26,35 @@ enum Entered {
     Answered(Outcome),
 }
 
-pub(super) async fn run(call: &ValidatedCall<'_>, turn: Option<Turn>) -> Answer {
+pub(super) async fn run(call: &ValidatedCall<'_>) -> RunResult {
     let deadline = call.within(call.timeout());
     let mut waiting = Vec::new();
     for hook in call.settings().hooks.iter().chain(&call.tool.hooks) {
         match enter(call, hook, deadline).await {
             Entered::Waiting(hook) => waiting.push(hook),
             Entered::Answered(outcome) => {
-                let result = RunResult::not_run(outcome.map_err(Failure::without_effect));
-                return leave_all(call, waiting, result).await.into();
+                let result = RunResult {
+                    outcome: outcome.map_err(Failure::without_effect),
+                    attempts: 0,
+                    has_succeeded: false,
+                    has_effect: false,
+                };
+                return leave_all(call, waiting, result).await;
             }
         }
     }
-    let Answer { result, late } = retry::run(call, turn).await;
-    if call.outlive.is_none() {
-        return leave_all(call, waiting, result).await.into();
+    let result = retry::run(call).await;
+    if !result.has_effect {
+        return leave_all(call, waiting, result).await;
     }
-
-    // The hooks get the real result, since what they return is stored. A caller who cannot wait
-    // for that is answered without them.
-    let detached = call.detach();
-    if let Some(late) = late {
-        let late = Box::pin(async move { leave_all(&detached, waiting, late.await).await });
-        return Answer {
-            result,
-            late: Some(late),
-        };
-    }
-    let RunResult {
-        attempts,
-        earlier_effect,
-        ..
-    } = result;
-    let mut leaving = Box::pin(async move { leave_all(&detached, waiting, result).await });
-    match call.race(&mut leaving, || call.deadline()).await {
-        Ok(result) => result.into(),
-        Err(interrupt) => {
-            let outcome = Err(interrupted(call, interrupt));
-            Answer {
-                result: RunResult {
-                    outcome,
-                    attempts,
-                    earlier_effect,
-                },
-                late: Some(leaving),
-            }
-        }
-    }
+    // The hooks must see a write's real result, since what they return is stored and audited. A
+    // caller who cannot wait for that is answered without them.
+    let attempts = result.attempts;
+    let leaving = pin!(leave_all(call, waiting, result));
+    call.outlast(leaving, |interrupt| {
+        call.failed(call.cut_short(interrupt), attempts)
+    })
+    .await
 }
 
 /// Polls a hook until it asks for the rest of the call, or answers in its place.
@@ -109,36 +90,35 @@ async fn leave_all(
     waiting: Vec<Waiting>,
     mut result: RunResult,
 ) -> RunResult {
-    let has_effect = match &result.outcome {
-        Ok(_) => result.attempts > 0 && call.may_write(),
-        Err(failure) => failure.is_possible(),
+    let kind_in_doubt = match &result.outcome {
+        Err(failure) if failure.is_possible() => Some(failure.detail.kind),
+        _ => None,
     };
-    let failure = result.outcome.as_ref().err();
-    let kind_in_doubt = failure
-        .filter(|_| has_effect)
-        .map(|failure| failure.detail.kind);
     for hook in waiting.into_iter().rev() {
-        result.outcome = leave(call, hook, result.outcome)
-            .await
-            .map_err(|mut failure| {
-                // `failed` says that the outcome is known. A hook that rewords a timeout knows no more.
-                if let Some(kind) =
-                    kind_in_doubt.filter(|_| failure.detail.kind == ErrorKind::Failed)
-                {
-                    failure.detail.kind = kind;
-                }
-                failure.without_effect().possible_if(has_effect)
-            });
+        result.outcome = leave(call, hook, result.outcome, result.has_effect).await;
+        if let Err(failure) = &mut result.outcome {
+            // If the body timed out, keep that kind. `failed` would tell the model that the call is
+            // over, although the payment may still happen.
+            if let (Some(kind), ErrorKind::Failed) = (kind_in_doubt, failure.detail.kind) {
+                failure.detail.kind = kind;
+            }
+            failure.detail.effect = Effect::None;
+        }
     }
     result
 }
 
-async fn leave(call: &ValidatedCall<'_>, waiting: Waiting, inner: Outcome) -> Outcome {
+async fn leave(
+    call: &ValidatedCall<'_>,
+    waiting: Waiting,
+    inner: Outcome,
+    must_finish: bool,
+) -> Outcome {
     let _ = waiting
         .reply
         .send(Reply::new(call.tool.definition.clone(), inner));
     let hook = catch_async(waiting.hook);
-    let ended = if call.outlive.is_some() {
+    let ended = if must_finish {
         timeout(call.timeout(), hook)
             .await
             .map_err(|_| Interrupt::TimedOut)

@@ -42,7 +42,7 @@ impl<'a> OpenCall<'a> {
         envelope.duration = call.started.elapsed();
         envelope.set_repairs(self.repairs.take().unwrap_or_default());
         let is_quiet = self.span.is_disabled() && envelope.is_ok() && !call.engine.is_watched();
-        if !is_quiet {
+        if !is_quiet && !call.options.is_preview {
             report(
                 &call.engine,
                 &self.span,
@@ -58,7 +58,7 @@ impl<'a> OpenCall<'a> {
         let failure = Failure::cancelled(call.name());
         let mut envelope = call
             .engine
-            .failed(failure.possible_if(call.has_begun() && call.may_write()));
+            .failed(failure.possible_if(call.has_begun() && !call.tool.options.read_only));
         envelope.duration = call.started.elapsed();
         let _entered = self.span.enter();
         call.engine
@@ -69,7 +69,8 @@ impl<'a> OpenCall<'a> {
 impl Drop for OpenCall<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.repairs.is_some() && !self.call.settings().auditors.is_empty() {
+        let is_audited = !self.call.settings().auditors.is_empty();
+        if self.repairs.is_some() && is_audited && !self.call.options.is_preview {
             self.report_abandoned();
         }
     }
@@ -104,7 +105,9 @@ impl RefusedCall<'_> {
             envelope: &envelope,
             operator: None,
         };
-        report(self.engine, span, &observation);
+        if !self.options.is_preview {
+            report(self.engine, span, &observation);
+        }
         envelope
     }
 }

@@ -1,4 +1,5 @@
-//! The one way through: resolve → parse → validate → decode → authorise → claim → run.
+//! The one way through: resolve → parse → validate → decode → authorise → claim → plan → hold →
+//! hooks → run.
 //!
 //! A stage that refuses ends the call, and every envelope then reaches the observers.
 
@@ -11,11 +12,10 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::auth::{self, Clearance};
 use crate::engine::{Engine, telemetry};
-use crate::envelope::{Envelope, Failure};
-use crate::execute::{ValidatedCall, dry_run_decode, execute_directly};
-use crate::idempotency;
+use crate::envelope::Envelope;
+use crate::execute::{Outliving, ValidatedCall, execute_directly};
+use crate::guard::guard;
 use crate::tool::Catalogue;
 use crate::types::{ErasedSession, ToolCall};
 use crate::util::catch_async;
@@ -78,6 +78,9 @@ pub(crate) fn dispatch<'a>(
                 {
                     return Ok(envelope);
                 }
+                if call.may_write() {
+                    return Ok(Outliving::new(call, write).await);
+                }
                 Ok(execute_directly(call).await)
             });
             let span = &open.span;
@@ -90,23 +93,14 @@ pub(crate) fn dispatch<'a>(
     }
 }
 
-/// The stages of a guarded call. `None` means that it is allowed, and needs nothing more from them.
-async fn guard(call: &ValidatedCall<'_>) -> Result<Option<Envelope>, Failure> {
-    let is_keyed = idempotency::is_keyed(call);
-    if is_keyed {
-        idempotency::check_backlog(call)?;
+/// A write that needs nothing from the ledger.
+#[expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` keeps two copies of its arguments"
+)]
+fn write(call: ValidatedCall<'static>) -> impl Future<Output = Envelope> {
+    async move {
+        let envelope = execute_directly(&call).await;
+        call.conclude(envelope)
     }
-    dry_run_decode(call)?;
-    let clearance = auth::authorise(call).await?;
-    if is_keyed {
-        return Ok(Some(idempotency::run_once(call, clearance).await));
-    }
-    if let Clearance::NeedsApproval(reasons) = clearance {
-        return Err(Box::pin(auth::request_approval(call, reasons)).await);
-    }
-    if call.options.verdict.is_none() && !call.has_hooks() {
-        return Ok(None);
-    }
-    let answer = Box::pin(auth::execute_allowed(call)).await;
-    Ok(Some(answer.result.into_envelope(call)))
 }

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use tokio::time::Instant;
 use tooldef_schema::{Document, ParseError};
 
@@ -12,7 +11,7 @@ use crate::envelope::{ErrorKind, Failure};
 use crate::execute::{ValidatedCall, dry_run_decode};
 use crate::tool::{Catalogue, Tool};
 use crate::types::{
-    Arguments, CallOptions, ErasedSession, Limits, Refusal, Repair, Repairer, Session,
+    Arguments, CallOptions, ErasedSession, Limits, Refusal, Repair, Repairer, ToolCall,
 };
 use crate::util::catch;
 
@@ -30,6 +29,9 @@ pub(super) fn screen<'a>(
             Err(Failure::new(ErrorKind::MalformedArguments, text.clone()))
         }
         (_, Some(Refusal::TooLarge(text))) => Err(Failure::new(ErrorKind::TooLarge, text.clone())),
+        (_, Some(Refusal::Postponed(text))) => {
+            Err(Failure::new(ErrorKind::Unavailable, text.clone()))
+        }
         (None, None) => Err(catalogue.unknown_tool(session, name)),
         (Some(tool), None) if options.cut_off => {
             let cause =
@@ -63,17 +65,24 @@ pub(super) fn check(
     }
 }
 
-/// Takes `arguments` as far as decoding, with no repair and no state.
-pub(crate) fn dry_run(
-    engine: &Arc<Engine>,
-    tool: &Arc<Tool>,
-    arguments: Value,
-) -> Result<(), Failure> {
-    let document = parse_and_validate(tool, arguments.into(), &engine.settings.limits)?;
-    let session = Session::new(()).erased;
-    let options = CallOptions::default();
-    let call = ValidatedCall::new(engine, tool, &session, options, document, Instant::now());
-    dry_run_decode(&call)
+/// Takes `call` as far as decoding, with no repair.
+pub(crate) fn dry_run<'a>(
+    engine: &'a Arc<Engine>,
+    tool: &'a Arc<Tool>,
+    session: &'a Arc<ErasedSession>,
+    call: ToolCall,
+) -> Result<ValidatedCall<'a>, Failure> {
+    let document = parse_and_validate(tool, call.arguments, &engine.settings.limits)?;
+    let call = ValidatedCall::new(
+        engine,
+        tool,
+        session,
+        call.options,
+        document,
+        Instant::now(),
+    );
+    dry_run_decode(&call)?;
+    Ok(call)
 }
 
 fn check_or_repair(

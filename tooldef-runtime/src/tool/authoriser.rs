@@ -17,10 +17,16 @@ pub enum Decision {
         /// What the model is told.
         reason: String,
     },
-    /// The call may run once a person approves it.
+    /// The call may run once somebody other than the actor has reviewed and approved it.
     #[non_exhaustive]
     Hold {
-        /// What the person is told. The model is not.
+        /// What the reviewer is told. The model is not.
+        reason: String,
+    },
+    /// The call may run once the actor has confirmed it.
+    #[non_exhaustive]
+    Confirm {
+        /// What the actor is told. The model is not.
         reason: String,
     },
 }
@@ -33,9 +39,16 @@ impl Decision {
         }
     }
 
-    /// Holds the call, with a reason for the person who is asked.
+    /// Holds the call for review by somebody other than the actor.
     pub fn hold(reason: impl Into<String>) -> Self {
         Self::Hold {
+            reason: reason.into(),
+        }
+    }
+
+    /// Holds the call until the actor confirms it.
+    pub fn confirm(reason: impl Into<String>) -> Self {
+        Self::Confirm {
             reason: reason.into(),
         }
     }

@@ -1,9 +1,10 @@
 //! What all calls of one tool share: its permits and its retry budget.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 
 use super::retry::Budget;
 use super::{Execution, Options, RetryPolicy};
@@ -13,9 +14,48 @@ use crate::util::lock;
 /// for the others. A tool's own `concurrency` takes its place.
 const MAX_BLOCKING_CALLS: usize = 128;
 
+/// A write is never dropped, so those that never end would otherwise pile up.
+const MAX_OVERDUE_BODIES: usize = 128;
+
 pub(crate) struct Capacity {
     pub(crate) permits: Option<Arc<Semaphore>>,
     pub(crate) budget: Budget,
+    /// The writes that are still running after their timeouts.
+    overdue: AtomicUsize,
+    overdue_ended: Notify,
+}
+
+/// Counts one write as overdue for as long as it lives.
+pub(crate) struct Overdue<'a>(&'a Capacity);
+
+impl Capacity {
+    pub(crate) fn overdue(&self) -> Overdue<'_> {
+        self.overdue.fetch_add(1, SeqCst);
+        Overdue(self)
+    }
+
+    /// Whether new calls must wait for overdue ones. A tool with permits is bounded by those.
+    #[inline]
+    pub(crate) fn is_clogged(&self) -> bool {
+        self.permits.is_none() && self.overdue.load(SeqCst) >= MAX_OVERDUE_BODIES
+    }
+
+    pub(crate) async fn unclogged(&self) {
+        loop {
+            let ended = self.overdue_ended.notified();
+            if !self.is_clogged() {
+                return;
+            }
+            ended.await;
+        }
+    }
+}
+
+impl Drop for Overdue<'_> {
+    fn drop(&mut self) {
+        self.0.overdue.fetch_sub(1, SeqCst);
+        self.0.overdue_ended.notify_waiters();
+    }
 }
 
 /// A tool's name and its limit on concurrent calls.
@@ -43,6 +83,8 @@ impl Capacities {
             let capacity = Arc::new(Capacity {
                 permits: permits.map(Arc::new),
                 budget: Budget::new(retry),
+                overdue: AtomicUsize::new(0),
+                overdue_ended: Notify::new(),
             });
             *shared = Arc::downgrade(&capacity);
             capacity

@@ -29,7 +29,6 @@ pub(crate) struct Catalogue {
     /// The tools that are not deferred, sorted by name.
     listed: Vec<ToolDefinition>,
     by_name: ByName,
-    by_former_name: ByName,
     extension: Option<Arc<dyn CatalogueExtension>>,
 }
 
@@ -48,21 +47,6 @@ impl Catalogue {
                 faults.push(format!("two tools are named `{}`", tool.name()));
             }
         }
-        let mut by_former_name = ByName::default();
-        for tool in tools().filter(|tool| tool.key_name() != tool.name()) {
-            let former_name = tool.key_name();
-            let namesake = by_name
-                .get(former_name)
-                .filter(|other| other.key_name() == former_name);
-            let other = by_former_name.insert(former_name.into(), tool.clone());
-            if let Some(other) = other.as_ref().or(namesake) {
-                faults.push(format!(
-                    "`{}` and `{}` would share their keys, under the name `{former_name}`",
-                    other.name(),
-                    tool.name()
-                ));
-            }
-        }
         let listed = tools().filter(|tool| !tool.options.deferred);
         let mut listed: Vec<_> = listed.map(|tool| tool.definition.clone()).collect();
         listed.sort_by(|one, other| one.name().cmp(other.name()));
@@ -70,7 +54,6 @@ impl Catalogue {
             own,
             listed,
             by_name,
-            by_former_name,
             extension,
         }
     }
@@ -97,15 +80,10 @@ impl Catalogue {
         call
     }
 
-    /// The tool that `call` names, if the session may see it. A former name serves only for an
-    /// approval that was asked for before the tool was renamed.
+    /// The tool that `call` names, if the session may see it.
     #[inline]
     pub(crate) fn resolve(&self, session: &ErasedSession, call: &ToolCall) -> Option<&Arc<Tool>> {
-        let renamed = || {
-            call.options.verdict.as_ref()?;
-            self.by_former_name.get(call.name())
-        };
-        let tool = self.get(call.name()).or_else(renamed)?;
+        let tool = self.get(call.name())?;
         session.sees(&tool.definition).then_some(tool)
     }
 

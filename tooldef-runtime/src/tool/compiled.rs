@@ -10,20 +10,24 @@ use tooldef_schema::{CompiledSchema, InputSchema, ParseError};
 
 use super::RetryPolicy;
 use super::capacity::Capacity;
-use super::{Authoriser, Capacities, Declaration, Entry, Handler, Hook, KeySource, Options};
+use super::{
+    Amount, Authoriser, Capacities, Declaration, Entry, Handler, Hook, KeySource, Options,
+};
 use crate::types::{DefinitionInner, Limits, Schema, ToolDefinition, compiled_schema};
 use crate::util::FOREVER;
 
 pub(crate) struct Tool {
     pub(crate) definition: ToolDefinition,
     pub(crate) handler: Handler,
+    pub(crate) plan: Option<Handler>,
+    pub(crate) amounts: Vec<Amount>,
     pub(crate) options: Options,
     pub(crate) authorisers: Vec<Authoriser>,
     pub(crate) hooks: Vec<Hook>,
     pub(crate) timeout: Duration,
     pub(crate) retry: RetryPolicy,
     pub(crate) capacity: Arc<Capacity>,
-    /// Whether an authoriser, an approval, a key or a hook applies to every call.
+    /// Whether an authoriser, a hook or the ledger applies to every call.
     pub(crate) is_guarded: bool,
 }
 
@@ -47,13 +51,17 @@ impl Tool {
             output_schema,
             options,
             handler,
+            plan,
+            amounts,
         } = entry.declaration;
         let schema = checked_schema(&name, &description, input, &options, defaults.limits)?;
-        warn_of_optional_key(&name, schema.json(), &options.key);
         let retry = defaults.retry.for_tool(&options);
         let is_guarded = defaults.is_guarded
             || !entry.authorisers.is_empty()
             || !entry.hooks.is_empty()
+            || plan.is_some()
+            || !amounts.is_empty()
+            || options.transaction.is_some()
             || options.approval
             || options.key_per_actor
             || options.key != KeySource::None;
@@ -75,6 +83,8 @@ impl Tool {
                 is_always_visible: options.is_always_visible,
             })),
             handler,
+            plan,
+            amounts,
             authorisers: entry.authorisers,
             hooks: entry.hooks,
             timeout: options.timeout.unwrap_or(defaults.timeout).min(FOREVER),
@@ -86,11 +96,6 @@ impl Tool {
 
     pub(crate) fn name(&self) -> &str {
         self.definition.name()
-    }
-
-    /// The name that goes into its keys and approvals, which a renaming does not change.
-    pub(crate) fn key_name(&self) -> &str {
-        self.options.former_name.as_deref().unwrap_or(self.name())
     }
 
     #[inline]
@@ -143,10 +148,6 @@ fn checked_schema(
     if let Some(contradiction) = contradiction(options) {
         return Err(contradiction.into());
     }
-    if let Some(former_name) = &options.former_name {
-        check_name(former_name)
-            .map_err(|_| format!("no tool can have been named `{former_name}`"))?;
-    }
     check_root(input.json()?, &options.key)?;
     let schema = CompiledSchema::compile(input)?;
     for (number, example) in (1..).zip(&options.examples) {
@@ -174,25 +175,6 @@ fn check_example(schema: &CompiledSchema, example: &Value, limits: &Limits) -> R
     Err(clauses.join("; "))
 }
 
-fn warn_of_optional_key(tool: &str, schema: &Value, key: &KeySource) {
-    let KeySource::Arguments(names) = key else {
-        return;
-    };
-    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
-    if !names
-        .iter()
-        .any(|name| required.iter().any(|other| other == name))
-    {
-        tracing::warn!(
-            target: "tooldef",
-            tool,
-            arguments = names.join(", "),
-            "every argument of a tool's key is optional, so all calls that leave them out share \
-             one key, and only the first of them runs"
-        );
-    }
-}
-
 fn check_name(name: &str) -> Result<(), &'static str> {
     let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -209,7 +191,7 @@ fn contradiction(options: &Options) -> Option<&'static str> {
     let retries = options.retries.is_some_and(|retries| retries > 0)
         || options.backoff.is_some()
         || options.retry_on_timeout;
-    if retries && !options.safe_to_repeat() {
+    if retries && !options.safe_to_repeat() && options.transaction.is_none() {
         Some("it has retries but is not safe to repeat; mark it `idempotent` or `read_only`")
     } else if options.read_only && options.destructive {
         Some("it cannot be both `read_only` and `destructive`")
@@ -235,14 +217,21 @@ fn check_root(schema: &Value, key: &KeySource) -> Result<(), String> {
     if !takes_objects {
         return Err("its schema must describe an object, since arguments have names".into());
     }
-    let KeySource::Arguments(names) = key else {
+    let KeySource::Named(template) = key else {
         return Ok(());
     };
-    match names
-        .iter()
-        .find(|name| schema["properties"].get(name).is_none())
-    {
-        Some(name) => Err(format!("its key names `{name}`, which is not an argument")),
-        None => Ok(()),
+    let names = template.as_ref()?.arguments();
+    for name in names {
+        if schema["properties"].get(name).is_none() {
+            return Err(format!("its key names `{name}`, which is not an argument"));
+        }
     }
+    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+    if !names
+        .iter()
+        .any(|name| required.iter().any(|other| other == name))
+    {
+        return Err("its key has no required argument, so all calls that leave them out would share one key".into());
+    }
+    Ok(())
 }

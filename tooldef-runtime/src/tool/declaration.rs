@@ -1,11 +1,13 @@
 //! A tool as it was declared, before `build()` checks and compiles it.
 
+use std::any::{TypeId, type_name};
 use std::time::Duration;
 
 use serde_json::Value;
+use tooldef_ledger::Template;
 use tooldef_schema::InputSchema;
 
-use super::Handler;
+use super::{Amount, Handler};
 
 /// One tool.
 pub struct Declaration {
@@ -23,6 +25,10 @@ pub struct Declaration {
     pub options: Options,
     /// Its body.
     pub handler: Handler,
+    /// The expression of its `#[plan]` parameter.
+    pub plan: Option<Handler>,
+    /// What it spends.
+    pub amounts: Vec<Amount>,
 }
 
 /// The options of `#[tool]`, and what its parameters imply. `None` defers to the dispatcher.
@@ -43,7 +49,10 @@ pub struct Options {
     pub retry_on_timeout: bool,
     pub concurrency: Option<usize>,
     pub key_per_actor: bool,
-    pub former_name: Option<String>,
+    pub resend_within: Option<Duration>,
+    pub transaction: Option<TransactionType>,
+    /// What registries have put before its name, underscores included.
+    pub prefix: String,
     pub deferred: bool,
     pub tags: Vec<String>,
     pub examples: Vec<Value>,
@@ -75,8 +84,40 @@ pub enum KeySource {
     /// It has none.
     #[default]
     None,
-    /// The call's id and arguments.
-    Call,
-    /// These arguments, by the names that the model uses.
-    Arguments(Vec<String>),
+    /// All the arguments, within one conversation.
+    Bare,
+    /// An operation, or why its template cannot be read.
+    Named(Result<Template, String>),
+}
+
+impl KeySource {
+    /// The key of this template, whose arguments have the names that the model uses.
+    pub fn named(template: &str) -> Self {
+        Self::Named(template.parse())
+    }
+
+    /// Its template, if it is named.
+    pub fn template(&self) -> Option<&Template> {
+        match self {
+            Self::Named(template) => template.as_ref().ok(),
+            _ => None,
+        }
+    }
+}
+
+/// The connection that a `#[transaction]` parameter asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct TransactionType {
+    pub(crate) id: TypeId,
+    pub(crate) name: &'static str,
+}
+
+impl TransactionType {
+    /// That of a `&mut T`.
+    pub fn of<T: 'static>() -> Self {
+        Self {
+            id: TypeId::of::<T>(),
+            name: type_name::<T>(),
+        }
+    }
 }

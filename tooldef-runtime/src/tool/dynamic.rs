@@ -7,7 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 use tooldef_schema::InputSchema;
 
-use super::{BuildError, Declaration, Handler, KeySource, Options, Registry, Started, Tools};
+use super::{
+    Amount, BuildError, Declaration, Handler, KeySource, Options, Registry, Started, Tools,
+};
 use super::{compiled, encode, register};
 use crate::types::{Context, Limits, Session, ToolError};
 
@@ -98,6 +100,8 @@ impl<S> DynamicTool<S> {
             output_schema: None,
             options: Options::default(),
             handler,
+            plan: None,
+            amounts: Vec::new(),
         };
         Self {
             declaration,
@@ -149,19 +153,20 @@ impl<S> DynamicTool<S> {
         self.set(|options| options.destructive = true)
     }
 
-    /// Makes every call wait for a person's yes.
+    /// Makes every call wait for the actor's confirmation.
     pub fn approval(self) -> Self {
         self.set(|options| options.approval = true)
     }
 
-    /// Makes it run at most once for each value of the named arguments or, given no names, for
-    /// each call.
-    pub fn idempotency_key(self, arguments: &[&str]) -> Self {
-        let key = match arguments {
-            [] => KeySource::Call,
-            names => KeySource::Arguments(names.iter().map(|&name| name.to_owned()).collect()),
-        };
-        self.set(|options| options.key = key)
+    /// Makes it run at most once for each operation that `template` names, such as
+    /// `"refund:{order}"`.
+    pub fn idempotency_key(self, template: &str) -> Self {
+        self.set(|options| options.key = KeySource::named(template))
+    }
+
+    /// Makes it run at most once for the same arguments within one conversation.
+    pub fn bare_idempotency_key(self) -> Self {
+        self.set(|options| options.key = KeySource::Bare)
     }
 
     /// Makes its keys hold for each [actor](Session::with_actor), and refuses a call without one.
@@ -169,9 +174,20 @@ impl<S> DynamicTool<S> {
         self.set(|options| options.key_per_actor = true)
     }
 
-    /// Gives the name that it had first, so that its keys and records carry on.
-    pub fn former_name(self, name: impl Into<String>) -> Self {
-        self.set(|options| options.former_name = Some(name.into()))
+    /// Makes each call spend from the [cap](crate::Cap) `cap`. If `amount` finds none in the
+    /// arguments, the call does not run.
+    pub fn spends(
+        mut self,
+        cap: impl Into<String>,
+        amount: impl Fn(&Value) -> Option<u64> + Send + Sync + 'static,
+    ) -> Self {
+        let handler: Handler = Box::new(move |call| match amount(&call.document.to_value()) {
+            Some(amount) => Started::Amount(amount),
+            None => Started::Stopped,
+        });
+        let cap = cap.into();
+        self.declaration.amounts.push(Amount { cap, handler });
+        self
     }
 
     /// Leaves it out of the list of tools. It can still be called, and found by a search.

@@ -1,12 +1,16 @@
 //! A tool's body with its types erased: what `#[tool]` and `DynamicTool` both produce.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::MappedMutexGuard;
+use tooldef_ledger::{Renewal, SharedTransaction};
 use tooldef_schema::{Document, Violation};
 
+use super::PlanSlot;
 use crate::envelope::Encoded;
 use crate::types::{Context, ErasedSession, IdempotencyKey, ToolError};
 
@@ -24,6 +28,8 @@ pub enum Started<'a> {
     Done(Outcome),
     /// An asynchronous function is ready to be polled.
     Running(Pin<Box<dyn Future<Output = Outcome> + Send + 'a>>),
+    /// The handler of an [`Amount`](super::Amount) has worked it out.
+    Amount(u64),
 }
 
 /// Serialises a tool's result.
@@ -40,12 +46,21 @@ pub(crate) enum Mode {
     DryRun,
 }
 
+/// What a call has from the ledger and from its plan.
+#[derive(Default)]
+pub(crate) struct Supplies {
+    pub(crate) forwarded: Option<IdempotencyKey>,
+    pub(crate) renewal: Option<Arc<Renewal>>,
+    pub(crate) transaction: Option<SharedTransaction>,
+    pub(crate) plan: PlanSlot,
+}
+
 /// Everything that one attempt may borrow, and what the handler found as it decoded.
 pub struct Invocation<'a> {
     pub(crate) document: &'a Document,
     pub(crate) session: &'a Arc<ErasedSession>,
     pub(crate) context: Option<&'a Context>,
-    pub(crate) key: Option<&'a IdempotencyKey>,
+    pub(crate) supplies: Option<&'a Supplies>,
     pub(crate) mode: Mode,
     pub(crate) violations: Vec<Violation>,
     /// Whether the handler was let through to the function, so that an effect is possible.
@@ -84,7 +99,22 @@ impl<'a> Invocation<'a> {
     /// The key to forward, if the tool declared that it does.
     #[inline]
     pub fn key(&self) -> Option<&'a IdempotencyKey> {
-        self.key
+        self.supplies?.forwarded.as_ref()
+    }
+
+    /// The connection of the call's transaction, if the tool declared that it takes a `T`.
+    pub fn transaction<T: Any>(&self) -> Option<MappedMutexGuard<'a, T>> {
+        self.supplies?.transaction.as_ref()?.connection()
+    }
+
+    /// Where the tool's plan is to be put.
+    pub fn plan_slot(&self) -> Option<&'a PlanSlot> {
+        Some(&self.supplies?.plan)
+    }
+
+    /// The call's plan, once it is made.
+    pub fn plan<T: Any>(&self) -> Option<&'a T> {
+        self.supplies?.plan.get()?.value.downcast_ref()
     }
 
     /// Whether to call the function. Ask after every argument is decoded.

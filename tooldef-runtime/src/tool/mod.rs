@@ -1,6 +1,7 @@
 //! Tools as they are declared, listed and compiled, with the authorisers and hooks around them.
 
 mod authoriser;
+mod cap;
 mod capacity;
 mod catalogue;
 mod compiled;
@@ -8,23 +9,26 @@ mod declaration;
 mod dynamic;
 mod handler;
 mod hook;
+mod plan;
 mod registry;
 mod request;
 mod retry;
 
 pub(crate) use authoriser::Authoriser;
 pub use authoriser::Decision;
+pub use cap::{Amount, Cap};
 pub(crate) use capacity::Capacities;
 pub(crate) use catalogue::Catalogue;
 pub use catalogue::CatalogueExtension;
 pub use compiled::BuildError;
 pub(crate) use compiled::{Tool, ToolDefaults};
-pub use declaration::{Declaration, Execution, KeySource, Options};
+pub use declaration::{Declaration, Execution, KeySource, Options, TransactionType};
 pub use dynamic::{DynamicTool, check_alone};
-pub(crate) use handler::Mode;
 pub use handler::{Handler, Invocation, Outcome, Started, encode};
+pub(crate) use handler::{Mode, Supplies};
 pub(crate) use hook::{Hook, RunningHook};
 pub use hook::{Next, Reply};
+pub use plan::{Plan, PlanSlot};
 pub(crate) use registry::Entry;
 pub use registry::{Methods, Registry, State, Tools, declarations, register, retain};
 pub use request::Request;

@@ -12,6 +12,8 @@ use crate::types::ToolError;
 #[must_use]
 pub struct Registry<S = ()> {
     pub(crate) entries: Vec<Entry>,
+    /// For `build()` to report.
+    pub(crate) faults: Vec<String>,
     state: PhantomData<fn(&S)>,
 }
 
@@ -37,24 +39,28 @@ impl<S> Registry<S> {
     pub fn new() -> Self {
         Self {
             entries: Vec::new(),
+            faults: Vec::new(),
             state: PhantomData,
         }
     }
 
     /// Adds the tools of an impl block, a [`DynamicTool`](crate::DynamicTool) or another registry.
     pub fn with(mut self, tools: impl Tools<S>) -> Self {
-        self.entries.append(&mut tools.into_registry().entries);
+        let mut tools = tools.into_registry();
+        self.entries.append(&mut tools.entries);
+        self.faults.append(&mut tools.faults);
         self
     }
 
     /// Puts `prefix` and an underscore before the name of every tool listed so far:
-    /// under `billing`, `refund` becomes `billing_refund`.
+    /// under `billing`, `refund` becomes `billing_refund`. A named key stays as it is.
     pub fn prefixed(mut self, prefix: &str) -> Self {
         for Entry { declaration, .. } in &mut self.entries {
             declaration.name = format!("{prefix}_{}", declaration.name);
-            if let Some(former_name) = &mut declaration.options.former_name {
-                *former_name = format!("{prefix}_{former_name}");
-            }
+            declaration
+                .options
+                .prefix
+                .insert_str(0, &format!("{prefix}_"));
         }
         self
     }
@@ -79,6 +85,7 @@ impl<S: Send + Sync + 'static> Registry<S> {
     where
         F: Future<Output = Result<Decision, ToolError>> + Send + 'static,
     {
+        self.expect_tools("authorise");
         let authoriser = Authoriser::new(authoriser);
         for entry in &mut self.entries {
             entry.authorisers.push(authoriser.clone());
@@ -92,11 +99,21 @@ impl<S: Send + Sync + 'static> Registry<S> {
     where
         F: Future<Output = Reply> + Send + 'static,
     {
+        self.expect_tools("around");
         let hook = Hook::new(hook);
         for entry in &mut self.entries {
             entry.hooks.insert(0, hook.clone());
         }
         self
+    }
+
+    /// A guard that comes before the tools would look as if it held, and let them all run.
+    fn expect_tools(&mut self, method: &str) {
+        if self.entries.is_empty() {
+            self.faults.push(format!(
+                "`Registry::{method}` covers no tool: it applies to those listed so far, so call it after `with`"
+            ));
+        }
     }
 }
 

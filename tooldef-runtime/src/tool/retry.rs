@@ -90,6 +90,12 @@ impl RetryPolicy {
     pub(crate) fn for_tool(mut self, options: &Options) -> Self {
         self.retries = if options.safe_to_repeat() {
             options.retries.unwrap_or(self.retries)
+        } else if options.transaction.is_some() {
+            // A transaction is rolled back, but only its author knows what else the body does.
+            let has_settings = options.backoff.is_some() || options.retry_on_timeout;
+            options
+                .retries
+                .unwrap_or(if has_settings { self.retries } else { 0 })
         } else {
             0
         };

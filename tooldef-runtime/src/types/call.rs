@@ -1,22 +1,33 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use tooldef_ledger::Answer;
 
-use super::Progress;
+use super::{PendingCall, Progress};
 use crate::util::FOREVER;
 
 /// A call's arguments, as the provider delivered them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Arguments {
     /// The text that the model wrote. Prefer it: a parsed value has lost any repeated key.
     Text(String),
     /// A value that was already parsed.
     Value(Value),
+}
+
+/// Shows no value. Until the call has reached its tool, nobody knows which of them are sensitive.
+impl fmt::Debug for Arguments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => write!(f, "Text({} bytes)", text.len()),
+            Self::Value(_) => f.write_str("Value(..)"),
+        }
+    }
 }
 
 impl From<String> for Arguments {
@@ -80,10 +91,11 @@ impl ToolCall {
         self.edit(|call| call.id = Some(id.into()).filter(|id| !id.is_empty()))
     }
 
-    /// Makes the call run at most once under `key`, within the session's scope.
+    /// Makes the call run at most once under `key`, within the session's scope, for as long as its
+    /// result is kept. It is refused unless the session has a scope and the dispatcher a store.
     ///
-    /// A tool that is read-only, or keyed by its own arguments, takes no notice of it. An empty
-    /// key counts as none.
+    /// A tool that is read-only, or has a named key, takes no notice of it. An empty key counts as
+    /// none.
     pub fn with_idempotency_key(self, key: impl Into<String>) -> Self {
         self.edit(|call| call.key = Some(key.into()).filter(|key| !key.is_empty()))
     }
@@ -135,11 +147,7 @@ impl ToolCall {
     }
 
     pub(crate) fn edit(mut self, change: impl FnOnce(&mut CallOptionsInner)) -> Self {
-        let options = self
-            .options
-            .0
-            .get_or_insert_with(|| Arc::new(CallOptionsInner::NONE));
-        change(Arc::make_mut(options));
+        change(self.options.edit());
         self
     }
 }
@@ -147,6 +155,11 @@ impl ToolCall {
 /// Makes `call` give `malformed_arguments`, with `sentence` for the model.
 pub fn malformed(call: ToolCall, sentence: String) -> ToolCall {
     call.edit(|call| call.refusal = Some(Refusal::Malformed(sentence)))
+}
+
+/// Makes `call` give `unavailable`, with `sentence` for the model.
+pub fn postponed(call: ToolCall, sentence: String) -> ToolCall {
+    call.edit(|call| call.refusal = Some(Refusal::Postponed(sentence)))
 }
 
 impl fmt::Debug for ToolCall {
@@ -169,11 +182,14 @@ pub(crate) struct CallOptionsInner {
     pub(crate) id: Option<String>,
     pub(crate) key: Option<String>,
     pub(crate) cut_off: bool,
+    pub(crate) is_preview: bool,
     pub(crate) refusal: Option<Refusal>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) cancellation: Option<CancellationToken>,
     pub(crate) progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     pub(crate) verdict: Option<Box<Verdict>>,
+    /// Where the call was held, if it is rebuilt from what was shown.
+    pub(crate) approval_row: Option<String>,
 }
 
 impl CallOptionsInner {
@@ -181,15 +197,26 @@ impl CallOptionsInner {
         id: None,
         key: None,
         cut_off: false,
+        is_preview: false,
         refusal: None,
         timeout: None,
         cancellation: None,
         progress: None,
         verdict: None,
+        approval_row: None,
     };
 
     pub(crate) fn approver(&self) -> Option<&str> {
-        self.verdict.as_ref()?.approver.as_deref()
+        self.verdict.as_ref()?.answer.by.as_deref()
+    }
+}
+
+impl CallOptions {
+    pub(crate) fn edit(&mut self) -> &mut CallOptionsInner {
+        Arc::make_mut(
+            self.0
+                .get_or_insert_with(|| Arc::new(CallOptionsInner::NONE)),
+        )
     }
 }
 
@@ -208,18 +235,15 @@ impl Deref for CallOptions {
 pub(crate) enum Refusal {
     Malformed(String),
     TooLarge(String),
+    Postponed(String),
 }
 
-/// A person's answer, carried by a call. Only a `PendingCall` makes one, so no model can.
+/// A person's answer, carried by a call. Only a `PendingCall` or the desk makes one, so no model can.
 #[derive(Clone)]
 pub(crate) struct Verdict {
-    pub(crate) token: String,
-    pub(crate) binding: String,
-    pub(crate) expires_at: SystemTime,
-    /// Who made the call that was held.
-    pub(crate) actor: Option<String>,
-    /// Who answered.
-    pub(crate) approver: Option<String>,
+    pub(crate) answer: Answer,
+    /// What was answered, unless the answer was found at the desk.
+    pub(crate) pending: Option<PendingCall>,
     /// The reason, if the answer is no.
     pub(crate) refusal: Option<String>,
 }

@@ -89,7 +89,8 @@ impl Context {
     ///
     /// It turns true when the host cancels the call or its session, the attempt times out, or the
     /// caller goes away. A keyed body is meant to finish, so only the host cancels it, or the
-    /// [ceiling](crate::DispatcherBuilder::lease_ceiling) of its lease.
+    /// [ceiling](crate::DispatcherBuilder::lease_ceiling) of its lease. A write is never dropped, so
+    /// it stops only where it chooses to.
     pub fn is_cancelled(&self) -> bool {
         let hosts = [&self.0.options.cancellation, &self.0.session.cancellation];
         let mut tokens = hosts.into_iter().flatten().chain([&self.0.cancellation]);

@@ -5,8 +5,9 @@ use serde::{Serialize, Serializer};
 
 /// The key for a tool to send downstream: `#[idempotency_key] key: &IdempotencyKey`.
 ///
-/// It is 64 hexadecimal digits, a hash of the scope, the tool, the key and the arguments. Every
-/// attempt and every repeat of a call gets the same one, in this release and in later ones.
+/// It is 64 hexadecimal digits, a hash of the scope, the key, a registry's prefix and all the
+/// arguments. Every attempt and every repeat of a call gets the same one, in this release and in
+/// later ones, until the key is [forgotten](crate::Desk::forget).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdempotencyKey(Arc<str>);
 

@@ -3,22 +3,27 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tooldef_ledger::{Answer, FormerApproval};
 
-use super::{CallOptions, ErasedSession, ToolCall, Verdict};
-use crate::util::{Hasher, Version, from_unix_millis};
+use super::{ToolCall, Verdict};
+use crate::util::from_unix_millis;
 
 /// A call that waits for a person: the host's side of an `approval_required` envelope.
 ///
 /// Show it, store it as JSON if the answer takes time, then dispatch what
 /// [`approve`](Self::approve) or [`refuse`](Self::refuse) returns in the same session. It can be
-/// answered once, before it expires, and not at all if its JSON was changed to another call.
-/// Never show its JSON to the model.
+/// answered once, before it expires, and not at all if its JSON was changed to another call. A host
+/// that answers at the [desk](crate::Desk) need not keep it.
+///
+/// Its JSON holds sensitive arguments in full, since the body needs them. Keep that on the host.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PendingCall {
     pub(crate) version: Version,
     pub(crate) token: String,
-    /// A hash of the session, tool, call id, key and arguments; also the key of its record.
+    /// A hash of the session, tool, key and arguments.
     pub(crate) binding: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) row: Option<String>,
     pub(crate) session_id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) actor: Option<String>,
@@ -26,8 +31,38 @@ pub struct PendingCall {
     pub(crate) call_id: Option<String>,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) arguments: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) redacted: Option<Value>,
     pub(crate) reasons: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_review: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) plan: Option<Value>,
     pub(crate) expires_at_ms: u64,
+}
+
+/// The format of a pending call's JSON. Reading refuses a newer one.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "u64")]
+pub(crate) struct Version(u64);
+
+impl Version {
+    pub(crate) const FIRST: Self = Self(1);
+    pub(crate) const CURRENT: Self = Self(2);
+}
+
+impl TryFrom<u64> for Version {
+    type Error = String;
+
+    fn try_from(version: u64) -> Result<Self, String> {
+        let current = Self::CURRENT.0;
+        if (1..=current).contains(&version) {
+            return Ok(Self(version));
+        }
+        Err(format!(
+            "this is format version {version}, but this release of tooldef reads up to version {current}"
+        ))
+    }
 }
 
 impl PendingCall {
@@ -52,14 +87,24 @@ impl PendingCall {
         self.call_id.as_deref()
     }
 
-    /// The arguments that the body will get, with their defaults. Sensitive ones are there too.
+    /// The arguments that the body will get, with their defaults. Sensitive ones are redacted.
     pub fn arguments(&self) -> &Value {
-        &self.arguments
+        self.redacted.as_ref().unwrap_or(&self.arguments)
     }
 
-    /// Why authorisers held it. There are none if it is only the tool that asks for approval.
+    /// What the call will do, if its tool has a [plan](crate::Plan).
+    pub fn plan(&self) -> Option<&Value> {
+        self.plan.as_ref()
+    }
+
+    /// Why it was held. There are none if it is only the tool that asks for approval.
     pub fn reasons(&self) -> &[String] {
         &self.reasons
+    }
+
+    /// Whether somebody other than the actor must approve it. If not, the actor confirms it.
+    pub fn is_review(&self) -> bool {
+        self.is_review
     }
 
     /// When it can no longer be approved.
@@ -67,12 +112,13 @@ impl PendingCall {
         from_unix_millis(self.expires_at_ms)
     }
 
-    /// The call with the person's yes. It is authorised again, and may still be denied.
+    /// The call with the actor's own yes, which a [review](Self::is_review) does not accept. It is
+    /// authorised and planned again, and may still be denied, or held for a new reason.
     pub fn approve(&self) -> ToolCall {
         self.answer(None, None)
     }
 
-    /// [`approve`](Self::approve), naming who said yes for authorisers and the audit trail.
+    /// [`approve`](Self::approve), naming who said yes.
     pub fn approve_as(&self, approver: impl Into<String>) -> ToolCall {
         self.answer(Some(approver.into()), None)
     }
@@ -87,30 +133,33 @@ impl PendingCall {
         self.answer(Some(approver.into()), Some(reason.into()))
     }
 
-    /// What its binding would be if it had been opened in `session`.
-    pub(crate) fn binding_in(&self, session: &ErasedSession, key_name: &str) -> String {
-        approval_binding(
-            session,
-            key_name,
-            &self.approve().options,
-            &self.token,
-            &self.arguments,
-        )
-    }
-
-    fn answer(&self, approver: Option<String>, refusal: Option<String>) -> ToolCall {
+    /// The call without an answer. Dispatching it finds the one that was given at the
+    /// [desk](crate::Desk), or else holds the call again.
+    pub fn to_call(&self) -> ToolCall {
         ToolCall::new(&self.tool, self.arguments.clone()).edit(|call| {
             call.id.clone_from(&self.call_id);
             call.key.clone_from(&self.idempotency_key);
-            call.verdict = Some(Box::new(Verdict {
-                token: self.token.clone(),
-                binding: self.binding.clone(),
-                expires_at: self.expires_at(),
-                actor: self.actor.clone(),
-                approver,
-                refusal,
-            }));
+            call.approval_row.clone_from(&self.row);
         })
+    }
+
+    fn answer(&self, by: Option<String>, refusal: Option<String>) -> ToolCall {
+        let former = (self.version == Version::FIRST).then(|| FormerApproval {
+            row: self.binding.clone(),
+            reasons: self.reasons.clone(),
+        });
+        let verdict = Verdict {
+            answer: Answer {
+                ticket: self.token.clone(),
+                by,
+                is_bound: true,
+                former,
+            },
+            pending: Some(self.clone()),
+            refusal,
+        };
+        self.to_call()
+            .edit(|call| call.verdict = Some(Box::new(verdict)))
     }
 }
 
@@ -124,24 +173,4 @@ impl fmt::Debug for PendingCall {
             .field("reasons", &self.reasons)
             .finish_non_exhaustive()
     }
-}
-
-/// Ties an approval to one call. A call without an id is a new call, so its token tells it apart.
-pub(crate) fn approval_binding(
-    session: &ErasedSession,
-    key_name: &str,
-    options: &CallOptions,
-    token: &str,
-    arguments: &Value,
-) -> String {
-    let id = options.id.as_deref();
-    Hasher::new("approval")
-        .text(session.scope())
-        .text(&session.id)
-        .text(key_name)
-        .optional(id)
-        .optional(id.is_none().then_some(token))
-        .optional(options.key.as_deref())
-        .json(arguments)
-        .finish()
 }

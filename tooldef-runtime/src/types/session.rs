@@ -28,12 +28,21 @@ type Filter = Arc<dyn Fn(&ToolDefinition) -> bool + Send + Sync>;
 pub(crate) struct ErasedSession {
     pub(crate) state: Arc<dyn Any + Send + Sync>,
     pub(crate) id: String,
-    /// Whether the id is the host's name for a conversation.
-    pub(crate) is_named: bool,
+    pub(crate) id_origin: IdOrigin,
     pub(crate) actor: Option<String>,
     pub(crate) cancellation: Option<CancellationToken>,
-    scope: Option<String>,
+    pub(crate) scope: Option<String>,
     filters: Vec<Filter>,
+}
+
+/// Where a session's id comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IdOrigin {
+    Random,
+    /// The host has named a conversation.
+    Host,
+    /// It names whoever calls over MCP, which has no conversations.
+    Caller,
 }
 
 impl ErasedSession {
@@ -60,7 +69,7 @@ impl<S: Send + Sync + 'static> Session<S> {
         let erased = Arc::new(ErasedSession {
             state: state.clone(),
             id: random_token(),
-            is_named: false,
+            id_origin: IdOrigin::Random,
             actor: None,
             cancellation: None,
             scope: None,
@@ -71,17 +80,24 @@ impl<S: Send + Sync + 'static> Session<S> {
 }
 
 impl<S> Session<S> {
-    /// Names the conversation. Approvals and bare keys outlive a restart only under the same id.
+    /// Names the conversation, in which approvals and bare keys hold. A call with a bare key is
+    /// refused without it. An empty id counts as none.
     pub fn with_id(mut self, id: impl Into<String>) -> Self {
         let session = Arc::make_mut(&mut self.erased);
-        session.id = id.into();
-        session.is_named = true;
+        let id = id.into();
+        (session.id, session.id_origin) = if id.is_empty() {
+            (random_token(), IdOrigin::Random)
+        } else {
+            (id, IdOrigin::Host)
+        };
         self
     }
 
-    /// Makes idempotency keys hold across every session of this scope, such as a tenant.
+    /// Names where keys and caps hold, such as a tenant. A call with a named key, a host's key or a
+    /// cap is refused without it. An empty scope counts as none.
     pub fn with_scope(mut self, scope: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.erased).scope = Some(scope.into());
+        let scope = Some(scope.into()).filter(|scope| !scope.is_empty());
+        Arc::make_mut(&mut self.erased).scope = scope;
         self
     }
 
@@ -121,7 +137,7 @@ impl<S> Session<S> {
         &self.erased.id
     }
 
-    /// Where idempotency keys hold: the id, unless a scope was set.
+    /// The scope at whose [desk](crate::Desk) its calls wait: the id, unless a scope was set.
     pub fn scope(&self) -> &str {
         self.erased.scope()
     }
@@ -160,9 +176,11 @@ pub fn for_caller<S>(mut session: Session<S>, caller: String) -> Session<S> {
     if session.actor().is_none() {
         session = session.with_actor(&caller);
     }
+    session = session.with_id(caller);
     let erased = Arc::make_mut(&mut session.erased);
-    erased.id = caller;
-    erased.is_named = false;
+    if erased.id_origin == IdOrigin::Host {
+        erased.id_origin = IdOrigin::Caller;
+    }
     session
 }
 

@@ -1,5 +1,4 @@
 use std::borrow::Cow;
-use std::error::Error;
 
 const ELLIPSIS: char = '…';
 
@@ -21,12 +20,4 @@ pub(crate) fn sentence(mut text: String) -> String {
         text.push('.');
     }
     text
-}
-
-/// An error and its sources on one line.
-pub fn error_chain(error: &(dyn Error + 'static)) -> String {
-    const MAX_SOURCES: usize = 32;
-    let errors = std::iter::successors(Some(error), |&error| error.source());
-    let texts: Vec<_> = errors.take(MAX_SOURCES).map(ToString::to_string).collect();
-    texts.join(": ")
 }

@@ -5,9 +5,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::time::Instant;
 
-/// Longer settings are cut to this, which every platform can add to an `Instant`.
-pub(crate) const FOREVER: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
-
 /// The earlier of two deadlines, where `None` is never.
 pub(crate) fn earliest(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
     one.into_iter().chain(other).min()
@@ -43,4 +40,11 @@ pub(crate) fn unix_millis(time: SystemTime) -> u64 {
 pub(crate) fn from_unix_millis(millis: u64) -> SystemTime {
     let time = UNIX_EPOCH.checked_add(Duration::from_millis(millis));
     time.unwrap_or(UNIX_EPOCH)
+}
+
+/// A time for a sentence, such as `2030-02-20T09:30:00Z`.
+pub(crate) fn utc(time: SystemTime) -> String {
+    // The formatter fails outside the years 1970 to 9999.
+    let last = UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_seconds(time.clamp(UNIX_EPOCH, last)).to_string()
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::output::SchemaOf;
 use crate::Registry;
-use tooldef_runtime::__private::{Declaration, Options, State, register};
+use tooldef_runtime::__private::{Amount, Declaration, Options, State, register};
 use tooldef_runtime::__private::{Handler, Invocation, Outcome, Started};
 use tooldef_schema::{Echo, Equality, InputSchema, Parameter, output_schema};
 
@@ -75,6 +75,9 @@ pub struct Builder {
     output: Option<SchemaOf>,
     /// The arguments of good calls, unless one could not be serialised.
     pub examples: Vec<serde_json::Result<Value>>,
+    /// Makes the plan.
+    pub plan: Option<Handler>,
+    amounts: Vec<Amount>,
     /// How calls are run.
     pub options: Options,
 }
@@ -96,6 +99,8 @@ impl Builder {
             arguments: spec.arguments.iter().map(parameter).collect(),
             output,
             examples: Vec::new(),
+            plan: None,
+            amounts: Vec::new(),
             options: Options::default(),
         }
     }
@@ -105,13 +110,19 @@ impl Builder {
         &mut self.arguments[index]
     }
 
+    /// Adds what the tool spends from `cap`.
+    pub fn spends(&mut self, cap: &str, handler: Handler) {
+        let cap = cap.to_owned();
+        self.amounts.push(Amount { cap, handler });
+    }
+
     /// Registers a free function.
     pub fn function<S: State>(
         self,
         registry: &mut Registry<S>,
         shim: for<'a> fn(&mut Invocation<'a>) -> Started<'a>,
     ) {
-        register(registry, self.declaration(Box::new(shim)));
+        register(registry, self.declaration(function_handler(shim)));
     }
 
     /// Registers a function of an impl block.
@@ -121,9 +132,7 @@ impl Builder {
         this: &Arc<T>,
         shim: for<'a> fn(&Arc<T>, &mut Invocation<'a>) -> Started<'a>,
     ) {
-        let this = Arc::clone(this);
-        let handler: Handler = Box::new(move |call| shim(&this, call));
-        register(registry, self.declaration(handler));
+        register(registry, self.declaration(method_handler(this, shim)));
     }
 
     fn declaration(mut self, handler: Handler) -> Declaration {
@@ -142,8 +151,24 @@ impl Builder {
             output_schema: self.output.map(output_schema),
             options: self.options,
             handler,
+            plan: self.plan,
+            amounts: self.amounts,
         }
     }
+}
+
+/// The handler that calls a free function's `shim`.
+pub fn function_handler(shim: for<'a> fn(&mut Invocation<'a>) -> Started<'a>) -> Handler {
+    Box::new(shim)
+}
+
+/// The handler that calls a method's `shim` on `this`.
+pub fn method_handler<T: Shared>(
+    this: &Arc<T>,
+    shim: for<'a> fn(&Arc<T>, &mut Invocation<'a>) -> Started<'a>,
+) -> Handler {
+    let this = Arc::clone(this);
+    Box::new(move |call| shim(&this, call))
 }
 
 /// A description reads the same whichever line endings its file was checked out with.

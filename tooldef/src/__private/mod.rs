@@ -14,12 +14,13 @@ mod hint;
 mod kind;
 mod output;
 mod parameter;
+mod plan;
 mod traits;
 
 pub use std::clone::Clone;
 pub use std::convert::{From, identity};
 pub use std::option::Option::{self, None, Some};
-pub use std::primitive::{f64, str};
+pub use std::primitive::{f64, str, u64};
 pub use std::sync::Arc;
 pub use std::time::Duration;
 pub use std::vec::Vec;
@@ -27,16 +28,19 @@ pub use std::vec::Vec;
 pub use self::constants::{Names, require, require_text};
 pub use self::constraint::{bound, default, flatten, length, pattern, range};
 pub use self::declare::{ArgumentSpec, Builder, Function, Listed, Shared, Spec, running, strings};
+pub use self::declare::{function_handler, method_handler};
 pub use self::example::example;
 pub use self::hint::Hint;
 pub use self::kind::Probe;
 pub use self::output::{Borrowing, Owned, Returns, returned};
 pub use self::parameter::{Argument, ContextParameter, KeyParameter, state};
+pub use self::plan::{Planning, keep_plan};
 pub use self::traits::{Fallback, Traits};
 pub use crate::{Provides, Registry, Tools};
 pub use serde_json::Value;
 pub use tooldef_runtime::__private::{Execution, KeySource, compiled_schema};
 pub use tooldef_runtime::__private::{Invocation, Methods, Started, State};
+pub use tooldef_runtime::__private::{Outcome, PlanSlot, TransactionType};
 
 /// Makes each probe dereference to the next.
 macro_rules! fall_back {

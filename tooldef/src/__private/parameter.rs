@@ -67,7 +67,7 @@ impl ContextParameter for Context {
 #[diagnostic::on_unimplemented(
     message = "an `#[idempotency_key]` parameter cannot be a `&{Self}`",
     label = "expected `tooldef::IdempotencyKey`",
-    note = "to make a key from the model's arguments, name them in `#[tool(idempotency_key(...))]`"
+    note = "to make a key from the model's arguments, name them in `#[tool(idempotency_key = \"refund:{{order}}\")]`"
 )]
 pub trait KeyParameter {
     /// Borrows it from the call.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tooldef_ledger::Template;
 use tooldef_runtime::__private::{Execution, KeySource, Policy, compiled_schema};
 use tooldef_schema::walk;
 
@@ -11,6 +12,7 @@ use tooldef_schema::walk;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Entry {
+    /// Only format version 1 has it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) former_name: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -32,6 +34,14 @@ pub(super) struct Entry {
     pub(super) key_per_actor: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) forwards_key: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) resend_within_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) plan: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) transaction: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) spends: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) retention_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -56,7 +66,11 @@ pub(super) struct Entry {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Key {
-    Call,
+    #[serde(rename = "call")]
+    Bare,
+    /// Its template.
+    Named(String),
+    /// A named key of format version 1, which held the tool's name and these arguments.
     Arguments(Vec<String>),
 }
 
@@ -70,10 +84,7 @@ impl Entry {
         let options = policy.options;
         let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
         let mut entry = Self {
-            former_name: options
-                .former_name
-                .clone()
-                .filter(|name| name != tool.name()),
+            former_name: None,
             title: tool.title().map(str::to_owned),
             description: tool.description().to_owned(),
             read_only: options.read_only,
@@ -83,11 +94,21 @@ impl Entry {
             authorisers: policy.authorisers,
             idempotency_key: match &options.key {
                 KeySource::None => None,
-                KeySource::Call => Some(Key::Call),
-                KeySource::Arguments(names) => Some(Key::Arguments(names.clone())),
+                KeySource::Bare => Some(Key::Bare),
+                named => named
+                    .template()
+                    .map(|template| Key::Named(template.to_string())),
             },
             key_per_actor: options.key_per_actor,
             forwards_key: options.forwards_key,
+            resend_within_ms: options.resend_within.map(millis),
+            plan: policy.has_plan,
+            transaction: options.transaction.is_some(),
+            spends: policy
+                .amounts
+                .iter()
+                .map(|amount| amount.cap.clone())
+                .collect(),
             retention_ms: None,
             timeout_ms: (options.execution != Execution::Inline).then(|| millis(policy.timeout)),
             retries: policy.retries,
@@ -110,6 +131,7 @@ impl Entry {
         self.description = self.description.replace("\r\n", "\n");
         self.output_schema.take_if(|schema| schema.is_null());
         self.tags.sort();
+        self.spends.sort();
         if let Some(Key::Arguments(names)) = &mut self.idempotency_key {
             names.sort();
         }
@@ -131,9 +153,37 @@ impl Entry {
         }
     }
 
-    /// The name that goes into its keys and approvals.
-    pub(super) fn key_name<'a>(&'a self, name: &'a str) -> &'a str {
-        self.former_name.as_deref().unwrap_or(name)
+    /// Whether it names an operation, so that its keys outlast a renaming and its retention.
+    pub(super) fn has_named_key(&self) -> bool {
+        matches!(
+            self.idempotency_key,
+            Some(Key::Named(_) | Key::Arguments(_))
+        )
+    }
+
+    /// Whether `new` finds the records of this tool's named key. Each comes with its name.
+    pub(super) fn leaves_keys_to(&self, name: &str, (new_name, new): (&str, &Self)) -> bool {
+        let key_name = self.former_name.as_deref().unwrap_or(name);
+        match (&self.idempotency_key, &new.idempotency_key) {
+            (Some(Key::Named(old)), Some(Key::Named(new))) => old == new,
+            (Some(Key::Arguments(old)), Some(Key::Arguments(names))) => {
+                old == names && key_name == new.former_name.as_deref().unwrap_or(new_name)
+            }
+            (Some(Key::Arguments(old)), Some(Key::Named(template))) => {
+                let Ok(template) = template.parse::<Template>() else {
+                    return false;
+                };
+                let mut names = template.arguments().to_vec();
+                names.sort();
+                let has_its_name = match key_name.strip_suffix(template.name()) {
+                    Some("") => true,
+                    Some(prefix) if prefix.ends_with('_') && new_name.starts_with(prefix) => true,
+                    _ => key_name == new_name,
+                };
+                has_its_name && *old == names
+            }
+            _ => false,
+        }
     }
 
     /// Whether it says that it relies on a key, its own or the host's.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Entry, Manifest};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// Why a text is no manifest that this release can read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Manifest {
     /// The version is read first, since the rest of a newer file may look like anything.
     fn from_json(json: &Value) -> Result<Self, ManifestError> {
         match json["version"].as_u64() {
-            Some(VERSION) => {}
+            Some(1..=VERSION) => {}
             Some(version) if version > VERSION => {
                 return Err(ManifestError(format!(
                     "the manifest has format version {version}, which is newer than this \

@@ -5,7 +5,7 @@
 //! use tooldef::{Dispatcher, tool, tools};
 //!
 //! /// Refund an order.
-//! #[tool(name = "refund", idempotency_key(order))]
+//! #[tool(name = "refund", idempotency_key = "refund:{order}")]
 //! async fn keyed(order: u32) {}
 //!
 //! /// Refund an order.
@@ -71,27 +71,32 @@ impl Manifest {
     pub fn compare(&self, new: &Self) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut added = BTreeMap::from_iter(&new.tools);
-        let keyed_by = new.tools.iter().map(|(name, it)| (it.key_name(name), name));
-        let by_key_name = BTreeMap::from_iter(keyed_by);
-        // A tool's successor is the one that has its keys, and only failing that its namesake.
         let mut orphans = Vec::new();
         let mut pairs = Vec::new();
-        for old @ (name, entry) in &self.tools {
-            let heir = by_key_name.get(entry.key_name(name));
-            match heir.and_then(|heir| added.remove_entry(*heir)) {
-                Some(heir) => pairs.push((old, heir)),
+        for old @ (name, _) in &self.tools {
+            match added.remove_entry(name) {
+                Some(namesake) => pairs.push((old, namesake)),
                 None => orphans.push(old),
             }
         }
+        // A tool that has gone was renamed if a new one has its keys.
+        let mut heirs: Vec<_> = added.clone().into_iter().collect();
+        heirs.retain(|(_, entry)| entry.has_named_key());
         for old @ (name, entry) in orphans {
-            match added.remove_entry(name) {
-                Some(namesake) => pairs.push((old, namesake)),
-                None => policy::removed(&mut Report::new(name, &mut changes), name, entry),
+            let has_keys =
+                |&(new_name, new): &(&String, &Entry)| entry.leaves_keys_to(name, (new_name, new));
+            match heirs.iter().position(has_keys) {
+                Some(position) => {
+                    let heir = heirs.swap_remove(position);
+                    added.remove(heir.0);
+                    pairs.push((old, heir));
+                }
+                None => policy::removed(&mut Report::new(name, &mut changes), entry),
             }
         }
         for ((old_name, old), (new_name, new)) in pairs {
             let report = &mut Report::new(new_name, &mut changes);
-            policy::compare_names(report, (old_name, old), (new_name, new));
+            policy::compare_identity(report, (old_name, old), (new_name, new));
             policy::compare(report, old, new);
             signature::compare(report, old, new);
         }

@@ -1,5 +1,6 @@
 //! Grades the changes to a tool's name and policy.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::json;
@@ -10,12 +11,13 @@ use super::{Entry, Report};
 
 pub(super) const RUNS_AGAIN: &str = "so a call that has already run can run again";
 
-pub(super) fn removed(report: &mut Report<'_>, name: &str, old: &Entry) {
+const HOUR_MS: u64 = 60 * 60 * 1000;
+
+pub(super) fn removed(report: &mut Report<'_>, old: &Entry) {
     if old.is_keyed() {
-        let key_name = old.key_name(name);
         let clause = format!(
-            "it was removed or renamed. Under a new name its keys are lost, {RUNS_AGAIN}; \
-             keep them with `former_name = \"{key_name}\"`"
+            "it was removed or renamed, and no new tool has its named key. Under another key its records \
+             are not found, {RUNS_AGAIN}"
         );
         report.add(Unsafe, clause);
     } else {
@@ -26,29 +28,54 @@ pub(super) fn removed(report: &mut Report<'_>, name: &str, old: &Entry) {
     }
 }
 
-pub(super) fn compare_names(
+/// Grades a change of the tool's name or of its key.
+pub(super) fn compare_identity(
     report: &mut Report<'_>,
     (old_name, old): (&str, &Entry),
     (new_name, new): (&str, &Entry),
 ) {
     if old_name != new_name {
         let clause = format!(
-            "it was renamed from `{old_name}`. Its keys and approvals carry on, but a new call by \
-             that name does not reach it"
+            "it was renamed from `{old_name}`. Its keys carry on, but its open approvals do not, and a \
+             call by that name does not reach it"
         );
         report.add(Breaking, clause);
     }
-    let key_name = old.key_name(old_name);
-    if key_name != new.key_name(new_name) {
-        let (severity, consequence) = if old.is_keyed() {
-            (Unsafe, RUNS_AGAIN)
-        } else {
-            (Breaking, "so open approvals and the host's keys are lost")
-        };
-        let clause =
-            format!("its former name changed, {consequence}; keep `former_name = \"{key_name}\"`");
-        report.add(severity, clause);
-    }
+    let (severity, clause) = match (&old.idempotency_key, &new.idempotency_key) {
+        _ if old.leaves_keys_to(old_name, (new_name, new)) => return,
+        (None, None) | (Some(Key::Bare), Some(Key::Bare)) => match &old.former_name {
+            Some(name) if old.is_keyed() && old.former_name != new.former_name => (
+                Unsafe,
+                format!("its records under the name `{name}` are not found, {RUNS_AGAIN}"),
+            ),
+            _ => return,
+        },
+        (Some(old), None) => (Unsafe, format!("{} was removed, {RUNS_AGAIN}", option(old))),
+        (Some(old), Some(new)) => (
+            Unsafe,
+            format!("{} became {}, {RUNS_AGAIN}", option(old), option(new)),
+        ),
+        (None, Some(Key::Bare)) => {
+            let consequence = "so the same call runs only once in a conversation";
+            (
+                Compatible,
+                format!("`idempotency_key` was added, {consequence}"),
+            )
+        }
+        // The operation takes the place of the host's key, on which the tool relied.
+        (None, Some(key)) if old.is_keyed() => (
+            Unsafe,
+            format!("{} replaces the host's key, {RUNS_AGAIN}", option(key)),
+        ),
+        (None, Some(key)) => {
+            let consequence = "so a second call with the same key is replayed or refused";
+            (
+                Breaking,
+                format!("{} was added, {consequence}", option(key)),
+            )
+        }
+    };
+    report.add(severity, clause);
 }
 
 pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
@@ -102,38 +129,6 @@ pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
 }
 
 fn compare_keys(report: &mut Report<'_>, old: &Entry, new: &Entry) {
-    match (&old.idempotency_key, &new.idempotency_key) {
-        (Some(old), None) => {
-            report.add(Unsafe, format!("{} was removed, {RUNS_AGAIN}", option(old)));
-        }
-        (Some(old), Some(new)) if old != new => {
-            report.add(
-                Unsafe,
-                format!("{} became {}, {RUNS_AGAIN}", option(old), option(new)),
-            );
-        }
-        (None, Some(Key::Call)) => {
-            report.add(
-                Compatible,
-                "`idempotency_key` was added, so a repeat gets the first answer",
-            );
-        }
-        // The arguments take the place of the host's key, on which the tool relied.
-        (None, Some(key)) if old.is_keyed() => {
-            report.add(
-                Unsafe,
-                format!("{} replaces the host's key, {RUNS_AGAIN}", option(key)),
-            );
-        }
-        (None, Some(key)) => {
-            let consequence = "so a second call with the same key is replayed or refused";
-            report.add(
-                Breaking,
-                format!("{} was added, {consequence}", option(key)),
-            );
-        }
-        _ => {}
-    }
     let per_actor = if old.is_keyed() {
         (Unsafe, RUNS_AGAIN)
     } else {
@@ -147,6 +142,23 @@ fn compare_keys(report: &mut Report<'_>, old: &Entry, new: &Entry) {
         per_actor,
         (Unsafe, RUNS_AGAIN),
     );
+    if old.resend_within_ms != new.resend_within_ms {
+        let [before, now] = [old, new].map(|entry| entry.resend_within_ms.unwrap_or(HOUR_MS));
+        let clause = format!(
+            "`resend_within` went from {} to {}",
+            time(Some(before)),
+            time(Some(now))
+        );
+        if now > before {
+            report.add(
+                Unsafe,
+                clause + ", so a call may be resent after the service has forgotten its key",
+            );
+        } else {
+            report.add(Compatible, clause);
+        }
+    }
+    let keys_expire = !new.has_named_key();
     if let (Some(old), Some(new)) = (old.retention_ms, new.retention_ms)
         && old != new
     {
@@ -155,7 +167,7 @@ fn compare_keys(report: &mut Report<'_>, old: &Entry, new: &Entry) {
             time(Some(old)),
             time(Some(new))
         );
-        if new < old {
+        if new < old && keys_expire {
             report.add(Unsafe, clause + ", so a late repeat can run again");
         } else {
             report.add(Compatible, clause);
@@ -216,6 +228,32 @@ fn compare_guards(report: &mut Report<'_>, old: &Entry, new: &Entry) {
         (Compatible, "so a host may now ask before it runs"),
         (Unsafe, "so a host that asked first may now run it unasked"),
     );
+    switch(
+        report,
+        "#[plan]",
+        (old.plan, new.plan),
+        (Breaking, "so a call that ran may now be rejected or held"),
+        (Unsafe, "so a call that was rejected or held may now run"),
+    );
+    switch(
+        report,
+        "#[transaction]",
+        (old.transaction, new.transaction),
+        (Compatible, "so a call that fails is rolled back"),
+        (
+            Unsafe,
+            "so a call that fails may now leave half of its writes",
+        ),
+    );
+    for cap in BTreeSet::from_iter(old.spends.iter().chain(&new.spends)) {
+        switch(
+            report,
+            &format!("spends({cap})"),
+            (old.spends.contains(cap), new.spends.contains(cap)),
+            (Breaking, "so a call that ran may now be denied"),
+            (Unsafe, "so that cap no longer bounds it"),
+        );
+    }
     let clause = format!(
         "its authorisers went from {} to {}",
         old.authorisers, new.authorisers
@@ -245,7 +283,8 @@ fn switch(
 
 fn option(key: &Key) -> String {
     match key {
-        Key::Call => "`idempotency_key`".into(),
+        Key::Bare => "`idempotency_key`".into(),
+        Key::Named(template) => format!("`idempotency_key = {template:?}`"),
         Key::Arguments(names) => format!("`idempotency_key({})`", names.join(", ")),
     }
 }

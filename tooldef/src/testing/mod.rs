@@ -14,7 +14,6 @@ mod assertions;
 mod context;
 mod error;
 mod model;
-mod store;
 mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,7 +22,7 @@ pub use assertions::{assert_manifest, assert_sendable};
 pub use context::TestContext;
 pub use error::ErrorView;
 pub use model::{ScriptedModel, Step};
-pub use store::{Fault, FaultyStore};
+pub use tooldef_ledger::store::{Fault, FaultyStore};
 
 /// A test that has failed already should not fail again on a poisoned lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

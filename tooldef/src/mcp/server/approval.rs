@@ -1,4 +1,4 @@
-//! Asks a person, through the client, about a call that needs approval.
+//! Asks the caller, through their client, to confirm a call.
 //!
 //! Before 2026-07-28, the server sends the question as a request and waits for the answer. Since
 //! then a server cannot send requests, so it returns the question, with the pending call sealed in
@@ -142,7 +142,11 @@ async fn dispatch_answer<S>(
     let answered = question::approve_or_refuse(pending, answer, call.session.actor());
     let tool = target(&dispatcher, call.session, &answered);
     let envelope = call.dispatch(&dispatcher, answered).await;
-    call.answer(tool, &envelope)
+    match envelope.pending() {
+        // The plan has changed, or there is a new reason.
+        Some(pending) if !pending.is_review() => Box::pin(ask(call, pending)).await,
+        _ => call.answer(tool, &envelope),
+    }
 }
 
 async fn fail_unanswered<S>(call: &CallRequest<'_, S>, pending: &PendingCall, why: &str) -> Answer {

@@ -59,8 +59,9 @@ pub(super) async fn serve<S>(
         }
         let envelope = request.dispatch(&dispatcher, call).await;
         match envelope.pending() {
-            Some(pending) => approval::ask(&request, pending).await,
-            None => request.answer(tool, &envelope),
+            // A review waits at the desk, since the caller may not approve their own call.
+            Some(pending) if !pending.is_review() => approval::ask(&request, pending).await,
+            _ => request.answer(tool, &envelope),
         }
     };
     let answer = answer.instrument(span.clone()).await;

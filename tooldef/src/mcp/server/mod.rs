@@ -172,6 +172,7 @@ impl<S: Send + Sync + 'static> Server<S> {
     ///
     /// As [`serve_streams`](Self::serve_streams).
     pub async fn serve_stdio(self, session: Session<S>) -> io::Result<()> {
+        self.check(&session)?;
         let (input, output) = standard_streams::take()?;
         let write = |outgoing| standard_streams::write_on_a_thread(outgoing, output);
         stream::serve(self, session, input, write).await
@@ -188,8 +189,15 @@ impl<S: Send + Sync + 'static> Server<S> {
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
+        self.check(&session)?;
         let write = |outgoing| stream::write(outgoing, output);
         stream::serve(self, session, input, write).await
+    }
+
+    /// Fails at once for a session in which every call of some keyed or capped tool would be refused.
+    fn check(&self, session: &Session<S>) -> io::Result<()> {
+        tooldef_runtime::__private::check_session(&self.tools.current(), session)
+            .map_err(|advice| io::Error::new(io::ErrorKind::InvalidInput, advice))
     }
 
     /// The tools as a transport serves them, which stop when this server is told to.

@@ -22,6 +22,10 @@ pub(super) fn form(pending: &PendingCall) -> Option<ElicitRequestParams> {
             quote(&reason.as_str().into(), &mut message);
         }
     }
+    if let Some(plan) = pending.plan() {
+        message.push_str("\nThis is what it will do:\n\n");
+        quote(plan, &mut message);
+    }
     // The arguments come last, so that nothing in them can pose as what follows.
     message.push_str("\nThe rest of this message is its arguments, which the model wrote:\n\n");
     quote(pending.arguments(), &mut message);
