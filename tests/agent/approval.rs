@@ -11,8 +11,8 @@ use crate::script::{Log, calls, dispatcher, dispatcher_on, note, outcomes, pay, 
 use crate::wire::{WIRES, Wire};
 
 const CALLS: [(&str, &str, &str); 3] = [
-    ("a", "pay", r#"{"to":"x"}"#),
     ("b", "note", "{}"),
+    ("a", "pay", r#"{"to":"x"}"#),
     ("", "pay", r#"{"to":"y"}"#),
 ];
 
@@ -37,16 +37,12 @@ async fn after_a_restart_only_the_approved_calls_run() {
 
         let agent = agent(Step::text("Done."));
         let after = session();
-        let run = agent.resume(&after, &suspended, |call| {
-            if call.arguments()["to"] == "y" {
-                Verdict::Approve
-            } else {
-                Verdict::Refuse("Not today".into())
-            }
-        });
+        let run = agent.resume(&after, &suspended, |_| Verdict::Approve).await;
+        let suspended = stored(&run.unwrap());
+        let run = agent.resume(&after, &suspended, |_| Verdict::Refuse("Not today".into()));
         let run = run.await.unwrap();
         assert_eq!((run.answer(), run.rounds()), (Some("Done."), 2));
-        assert_eq!(after.state().lines(), ["pay y"]);
+        assert_eq!(after.state().lines(), ["pay x"]);
         let history = json!(run.history()).to_string();
         for kept in ["Not today", "paid", "UE5H", &u128::MAX.to_string()] {
             assert_eq!(history.matches(kept).count(), 1, "{wire:?}: {history}");
@@ -63,13 +59,12 @@ async fn calls_can_be_decided_one_at_a_time_and_only_once() {
     let run = agent.ask(&session, "Go.").await;
     assert_eq!(
         outcomes(run.history()),
-        ["approval_required", "ok", "approval_required"]
+        ["ok", "approval_required", "unavailable"]
     );
     let first = stored(&run);
 
-    let mut verdicts = [Verdict::Approve, Verdict::Wait].into_iter();
     let run = agent
-        .resume(&session, &first, |_| verdicts.next().unwrap())
+        .resume(&session, &first, |_| Verdict::Approve)
         .await
         .unwrap();
     assert_eq!(outcomes(run.history()), ["ok", "ok", "approval_required"]);
@@ -92,7 +87,7 @@ async fn calls_can_be_decided_one_at_a_time_and_only_once() {
         .resume(&session, &first, |_| Verdict::Approve)
         .await
         .unwrap();
-    assert_eq!(outcomes(run.history()), ["denied", "ok", "denied"]);
+    assert_eq!(outcomes(run.history()), ["ok", "denied", "unavailable"]);
     assert_eq!(session.state().lines(), ["note", "pay x", "pay y"]);
 }
 
@@ -123,7 +118,7 @@ fn the_stored_format_is_pinned() {
 
 #[tokio::test]
 async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
-    let model = script(Wire::Chat, &[calls(&CALLS), Step::text("Done.")]);
+    let model = script(Wire::Chat, &[calls(&CALLS[..2]), Step::text("Done.")]);
     let agent = Agent::new(&model, dispatcher());
     let own = session().with_scope("tenant-1");
     let suspended = stored(&agent.ask(&own, "Go.").await);
@@ -134,7 +129,7 @@ async fn a_resume_in_another_scope_is_an_error_and_spends_nothing() {
     }
     assert_eq!(model.histories().len(), 1);
     let run = agent.resume(&own, &suspended, |_| Verdict::Approve).await;
-    assert_eq!(outcomes(run.unwrap().history()), ["ok"; 3]);
+    assert_eq!(outcomes(run.unwrap().history()), ["ok"; 2]);
 }
 
 #[tokio::test]
@@ -164,7 +159,7 @@ async fn a_resume_with_another_provider_is_an_error_and_runs_nothing() {
 
 #[tokio::test]
 async fn a_message_that_arrives_meanwhile_follows_the_results() {
-    let replies = [calls(&CALLS), Step::text("Done.")];
+    let replies = [calls(&CALLS[..2]), Step::text("Done.")];
     let agent = Agent::new(script(Wire::Chat, &replies), dispatcher());
     let session = session();
     let mut suspended = stored(&agent.ask(&session, "Go.").await);
@@ -177,15 +172,15 @@ async fn a_message_that_arrives_meanwhile_follows_the_results() {
         .resume(&session, &suspended, |_| Verdict::Approve)
         .await;
     let history = run.unwrap().into_parts().1;
-    assert_eq!(outcomes(&history), ["ok"; 3]);
-    // The question, the calls, three results and a picture stand before it.
-    assert_eq!((history.len(), &history[6]), (8, &message));
+    assert_eq!(outcomes(&history), ["ok"; 2]);
+    // The question, the calls, two results and a picture stand before it.
+    assert_eq!((history.len(), &history[5]), (7, &message));
 }
 
 #[tokio::test]
 async fn a_second_resume_replays_a_keyed_call() {
     /// Refund an order.
-    #[tool(approval, idempotency_key(order))]
+    #[tool(approval, idempotency_key = "refund:{order}")]
     async fn refund(#[state] log: &Log, order: u8) -> u8 {
         log.add("refund");
         order
@@ -193,9 +188,9 @@ async fn a_second_resume_replays_a_keyed_call() {
 
     let step = calls(&[("a", "refund", r#"{"order":7}"#)]);
     let replies = [step, Step::text("Done."), Step::text("Done.")];
-    let tools = Dispatcher::builder(tools![refund]).build().unwrap();
-    let agent = Agent::new(script(Wire::Chat, &replies), tools);
-    let session = session();
+    let tools = Dispatcher::builder(tools![refund]).store(Arc::new(MemoryStore::new()));
+    let agent = Agent::new(script(Wire::Chat, &replies), tools.build().unwrap());
+    let session = session().with_scope("shop");
     let suspended = stored(&agent.ask(&session, "Go.").await);
     for _ in 0..2 {
         let run = agent
@@ -225,15 +220,11 @@ async fn a_run_resumes_for_its_own_actor_and_a_verdict_names_who_gave_it() {
     let resumed = agent.resume(&other, &suspended, |_| Verdict::Approve).await;
     assert!(resumed.unwrap_err().to_string().contains("with_actor"));
 
-    let run = agent.resume(&own, &suspended, |call| {
-        if call.arguments()["to"] == "x" {
-            Verdict::ApproveAs("manager".into())
-        } else {
-            Verdict::RefuseAs {
-                approver: "auditor".into(),
-                reason: "Not today".into(),
-            }
-        }
+    let run = agent.resume(&own, &suspended, |_| Verdict::ApproveAs("manager".into()));
+    let suspended = stored(&run.await.unwrap());
+    let run = agent.resume(&own, &suspended, |_| Verdict::RefuseAs {
+        approver: "auditor".into(),
+        reason: "Not today".into(),
     });
     let history = run.await.unwrap().into_parts().1;
     assert_eq!(outcomes(&history), ["ok", "ok", "denied"]);

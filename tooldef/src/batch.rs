@@ -111,7 +111,11 @@ impl Batch {
                 continue;
             }
             envelopes.extend(join_all(std::mem::take(&mut overlapping)).await);
-            if let (Some(tool), Some(obstacle)) = (write, &obstacle) {
+            // In a cancelled session the call runs in no case, and `cancelled` says so better.
+            let is_cancelled = session
+                .cancellation()
+                .is_some_and(|token| token.is_cancelled());
+            if let (Some(tool), Some(obstacle), false) = (write, &obstacle, is_cancelled) {
                 let name = tool.name();
                 let sentence = format!(
                     "`{name}` was not run, because {obstacle}. Send it again once that has ended"

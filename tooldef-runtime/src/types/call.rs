@@ -157,9 +157,11 @@ pub fn malformed(call: ToolCall, sentence: String) -> ToolCall {
     call.edit(|call| call.refusal = Some(Refusal::Malformed(sentence)))
 }
 
-/// Makes `call` give `unavailable`, with `sentence` for the model.
+/// Makes `call` give `unavailable`, with `sentence` for the model, unless it is refused already.
 pub fn postponed(call: ToolCall, sentence: String) -> ToolCall {
-    call.edit(|call| call.refusal = Some(Refusal::Postponed(sentence)))
+    call.edit(|call| {
+        call.refusal.get_or_insert(Refusal::Postponed(sentence));
+    })
 }
 
 impl fmt::Debug for ToolCall {

@@ -8,10 +8,12 @@ use serde_json::Value;
 use tooldef_runtime::__private::{malformed, target, unwrapped};
 
 use super::rounds::{Rounds, Step};
-use super::suspended::Slot;
+use super::suspended::{Queued, Slot};
 use super::{Ending, Event, Model, Suspended};
 use crate::provider::{Answer, Call, Stop, ToolChoice, Turn};
-use crate::{Dispatcher, Envelope, Session, ToolCall, ToolDefinition};
+use crate::{
+    Arguments, Dispatcher, Effect, Envelope, ErrorKind, Session, ToolCall, ToolDefinition,
+};
 
 impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
     pub(super) async fn answer(&mut self, turn: &Turn, choice: ToolChoice) -> Step<M> {
@@ -20,9 +22,18 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
         let submitted_to = self
             .final_answer
             .filter(|tool| tool.is_given_by(&calls, &choice));
+        let mut slots = Vec::new();
+        for call in turn.calls() {
+            slots.push(Slot {
+                answer: Answer::missing(call),
+                pending: None,
+                queued: None,
+            });
+        }
         let envelopes = if let Some(tool) = submitted_to {
             let calls = calls.into_iter().enumerate().collect();
-            self.dispatch(tool.dispatcher, &tool.session, calls).await
+            self.fill(&mut slots, tool.dispatcher, &tool.session, calls)
+                .await
         } else {
             calls = calls
                 .into_iter()
@@ -35,15 +46,9 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
                 self.retried_choice = Some(tool.demand());
             }
             let calls = calls.into_iter().enumerate().collect();
-            self.dispatch(&dispatcher, &self.session, calls).await
+            self.fill(&mut slots, &dispatcher, &self.session, calls)
+                .await
         };
-        let mut slots = Vec::new();
-        for (call, envelope) in turn.calls().iter().zip(&envelopes) {
-            slots.push(Slot {
-                answer: Answer::new(self.agent.provider(), call, envelope),
-                pending: envelope.pending().cloned(),
-            });
-        }
         self.append(slots, Vec::new())?;
         if let (Some(tool), [call], [envelope]) = (submitted_to, turn.calls(), &envelopes[..])
             && envelope.is_ok()
@@ -87,8 +92,40 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
         }
     }
 
+    /// Dispatches `calls` as a batch, and puts what came of each into its slot.
+    pub(super) async fn fill<T>(
+        &self,
+        slots: &mut [Slot],
+        dispatcher: &Dispatcher<T>,
+        session: &Session<T>,
+        calls: Vec<(usize, ToolCall)>,
+    ) -> Vec<Envelope> {
+        let envelopes = self.dispatch(dispatcher, session, calls.clone()).await;
+        let mut held_write = None;
+        for ((index, call), envelope) in calls.iter().zip(&envelopes) {
+            let slot = &mut slots[*index];
+            slot.answer.fill(self.agent.provider(), envelope);
+            slot.pending = envelope.pending().cloned();
+            if target(dispatcher, session, call).is_none_or(ToolDefinition::is_read_only) {
+                continue;
+            }
+            if slot.pending.is_some() {
+                held_write = Some(*index);
+            } else if let (Some(after), Arguments::Text(arguments)) = (held_write, call.arguments())
+                && is_untried(envelope)
+            {
+                slot.queued = Some(Queued {
+                    after,
+                    id: call.id().map(str::to_owned),
+                    arguments: arguments.clone(),
+                });
+            }
+        }
+        envelopes
+    }
+
     /// A halt cancels the calls instead of dropping them, so that each still gets its envelope.
-    pub(super) async fn dispatch<T>(
+    async fn dispatch<T>(
         &self,
         dispatcher: &Dispatcher<T>,
         session: &Session<T>,
@@ -150,6 +187,13 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
         self.history.extend(later);
         step
     }
+}
+
+/// Whether the call was put off before its body began, by its batch or because the store is away.
+pub(super) fn is_untried(envelope: &Envelope) -> bool {
+    envelope.kind() == Some(ErrorKind::Unavailable)
+        && envelope.effect() == Some(Effect::None)
+        && envelope.attempts() == 0
 }
 
 /// Refuses a call that the round's choice forbids, since not every provider holds its model to it.

@@ -202,14 +202,21 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
     }
 
     /// Goes on after a pause for approval, with the verdict that `decide` gives on each pending
-    /// call. The turn's other calls keep their results and do not run again.
+    /// call. If people answer at the [desk](crate::Desk), give [`Verdict::Wait`] for all.
     ///
-    /// The agent must have the same store as the one that paused.
+    /// The writes that waited behind a held one run in order once it has succeeded. If it is denied
+    /// or fails, they do not run, and the model is told. The turn's other calls keep their results.
+    /// A call that is held again, or that cannot begin because the store is away, suspends the run
+    /// again with a new state.
+    ///
+    /// The agent must have the same store as the one that paused. The rounds and tokens before the
+    /// pause count towards the limits, and the deadline starts afresh.
     ///
     /// # Errors
     ///
-    /// `session` has another id, scope or actor than the one that paused, or the agent another
-    /// provider. Nothing has run.
+    /// `session` has another id, scope or actor than the one that paused, the agent has another
+    /// provider, or a [review](PendingCall::is_review) is approved by its actor or by nobody in
+    /// particular. Nothing has run.
     pub async fn resume(
         &self,
         session: &Session<S>,

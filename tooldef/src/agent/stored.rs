@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Suspended;
-use super::suspended::Slot;
+use super::suspended::{Queued, Slot};
 use crate::provider::{Answer, Usage};
 use crate::{Media, MediaKind, PendingCall};
 
@@ -37,6 +37,8 @@ struct StoredCall {
     envelope: String,
     media: Vec<StoredMedia>,
     pending: Option<PendingCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queued: Option<Queued>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,6 +103,7 @@ impl StoredCall {
             envelope: answer.json,
             media: answer.media.iter().map(StoredMedia::new).collect(),
             pending: slot.pending,
+            queued: slot.queued,
         }
     }
 
@@ -116,6 +119,7 @@ impl StoredCall {
         Ok(Slot {
             answer,
             pending: self.pending,
+            queued: self.queued,
         })
     }
 }

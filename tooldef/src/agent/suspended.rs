@@ -31,10 +31,22 @@ pub struct Suspended {
 pub(super) struct Slot {
     pub(super) answer: Answer,
     pub(super) pending: Option<PendingCall>,
+    pub(super) queued: Option<Queued>,
+}
+
+/// A write that has not run, because an earlier one of its turn is held.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Queued {
+    /// The place of the held write in the turn.
+    pub(super) after: usize,
+    /// The provider's own id. The one in the history may be made up.
+    pub(super) id: Option<String>,
+    pub(super) arguments: String,
 }
 
 impl Suspended {
-    /// The calls to put before a person, in order.
+    /// The calls to put before a person, in order. A write that only waits behind one of them is
+    /// not among them.
     pub fn pending(&self) -> impl Iterator<Item = &PendingCall> {
         self.slots.iter().filter_map(|slot| slot.pending.as_ref())
     }

@@ -20,7 +20,7 @@ impl Answer {
         answer
     }
 
-    pub(super) fn missing(call: &Call) -> Self {
+    pub(crate) fn missing(call: &Call) -> Self {
         let json = concat!(
             r#"{"ok":false,"value":null,"error":"No result was recorded for this call.","#,
             r#""detail":{"kind":"outcome_unknown","effect":"possible"}}"#
