@@ -7,14 +7,8 @@ use tooldef::agent::Model;
 use tooldef::provider::{OpenAiChat, Prompt, Provider, Turn};
 use tooldef::testing::{ScriptedModel, Step};
 
-/// Knows two commands, and repeats a tool's result as its answer.
-pub struct StandIn(OpenAiChat);
-
-impl Default for StandIn {
-    fn default() -> Self {
-        Self(OpenAiChat::new())
-    }
-}
+/// Knows three commands, and repeats a tool's result as its answer.
+pub struct StandIn(pub OpenAiChat);
 
 impl Model for StandIn {
     type Error = io::Error;
@@ -41,10 +35,12 @@ fn reply_to(message: &Value) -> Step {
     }
     match text.split_whitespace().collect::<Vec<_>>()[..] {
         ["orders"] => Step::call("list_orders", json!({})),
-        ["refund", amount, "of", order, "to", account] => Step::call(
-            "refund",
-            json!({"order": order, "amount": amount, "account": account}),
-        ),
-        _ => Step::text("Say `orders`, or `refund AMOUNT of ORDER to IBAN`."),
+        ["reship", order] => Step::call("reship", json!({"order": order})),
+        ["refund", cents, "of", order, "because", ref why @ ..] => {
+            let cents = cents.parse::<Value>().unwrap_or_default();
+            let arguments = json!({"order": order, "cents": cents, "why": why.join(" ")});
+            Step::call("refund", arguments)
+        }
+        _ => Step::text("Say `orders`, `refund CENTS of ORDER because WHY`, or `reship ORDER`."),
     }
 }

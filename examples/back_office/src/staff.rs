@@ -1,9 +1,11 @@
-//! Who is calling. Put your own sign-in here: in this one, a name is its own bearer token.
+//! Who is calling. Put your own sign-in here: in this one, any password will do.
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
-use axum::http::header::AUTHORIZATION;
+use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 #[derive(Clone, Copy)]
 pub struct Staff {
@@ -29,13 +31,24 @@ impl Staff {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Staff {
-    type Rejection = StatusCode;
+fn sign_in(request: &Parts) -> Option<Staff> {
+    let header = request.headers.get(AUTHORIZATION)?.to_str().ok()?;
+    let pair = BASE64_STANDARD
+        .decode(header.strip_prefix("Basic ")?)
+        .ok()?;
+    let (name, _password) = str::from_utf8(&pair).ok()?.split_once(':')?;
+    Staff::named(name)
+}
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, StatusCode> {
-        let header = parts.headers.get(AUTHORIZATION);
-        let token = header.and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
-        token.and_then(Self::named).ok_or(StatusCode::UNAUTHORIZED)
+impl<S: Sync> FromRequestParts<S> for Staff {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Response> {
+        let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="back office""#)];
+        match sign_in(parts) {
+            Some(staff) => Ok(staff),
+            None => Err((StatusCode::UNAUTHORIZED, challenge).into_response()),
+        }
     }
 }
 
@@ -43,14 +56,14 @@ impl<S: Sync> FromRequestParts<S> for Staff {
 pub struct Manager(pub Staff);
 
 impl<S: Sync> FromRequestParts<S> for Manager {
-    type Rejection = StatusCode;
+    type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, StatusCode> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
         let staff = Staff::from_request_parts(parts, state).await?;
         if staff.is_manager {
             Ok(Self(staff))
         } else {
-            Err(StatusCode::FORBIDDEN)
+            Err((StatusCode::FORBIDDEN, "This is for managers.").into_response())
         }
     }
 }

@@ -1,80 +1,130 @@
-//! What the model can do. Every query names the session's tenant.
+//! What the model can do. It reaches an order only through a query that names the session's tenant.
 
-use rusqlite::OptionalExtension;
-use rust_decimal::Decimal;
+use std::io;
+
 use schemars::JsonSchema;
 use serde::Serialize;
-use tooldef::{IdempotencyKey, ToolError, tool};
-use uuid::Uuid;
+use sqlx::SqliteConnection;
+use tooldef::{Plan, ToolError, tool};
 
-use crate::{Desk, Error};
+use crate::Shop;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Order {
-    pub id: Uuid,
-    pub item: String,
-    pub price: Decimal,
-    pub refunded: Option<Decimal>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Receipt {
-    pub order: Uuid,
-    pub amount: Decimal,
+    id: String,
+    item: String,
+    cents: u32,
+    refunded_cents: u32,
 }
 
 /// List the shop's orders, with what has been refunded of each.
 #[tool(read_only)]
-pub async fn list_orders(#[state] desk: &Desk) -> Result<Vec<Order>, ToolError> {
-    let tenant = desk.tenant;
-    let orders = desk.database.run(move |connection| {
-        let mut select = connection.prepare(
-            "SELECT id, item, price, amount FROM orders LEFT JOIN refunds ON order_id = id
-             WHERE tenant = ?1 ORDER BY id",
-        )?;
-        select.query_and_then([tenant], read_order)?.collect()
-    });
-    Ok(orders.await?)
+pub async fn list_orders(#[state] shop: &Shop) -> sqlx::Result<Vec<Order>> {
+    let select = sqlx::query_as(
+        "SELECT id, item, cents, (SELECT coalesce(sum(cents), 0) FROM refunds WHERE order_id = id)
+         FROM orders WHERE tenant = ? ORDER BY id",
+    );
+    let rows = select.bind(shop.tenant).fetch_all(&shop.pool).await?;
+    let orders = rows
+        .into_iter()
+        .map(|(id, item, cents, refunded_cents)| Order {
+            id,
+            item,
+            cents,
+            refunded_cents,
+        });
+    Ok(orders.collect())
 }
 
-fn read_order(row: &rusqlite::Row) -> Result<Order, Error> {
-    let refunded: Option<String> = row.get("amount")?;
-    Ok(Order {
-        id: row.get::<_, String>("id")?.parse()?,
-        item: row.get("item")?,
-        price: row.get::<_, String>("price")?.parse()?,
-        refunded: refunded.map(|amount| amount.parse()).transpose()?,
-    })
+/// What a refund will do. It is what a manager approves, and then the receipt.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Refund {
+    order: String,
+    item: String,
+    cents: u32,
+    card: String,
 }
 
-/// Pay some or all of an order's price back. An order can be refunded once.
-#[tool(destructive, idempotency_key = "refund:{order}")]
+/// Pay some or all of an order's price back to its card. An order can be refunded once.
+#[tool(destructive, idempotency_key = "refund:{order}", spends(refunded_cents = u64::from(cents)))]
 pub async fn refund(
-    #[state] desk: &Desk,
-    #[idempotency_key] key: &IdempotencyKey,
-    order: Uuid,
-    /// In euros.
-    #[arg(range(min = 0.01, max = 5000))]
-    amount: Decimal,
-    /// The IBAN to pay to.
-    #[arg(sensitive, pattern = "^[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}$")]
-    account: String,
-) -> Result<Receipt, ToolError> {
-    let key = key.to_string();
-    let paid = desk.database.run(move |connection| {
-        // This row stands for the payment. It holds the key, so a call that is sent again after a
-        // crash finds the row, pays nothing, and answers with what the first call did.
-        connection.execute(
-            "INSERT INTO refunds VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING",
-            (&key, order.to_string(), amount.to_string(), account),
-        )?;
-        let select = "SELECT amount FROM refunds WHERE key = ?1";
-        let paid = connection.query_row(select, [&key], |row| row.get::<_, String>(0));
-        Ok(paid.optional()?.map(|paid| paid.parse()).transpose()?)
-    });
-    match paid.await? {
-        Some(amount) => Ok(Receipt { order, amount }),
-        // Other arguments make another key. The store refuses them for a day, and the table for good.
-        None => Err(ToolError::new("that order has already been refunded").no_effect()),
+    #[state] shop: &Shop,
+    #[transaction] db: &mut SqliteConnection,
+    order: &str,
+    #[arg(range(min = 1))] cents: u32,
+    /// What the customer gave as the reason.
+    #[arg(length(max = 500))]
+    why: &str,
+    #[plan(plan_refund(db, shop.tenant, order, cents).await)] refund: &Refund,
+) -> sqlx::Result<Refund> {
+    // This row is the payment. It is committed with the key, the approval and the spending.
+    sqlx::query("INSERT INTO refunds VALUES (?, ?, ?, ?)")
+        .bind(&refund.order)
+        .bind(refund.cents)
+        .bind(&refund.card)
+        .bind(why)
+        .execute(db)
+        .await?;
+    Ok(refund.clone())
+}
+
+async fn plan_refund(
+    db: &mut SqliteConnection,
+    tenant: &str,
+    order: &str,
+    cents: u32,
+) -> Result<Plan<Refund>, ToolError> {
+    let (item, price, card) = find(db, tenant, order).await?;
+    if cents > price {
+        return Err(ToolError::new(format!("the order cost only {price} cents")));
     }
+    let order = order.to_owned();
+    let plan = Plan::new(Refund {
+        order,
+        item,
+        cents,
+        card,
+    });
+    if cents > 10_000 {
+        return Ok(plan.hold("it is more than 100.00"));
+    }
+    Ok(plan)
+}
+
+/// An order's item, price and card. Another tenant's order is answered as one that does not exist.
+async fn find(
+    db: impl sqlx::SqliteExecutor<'_>,
+    tenant: &str,
+    order: &str,
+) -> Result<(String, u32, String), ToolError> {
+    let select = sqlx::query_as("SELECT item, cents, card FROM orders WHERE tenant = ? AND id = ?");
+    let found = select.bind(tenant).bind(order).fetch_optional(db).await;
+    Ok(found
+        .map_err(ToolError::internal)?
+        .ok_or("there is no such order")?)
+}
+
+#[derive(Serialize)]
+pub struct Parcel {
+    item: String,
+}
+
+/// Have the courier bring a replacement for an order. An order can be replaced once.
+#[tool(idempotency_key = "reship:{order}")]
+pub async fn reship(
+    #[state] shop: &Shop,
+    order: &str,
+    #[plan(plan_parcel(shop, order).await)] parcel: &Parcel,
+) -> io::Result<()> {
+    // No transaction reaches a courier. This stand-in hangs up on lamps, to show an unknown outcome.
+    tracing::info!(order, item = parcel.item, "the courier is booked");
+    if parcel.item == "lamp" {
+        return Err(io::ErrorKind::ConnectionReset.into());
+    }
+    Ok(())
+}
+
+async fn plan_parcel(shop: &Shop, order: &str) -> Result<Plan<Parcel>, ToolError> {
+    let (item, ..) = find(&shop.pool, shop.tenant, order).await?;
+    Ok(Plan::new(Parcel { item }))
 }

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use reqwest::{Client, Response, StatusCode};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-const DESK: &str = "11111111-1111-4111-8111-111111111111";
-const IBAN: &str = "GB33BUKB20201555555555";
+const LARGE_REFUND: &str = "refund 25000 of N-1 because it wobbles";
 
 struct Service {
     process: Child,
@@ -36,135 +35,261 @@ impl Service {
         }
     }
 
-    async fn get(&self, staff: &str, path: &str) -> Response {
+    async fn kill_and_restart(&mut self, folder: &Path) {
+        self.process.kill().await.unwrap();
+        *self = Self::start(folder).await;
+    }
+
+    fn get(&self, staff: &str, path: &str) -> RequestBuilder {
         let request = self.client.get(format!("{}{path}", self.url));
-        request.bearer_auth(staff).send().await.unwrap()
+        request.basic_auth(staff, Some(""))
     }
 
-    async fn list(&self, staff: &str, path: &str) -> Vec<Value> {
-        self.get(staff, path).await.json().await.unwrap()
+    fn post(&self, staff: &str, path: &str, body: &str) -> RequestBuilder {
+        let request = self.client.post(format!("{}{path}", self.url));
+        let request = request.header("content-type", "application/x-www-form-urlencoded");
+        request.basic_auth(staff, Some("")).body(body.to_owned())
     }
 
-    async fn say(&self, staff: &str, text: String) -> Vec<Value> {
-        let request = self.client.post(format!("{}/messages", self.url));
-        events(request.bearer_auth(staff).body(text).send().await.unwrap()).await
+    /// The envelope of the call that the model makes for `text`.
+    async fn say(&self, staff: &str, conversation: &str, text: &str) -> Value {
+        let path = format!("/conversations/{conversation}");
+        let (_, body) = send(self.post(staff, &path, text)).await;
+        let data = body.lines().filter_map(|line| line.strip_prefix("data: "));
+        let mut events = data.map(|json| serde_json::from_str::<Value>(json).unwrap());
+        let finished = events.find(|event| event["type"] == "finished");
+        finished.unwrap_or_else(|| panic!("no call finished in {body}"))["envelope"].take()
     }
 
-    async fn ask_for_refund(&self, staff: &str) -> Vec<Value> {
-        let text = format!("refund 250.00 of {DESK} to {IBAN}");
-        self.say(staff, text).await
+    async fn page(&self, staff: &str) -> String {
+        send(self.get(staff, "/")).await.1
     }
 
-    async fn decide(&self, staff: &str, id: &str, answer: Value) -> Response {
-        let url = format!("{}/approvals/{id}", self.url);
-        let request = self.client.post(url).bearer_auth(staff).json(&answer);
-        request.send().await.unwrap()
+    /// The id in the first form on the northern manager's page.
+    async fn first_id(&self) -> String {
+        let page = self.page("north-manager").await;
+        let (_, rest) = page.split_once(r#"name="id" value=""#).expect(&page);
+        rest.split('"').next().unwrap().to_owned()
     }
 
-    async fn approve(&self, staff: &str, id: &str) -> Response {
-        self.decide(staff, id, json!({"verdict": "approve"})).await
+    async fn answer(&self, staff: &str, id: &str, answer: &str) -> (StatusCode, String) {
+        send(self.post(staff, "/", &format!("id={id}&answer={answer}"))).await
+    }
+
+    async fn answer_first(&self, answer: &str) -> String {
+        let id = self.first_id().await;
+        let (status, page) = self.answer("north-manager", &id, answer).await;
+        assert_eq!(status, StatusCode::OK, "{page}");
+        page
     }
 
     async fn refunded_of_desk(&self) -> Value {
-        let events = self.say("north-clerk", "orders".into()).await;
-        of_type(&events, "finished")["envelope"]["value"][0]["refunded"].clone()
+        self.say("north-clerk", "1", "orders").await["value"][0]["refunded_cents"].take()
     }
 
-    /// The actor, approver and outcome of each entry in the audit log.
+    /// The occasion, approver and outcome of each entry in the audit log.
     async fn story(&self, staff: &str) -> Value {
-        let log = self.list(staff, "/audit").await;
-        let line = |entry: &Value| json!([entry["actor"], entry["approver"], entry["outcome"]]);
-        log.iter().map(line).collect()
+        let log = self.get(staff, "/audit").send().await.unwrap();
+        let log: Vec<Value> = log.json().await.unwrap();
+        log.iter()
+            .map(|entry| json!([entry["occasion"], entry["approver"], entry["outcome"]]))
+            .collect()
     }
 }
 
-async fn events(response: Response) -> Vec<Value> {
-    assert_eq!(response.headers()["content-type"], "text/event-stream");
-    let body = response.text().await.unwrap();
-    assert!(!body.contains(IBAN), "{body}");
-    let data = body.lines().filter_map(|line| line.strip_prefix("data: "));
-    data.map(|json| serde_json::from_str(json).unwrap())
-        .collect()
-}
-
-fn of_type<'a>(events: &'a [Value], name: &str) -> &'a Value {
-    let found = events.iter().find(|event| event["type"] == name);
-    found.unwrap_or_else(|| panic!("there is no `{name}` in {events:?}"))
-}
-
-fn approval_id(events: &[Value]) -> &str {
-    of_type(events, "waiting")["approval"].as_str().unwrap()
+async fn send(request: RequestBuilder) -> (StatusCode, String) {
+    let response = request.send().await.unwrap();
+    (response.status(), response.text().await.unwrap())
 }
 
 #[tokio::test]
-async fn a_refund_is_approved_after_the_process_was_killed() {
+async fn an_order_is_refunded_once_across_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let mut service = Service::start(folder.path()).await;
-    let asked = service.ask_for_refund("north-clerk").await;
-    service.process.kill().await.unwrap();
+    let text = "refund 900 of N-1 because it is scratched";
+    let first = service.say("north-clerk", "1", text).await;
+    service.kill_and_restart(folder.path()).await;
+    let again = service.say("north-clerk", "2", text).await;
 
-    let service = Service::start(folder.path()).await;
-    let waiting = service.list("north-manager", "/approvals").await;
-    assert_eq!(waiting[0]["id"], approval_id(&asked));
-    assert_eq!(waiting[0]["calls"][0]["arguments"]["account"], IBAN);
+    assert_eq!(first["value"]["cents"], 900);
+    assert_eq!(again["value"], first["value"]);
+    assert_eq!(service.refunded_of_desk().await, 900);
+    assert!(
+        service
+            .page("north-manager")
+            .await
+            .contains("49100 of 50000 left")
+    );
+    assert!(
+        service
+            .page("south-manager")
+            .await
+            .contains("50000 of 50000 left")
+    );
+}
 
-    let approved = events(service.approve("north-manager", approval_id(&asked)).await).await;
-    let receipt = &of_type(&approved, "finished")["envelope"]["value"];
-    assert_eq!(receipt, &json!({"order": DESK, "amount": "250.00"}));
-    assert_eq!(approved.last().unwrap()["type"], "answer");
+#[tokio::test]
+async fn a_held_refund_is_approved_after_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut service = Service::start(folder.path()).await;
+    let held = service.say("north-clerk", "1", LARGE_REFUND).await;
+    assert_eq!(held["detail"]["kind"], "approval_required");
+    service.kill_and_restart(folder.path()).await;
 
-    // The same request again is answered from the record, and no manager is asked.
-    service.ask_for_refund("north-clerk").await;
-    assert!(service.list("north-manager", "/approvals").await.is_empty());
+    let page = service.page("north-manager").await;
+    for shown in [
+        "north-clerk",
+        "more than 100.00",
+        "Visa ending 4242",
+        "it wobbles",
+    ] {
+        assert!(page.contains(shown), "{shown} is not in {page}");
+    }
+    let id = service.first_id().await;
+    let page = service.answer_first("approve").await;
+    assert!(page.contains("Approved and done") && page.contains("No call is waiting"));
+    let (second_click, _) = service.answer("north-manager", &id, "approve").await;
+    assert_eq!(second_click, StatusCode::CONFLICT);
 
+    let receipt = service.say("north-clerk", "1", LARGE_REFUND).await;
+    assert_eq!(receipt["value"]["cents"], 25_000);
     let story = json!([
-        ["north-clerk", null, "approval_required"],
-        ["north-clerk", "north-manager", "ok"],
-        ["north-clerk", null, "ok"],
+        ["answered", null, "approval_required"],
+        ["approved", "north-manager", "approval_required"],
+        ["answered", "north-manager", "ok"],
+        ["answered", null, "ok"],
     ]);
     assert_eq!(service.story("north-manager").await, story);
     assert_eq!(service.story("south-manager").await, json!([]));
-    let log = service.list("north-manager", "/audit").await;
-    let arguments = json!({"order": DESK, "amount": "250.00", "account": "[redacted]"});
-    assert!(log.iter().all(|entry| entry["arguments"] == arguments));
-    assert!(log.iter().all(|entry| entry["occasion"] == "answered"));
-    assert!(log[1]["replay"] == false && log[2]["replay"] == true);
-    assert_eq!(service.refunded_of_desk().await, "250.00");
+    assert_eq!(service.refunded_of_desk().await, 25_000);
 }
 
 #[tokio::test]
-async fn a_refusal_pays_nothing_and_names_who_refused() {
+async fn a_refusal_pays_nothing_and_its_reason_reaches_the_model() {
     let folder = tempfile::tempdir().unwrap();
     let service = Service::start(folder.path()).await;
-    let asked = service.ask_for_refund("north-clerk").await;
-    let id = approval_id(&asked);
-    let no = json!({"verdict": "refuse", "reason": "the desk was not returned"});
-    let refused = events(service.decide("north-manager", id, no).await).await;
+    service.say("north-clerk", "1", LARGE_REFUND).await;
+    service
+        .answer_first("refuse&reason=it+was+not+returned")
+        .await;
 
-    let answer = of_type(&refused, "answer")["text"].as_str().unwrap();
-    assert!(answer.contains("the desk was not returned"), "{answer}");
-    let too_late = service.approve("north-manager", id).await;
-    assert_eq!(too_late.status(), StatusCode::NOT_FOUND);
+    let denied = service.say("north-clerk", "1", LARGE_REFUND).await;
+    assert!(
+        denied["error"]
+            .as_str()
+            .unwrap()
+            .contains("it was not returned")
+    );
     let story = service.story("north-manager").await;
-    assert_eq!(story[1], json!(["north-clerk", "north-manager", "denied"]));
-    assert_eq!(service.refunded_of_desk().await, Value::Null);
+    assert_eq!(story[1], json!(["refused", "north-manager", "denied"]));
+    assert_eq!(service.refunded_of_desk().await, 0);
+}
+
+#[tokio::test]
+async fn a_yes_does_not_lift_the_cap() {
+    let folder = tempfile::tempdir().unwrap();
+    let service = Service::start(folder.path()).await;
+    for text in [
+        "refund 15000 of N-3 because it sags",
+        "refund 42000 of N-1 because it is lost",
+    ] {
+        service.say("north-clerk", "1", text).await;
+    }
+    service.answer_first("approve").await;
+    let page = service.answer_first("approve").await;
+
+    assert!(page.contains("Approved, but not done"), "{page}");
+    assert!(page.contains("35000 of 50000 left"), "{page}");
+    assert_eq!(service.refunded_of_desk().await, 0);
 }
 
 #[tokio::test]
 async fn only_another_manager_of_the_same_tenant_can_approve() {
     let folder = tempfile::tempdir().unwrap();
     let service = Service::start(folder.path()).await;
-    let asked = service.ask_for_refund("north-manager").await;
+    service.say("north-manager", "1", LARGE_REFUND).await;
+    let id = service.first_id().await;
 
-    for (staff, status) in [
-        ("nobody", StatusCode::UNAUTHORIZED),
-        ("north-clerk", StatusCode::FORBIDDEN),
-        ("north-manager", StatusCode::FORBIDDEN),
-        ("south-manager", StatusCode::NOT_FOUND),
+    for (staff, answer, status) in [
+        ("nobody", "approve", StatusCode::UNAUTHORIZED),
+        ("north-clerk", "approve", StatusCode::FORBIDDEN),
+        ("north-manager", "approve", StatusCode::CONFLICT),
+        ("south-manager", "approve", StatusCode::CONFLICT),
+        ("south-manager", "refuse&reason=no", StatusCode::CONFLICT),
     ] {
-        let response = service.approve(staff, approval_id(&asked)).await;
-        assert_eq!(response.status(), status, "{staff}");
+        assert_eq!(
+            service.answer(staff, &id, answer).await.0,
+            status,
+            "{staff}"
+        );
     }
-    assert!(service.list("south-manager", "/approvals").await.is_empty());
-    assert_eq!(service.refunded_of_desk().await, Value::Null);
+    for staff in ["nobody", "north-clerk", "south-manager"] {
+        assert!(!service.page(staff).await.contains("N-1"), "{staff}");
+    }
+    assert_eq!(service.first_id().await, id);
+    assert_eq!(service.refunded_of_desk().await, 0);
+}
+
+#[tokio::test]
+async fn another_site_cannot_post_for_a_manager() {
+    let folder = tempfile::tempdir().unwrap();
+    let service = Service::start(folder.path()).await;
+    service.say("north-clerk", "1", LARGE_REFUND).await;
+    let approve = format!("id={}&answer=approve", service.first_id().await);
+    let refund = "refund 900 of N-1 because of a form";
+
+    for (path, body) in [("/", approve.as_str()), ("/conversations/1", refund)] {
+        for (name, value) in [
+            ("sec-fetch-site", "cross-site"),
+            ("origin", "https://other.example"),
+        ] {
+            let request = service
+                .post("north-manager", path, body)
+                .header(name, value);
+            assert_eq!(
+                send(request).await.0,
+                StatusCode::FORBIDDEN,
+                "{path}, {name}"
+            );
+        }
+    }
+    assert_eq!(service.refunded_of_desk().await, 0);
+}
+
+#[tokio::test]
+async fn what_the_model_wrote_stays_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let service = Service::start(folder.path()).await;
+    let text = "refund 25000 of N-1 because </td><script>alert(1)</script>";
+    service.say("north-clerk", "1", text).await;
+
+    let page = service.page("north-manager").await;
+    assert!(page.contains("&#60;script&#62;alert(1)"), "{page}");
+    assert!(!page.contains("<script"), "{page}");
+}
+
+#[tokio::test]
+async fn a_manager_resolves_an_unknown_outcome() {
+    let folder = tempfile::tempdir().unwrap();
+    let service = Service::start(folder.path()).await;
+    service.say("north-clerk", "1", "reship N-2").await;
+    let repeat = service.say("north-clerk", "2", "reship N-2").await;
+    assert_eq!(repeat["detail"]["kind"], "outcome_unknown");
+    assert!(service.page("north-manager").await.contains("lamp"));
+    assert!(!service.page("south-manager").await.contains("lamp"));
+    let id = service.first_id().await;
+    let (status, _) = service.answer("south-manager", &id, "done").await;
+    assert_eq!(status, StatusCode::CONFLICT);
+
+    // The courier is asked again, and hangs up again.
+    service.answer_first("not_done").await;
+    let retry = service.say("north-clerk", "2", "reship N-2").await;
+    assert_eq!(retry["detail"]["kind"], "internal");
+
+    let page = service.answer_first("done").await;
+    assert!(page.contains("Every outcome is known"), "{page}");
+    assert_eq!(
+        service.say("north-clerk", "3", "reship N-2").await["ok"],
+        true
+    );
 }

@@ -1,29 +1,23 @@
-//! The tools and their policy, with a scripted model and no server.
+//! The tools, with a scripted model and no server.
 
-use std::num::NonZeroU32;
-
-use back_office::database::Database;
+use back_office::Office;
 use back_office::staff::Staff;
-use back_office::{Office, audit};
-use governor::Quota;
+use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use tooldef::agent::Agent;
 use tooldef::provider::{Anthropic, OpenAiChat};
-use tooldef::testing::{Fault, FaultyStore, ScriptedModel, Step, assert_manifest, assert_sendable};
+use tooldef::testing::{ScriptedModel, Step, assert_manifest, assert_sendable};
 use tooldef::{Envelope, ErrorKind, ToolCall};
 
-const DESK: &str = "11111111-1111-4111-8111-111111111111";
-const LAMP: &str = "22222222-2222-4222-8222-222222222222";
-const IBAN: &str = "GB33BUKB20201555555555";
-const THREE_AN_HOUR: Quota = Quota::per_hour(NonZeroU32::new(3).unwrap());
-
-fn office() -> Office {
-    let database = Database::open(":memory:").unwrap();
-    Office::new(database, FaultyStore::new(), THREE_AN_HOUR).unwrap()
+async fn office() -> (Office, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let office = Office::open(&folder.path().join("shop.db")).await.unwrap();
+    (office, folder)
 }
 
-fn refund(order: &str, amount: &str) -> Value {
-    json!({"order": order, "amount": amount, "account": IBAN})
+fn refund(order: &str, cents: i64) -> Value {
+    json!({"order": order, "cents": cents, "why": "it broke"})
 }
 
 async fn call(office: &Office, staff: &str, tool: &str, arguments: Value) -> Envelope {
@@ -32,25 +26,25 @@ async fn call(office: &Office, staff: &str, tool: &str, arguments: Value) -> Env
     office.dispatcher.dispatch(&session, call).await
 }
 
-async fn refunded_of_lamp(office: &Office) -> Value {
-    let orders = call(office, "north-clerk", "list_orders", json!({})).await;
-    orders.value().unwrap()[1]["refunded"].clone()
+async fn refunds(office: &Office) -> Vec<u32> {
+    let select = sqlx::query_scalar("SELECT cents FROM refunds");
+    select.fetch_all(&office.pool).await.unwrap()
 }
 
-#[test]
-fn the_tools_are_as_they_were_reviewed() {
-    let dispatcher = office().dispatcher;
-    assert_manifest(&dispatcher, "tools.json");
-    assert_sendable(&dispatcher, Anthropic::new().strict());
-    assert_sendable(&dispatcher, OpenAiChat::new().strict());
+#[tokio::test]
+async fn the_tools_are_as_they_were_reviewed() {
+    let (office, _folder) = office().await;
+    assert_manifest(&office.dispatcher, "tools.json");
+    assert_sendable(&office.dispatcher, Anthropic::new().strict());
+    assert_sendable(&office.dispatcher, OpenAiChat::new().strict());
 }
 
 #[tokio::test]
 async fn a_model_can_correct_a_refund_that_was_too_large() {
-    let office = office();
+    let (office, _folder) = office().await;
     let steps = [
-        Step::call("refund", refund(LAMP, "40")),
-        Step::call("refund", refund(LAMP, "35.50")),
+        Step::call("refund", refund("N-2", 4000)),
+        Step::call("refund", refund("N-2", 3550)),
         Step::text("I refunded the whole price."),
     ];
     let model = ScriptedModel::new(Anthropic::new(), steps);
@@ -59,85 +53,64 @@ async fn a_model_can_correct_a_refund_that_was_too_large() {
     let run = agent.ask(&session, "Refund the lamp.").await;
 
     assert_eq!(run.answer(), Some("I refunded the whole price."));
-    assert!(model.requests()[1].to_string().contains("cost only 35.50"));
-    assert_eq!(refunded_of_lamp(&office).await, "35.50");
+    assert!(model.requests()[1].to_string().contains("cost only 3550"));
+    assert_eq!(refunds(&office).await, [3550]);
 }
 
 #[tokio::test]
 async fn an_order_is_refunded_once_whoever_asks() {
-    let office = office();
-    let first = call(&office, "north-clerk", "refund", refund(LAMP, "20")).await;
-    let same = call(&office, "north-manager", "refund", refund(LAMP, "20.00")).await;
-    let other = call(&office, "north-clerk", "refund", refund(LAMP, "5")).await;
+    let (office, _folder) = office().await;
+    let race = (0..20).map(|_| call(&office, "north-clerk", "refund", refund("N-2", 2000)));
+    let race = join_all(race).await;
+    let colleague = call(&office, "north-manager", "refund", refund("N-2", 2000)).await;
+    let other = call(&office, "north-clerk", "refund", refund("N-2", 500)).await;
 
-    assert!(first.is_ok() && same.is_replay());
+    assert!(race.iter().all(Envelope::is_ok), "{race:?}");
+    assert_eq!(race.iter().filter(|call| call.is_replay()).count(), 19);
+    assert_eq!(colleague.kind(), Some(ErrorKind::Conflict));
     assert_eq!(other.kind(), Some(ErrorKind::Conflict));
-    assert_eq!(refunded_of_lamp(&office).await, "20");
-}
-
-#[tokio::test]
-async fn an_order_is_not_paid_again_once_its_key_is_forgotten() {
-    let office = office();
-    let first = call(&office, "north-clerk", "refund", refund(LAMP, "20")).await;
-    let later = Office::new(office.database, FaultyStore::new(), THREE_AN_HOUR).unwrap();
-    let other = call(&later, "north-clerk", "refund", refund(LAMP, "5")).await;
-    let same = call(&later, "north-clerk", "refund", refund(LAMP, "20")).await;
-
-    assert_eq!(other.kind(), Some(ErrorKind::Failed));
-    assert!(same.is_ok() && !same.is_replay());
-    assert_eq!(same.value(), first.value());
-    assert_eq!(refunded_of_lamp(&later).await, "20");
+    assert_eq!(refunds(&office).await, [2000]);
 }
 
 #[tokio::test]
 async fn only_a_refund_that_can_be_paid_waits_for_a_manager() {
-    let office = office();
-    for (staff, amount, kind) in [
-        ("north-clerk", "100.01", ErrorKind::ApprovalRequired),
-        ("north-clerk", "100.005", ErrorKind::Denied),
-        ("north-clerk", "420.01", ErrorKind::Denied),
-        ("north-clerk", "-200", ErrorKind::InvalidArguments),
-        ("south-clerk", "100.01", ErrorKind::Denied),
+    let (office, _folder) = office().await;
+    for (staff, cents, kind) in [
+        ("north-clerk", 42_001, ErrorKind::Failed),
+        ("north-clerk", -200, ErrorKind::InvalidArguments),
+        ("south-clerk", 10_001, ErrorKind::Failed),
+        ("north-clerk", 10_001, ErrorKind::ApprovalRequired),
     ] {
-        let envelope = call(&office, staff, "refund", refund(DESK, amount)).await;
-        assert_eq!(envelope.kind(), Some(kind), "{staff}, {amount}");
+        let envelope = call(&office, staff, "refund", refund("N-1", cents)).await;
+        assert_eq!(envelope.kind(), Some(kind), "{staff}, {cents}");
     }
+    let waiting = office.dispatcher.desk("north").waiting(10).await.unwrap();
+    assert_eq!(waiting.len(), 1);
+    assert!(refunds(&office).await.is_empty());
 }
 
 #[tokio::test]
-async fn each_tenant_has_its_own_orders_and_rate_limit() {
-    let office = office();
-    for _ in 0..3 {
-        let orders = call(&office, "north-clerk", "list_orders", json!({})).await;
-        assert_eq!(orders.value().unwrap().as_array().unwrap().len(), 2);
-    }
-    let limited = call(&office, "north-manager", "list_orders", json!({})).await;
-    assert_eq!(limited.kind(), Some(ErrorKind::Unavailable));
-    assert!(limited.retry_after().is_some());
+async fn a_card_that_changed_after_the_yes_is_shown_again() {
+    let (office, _folder) = office().await;
+    let desk = office.dispatcher.desk("north");
+    call(&office, "north-clerk", "refund", refund("N-1", 25_000)).await;
+    let id = desk.waiting(1).await.unwrap()[0].id();
+    desk.approve(id, "north-manager").await.unwrap();
+    let change = sqlx::query("UPDATE orders SET card = 'Visa ending 9999'");
+    change.execute(&office.pool).await.unwrap();
 
+    call(&office, "north-clerk", "refund", refund("N-1", 25_000)).await;
+    let waiting = desk.waiting(1).await.unwrap();
+    assert_eq!(waiting[0].plan().unwrap()["card"], "Visa ending 9999");
+    assert!(refunds(&office).await.is_empty());
+}
+
+#[tokio::test]
+async fn each_tenant_has_its_own_orders() {
+    let (office, _folder) = office().await;
     let orders = call(&office, "south-clerk", "list_orders", json!({})).await;
-    assert_eq!(orders.value().unwrap()[0]["item"], "chair");
-}
-
-#[tokio::test]
-async fn nothing_is_paid_while_the_store_is_down() {
-    let store = FaultyStore::new();
-    let database = Database::open(":memory:").unwrap();
-    let office = Office::new(database, store.clone(), THREE_AN_HOUR).unwrap();
-    store.fail(Fault::Down);
-
-    let envelope = call(&office, "north-clerk", "refund", refund(LAMP, "20")).await;
-    assert_eq!(envelope.kind(), Some(ErrorKind::Unavailable));
-    assert_eq!(refunded_of_lamp(&office).await, Value::Null);
-}
-
-#[tokio::test]
-async fn a_mistyped_account_is_not_quoted() {
-    let office = office();
-    let mistyped = json!({"order": LAMP, "amount": 5, "account": IBAN.to_lowercase()});
-    let envelope = call(&office, "north-clerk", "refund", mistyped).await;
-    let log = audit::read(&office.database, "north").await.unwrap();
-
-    assert_eq!(log[0]["outcome"], "invalid_arguments");
-    assert!(!format!("{envelope} {log:?}").contains(&IBAN[8..]));
+    let chair = json!({"id": "S-1", "item": "chair", "cents": 18_000, "refunded_cents": 0});
+    assert_eq!(orders.value(), Some(&json!([chair])));
+    let parcel = call(&office, "south-clerk", "reship", json!({"order": "N-1"})).await;
+    assert!(parcel.error().unwrap().contains("no such order"));
 }
