@@ -1,4 +1,4 @@
-//! A support desk for two tenants, with the policy in the dispatcher and none of it in the tools.
+//! A support desk for two tenants: an authoriser keeps them apart, and a plan holds large refunds.
 //! The model's calls and the supervisor's answer are scripted.
 //!
 //! `cargo run --example support_desk`
@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use tooldef::store::MemoryStore;
 use tooldef::{
-    Context, Decision, Dispatcher, Envelope, ErrorKind, PendingCall, Provides, Request, Session,
-    ToolCall, ToolError, tool, tools,
+    Context, Decision, Dispatcher, ErrorKind, Plan, Provides, Request, Session, ToolCall,
+    ToolError, tool, tools,
 };
 
 /// A larger refund needs a supervisor.
@@ -22,15 +23,15 @@ struct Order {
     refunded: u64,
 }
 
-struct Orders(tokio::sync::Mutex<BTreeMap<&'static str, Order>>);
+struct Orders(tokio::sync::Mutex<BTreeMap<String, Order>>);
 
 /// A session's state. The model can name any order, but it has no say in the tenant.
-struct Desk {
+struct Account {
     tenant: &'static str,
     orders: Arc<Orders>,
 }
 
-impl Provides<Orders> for Desk {
+impl Provides<Orders> for Account {
     fn provide(&self) -> &Orders {
         &self.orders
     }
@@ -54,13 +55,24 @@ async fn refund(
     #[state] orders: &Orders,
     order: &str,
     #[arg(range(min = 1))] cents: u64,
-) -> Result<Order, ToolError> {
+    #[plan(plan_refund(orders, order, cents).await)] refunded: &Order,
+) -> Order {
     let mut orders = orders.0.lock().await;
-    let Some(order) = orders.get_mut(order).filter(|order| cents <= order.cents) else {
-        return Err(ToolError::new("that is more than the order cost").no_effect());
-    };
-    order.refunded += cents;
-    Ok(order.clone())
+    orders.insert(order.to_owned(), refunded.clone());
+    refunded.clone()
+}
+
+/// The order as it will be after the refund.
+async fn plan_refund(orders: &Orders, order: &str, cents: u64) -> Result<Plan<Order>, ToolError> {
+    let mut order = look_up(orders, order).await?;
+    if cents > order.cents {
+        return Err(ToolError::new("that is more than the order cost"));
+    }
+    order.refunded = cents;
+    if cents > REFUND_WITHOUT_APPROVAL {
+        return Ok(Plan::new(order).hold("it is more than 20.00"));
+    }
+    Ok(Plan::new(order))
 }
 
 /// Ask the courier where an order is.
@@ -73,37 +85,31 @@ async fn track(#[context] cx: &Context, order: &str) -> Result<String, ToolError
     }
 }
 
-async fn own_orders_only(call: Request<Desk>) -> Result<Decision, ToolError> {
-    let (desk, id) = (call.state(), call.arguments()["order"].as_str());
-    let orders = desk.orders.0.lock().await;
+async fn own_orders_only(call: Request<Account>) -> Result<Decision, ToolError> {
+    let (account, id) = (call.state(), call.arguments()["order"].as_str());
+    let orders = account.orders.0.lock().await;
     Ok(match id.and_then(|id| orders.get(id)) {
-        Some(order) if order.tenant == desk.tenant => Decision::Allow,
+        Some(order) if order.tenant == account.tenant => Decision::Allow,
         // The same words for a missing order, so that the model cannot probe for other tenants'.
         _ => Decision::deny("this account has no such order"),
     })
 }
 
-async fn small_refunds_only(call: Request<Desk>) -> Result<Decision, ToolError> {
-    Ok(match call.arguments()["cents"].as_u64() {
-        Some(..=REFUND_WITHOUT_APPROVAL) => Decision::Allow,
-        _ => Decision::hold("the refund is above the desk's limit"),
-    })
-}
-
-async fn show(dispatcher: &Dispatcher<Desk>, session: &Session<Desk>, call: ToolCall) -> Envelope {
+async fn show(dispatcher: &Dispatcher<Account>, session: &Session<Account>, call: ToolCall) {
     println!("{} calls {}", session.scope(), call.name());
     let envelope = dispatcher.dispatch(session, call).await;
     let (attempts, replay) = (envelope.attempts(), envelope.is_replay());
-    println!("{envelope}\nattempts: {attempts}, replay: {replay}\n");
-    envelope
+    println!("{}", envelope.to_model_json());
+    println!("attempts: {attempts}, replay: {replay}\n");
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let outcomes = Arc::new(Mutex::new(BTreeMap::<&str, u32>::new()));
     let tally = outcomes.clone();
-    let tools = tools![look_up, track].with(tools![refund].authorise(small_refunds_only));
-    let dispatcher = Dispatcher::builder(tools)
+    let dispatcher = Dispatcher::builder(tools![look_up, refund, track])
+        // The orders are in memory, so their keys may be too.
+        .store(Arc::new(MemoryStore::new()))
         .authorise(own_orders_only)
         .observe(move |call| {
             let kind = call.envelope().kind().map_or("ok", ErrorKind::as_str);
@@ -120,14 +126,20 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         cents,
         refunded: 0,
     };
-    let orders = [("N-1", order("north", 9000)), ("S-1", order("south", 1500))];
+    let orders = [
+        ("N-1".to_owned(), order("north", 9000)),
+        ("S-1".to_owned(), order("south", 1500)),
+    ];
     let orders = Arc::new(Orders(BTreeMap::from(orders).into()));
     // The tenant is the scope, so an order is refunded once whichever conversation asks.
-    let session = |tenant| {
+    let session = |tenant, conversation| {
         let orders = orders.clone();
-        Session::new(Desk { tenant, orders }).with_scope(tenant)
+        Session::new(Account { tenant, orders })
+            .with_scope(tenant)
+            .with_id(conversation)
+            .with_actor("clerk")
     };
-    let (north, south) = (session("north"), session("south"));
+    let (north, south) = (session("north", "1"), session("south", "2"));
     let call = |name, arguments: Value| ToolCall::new(name, arguments);
 
     show(
@@ -144,19 +156,17 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     .await;
 
     let large = call("refund", json!({"order": "N-1", "cents": 9000}));
-    let held = show(&dispatcher, &north, large).await;
-    let stored = serde_json::to_string(held.pending().ok_or("the refund was not held")?)?;
-    let pending: PendingCall = serde_json::from_str(&stored)?;
-    println!(
-        "A supervisor approves {} {}\n",
-        pending.tool(),
-        pending.arguments()
-    );
-    show(&dispatcher, &north, pending.approve()).await;
+    show(&dispatcher, &north, large.clone()).await;
+    let desk = dispatcher.desk("north");
+    for held in desk.waiting(10).await? {
+        println!("A supervisor approves {}\n", json!(held.plan()));
+        desk.approve(held.id(), "supervisor").await?;
+    }
+    show(&dispatcher, &north, large).await;
 
     let small = call("refund", json!({"order": "S-1", "cents": 1500}));
     show(&dispatcher, &south, small.clone()).await;
-    show(&dispatcher, &session("south"), small).await;
+    show(&dispatcher, &session("south", "3"), small).await;
 
     show(&dispatcher, &south, call("track", json!({"order": "S-1"}))).await;
 

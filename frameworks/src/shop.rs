@@ -1,7 +1,9 @@
 //! Stands for your application: its state, its tools, and its way to ask a person.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use tooldef::store::Store;
 use tooldef::{BuildError, Dispatcher, PendingCall, tool, tools};
 
 /// The application's state.
@@ -45,7 +47,7 @@ async fn close(#[state] shop: &Shop, account: &str) -> String {
     format!("closed {account}")
 }
 
-/// The shop's tools.
-pub fn dispatcher() -> Result<Dispatcher<Shop>, BuildError> {
-    Dispatcher::builder(tools![refund, remind, close]).build()
+/// The shop's tools. Their sessions need a scope and an id, which say where the keys hold.
+pub fn dispatcher(store: Arc<dyn Store>) -> Result<Dispatcher<Shop>, BuildError> {
+    Dispatcher::builder(tools![refund, remind, close]).store(store).build()
 }

@@ -2,11 +2,14 @@
 
 mod model;
 
+use std::sync::Arc;
+
 use async_openai::Client;
 use async_openai::config::OpenAIConfig;
 use async_openai::types::chat::{ChatCompletionRequestUserMessage, CreateChatCompletionRequestArgs};
 use rig_agent::AgentBuilder;
 use serde_json::Value;
+use tooldef::store::MemoryStore;
 use tooldef::{Dispatcher, Session};
 use tooldef_frameworks::shop::{self, Shop};
 use tooldef_frameworks::{with_async_openai, with_rig};
@@ -48,8 +51,8 @@ async fn async_openai_loop(url: &str, dispatcher: &Dispatcher<Shop>, session: &S
 /// The envelopes that reached the model, and how many bodies ran.
 async fn converse(host: Host, script: &[Call]) -> (Vec<Value>, u32) {
     let model = Model::start(script).await;
-    let dispatcher = shop::dispatcher().unwrap();
-    let session = Session::new(Shop::default());
+    let dispatcher = shop::dispatcher(Arc::new(MemoryStore::new())).unwrap();
+    let session = Session::new(Shop::default()).with_scope("shop").with_id("conversation");
     match host {
         Host::Rig => rig_agent(&model.url, &dispatcher, &session).await,
         Host::AsyncOpenAi => async_openai_loop(&model.url, &dispatcher, &session).await,
@@ -84,7 +87,16 @@ async fn a_keyed_call_that_is_sent_twice_runs_once() {
     for host in HOSTS {
         let (answers, runs) = converse(host, &[call("a", "refund", arguments), call("b", "refund", arguments)]).await;
         assert_eq!(answers[0]["value"], "refund 1: 500 cents for A1", "{host:?}");
-        assert_eq!(answers[1], answers[0], "{host:?}");
+        assert_eq!(answers[1]["value"], answers[0]["value"], "{host:?}");
+        assert!(answers[1]["detail"]["note"].is_string(), "{host:?}");
+        assert_eq!(runs, 1, "{host:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_bare_key_runs_once_in_a_conversation() {
+    for host in HOSTS {
+        let (_, runs) = converse(host, &[call("a", "remind", "{}"), call("b", "remind", "{}")]).await;
         assert_eq!(runs, 1, "{host:?}");
     }
 }
@@ -106,10 +118,6 @@ async fn rig_hides_what_async_openai_passes_on() {
     let repeated_key = [call("a", "refund", r#"{"order":"A1","cents":1,"cents":2}"#)];
     assert_eq!(converse(Host::AsyncOpenAi, &repeated_key).await.1, 0);
     assert_eq!(converse(Host::Rig, &repeated_key).await.0[0]["value"], "refund 1: 2 cents for A1");
-
-    let one_id_twice = [call("a", "remind", "{}"); 2];
-    assert_eq!(converse(Host::AsyncOpenAi, &one_id_twice).await.1, 1);
-    assert_eq!(converse(Host::Rig, &one_id_twice).await.1, 2);
 
     let cut_off = [Call { finish_reason: "length", ..call("a", "remind", "{}") }];
     assert_eq!(converse(Host::AsyncOpenAi, &cut_off).await.1, 0);
