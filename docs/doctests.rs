@@ -25,7 +25,7 @@ pages! {
     authorisation: "authorisation.md",
     declaring: "declaring.md",
     dispatching: "dispatching.md",
-    #[cfg(all(feature = "http", feature = "sqlite"))] guide: "guide.md",
+    #[cfg(all(feature = "http", feature = "sqlite", feature = "sqlx09"))] guide: "guide.md",
     hooks: "hooks.md",
     keys: "keys.md",
     lenient: "lenient.md",
@@ -43,7 +43,7 @@ pages! {
     types: "types.md",
 }
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "sqlite"))]
 #[doc = include_str!("../README.md")]
 mod readme {}
 
