@@ -71,6 +71,9 @@ enum Command {
         /// It was not paid, and a repeat pays it
         #[arg(long, group = "outcome")]
         not_done: bool,
+        /// Who found that out
+        #[arg(long, value_name = "NAME", default_value = "operator")]
+        operator: String,
     },
 }
 
@@ -107,9 +110,11 @@ async fn execute(options: Options) -> Result<()> {
             answered
         }
         Some(Command::Unknown) => list_unknown(&dispatcher).await,
-        Some(Command::Resolve { id, done, .. }) => {
+        Some(Command::Resolve {
+            id, done, operator, ..
+        }) => {
             let resolution = done.map_or(Resolution::NotDone, Resolution::Done);
-            Ok(dispatcher.resolve(&id, resolution).await?)
+            Ok(dispatcher.resolve_as(&operator, &id, resolution).await?)
         }
     }
 }

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tooldef::store::{MemoryStore, Record, Store, StoreError, StoreFuture, check_contract};
+use tooldef::store::{
+    Kind, Listing, MemoryStore, Record, Rows, Store, StoreError, StoreFuture, Timestamp, Update,
+    check_contract,
+};
 
-use crate::shop::HOUR;
+use crate::rows::{put, set, unknown};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_memory_store_keeps_the_contract() {
@@ -16,28 +19,25 @@ async fn the_memory_store_keeps_the_contract() {
 async fn the_suite_leaves_a_store_as_it_found_it() {
     let store = Arc::new(MemoryStore::new());
     let keys = ["0", "8", "f"].map(|digit| digit.repeat(64));
-    let records = keys.map(|key| Record::new(key, "owner"));
-    for record in &records {
-        store.insert(record).await.unwrap();
+    for key in &keys {
+        put(&*store, key, "").await.unwrap();
     }
     check_contract(store.clone()).await.unwrap();
-    assert_eq!(store.unknown("", 100).await.unwrap(), records);
+    assert_eq!(unknown(&*store).await, keys);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Flaw {
-    ReclaimsLapsedKeys,
-    ChecksThenInserts,
-    TakesAVanishedRivalForAWin,
+    TakesNoLocks,
+    LocksOnlyRowsThatExist,
+    WritesRowByRow,
     ForgetsUnknownRecords,
     RoundsTimeDownToSeconds,
+    HasAClockThatStands,
     CutsLongResults,
-    LetsAnyoneRenew,
-    LetsAnyoneFinish,
-    KeepsResultsTooLong,
-    ChecksThenRemoves,
-    TakesOverRunningRecords,
     IgnoresThePageStart,
+    IgnoresTheScope,
+    ListsByKey,
     Fails,
     Panics,
     Hangs,
@@ -46,24 +46,16 @@ enum Flaw {
 #[tokio::test(start_paused = true)]
 async fn each_flaw_is_caught_and_its_rule_named() {
     let flaws = [
-        (Flaw::ReclaimsLapsedKeys, "`insert` takes only a free key"),
-        (Flaw::ChecksThenInserts, "one of many inserts wins"),
-        (Flaw::TakesAVanishedRivalForAWin, "keeps changing hands"),
-        (Flaw::ForgetsUnknownRecords, "without a result vanished"),
-        (Flaw::RoundsTimeDownToSeconds, "before the time had come"),
-        (Flaw::CutsLongResults, "the wrong `result`"),
-        (Flaw::LetsAnyoneRenew, "`renew` moves only its owner's"),
-        (
-            Flaw::LetsAnyoneFinish,
-            "`finish` completes only its owner's",
-        ),
-        (Flaw::KeepsResultsTooLong, "`finish` completes only"),
-        (Flaw::ChecksThenRemoves, "calls of `remove` succeeded"),
-        (
-            Flaw::TakesOverRunningRecords,
-            "takes only an unknown record",
-        ),
-        (Flaw::IgnoresThePageStart, "`unknown` pages through"),
+        (Flaw::TakesNoLocks, "take turns"),
+        (Flaw::LocksOnlyRowsThatExist, "take turns"),
+        (Flaw::WritesRowByRow, "all or nothing"),
+        (Flaw::ForgetsUnknownRecords, "Unfinished went early"),
+        (Flaw::RoundsTimeDownToSeconds, "as they were written"),
+        (Flaw::HasAClockThatStands, "by its clock"),
+        (Flaw::CutsLongResults, "as they were written"),
+        (Flaw::IgnoresThePageStart, "pages through"),
+        (Flaw::IgnoresTheScope, "pages through"),
+        (Flaw::ListsByKey, "oldest first"),
         (Flaw::Fails, "the disk is on fire"),
         (Flaw::Panics, "not written yet"),
         (Flaw::Hangs, "did not answer"),
@@ -77,112 +69,81 @@ async fn each_flaw_is_caught_and_its_rule_named() {
 
 struct Flawed(MemoryStore, Flaw);
 
-impl Flawed {
-    /// The owner to go by, where `flaw` is that of not comparing owners.
-    async fn owner(&self, flaw: Flaw, key: &str, given: &str) -> Result<String, StoreError> {
-        let record = self.0.get(key).await?.filter(|_| self.1 == flaw);
-        Ok(record.map_or(given.to_owned(), |record| record.owner))
-    }
-}
-
 async fn round_trip() {
     tokio::time::sleep(Duration::from_millis(1)).await;
 }
 
-fn is_unknown(record: &Record) -> bool {
-    record.result.is_none() && record.time_left.is_zero()
+fn owned(rows: &Rows) -> Vec<(String, Record)> {
+    let records = rows.iter();
+    records
+        .map(|(key, record)| (key.to_owned(), record.clone()))
+        .collect()
 }
 
 impl Store for Flawed {
-    fn insert<'a>(&'a self, record: &'a Record) -> StoreFuture<'a, Option<Record>> {
+    fn read<'a>(&'a self, keys: &'a [String]) -> StoreFuture<'a, Rows> {
         Box::pin(async move {
-            if self.1 == Flaw::ChecksThenInserts && self.0.get(&record.key).await?.is_none() {
-                round_trip().await;
-                return self.0.insert(record).await.map(|_| None);
-            }
-            match (self.0.insert(record).await?, self.1) {
-                (Some(old), Flaw::ReclaimsLapsedKeys) if is_unknown(&old) => {
-                    self.0.remove(&old.key, &old.owner).await?;
-                    self.0.insert(record).await
+            let rows = self.0.read(keys).await?;
+            let mut now = rows.now();
+            let mut records = owned(&rows);
+            for (_, record) in &mut records {
+                match (self.1, &mut record.result) {
+                    (Flaw::CutsLongResults, Some(result)) => {
+                        result.truncate(result.floor_char_boundary(65_535));
+                    }
+                    (Flaw::RoundsTimeDownToSeconds, _) => {
+                        let seconds = record.since.as_micros() / 1_000_000;
+                        record.since = Timestamp::from_micros(seconds * 1_000_000);
+                    }
+                    _ => {}
                 }
-                (found, Flaw::TakesAVanishedRivalForAWin) => {
+            }
+            if self.1 == Flaw::ForgetsUnknownRecords {
+                records.retain(|(_, record)| record.kind != Kind::Unfinished || now < record.until);
+            }
+            if self.1 == Flaw::HasAClockThatStands {
+                now = Timestamp::from_micros(1_800_000_000_000_000);
+            }
+            Ok(Rows::new(now, records))
+        })
+    }
+
+    fn update(&self, update: Update) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            let mut rows = self.read(update.keys()).await?;
+            match self.1 {
+                Flaw::TakesNoLocks => round_trip().await,
+                Flaw::LocksOnlyRowsThatExist if rows.iter().count() == 0 => round_trip().await,
+                Flaw::WritesRowByRow | Flaw::HasAClockThatStands => {}
+                _ => return self.0.update(update).await,
+            }
+            update.apply(&mut rows);
+            for (key, record) in rows.changes() {
+                set(&self.0, key, record.cloned()).await?;
+                if self.1 == Flaw::WritesRowByRow {
                     round_trip().await;
-                    Ok(found.and(self.0.get(&record.key).await?))
                 }
-                (found, _) => Ok(found),
             }
+            Ok(())
         })
     }
 
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
+    fn list<'a>(&'a self, mut listing: Listing<'a>, limit: usize) -> StoreFuture<'a, Rows> {
         Box::pin(async move {
-            let mut found = self.0.get(key).await?;
-            if let (Some(record), Flaw::RoundsTimeDownToSeconds) = (&mut found, self.1) {
-                record.time_left = Duration::from_secs(record.time_left.as_secs());
+            match (self.1, &mut listing) {
+                (Flaw::IgnoresThePageStart, Listing::Unknown { after, .. }) => *after = "",
+                (Flaw::IgnoresTheScope, Listing::Unknown { scope, .. }) => *scope = None,
+                (Flaw::Fails, _) => return Err(StoreError::new("the disk is on fire")),
+                (Flaw::Panics, _) => panic!("not written yet"),
+                (Flaw::Hangs, _) => std::future::pending().await,
+                _ => {}
             }
-            Ok(found.filter(|record| self.1 != Flaw::ForgetsUnknownRecords || !is_unknown(record)))
-        })
-    }
-
-    fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
-        Box::pin(async move {
-            let owner = self.owner(Flaw::LetsAnyoneRenew, key, owner).await?;
-            self.0.renew(key, &owner, lease).await
-        })
-    }
-
-    fn finish<'a>(
-        &'a self,
-        key: &'a str,
-        owner: &'a str,
-        result: &'a str,
-        keep: Duration,
-    ) -> StoreFuture<'a, bool> {
-        Box::pin(async move {
-            let owner = self.owner(Flaw::LetsAnyoneFinish, key, owner).await?;
-            let (result, keep) = match self.1 {
-                Flaw::CutsLongResults => (&result[..result.floor_char_boundary(65_535)], keep),
-                Flaw::KeepsResultsTooLong => (result, keep.max(HOUR)),
-                _ => (result, keep),
-            };
-            self.0.finish(key, &owner, result, keep).await
-        })
-    }
-
-    fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool> {
-        Box::pin(async move {
-            let mut was_there = false;
-            if self.1 == Flaw::ChecksThenRemoves {
-                let found = self.0.get(key).await?;
-                was_there = found.is_some_and(|record| record.owner == owner);
-                round_trip().await;
+            let rows = self.0.list(listing, limit).await?;
+            let mut records = owned(&rows);
+            if self.1 == Flaw::ListsByKey {
+                records.sort_by(|first, second| first.0.cmp(&second.0));
             }
-            Ok(self.0.remove(key, owner).await? || was_there)
+            Ok(Rows::new(rows.now(), records))
         })
-    }
-
-    fn take_over<'a>(
-        &'a self,
-        key: &'a str,
-        previous: &'a str,
-        owner: &'a str,
-        lease: Duration,
-    ) -> StoreFuture<'a, bool> {
-        Box::pin(async move {
-            if self.1 == Flaw::TakesOverRunningRecords {
-                self.0.renew(key, previous, Duration::ZERO).await?;
-            }
-            self.0.take_over(key, previous, owner, lease).await
-        })
-    }
-
-    fn unknown<'a>(&'a self, after: &'a str, limit: usize) -> StoreFuture<'a, Vec<Record>> {
-        match self.1 {
-            Flaw::IgnoresThePageStart => self.0.unknown("", limit),
-            Flaw::Fails => Box::pin(async { Err(StoreError::new("the disk is on fire")) }),
-            Flaw::Panics => panic!("not written yet"),
-            Flaw::Hangs => Box::pin(std::future::pending()),
-            _ => self.0.unknown(after, limit),
-        }
     }
 }

@@ -38,7 +38,7 @@ impl Desk {
 }
 
 /// Keyed by an argument.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "named:{order}")]
 async fn named(#[state] desk: &Desk, order: &str, cents: u32) -> Result<String, ToolError> {
     let _ = (order, cents);
     desk.work(None).await
@@ -57,7 +57,7 @@ async fn plain(#[state] desk: &Desk, order: &str, cents: u32) -> Result<String, 
 }
 
 /// Sends its key downstream.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "forwarding:{order}")]
 async fn forwarding(
     #[state] desk: &Desk,
     #[idempotency_key] key: &IdempotencyKey,

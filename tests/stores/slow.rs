@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
-use tooldef::store::{MemoryStore, Record, Store, StoreFuture};
+use tooldef::store::{Listing, MemoryStore, Purpose, Rows, Store, StoreFuture, Update};
 use tooldef::{
     Dispatcher, DispatcherBuilder, Effect, Envelope, ErrorKind, Session, ToolCall, tool, tools,
 };
@@ -41,56 +41,26 @@ impl SlowStore {
 }
 
 impl Store for SlowStore {
-    fn insert<'a>(&'a self, record: &'a Record) -> StoreFuture<'a, Option<Record>> {
-        self.serve(Box::pin(async { self.records.insert(record).await }))
+    fn read<'a>(&'a self, keys: &'a [String]) -> StoreFuture<'a, Rows> {
+        self.serve(self.records.read(keys))
     }
 
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        self.serve(Box::pin(async { self.records.get(key).await }))
-    }
-
-    fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
+    fn update(&self, update: Update) -> StoreFuture<'_, ()> {
         self.serve(Box::pin(async move {
-            self.records.renew(key, owner, lease).await
+            if update.purpose() == Purpose::Finish {
+                self.finished.fetch_add(1, SeqCst);
+            }
+            self.records.update(update).await
         }))
     }
 
-    fn finish<'a>(
-        &'a self,
-        key: &'a str,
-        owner: &'a str,
-        result: &'a str,
-        keep: Duration,
-    ) -> StoreFuture<'a, bool> {
-        self.serve(Box::pin(async move {
-            self.finished.fetch_add(1, SeqCst);
-            self.records.finish(key, owner, result, keep).await
-        }))
-    }
-
-    fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool> {
-        self.serve(Box::pin(async { self.records.remove(key, owner).await }))
-    }
-
-    fn take_over<'a>(
-        &'a self,
-        key: &'a str,
-        previous: &'a str,
-        owner: &'a str,
-        lease: Duration,
-    ) -> StoreFuture<'a, bool> {
-        self.serve(Box::pin(async move {
-            self.records.take_over(key, previous, owner, lease).await
-        }))
-    }
-
-    fn unknown<'a>(&'a self, after: &'a str, limit: usize) -> StoreFuture<'a, Vec<Record>> {
-        self.records.unknown(after, limit)
+    fn list<'a>(&'a self, listing: Listing<'a>, limit: usize) -> StoreFuture<'a, Rows> {
+        self.records.list(listing, limit)
     }
 }
 
 /// Pay for an order.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "pay:{order}")]
 async fn pay(order: u64) -> u64 {
     order
 }

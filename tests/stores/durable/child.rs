@@ -31,7 +31,8 @@ fn child() {
     println!("\n{READY}");
     let code = match arguments[0].as_str() {
         "payments" => example::run(example::Options::parse_from(arguments)),
-        "bank" => super::exactly_once::serve(&arguments[1], &arguments[2], &arguments[3]),
+        "bank" => super::transactions::serve(&arguments[1]),
+        "desk" => super::desk::serve(&arguments[1], &arguments[2], &arguments[3]),
         _ => super::approval::answer_approvals(&arguments[1], &arguments[2]),
     };
     std::process::exit(i32::from(code != ExitCode::SUCCESS));

@@ -3,17 +3,17 @@
 use std::sync::{Arc, Mutex};
 
 use tokio::net::TcpListener;
-use tooldef::store::{PostgresStore, Record, Store};
+use tooldef::store::PostgresStore;
 
 use super::proxy::Proxy;
 use super::site::Site;
+use crate::rows::{get, put};
 
 /// `DECOY` is a port that never answers, and the folder `none` has no socket.
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn each_form_reaches_the_server_that_libpq_would() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let over_tcp = [
         "postgresql://tooldef:SECRET@127.0.0.1:DECOY/postgres?port=PORT&OURS",
         "postgres://other:wrong@:PORT/other?host=127.0.0.1&user=tooldef&password=SECRET&dbname=postgres&OURS",
@@ -54,7 +54,7 @@ async fn each_form_reaches_the_server_that_libpq_would() {
             .replace("DIR", &folder);
         let store = PostgresStore::connect(&text).await;
         let store = store.unwrap_or_else(|error| panic!("{form}: {error}"));
-        store.insert(&Record::new(&label, "owner")).await.unwrap();
+        put(&store, &label, "").await.unwrap();
 
         assert_eq!(site.count(&format!("key = '{label}'")).await, 1, "{form}");
         let uses_the_socket = format!(
@@ -67,10 +67,9 @@ async fn each_form_reaches_the_server_that_libpq_would() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_user_and_a_password_may_hold_any_character() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
     site.execute(&format!(
         r#"CREATE ROLE "{name}@project.iam" LOGIN PASSWORD 'it''s \ a://ö&=+';
@@ -97,10 +96,9 @@ async fn a_user_and_a_password_may_hold_any_character() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn each_new_connection_asks_for_the_password() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
     site.execute(&format!(
         "CREATE ROLE {name} LOGIN PASSWORD 'monday'; GRANT ALL ON SCHEMA {name} TO {name}"
@@ -117,16 +115,16 @@ async fn each_new_connection_asks_for_the_password() {
     site.execute(&format!("ALTER ROLE {name} PASSWORD 'tuesday'"))
         .await;
     proxy.cut_next_commit();
-    let error = store.get("a").await.unwrap_err().to_string();
+    let error = get(&store, "a").await.unwrap_err().to_string();
     assert!(
         error.contains("authentication failed") && !error.contains("monday"),
         "{error}"
     );
 
     *vault.lock().unwrap() = Err("the vault is sealed");
-    let error = store.get("a").await.unwrap_err().to_string();
+    let error = get(&store, "a").await.unwrap_err().to_string();
     assert!(error.contains("the vault is sealed"), "{error}");
 
     *vault.lock().unwrap() = Ok("tuesday");
-    assert_eq!(store.get("a").await.unwrap(), None);
+    assert_eq!(get(&store, "a").await.unwrap(), None);
 }

@@ -7,10 +7,9 @@ use tooldef::{ErrorKind, Resolution};
 
 use super::server::Server;
 use super::site::Site;
-use super::till::{Till, call};
-use crate::shop;
+use super::till::{Payment, Till, call};
 
-on_each_store!(
+on_every_driver!(
     a_stalled_owner_still_records_its_result,
     a_stalled_owner_cannot_overrule_an_operator,
     a_stalled_owner_cannot_overrule_its_heir,
@@ -20,14 +19,13 @@ on_each_store!(
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sqlite_goes_away_and_comes_back() {
-    goes_away_and_comes_back(&Site::sqlite()).await;
+    goes_away_and_comes_back(&Site::sqlite().await).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn postgres_crashes_and_comes_back() {
-    let Some(server) = Server::private() else {
-        return;
-    };
+    let server = Server::private();
     let site = Site::on(server).await;
     let mut till = goes_away_and_comes_back(&site).await;
 
@@ -65,14 +63,16 @@ async fn goes_away_and_comes_back(site: &Site) -> Till {
     till
 }
 
-/// Its lease is never renewed.
-async fn stalling(site: &Site) -> Till {
-    let builder = shop::builder(site.open().await).lease(Duration::from_millis(200));
-    Till::new(builder.lease_ceiling(Duration::from_millis(1)))
+/// A call whose lease has run out while its body runs.
+async fn stalled(site: &Site, tool: &str) -> Payment {
+    let payment = Till::open(site).await.start(call(tool, "A1")).await;
+    site.execute("UPDATE tooldef_records SET until_us = 0")
+        .await;
+    payment
 }
 
 async fn a_stalled_owner_still_records_its_result(site: Site) {
-    let stalled = stalling(&site).await.start(call("named", "A1")).await;
+    let stalled = stalled(&site, "named").await;
     let mut other = Till::open(&site).await;
     let repeat = other.answer(call("named", "A1")).await;
     assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
@@ -90,24 +90,28 @@ async fn a_stalled_owner_still_records_its_result(site: Site) {
 }
 
 async fn a_stalled_owner_cannot_overrule_an_operator(site: Site) {
-    let stalled = stalling(&site).await.start(call("named", "A1")).await;
+    let stalled = stalled(&site, "named").await;
     let mut other = Till::open(&site).await;
     let id = other.unknown().await;
     let done = Resolution::Done(json!("found"));
-    other.dispatcher.resolve(&id, done).await.unwrap();
+    other
+        .dispatcher
+        .resolve_as("operator", &id, done)
+        .await
+        .unwrap();
 
     stalled.succeed("late").await;
     other.expect_replay(call("named", "A1"), "found").await;
 }
 
 async fn a_stalled_owner_cannot_overrule_its_heir(site: Site) {
-    let stalled = stalling(&site).await.start(call("forwarding", "A1")).await;
+    let stalled = stalled(&site, "forwarding").await;
     let mut other = Till::open(&site).await;
     let heir = other.start(call("forwarding", "A1")).await;
     assert_eq!(heir.body.forwarded, stalled.body.forwarded);
 
     stalled.succeed("late").await;
-    assert_eq!(site.count("result IS NULL").await, 1);
+    assert_eq!(site.count("kind = 'unfinished'").await, 1);
     heir.succeed("heir").await;
     other.expect_replay(call("forwarding", "A1"), "heir").await;
 }

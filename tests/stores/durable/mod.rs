@@ -1,39 +1,45 @@
-//! The SQLite and PostgreSQL stores.
+//! The SQLite, PostgreSQL and sqlx stores.
 
-/// Runs each `async fn(Site)` as three tests: on SQLite, on PostgreSQL, and through PgBouncer.
-macro_rules! on_each_store {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            use crate::durable::site::Site;
-
-            #[tokio::test(flavor = "multi_thread")]
-            async fn sqlite() {
-                super::$test(Site::sqlite()).await;
-            }
-
-            #[tokio::test(flavor = "multi_thread")]
-            async fn postgres() {
-                if let Some(site) = Site::postgres().await {
-                    super::$test(site).await;
-                }
-            }
-
-            #[tokio::test(flavor = "multi_thread")]
-            async fn pgbouncer() {
-                if let Some(site) = Site::pgbouncer().await {
-                    super::$test(site).await;
-                }
-            }
+/// Runs each `async fn(Site)` as a test on each site in the list, by the names of `Site`'s functions.
+macro_rules! on {
+    (@one $test:ident sqlite) => { on!(@test $test sqlite); };
+    (@one $test:ident sqlx_sqlite) => { on!(@test $test sqlx_sqlite); };
+    (@one $test:ident $site:ident) => { on!(@test $test $site #[ignore = "needs PostgreSQL"]); };
+    (@test $test:ident $site:ident $(#[$ignore:meta])?) => {
+        #[tokio::test(flavor = "multi_thread")]
+        $(#[$ignore])?
+        async fn $site() {
+            super::$test($crate::durable::site::Site::$site().await).await;
         }
-    )+};
+    };
+    (@module $test:ident [$($site:ident),+]) => {
+        mod $test {
+            $(on!(@one $test $site);)+
+        }
+    };
+    ($sites:tt: $($test:ident),+ $(,)?) => { $(on!(@module $test $sites);)+ };
+}
+
+/// `SqliteStore`, and `PostgresStore` with and without a pooler.
+macro_rules! on_each_store {
+    ($($tests:tt)+) => { on!([sqlite, postgres, pgbouncer]: $($tests)+); };
+}
+
+/// The same, and `SqlxStore` on both databases.
+macro_rules! on_every_driver {
+    ($($tests:tt)+) => {
+        on!([sqlite, postgres, pgbouncer, sqlx_sqlite, sqlx_postgres]: $($tests)+);
+    };
 }
 
 mod approval;
 mod batches;
 mod child;
 mod connection_strings;
-mod exactly_once;
+mod desk;
 mod faults;
+mod lending;
+mod migration;
 mod neighbours;
 mod network;
 mod overload;
@@ -48,10 +54,12 @@ mod sqlite;
 mod tables;
 mod till;
 mod tls;
+mod transactions;
 
 use site::Site;
 
-on_each_store!(keeps_the_contract, follows_the_table);
+on_every_driver!(keeps_the_contract);
+on!([sqlite, postgres, sqlx_postgres]: follows_the_table);
 
 async fn keeps_the_contract(site: Site) {
     let store = site.open().await;

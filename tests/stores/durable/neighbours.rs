@@ -1,13 +1,11 @@
 //! The store in a database, and behind a pooler, that an application uses too.
 
-use std::sync::Arc;
-
 use tokio_postgres::{Client, SimpleQueryMessage};
-use tooldef::store::{PostgresStore, Record, Store};
+use tooldef::store::PostgresStore;
 
 use super::server::connect;
 use super::site::{Site, open, refusal};
-use crate::shop::HOUR;
+use crate::rows::{claim, get, put, set, unknown};
 
 /// Every setting of the session, its prepared statements and its advisory locks.
 async fn session_state(client: &Client) -> Vec<String> {
@@ -27,10 +25,9 @@ async fn session_state(client: &Client) -> Vec<String> {
 
 /// The pooler has one connection to the server, so the application and the store take turns on it.
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn the_store_neither_changes_a_pooled_session_nor_depends_on_it() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
     let pooler = format!("{}?dbname=single", site.server().pgbouncer_url);
     let application = connect(&pooler).await;
@@ -44,24 +41,17 @@ async fn the_store_neither_changes_a_pooled_session_nor_depends_on_it() {
             AND current_setting('transaction_isolation') = 'read committed')",
     )
     .await;
-    assert_eq!(
-        store.insert(&Record::new("a", "first")).await.unwrap(),
-        None
-    );
-    assert_eq!(store.unknown("", 10).await.unwrap().len(), 1);
-    assert!(store.take_over("a", "first", "second", HOUR).await.unwrap());
-    assert!(store.renew("a", "second", HOUR).await.unwrap());
-    assert!(store.finish("a", "second", "{}", HOUR).await.unwrap());
-    assert!(store.get("a").await.unwrap().is_some());
-    assert!(store.remove("a", "second").await.unwrap());
+    assert!(claim(&*store, "a", "first").await.unwrap());
+    assert_eq!(unknown(&*store).await, ["a"]);
+    assert!(get(&*store, "a").await.unwrap().is_some());
+    set(&*store, "a", None).await.unwrap();
     assert_eq!(session_state(&application).await, before);
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn default_privileges_do_not_reach_the_tables() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
     let visitor = format!("Anon; {name}");
     site.execute(&format!(
@@ -89,23 +79,21 @@ async fn default_privileges_do_not_reach_the_tables() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_named_schema_is_created_and_has_its_own_tables() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let on_the_path = site.open().await;
-    on_the_path.insert(&Record::new("a", "path")).await.unwrap();
+    put(&*on_the_path, "a", "path").await.unwrap();
 
     let name = format!("Pay\"; $$ 'ö {}", site.name);
     let named = async || {
         let builder = PostgresStore::builder(&format!("{}&schema=overridden", site.address));
-        Arc::new(builder.schema(&name).connect().await.unwrap())
+        builder.schema(&name).connect().await.unwrap()
     };
-    let record = Record::new("a", "named");
-    assert_eq!(named().await.insert(&record).await.unwrap(), None);
-    assert_eq!(named().await.get("a").await.unwrap(), Some(record));
+    assert!(claim(&named().await, "a", "named").await.unwrap());
+    assert_eq!(get(&named().await, "a").await.unwrap().unwrap(), "named");
     let owners = format!(
-        r#"SELECT owner FROM "{}".tooldef_records"#,
+        r#"SELECT data FROM "{}".tooldef_records"#,
         name.replace('"', "\"\"")
     );
     assert_eq!(site.column(&owners).await, ["named"]);
@@ -113,18 +101,16 @@ async fn a_named_schema_is_created_and_has_its_own_tables() {
 
 /// Empty tables in the first schema would let every recorded call run again.
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn tables_further_along_the_search_path_are_kept() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
-    let record = Record::new("a", "owner");
-    site.open().await.insert(&record).await.unwrap();
+    put(&*site.open().await, "a", "kept").await.unwrap();
     site.execute(&format!("CREATE SCHEMA {name}_first")).await;
 
     let address = site.address.replace("%3D", &format!("%3D{name}_first,"));
     let store = open(&address).await.unwrap();
-    assert_eq!(store.get("a").await.unwrap(), Some(record));
+    assert_eq!(get(&*store, "a").await.unwrap().unwrap(), "kept");
 
     let error = refusal(&site.address.replace("%3D", "%3Dmissing_")).await;
     assert!(error.contains("`schema=NAME`"), "{error}");

@@ -12,13 +12,13 @@ use super::site::Site;
 use super::till::eventually;
 use crate::shop::{HOUR, soon};
 
-on_each_store!(
+on_every_driver!(
     a_refused_call_holds_no_claim_and_a_paid_one_is_recorded,
     a_burst_that_has_the_time_is_served_whole
 );
 
 /// Pay for an order.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "pay:{order}")]
 async fn pay(#[state] payments: &Arc<AtomicUsize>, order: usize) -> usize {
     payments.fetch_add(1, SeqCst);
     order
@@ -40,7 +40,7 @@ async fn burst(site: &Site, store_timeout: Duration, count: usize) -> (Vec<Envel
     }
     let envelopes = soon("the answers", calls.join_all()).await;
     soon("the records", dispatcher.drain()).await;
-    let is_settled = async || (site.count("result IS NULL").await == 0).then_some(());
+    let is_settled = async || (site.count("kind = 'unfinished'").await == 0).then_some(());
     eventually("the release of the unused claims", is_settled).await;
     (envelopes, payments.load(SeqCst))
 }

@@ -72,7 +72,7 @@ async fn each_line_gets_one_envelope_before_the_next_is_read() {
         (deep.as_bytes(), "too_large"),
         (long.as_bytes(), "too_large"),
     ];
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let mut process = Process::payments(&site, &[]).await;
     for (number, (line, wanted)) in lines.iter().enumerate() {
         process.send([line, &b"\n"[..]].concat()).await;
@@ -139,9 +139,14 @@ async fn an_operator_resolves_unknown_payments(site: Site) {
             .unwrap_err()
             .contains("--not-done")
     );
-    run(&["resolve", id("0"), "--done", r#""by cheque""#])
-        .await
-        .unwrap();
+    run(&[
+        "resolve",
+        id("0"),
+        "--done",
+        r#"{"order":"by cheque","cents":5}"#,
+    ])
+    .await
+    .unwrap();
     run(&["resolve", id("1"), "--not-done"]).await.unwrap();
     let again = run(&["resolve", id("0"), "--not-done"]).await;
     assert!(again.unwrap_err().contains("no call with this id"));
@@ -152,13 +157,13 @@ async fn an_operator_resolves_unknown_payments(site: Site) {
         envelopes.iter().map(kind).collect::<Vec<_>>(),
         ["ok", "ok", "outcome_unknown"]
     );
-    assert_eq!(envelopes[0]["value"], "by cheque");
+    assert_eq!(envelopes[0]["value"]["order"], "by cheque");
     assert_eq!(paid(&site), ["1"]);
 }
 
 #[tokio::test]
 async fn a_store_that_cannot_be_used_stops_the_program() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     fs::write(site.file("keys.db"), "order,cents\n".repeat(100)).unwrap();
     let complaint = Process::payments(&site, &[]).await.finish().await;
     assert!(complaint.unwrap_err().contains("not a database"));

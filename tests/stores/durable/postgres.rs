@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::net::TcpListener;
-use tooldef::store::{PostgresStore, Record, Store, check_contract};
+use tooldef::store::{Kind, PostgresStore, Record, check_contract};
 
 use super::proxy::Proxy;
 use super::server::{Server, connect};
 use super::site::{Site, open, refusal};
 use super::till::{Till, call, eventually};
-use crate::shop::{self, HOUR, soon};
+use crate::rows::{claim, get, put};
+use crate::shop::{self, soon};
 
 /// The store's connections that meet `condition`.
 fn backends(site: &Site, condition: &str) -> String {
@@ -30,45 +31,41 @@ pub async fn until_one_is_blocked(site: &Site) {
 }
 
 #[tokio::test]
-async fn an_insert_sees_a_rival_that_commits_while_it_waits() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+#[ignore = "needs PostgreSQL"]
+async fn an_update_sees_a_transaction_of_sqlx_that_commits_while_it_waits() {
+    let site = Site::postgres().await;
     let store = site.open().await;
-    let rival = connect(&site.address).await;
-    let claim = "INSERT INTO tooldef_records VALUES ('a', 'rival', '', now(), '', NULL)";
-    rival
-        .batch_execute(&format!("BEGIN; {claim}"))
-        .await
-        .unwrap();
+    let lender = site.open_sqlx().await;
+    let keys = ["a".to_owned()];
+    let (mut rows, rival) = lender.transactions().unwrap().begin(&keys).await.unwrap();
+    rows.set("a", Some(Record::new(Kind::Lasting, rows.now())));
     let commit = async {
         until_one_is_blocked(&site).await;
-        rival.batch_execute("COMMIT").await.unwrap();
+        rival.commit(&rows).await.unwrap();
     };
-    let record = Record::new("a", "ours");
-    let (found, ()) = tokio::join!(store.insert(&record), commit);
-    assert_eq!(found.unwrap().unwrap().owner, "rival");
+    let (has_it, ()) = tokio::join!(claim(&*store, "a", "ours"), commit);
+    assert!(!has_it.unwrap());
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_statement_that_was_given_up_does_not_hold_up_the_next() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
-    let store = PostgresStore::connect(&site.address)
+    let site = Site::postgres().await;
+    let store = PostgresStore::builder(&site.address)
+        .pool_size(1)
+        .connect()
         .await
-        .unwrap()
-        .with_pool_size(1);
-    store.insert(&Record::new("a", "owner")).await.unwrap();
+        .unwrap();
+    put(&store, "a", "first").await.unwrap();
     let lock = connect(&site.address).await;
     lock.batch_execute("BEGIN; SELECT FROM tooldef_records FOR UPDATE")
         .await
         .unwrap();
     tokio::select! {
-        renewed = store.renew("a", "owner", HOUR) => panic!("it did not wait: {renewed:?}"),
+        renewed = put(&store, "a", "second") => panic!("it did not wait: {renewed:?}"),
         () = until_one_is_blocked(&site) => {}
     }
-    assert!(soon("a read", store.get("a")).await.unwrap().is_some());
+    assert!(soon("a read", get(&store, "a")).await.unwrap().is_some());
     let blocked = format!("SELECT pid {}", backends(&site, "wait_event_type = 'Lock'"));
     assert_eq!(
         site.column(&blocked).await.len(),
@@ -78,10 +75,9 @@ async fn a_statement_that_was_given_up_does_not_hold_up_the_next() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_connection_that_breaks_under_a_claim_costs_no_call() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let mut till = Till::open(&site).await;
     let lock = connect(&site.address).await;
     lock.batch_execute("BEGIN; LOCK tooldef_records")
@@ -97,28 +93,25 @@ async fn a_connection_that_breaks_under_a_claim_costs_no_call() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn the_pool_stays_within_its_size() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
-    let store = PostgresStore::connect(&site.address)
+    let site = Site::postgres().await;
+    let store = PostgresStore::builder(&site.address)
+        .pool_size(3)
+        .connect()
         .await
-        .unwrap()
-        .with_pool_size(3);
-    let records: Vec<_> = (0..50)
-        .map(|key| Record::new(key.to_string(), "owner"))
-        .collect();
-    let answers = join_all(records.iter().map(|record| store.insert(record))).await;
-    assert!(answers.into_iter().all(|found| found.unwrap().is_none()));
+        .unwrap();
+    for outcome in join_all((0..500).map(|key| put(&store, &key.to_string(), ""))).await {
+        outcome.unwrap();
+    }
     let used = backends(&site, "query = 'COMMIT'");
     assert!((1..=3).contains(&site.column(&format!("SELECT pid {used}")).await.len()));
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn the_servers_defaults_do_not_weaken_the_store() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let settings = "%20-cdefault_transaction_isolation%3Dserializable%20-csynchronous_commit%3Doff\
                     %20-ctimezone%3DPacific/Chatham";
     let store = open(&format!("{}{settings}", site.address)).await.unwrap();
@@ -129,10 +122,9 @@ async fn the_servers_defaults_do_not_weaken_the_store() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_role_that_cannot_create_tables_can_use_them() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
     let password = site.server().password();
     site.execute(&format!(
@@ -157,10 +149,9 @@ async fn a_role_that_cannot_create_tables_can_use_them() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_database_that_cannot_hold_every_text_is_refused() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = &site.name;
     site.execute(&format!(
         "CREATE DATABASE {name} ENCODING LATIN1 TEMPLATE template0"
@@ -174,10 +165,9 @@ async fn a_database_that_cannot_hold_every_text_is_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn the_password_is_never_shown() {
-    let Some(server) = Server::shared() else {
-        return;
-    };
+    let server = Server::shared();
     let wrong = refusal(&server.url.replace(server.password(), "hunter2")).await;
     assert!(
         wrong.contains("authentication failed") && !wrong.contains("hunter2"),
@@ -275,52 +265,49 @@ async fn a_server_that_never_answers_is_given_up() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_small_pool_opens_no_more_connections_than_its_size() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let proxy = Proxy::start(&site).await;
-    let store = PostgresStore::connect(&proxy.address)
+    let store = PostgresStore::builder(&proxy.address)
+        .pool_size(3)
+        .connect()
         .await
-        .unwrap()
-        .with_pool_size(3);
-    for found in join_all((0..50).map(|_| store.get("a"))).await {
+        .unwrap();
+    for found in join_all((0..50).map(|_| get(&store, "a"))).await {
         assert_eq!(found.unwrap(), None);
     }
     assert_eq!(proxy.connections(), 3);
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn the_server_ends_a_statement_that_waits_too_long() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let builder = PostgresStore::builder(&site.address).statement_timeout(Duration::from_secs(1));
     let store = builder.connect().await.unwrap();
     let lock = connect(&site.address).await;
     lock.batch_execute("BEGIN; LOCK tooldef_records")
         .await
         .unwrap();
-    let error = store.insert(&Record::new("a", "owner")).await.unwrap_err();
+    let error = put(&store, "a", "").await.unwrap_err();
     assert!(error.to_string().contains("statement timeout"), "{error}");
 
     lock.batch_execute("COMMIT").await.unwrap();
-    assert_eq!(store.get("a").await.unwrap(), None);
+    assert_eq!(get(&store, "a").await.unwrap(), None);
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_claim_that_was_given_up_behind_a_lock_is_not_made_later() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let store = site.open().await;
     let lock = connect(&site.address).await;
     lock.batch_execute("BEGIN; LOCK tooldef_records")
         .await
         .unwrap();
-    let record = Record::new("a", "owner");
     tokio::select! {
-        found = store.insert(&record) => panic!("it did not wait: {found:?}"),
+        found = put(&*store, "a", "") => panic!("it did not wait: {found:?}"),
         () = until_one_is_blocked(&site) => {}
     }
     // Taking the lock again waits for the end of the claim's transaction.
@@ -331,12 +318,10 @@ async fn a_claim_that_was_given_up_behind_a_lock_is_not_made_later() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_store_outlives_the_runtime_that_opened_it() {
     let runtime = || tokio::runtime::Runtime::new().unwrap();
-    let Some(site) = runtime().block_on(Site::postgres()) else {
-        return;
-    };
+    let site = runtime().block_on(Site::postgres());
     let store = runtime().block_on(site.open());
-    let found = runtime().block_on(store.insert(&Record::new("a", "owner")));
-    assert_eq!(found.unwrap(), None);
+    assert!(runtime().block_on(claim(&*store, "a", "owner")).unwrap());
 }

@@ -72,7 +72,7 @@ async fn no_kill_repeats_or_loses_a_payment(site: Site) {
         let ledger = paid(&site);
         assert!(ledger.is_sorted_by(|a, b| a < b), "paid twice: {ledger:?}");
         assert!(acknowledged.iter().all(|order| ledger.contains(order)));
-        assert!(site.count("result IS NULL").await <= kills);
+        assert!(site.count("kind = 'unfinished'").await <= kills);
     }
 
     let envelopes = start().await.answer(lines(&orders)).await;

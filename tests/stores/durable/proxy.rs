@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::site::Site;
 use super::till::eventually;
@@ -24,6 +24,10 @@ struct State {
     stalled_below: watch::Sender<usize>,
     cuts_next_commit: AtomicBool,
     leaves_at_cut: AtomicBool,
+    /// Counts down the commits, and the answer to the one that finds 1 is held.
+    commits_until_hold: AtomicUsize,
+    is_holding: Notify,
+    ends_hold: Notify,
     /// Each connection is cut when it is next used.
     is_away: AtomicBool,
 }
@@ -79,6 +83,19 @@ impl Proxy {
         self.cut_next_commit();
     }
 
+    /// After `skipped` others, a `COMMIT` takes effect and its answer is held back.
+    pub fn hold_a_commit(&self, skipped: usize) {
+        self.state.commits_until_hold.store(skipped + 1, SeqCst);
+    }
+
+    pub async fn until_a_commit_is_held(&self) {
+        self.state.is_holding.notified().await;
+    }
+
+    pub fn cut_the_held_commit(&self) {
+        self.state.ends_hold.notify_one();
+    }
+
     pub fn come_back(&self) {
         self.state.is_away.store(false, SeqCst);
     }
@@ -110,6 +127,12 @@ async fn relay(
                 let is_commit = answer.windows(7).any(|tag| tag == b"COMMIT\0");
                 if is_commit && state.cuts_next_commit.swap(false, SeqCst) {
                     state.is_away.fetch_or(state.leaves_at_cut.swap(false, SeqCst), SeqCst);
+                    return Ok(());
+                }
+                let countdown = &state.commits_until_hold;
+                if is_commit && countdown.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1)) == Ok(1) {
+                    state.is_holding.notify_one();
+                    state.ends_hold.notified().await;
                     return Ok(());
                 }
                 if answer.is_empty() {

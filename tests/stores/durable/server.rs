@@ -1,7 +1,7 @@
 //! The PostgreSQL server that `.ci/postgres` started.
 
 use std::env;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -16,29 +16,20 @@ pub struct Server {
 }
 
 impl Server {
-    /// `None` skips the test.
-    pub fn shared() -> Option<Self> {
-        let Ok(url) = env::var("TOOLDEF_TEST_POSTGRES") else {
-            let advice = "there is no PostgreSQL server; run the tests under .ci/postgres";
-            assert!(env::var_os("TOOLDEF_TEST_NO_SKIP").is_none(), "{advice}");
-            // Not `eprintln!`, which the harness hides for a test that passes.
-            let test = std::thread::current();
-            let notice = format!("SKIPPED {}: {advice}\n", test.name().unwrap_or(""));
-            io::stderr().write_all(notice.as_bytes()).unwrap();
-            return None;
-        };
+    pub fn shared() -> Self {
+        let url = env::var("TOOLDEF_TEST_POSTGRES").expect("run this test under .ci/postgres");
         let folder = env::var_os("TOOLDEF_TEST_POSTGRES_DIR").expect("set by .ci/postgres");
-        Some(Self {
+        Self {
             url,
             pgbouncer_url: env::var("TOOLDEF_TEST_PGBOUNCER").expect("set by .ci/postgres"),
             folder: folder.into(),
             keeper: None,
-        })
+        }
     }
 
     /// A server for one test, which may stop it or change its settings.
-    pub fn private() -> Option<Self> {
-        Self::shared()?;
+    pub fn private() -> Self {
+        Self::shared();
         let report = r#"echo "$TOOLDEF_TEST_POSTGRES $TOOLDEF_TEST_PGBOUNCER $TOOLDEF_TEST_POSTGRES_DIR"; cat"#;
         let mut keeper = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/postgres"))
             .args(["sh", "-c", report])
@@ -50,12 +41,12 @@ impl Server {
         let line = line.expect("the server did not start").unwrap();
         let (url, rest) = line.split_once(' ').unwrap();
         let (pgbouncer_url, folder) = rest.split_once(' ').unwrap();
-        Some(Self {
+        Self {
             url: url.to_owned(),
             pgbouncer_url: pgbouncer_url.to_owned(),
             folder: folder.into(),
             keeper: Some(keeper),
-        })
+        }
     }
 
     /// `start`, `stop` or `crash`.

@@ -4,14 +4,17 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
+use sqlx::{PgPool, SqlitePool};
 use tempfile::TempDir;
 use tokio_postgres::SimpleQueryMessage;
-use tooldef::store::{PostgresStore, SqliteStore, Store, StoreError};
+use tooldef::store::{PostgresStore, SqliteStore, SqlxStore, Store, StoreError};
 
 use super::server::{Server, connect};
 
 pub struct Site {
-    /// As the payments example takes it.
+    /// As the payments example takes it, but with `sqlx+` in front for an `SqlxStore`.
     pub address: String,
     /// The same schema, with no pooler in between.
     direct: String,
@@ -22,10 +25,36 @@ pub struct Site {
 }
 
 pub async fn open(address: &str) -> Result<Arc<dyn Store>, StoreError> {
+    if address.starts_with("sqlx+") {
+        return open_sqlx(address, 5).await;
+    }
     Ok(match address.strip_prefix("sqlite:") {
         Some(path) => Arc::new(SqliteStore::open(path).await?),
         None => Arc::new(PostgresStore::connect(address).await?),
     })
+}
+
+pub async fn open_sqlx(address: &str, connections: u32) -> Result<Arc<dyn Store>, StoreError> {
+    Ok(if address.contains("sqlite:") {
+        Arc::new(SqlxStore::new(sqlite_pool(address, connections).await).await?)
+    } else {
+        Arc::new(SqlxStore::new(postgres_pool(address, connections).await).await?)
+    })
+}
+
+pub async fn sqlite_pool(address: &str, connections: u32) -> SqlitePool {
+    let options: SqliteConnectOptions = address.trim_start_matches("sqlx+").parse().unwrap();
+    let pool = SqlitePoolOptions::new().max_connections(connections);
+    pool.connect_with(options).await.unwrap()
+}
+
+/// PgBouncer refuses `extra_float_digits`.
+pub async fn postgres_pool(address: &str, connections: u32) -> PgPool {
+    let url = format!("{}&sslmode=disable", address.trim_start_matches("sqlx+"));
+    let options: PgConnectOptions = url.parse().unwrap();
+    let pool = PgPoolOptions::new().max_connections(connections);
+    let pool = pool.connect_with(options.extra_float_digits(None));
+    pool.await.unwrap()
 }
 
 /// Why the store at `address` does not open.
@@ -38,7 +67,7 @@ pub async fn refusal(address: &str) -> String {
 }
 
 impl Site {
-    pub fn sqlite() -> Self {
+    pub async fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
         Self {
             address: format!("sqlite:{}", folder.path().join("keys.db").display()),
@@ -49,18 +78,41 @@ impl Site {
         }
     }
 
-    pub async fn postgres() -> Option<Self> {
-        Some(Self::on(Server::shared()?).await)
+    pub async fn postgres() -> Self {
+        Self::on(Server::shared()).await
     }
 
-    pub async fn pgbouncer() -> Option<Self> {
-        let mut site = Self::postgres().await?;
+    pub async fn pgbouncer() -> Self {
+        let mut site = Self::postgres().await;
         site.address = format!("{}?schema={}", site.server().pgbouncer_url, site.name);
-        Some(site)
+        site
+    }
+
+    pub async fn sqlx_sqlite() -> Self {
+        let site = Self::sqlite().await;
+        site.execute("PRAGMA journal_mode = WAL").await;
+        site.through_sqlx()
+    }
+
+    pub async fn sqlx_postgres() -> Self {
+        Self::postgres().await.through_sqlx()
+    }
+
+    /// PgBouncer passes on no `search_path`, so this is the default schema of a private server.
+    pub async fn sqlx_pgbouncer() -> Self {
+        let mut site = Self::on(Server::private()).await;
+        site.direct = site.server().url.clone();
+        site.address = format!("{}?application_name=shop", site.server().pgbouncer_url);
+        site.through_sqlx()
+    }
+
+    pub fn through_sqlx(mut self) -> Self {
+        self.address.insert_str(0, "sqlx+");
+        self
     }
 
     pub async fn on(server: Server) -> Self {
-        let mut site = Self::sqlite();
+        let mut site = Self::sqlite().await;
         let url = &server.url;
         let name = &site.name;
         site.address = format!("{url}?application_name={name}&options=-csearch_path%3D{name}");
@@ -80,6 +132,14 @@ impl Site {
 
     pub async fn open(&self) -> Arc<dyn Store> {
         open(&self.address).await.unwrap()
+    }
+
+    pub async fn open_sqlx(&self) -> Arc<dyn Store> {
+        self.open_sqlx_with(5).await
+    }
+
+    pub async fn open_sqlx_with(&self, connections: u32) -> Arc<dyn Store> {
+        open_sqlx(&self.address, connections).await.unwrap()
     }
 
     /// Waits for a busy file, as rusqlite does by default.

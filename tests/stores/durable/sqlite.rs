@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
-use tooldef::store::Record;
 
 use super::site::{Site, refusal};
 use super::till::{Till, call};
+use crate::rows::{get, put};
 use crate::shop;
 
 const A_WHILE: Duration = Duration::from_millis(300);
@@ -16,7 +16,7 @@ const A_WHILE: Duration = Duration::from_millis(300);
 /// On one thread, so the test would hang if the store blocked it.
 #[tokio::test]
 async fn a_busy_file_is_waited_for() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let mut till = Till::open(&site).await;
     let lock = site.sqlite_connection();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
@@ -39,7 +39,7 @@ async fn a_busy_file_is_waited_for() {
 
 #[tokio::test]
 async fn nothing_runs_while_the_file_stays_locked() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let mut hasty = Till::new(shop::builder(site.open().await).store_timeout(A_WHILE));
     let lock = site.sqlite_connection();
     lock.execute_batch("BEGIN EXCLUSIVE").unwrap();
@@ -52,25 +52,24 @@ async fn nothing_runs_while_the_file_stays_locked() {
 
 #[tokio::test]
 async fn a_write_that_was_given_up_is_not_made_later() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let store = site.open().await;
     let lock = site.sqlite_connection();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let given_up = Record::new("a", "owner");
-    assert!(timeout(A_WHILE, store.insert(&given_up)).await.is_err());
+    assert!(timeout(A_WHILE, put(&*store, "a", "")).await.is_err());
     // Two reads, so that the store has looked at its queue again.
     for _ in 0..2 {
-        assert_eq!(store.get("a").await.unwrap(), None);
+        assert_eq!(get(&*store, "a").await.unwrap(), None);
     }
 
     drop(lock);
-    store.insert(&Record::new("b", "owner")).await.unwrap();
+    put(&*store, "b", "").await.unwrap();
     assert_eq!(site.column("SELECT key FROM tooldef_records").await, ["b"]);
 }
 
 #[tokio::test]
 async fn opening_waits_for_a_file_that_is_locked() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let lock = site.sqlite_connection();
     lock.execute_batch("BEGIN EXCLUSIVE; CREATE TABLE orders (name TEXT)")
         .unwrap();
@@ -86,19 +85,17 @@ async fn opening_waits_for_a_file_that_is_locked() {
 
 #[tokio::test]
 async fn more_calls_than_one_transaction_takes_are_all_written() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let store = site.open().await;
-    let records: Vec<_> = (0..1000)
-        .map(|key| Record::new(key.to_string(), "owner"))
-        .collect();
-    let answers = join_all(records.iter().map(|record| store.insert(record))).await;
-    assert!(answers.into_iter().all(|found| found.unwrap().is_none()));
+    for outcome in join_all((0..1000).map(|key| put(&*store, &key.to_string(), ""))).await {
+        outcome.unwrap();
+    }
     assert_eq!(site.count("true").await, 1000);
 }
 
 #[tokio::test]
 async fn what_is_no_database_is_refused_and_left_alone() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let text = "order,cents\n".repeat(100);
     fs::write(site.file("keys.db"), &text).unwrap();
     let error = refusal(&site.address).await;
@@ -118,10 +115,27 @@ async fn what_is_no_database_is_refused_and_left_alone() {
 #[cfg(unix)]
 #[tokio::test]
 async fn nothing_runs_on_a_file_that_was_replaced() {
-    let site = Site::sqlite();
+    let site = Site::sqlite().await;
     let mut till = Till::open(&site).await;
     fs::write(site.file("new"), "").unwrap();
     fs::rename(site.file("new"), site.file("keys.db")).unwrap();
     let cause = till.expect_unavailable(call("named", "A1")).await;
     assert!(cause.contains("was replaced"), "{cause}");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_new_file_and_its_journals_are_private_and_an_old_one_keeps_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let site = Site::sqlite().await;
+    let mode = |name| fs::metadata(site.file(name)).unwrap().permissions().mode() & 0o777;
+    let store = site.open().await;
+    put(&*store, "a", "").await.unwrap();
+    for name in ["keys.db", "keys.db-wal", "keys.db-shm"] {
+        assert_eq!(mode(name), 0o600, "{name}");
+    }
+    fs::set_permissions(site.file("keys.db"), fs::Permissions::from_mode(0o660)).unwrap();
+    site.open().await;
+    assert_eq!(mode("keys.db"), 0o660);
 }

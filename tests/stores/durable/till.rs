@@ -35,7 +35,9 @@ impl Till {
         let (started, bodies) = mpsc::unbounded_channel();
         Self {
             dispatcher: builder.build().unwrap(),
-            session: Session::new(Desk { caller: 0, started }).with_id("chat"),
+            session: Session::new(Desk { caller: 0, started })
+                .with_id("chat")
+                .with_scope("shop"),
             bodies,
         }
     }

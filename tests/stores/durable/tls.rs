@@ -3,10 +3,11 @@
 use std::fs;
 use std::process::Command;
 
-use tooldef::store::{PostgresStore, Record, Store};
+use tooldef::store::PostgresStore;
 
 use super::server::Server;
 use super::site::Site;
+use crate::rows::put;
 
 const ENCRYPTED: Result<bool, &str> = Ok(true);
 const PLAIN: Result<bool, &str> = Ok(false);
@@ -21,10 +22,7 @@ async fn expect(site: &Site, cases: &[(&str, &str, Result<bool, &str>)]) {
         let url = format!("{url}&application_name={label}&{options}").replace("DIR", &folder);
         match (PostgresStore::connect(&url).await, wanted) {
             (Ok(store), Ok(encrypted)) => {
-                assert_eq!(
-                    store.insert(&Record::new(&label, "owner")).await.unwrap(),
-                    None
-                );
+                put(&store, &label, "").await.unwrap();
                 let used = format!(
                     "SELECT DISTINCT ssl::text FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
                      WHERE application_name = '{label}' AND state IS NOT NULL"
@@ -66,10 +64,9 @@ fn sign_without_extensions(site: &Site, name: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn each_mode_checks_what_it_does_in_libpq() {
-    let Some(site) = Site::postgres().await else {
-        return;
-    };
+    let site = Site::postgres().await;
     let name = "localhost";
     let address = "127.0.0.1";
     let stranger = Err("UnknownIssuer");
@@ -132,10 +129,9 @@ async fn each_mode_checks_what_it_does_in_libpq() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_server_may_be_its_own_root_or_have_no_tls() {
-    let Some(server) = Server::private() else {
-        return;
-    };
+    let server = Server::private();
     let site = Site::on(server).await;
     restart_with(
         &site,
@@ -170,10 +166,9 @@ async fn a_server_may_be_its_own_root_or_have_no_tls() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn old_certificates_and_ciphers_are_met_as_libpq_meets_them() {
-    let Some(server) = Server::private() else {
-        return;
-    };
+    let server = Server::private();
     let site = Site::on(server).await;
     sign_without_extensions(&site, "localhost");
     let cases = [
@@ -205,10 +200,9 @@ async fn old_certificates_and_ciphers_are_met_as_libpq_meets_them() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_server_may_ask_for_a_client_certificate() {
-    let Some(server) = Server::private() else {
-        return;
-    };
+    let server = Server::private();
     let site = Site::on(server).await;
     sign_without_extensions(&site, "tooldef");
     let rules = "hostssl all all 127.0.0.1/32 cert\nhostnossl all all 127.0.0.1/32 password\n";

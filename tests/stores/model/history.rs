@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::mpsc;
-use tooldef::store::{Record, Store};
+use tooldef::store::{Purpose, Store, Update};
 use tooldef::{Effect, Envelope, ErrorKind, IdempotencyKey, Resolution, Session, ToolCall};
 
 use super::host::{Host, SeenKey};
@@ -42,8 +42,8 @@ pub struct History {
     cents: u32,
     owner: Option<usize>,
     forwarded: Option<IdempotencyKey>,
-    /// Whether the model was last told that the call may have had an effect.
-    in_doubt: bool,
+    /// The id that an operator last saw listed, which may be stale.
+    last_unknown: String,
     waiting: Vec<Call>,
     runs: Vec<Run>,
     /// Bodies that never end, as their processes have died.
@@ -67,7 +67,7 @@ impl History {
             cents: 0,
             owner: None,
             forwarded: None,
-            in_doubt: false,
+            last_unknown: String::new(),
             waiting: Vec::new(),
             runs: Vec::new(),
             dead: Vec::new(),
@@ -119,12 +119,9 @@ impl History {
         } else {
             6
         };
-        let new_id = bare && self.in_doubt && self.random.bool();
-        let patient = !new_id && (!may_be_hasty || self.random.bool());
-        self.reach("new id", new_id);
-        let id = if bare && !new_id { 0 } else { number + 1 };
-        let mut call = ToolCall::new(self.tool, json!({"order": "A1", "cents": cents}));
-        call = call.with_id(format!("call {id}"));
+        let patient = !may_be_hasty || self.random.bool();
+        let call = ToolCall::new(self.tool, json!({"order": "A1", "cents": cents}));
+        let mut call = call.with_id(format!("call {number}"));
         if self.tool == "plain" {
             call = call.with_idempotency_key("the host's key");
         }
@@ -136,9 +133,7 @@ impl History {
             started: self.started.clone(),
         };
         let session = Session::new(desk).with_id("chat").with_scope(&self.scope);
-        (self.log).push(format!(
-            "send {number}: id {id}, {cents} cents, patient: {patient}"
-        ));
+        (self.log).push(format!("send {number}: {cents} cents, patient: {patient}"));
         let host = Host::send(self.store.clone(), self.key.clone(), session, call);
         self.waiting.push(Call {
             number,
@@ -167,7 +162,6 @@ impl History {
                 Repeat::Replays(outcome) => (outcome, true),
                 Repeat::Refused(kind) => {
                     self.reach(kind.as_str(), true);
-                    self.in_doubt = true;
                     (Outcome::Failure(kind, Effect::Possible), false)
                 }
                 _ => {
@@ -201,7 +195,6 @@ impl History {
         self.forwarded.clone_from(&body.forwarded);
         (self.first, self.cents, self.owner) = (First::Running, call.cents, Some(call.number));
         self.log.push(format!("{} runs", call.number));
-        self.in_doubt = !call.patient;
         if !call.patient {
             let timeout = Outcome::Failure(ErrorKind::Timeout, Effect::Possible);
             self.expect(&mut call, &timeout).await;
@@ -247,7 +240,6 @@ impl History {
         if owns {
             self.first = leaves;
         }
-        self.in_doubt = owns && heard && self.first == First::Unknown;
     }
 
     async fn drop_a_caller(&mut self) {
@@ -267,50 +259,46 @@ impl History {
     }
 
     async fn let_time_run_out(&mut self) {
-        let Some(Record {
-            key, owner, result, ..
-        }) = self.store.get(&self.key()).await.unwrap()
-        else {
-            return assert_eq!(self.first, First::Nothing, "{}", self.story());
-        };
-        if let Some(result) = result {
-            self.log.push("the record expires".to_owned());
-            assert!(matches!(self.first, First::Finished(_)), "{}", self.story());
-            (self
-                .store
-                .finish(&key, &owner, &result, Duration::ZERO)
-                .await)
-                .unwrap();
-            (self.first, self.in_doubt) = (First::Nothing, false);
-            self.reach("expiry", true);
-        } else if self.first == First::Running {
-            let dies = self.random.bool();
-            self.log
-                .push(format!("the lease runs out; its owner died: {dies}"));
-            assert!(
-                self.store
-                    .renew(&key, &owner, Duration::ZERO)
-                    .await
-                    .unwrap()
-            );
-            self.first = First::Unknown;
-            let lost = |run: &mut Run| dies && Some(run.call.number) == self.owner;
-            self.dead.extend(self.runs.extract_if(.., lost));
+        let key = self.key();
+        let ending = Update::new(Purpose::Maintain, vec![key.clone()], move |rows| {
+            if let Some(mut record) = rows.get(&key).cloned() {
+                record.until = rows.now();
+                rows.set(&key, Some(record));
+            }
+        });
+        self.store.update(ending).await.unwrap();
+        match self.first {
+            First::Finished(_) if matches!(self.tool, "named" | "forwarding") => {
+                self.log.push("the result expires".to_owned());
+                self.first = First::DoneLongAgo;
+                self.reach("expiry of a result", true);
+            }
+            First::Finished(_) => {
+                self.log.push("the record expires".to_owned());
+                self.first = First::Nothing;
+                self.reach("expiry", true);
+            }
+            First::Running => {
+                let dies = self.random.bool();
+                self.log
+                    .push(format!("the lease runs out; its owner died: {dies}"));
+                self.first = First::Unknown;
+                let lost = |run: &mut Run| dies && Some(run.call.number) == self.owner;
+                self.dead.extend(self.runs.extract_if(.., lost));
+            }
+            First::Nothing | First::Unknown | First::DoneLongAgo => {}
         }
     }
 
     async fn operate(&mut self) {
         let operator = shop::builder(self.store.clone()).build().unwrap();
-        let (key, unknown) = (self.key(), self.first == First::Unknown);
-        let calls = operator.unknown_calls(None, usize::MAX).await.unwrap();
-        let ours = calls.iter().filter(|call| call.scope() == self.scope);
-        let listed: Vec<_> = ours.map(|call| call.id()).collect();
-        assert_eq!(
-            listed,
-            Vec::from_iter(unknown.then_some(&key)),
-            "{}",
-            self.story()
-        );
+        let desk = operator.desk(&self.scope);
+        let listed = desk.unknown(usize::MAX).await.unwrap();
+        let unknown = self.first == First::Unknown;
+        assert_eq!(listed.len(), usize::from(unknown), "{}", self.story());
+        if let Some(call) = listed.first() {
+            call.id().clone_into(&mut self.last_unknown);
+        }
 
         let found = Outcome::Success("found".to_owned());
         let (resolution, first) = if self.random.bool() {
@@ -319,10 +307,12 @@ impl History {
             (Resolution::NotDone, First::Nothing)
         };
         self.log.push(format!("an operator says {resolution:?}"));
-        let resolved = operator.resolve(&key, resolution).await;
+        let resolved = desk
+            .resolve(&self.last_unknown, resolution, "operator")
+            .await;
         assert_eq!(resolved.is_ok(), unknown, "{resolved:?}: {}", self.story());
         if unknown {
-            (self.first, self.owner, self.in_doubt) = (first, None, false);
+            (self.first, self.owner) = (first, None);
             self.reach("resolution", true);
         }
     }

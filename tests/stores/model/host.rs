@@ -1,11 +1,10 @@
 //! One call, made by a dispatcher of its own, as if from a process of its own.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tooldef::store::{Record, Store, StoreFuture};
+use tooldef::store::{Listing, Rows, Store, StoreFuture, Update};
 use tooldef::{Envelope, ErrorKind, Session, ToolCall};
 
 use crate::shop::{self, Desk, soon};
@@ -57,44 +56,17 @@ struct Tap {
 }
 
 impl Store for Tap {
-    fn insert<'a>(&'a self, record: &'a Record) -> StoreFuture<'a, Option<Record>> {
-        (self.key.lock().unwrap()).get_or_insert_with(|| record.key.clone());
-        self.store.insert(record)
+    fn read<'a>(&'a self, keys: &'a [String]) -> StoreFuture<'a, Rows> {
+        self.store.read(keys)
     }
 
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        self.store.get(key)
+    fn update(&self, update: Update) -> StoreFuture<'_, ()> {
+        let mut seen = self.key.lock().unwrap();
+        seen.get_or_insert_with(|| update.keys()[0].clone());
+        self.store.update(update)
     }
 
-    fn renew<'a>(&'a self, key: &'a str, owner: &'a str, lease: Duration) -> StoreFuture<'a, bool> {
-        self.store.renew(key, owner, lease)
-    }
-
-    fn finish<'a>(
-        &'a self,
-        k: &'a str,
-        o: &'a str,
-        r: &'a str,
-        d: Duration,
-    ) -> StoreFuture<'a, bool> {
-        self.store.finish(k, o, r, d)
-    }
-
-    fn remove<'a>(&'a self, key: &'a str, owner: &'a str) -> StoreFuture<'a, bool> {
-        self.store.remove(key, owner)
-    }
-
-    fn take_over<'a>(
-        &'a self,
-        k: &'a str,
-        p: &'a str,
-        o: &'a str,
-        d: Duration,
-    ) -> StoreFuture<'a, bool> {
-        self.store.take_over(k, p, o, d)
-    }
-
-    fn unknown<'a>(&'a self, after: &'a str, limit: usize) -> StoreFuture<'a, Vec<Record>> {
-        self.store.unknown(after, limit)
+    fn list<'a>(&'a self, listing: Listing<'a>, limit: usize) -> StoreFuture<'a, Rows> {
+        self.store.list(listing, limit)
     }
 }

@@ -27,9 +27,9 @@ pub async fn follows_the_table(store: Arc<dyn Store>) {
     let all = [
         "conflict",
         "expiry",
+        "expiry of a result",
         "in_progress",
         "late result",
-        "new id",
         "outcome_unknown",
         "replay",
         "resolution",

@@ -5,11 +5,13 @@ use tooldef::{Effect, Envelope, ErrorKind, ToolError};
 /// What is known under one key.
 #[derive(Clone, Debug, PartialEq)]
 pub enum First {
-    /// There was none, or it had no effect, or its record has expired.
+    /// There was none, or it had no effect, or its bare or host's key has expired.
     Nothing,
     Running,
     Unknown,
     Finished(Outcome),
+    /// It was done under a named key, and its result has expired.
+    DoneLongAgo,
 }
 
 /// The part of an envelope that the rules speak of.
@@ -32,6 +34,7 @@ pub fn repeat(first: &First, same_arguments: bool, patient: bool, forwards: bool
         First::Nothing => Repeat::Runs,
         _ if !same_arguments => Repeat::Refused(ErrorKind::Conflict),
         First::Finished(outcome) => Repeat::Replays(outcome.clone()),
+        First::DoneLongAgo => Repeat::Refused(ErrorKind::Conflict),
         First::Running if patient => Repeat::Waits,
         First::Running => Repeat::Refused(ErrorKind::InProgress),
         First::Unknown if forwards => Repeat::Runs,
@@ -55,7 +58,6 @@ impl Outcome {
     ) -> (Result<String, ToolError>, Self, First) {
         let harmless = if heir { Effect::Possible } else { Effect::None };
         let choice = random.u8(..6);
-        let did_nothing = matches!(choice, 1 | 2);
         let (error, kind, effect) = match choice {
             0 => (
                 ToolError::new("declined"),
@@ -84,17 +86,10 @@ impl Outcome {
             }
         };
         let outcome = Self::Failure(kind, effect);
-        (Err(error), outcome.clone(), outcome.leaves(did_nothing))
-    }
-
-    /// What is known after a call that still had its key ended so. An heir that `did_nothing` has
-    /// learnt nothing about the call before it.
-    fn leaves(self, did_nothing: bool) -> First {
-        match self {
-            Self::Failure(_, Effect::None) => First::Nothing,
-            Self::Failure(..) if did_nothing => First::Unknown,
-            Self::Success(_) | Self::Failure(ErrorKind::Failed, _) => First::Finished(self),
-            Self::Failure(..) => First::Unknown,
-        }
+        let leaves = match effect {
+            Effect::None => First::Nothing,
+            _ => First::Unknown,
+        };
+        (Err(error), outcome, leaves)
     }
 }
