@@ -25,7 +25,7 @@ async fn pay(#[state] log: &Log, cents: u32) -> usize {
 }
 
 fn builder() -> DispatcherBuilder<Log> {
-    Dispatcher::builder(tools![refund, pay].with(tools![refund].prefixed("other")))
+    stored(tools![refund, pay].with(tools![refund].prefixed("other")))
 }
 
 fn call(name: &str) -> ToolCall {
@@ -71,12 +71,12 @@ async fn an_approval_is_good_for_one_execution() {
 }
 
 #[tokio::test]
-async fn a_call_delivered_twice_has_one_approval_unless_it_has_no_id() {
+async fn a_call_delivered_twice_has_one_approval() {
     let rig = Rig::of(builder());
-    for (call, executions) in [(call("refund"), 1), (call("refund").with_id(""), 2)] {
+    for call in [call("refund"), call("refund").with_id("")] {
         let both = [hold(&rig, call.clone()).await, hold(&rig, call).await];
         let envelopes = join_all(both.map(|pending| rig.send(pending.approve()))).await;
-        assert_eq!(envelopes.iter().filter(|e| e.is_ok()).count(), executions);
+        assert_eq!(envelopes.iter().filter(|e| e.is_ok()).count(), 1);
     }
 }
 
@@ -227,7 +227,7 @@ async fn a_held_call_uses_up_its_approval_although_the_authoriser_now_allows_it(
 
     let rig = Rig::new(tools![write].authorise(async |call: Request<Log>| {
         Ok(match call.state().note("asked") {
-            1 => Decision::hold("the first time"),
+            1 => Decision::confirm("the first time"),
             _ => Decision::Allow,
         })
     }));

@@ -197,11 +197,12 @@ async fn a_resolution_is_audited_with_its_operator_and_the_calls_own_people() {
 
 #[tokio::test]
 async fn a_key_for_each_actor_keeps_their_results_apart() {
-    let schema = json!({"type": "object", "properties": {"month": {"type": "string"}}});
+    let schema = json!({"type": "object", "properties": {"month": {"type": "string"}}, "required": ["month"]});
     let credit = DynamicTool::new("credit", "Claim a credit.", schema, |_| async {
         Ok::<_, ToolError>(fastrand::u64(..))
     });
-    let rig = Rig::new(Registry::new().with(credit.idempotency_key(&["month"]).key_per_actor()));
+    let rig =
+        Rig::new(Registry::new().with(credit.idempotency_key("credit:{month}").key_per_actor()));
     let claim = async |actor: &str| {
         let rig = rig.with(|session| session.with_scope("tenant").with_actor(actor));
         rig.call("credit", json!({"month": "May"})).await
@@ -274,9 +275,9 @@ async fn a_resolution_whose_answer_was_lost_is_audited_once() {
     rig.send(pay("named", 0, "crash")).await;
     let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
     store.fail_to_finish(Fault::Lossy);
-    let resolved = rig
-        .dispatcher
-        .resolve(unknown[0].id(), Resolution::Done(json!(7)));
+    let resolved =
+        rig.dispatcher
+            .resolve_as("operator", unknown[0].id(), Resolution::Done(json!(7)));
     assert!(resolved.await.is_err());
     store.recover();
     rig.dispatcher.drain().await;

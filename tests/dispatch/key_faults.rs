@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use serde_json::json;
-use tooldef::store::MemoryStore;
+use tooldef::store::{Kind, MemoryStore};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Dispatcher, Effect, ErrorKind, Resolution, ToolCall, tool, tools};
 
@@ -102,7 +102,7 @@ async fn a_store_that_stays_away_leaves_the_outcome_unknown_and_no_task() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_doubt_that_cannot_be_recorded_at_once_is_recorded_later() {
+async fn a_resend_does_not_run_although_the_first_outcome_could_not_be_recorded_at_once() {
     for (millis, then) in [(3000, "succeed"), (60_000, "succeed"), (500, "crash")] {
         let (rig, store) = faulty();
         let first = rig.spawn(pay("bare", millis, then).with_id("c1"));
@@ -118,7 +118,7 @@ async fn a_doubt_that_cannot_be_recorded_at_once_is_recorded_later() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_caller_that_leaves_while_the_result_is_written_leaves_a_doubt() {
+async fn a_result_is_written_although_its_caller_leaves_meanwhile() {
     let (rig, store) = faulty();
     let first = rig.spawn(pay("bare", 500, "succeed").with_id("c1"));
     pause(100).await;
@@ -166,9 +166,12 @@ async fn approval_fails_closed_without_the_store() {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_memory_store_refuses_and_evicts_nothing() {
-    let store = Arc::new(MemoryStore::with_capacity(2, 1000));
+    let store = Arc::new(MemoryStore::with_capacity(2, 4000));
     let rig = Rig::of(builder().store(store).retention(ms(1000)));
-    let large = rig.send(order(&"x".repeat(1000), "succeed")).await;
+    let order = |name: &str, then: &str| {
+        ToolCall::new("bare", json!({"order": name, "millis": 0, "then": then}))
+    };
+    let large = rig.send(order(&"x".repeat(4000), "succeed")).await;
     assert_fails(&large, ErrorKind::Unavailable, Effect::None);
     rig.send(order("A1", "crash")).await;
     rig.send(order("A2", "succeed")).await;
@@ -199,23 +202,13 @@ async fn no_body_starts_under_a_claim_that_was_lost_on_its_way() {
         if resolved {
             let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
             rig.dispatcher
-                .resolve(unknown[0].id(), Resolution::NotDone)
+                .resolve_as("operator", unknown[0].id(), Resolution::NotDone)
                 .await
                 .unwrap();
         }
         assert_eq!(call.await.unwrap().is_ok(), !resolved);
         assert_eq!(rig.log.count(), usize::from(!resolved));
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn no_further_attempt_starts_once_the_lease_has_lapsed() {
-    let rig = Rig::of(builder().lease_ceiling(ms(100)));
-    let envelope = rig.send(pay("forwarding", 500, "stall succeed")).await;
-    assert_eq!(
-        (envelope.effect(), rig.log.count()),
-        (Some(Effect::Possible), 1)
-    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -245,17 +238,7 @@ async fn draining_waits_for_a_late_result_to_be_recorded() {
     rig.send(pay("named", 5000, "succeed")).await;
     store.fail(Fault::Slow(ms(1000)));
     rig.dispatcher.drain().await;
-    let key = store.inserted()[0].key.clone();
-    assert!(
-        store
-            .inner()
-            .get(&key)
-            .await
-            .unwrap()
-            .unwrap()
-            .result
-            .is_some()
-    );
+    assert_eq!(records_left(&store).await, [Kind::Lasting]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -283,26 +266,6 @@ async fn a_repeat_that_waits_up_to_the_deadline_is_in_progress() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_doubt_that_finds_no_room_holds_back_no_result() {
-    let rig = Rig::of(builder().store(Arc::new(MemoryStore::with_capacity(1, 1000))));
-    let call = |id| rig.send(pay("bare", 1500, "succeed").with_id(id));
-    call("c1").await;
-    assert!(
-        tokio::time::timeout(ms(1000), rig.dispatcher.drain())
-            .await
-            .is_ok()
-    );
-    assert_fails(&call("c2").await, ErrorKind::Unavailable, Effect::Possible);
-    assert_value(&call("c1").await, 1);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_body_is_told_of_a_lapsed_lease_before_its_timeout() {
-    let rig = Rig::of(builder().lease_ceiling(ms(100)));
-    assert_eq!(rig.plain("attentive").await.duration(), ms(100));
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_rejection_frees_its_key_however_long_the_store_stays_away() {
     let (rig, store) = faulty();
     let first = rig.spawn(pay("named", 500, "reject"));
@@ -318,7 +281,10 @@ async fn a_rejection_frees_its_key_however_long_the_store_stays_away() {
 async fn an_operator_is_told_why_a_call_was_not_resolved() {
     let (rig, store) = faulty();
     let id = "0".repeat(64);
-    let resolve = || rig.dispatcher.resolve(&id, Resolution::NotDone);
+    let resolve = || {
+        rig.dispatcher
+            .resolve_as("operator", &id, Resolution::NotDone)
+    };
     let absent = resolve().await.unwrap_err();
     assert!(absent.to_string().contains("no call with this id"));
     store.fail(Fault::Down);
@@ -330,4 +296,44 @@ async fn an_operator_is_told_why_a_call_was_not_resolved() {
             .to_string()
             .contains("the test made")
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_further_attempt_starts_once_the_key_has_passed_to_an_operator() {
+    let shared = FaultyStore::new();
+    let link = FaultyStore::wrapping(shared.clone());
+    let rig = Rig::of(builder().store(link.clone()).lease(ms(90)));
+    let call = rig.spawn(pay("forwarding", 500, "stall succeed"));
+    pause(1).await;
+    link.fail(Fault::Down);
+    pause(200).await;
+    let desk = Rig::of(builder().store(shared)).dispatcher.desk("shop");
+    let unknown = desk.unknown(9).await.unwrap();
+    desk.resolve(unknown[0].id(), Resolution::NotDone, "operator")
+        .await
+        .unwrap();
+    link.recover();
+    let envelope = call.await.unwrap();
+    assert_eq!(
+        (envelope.effect(), rig.log.count()),
+        (Some(Effect::Possible), 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ceiling_does_not_cut_a_longer_timeout() {
+    let rig = Rig::of(builder().lease(ms(90)).lease_ceiling(ms(100)));
+    let call = rig.spawn(ToolCall::new("attentive", ""));
+    pause(1050).await;
+    assert_fails(&call.await.unwrap(), ErrorKind::Timeout, Effect::Possible);
+    assert_eq!(rig.log.running(), 1);
+    assert!(
+        rig.dispatcher
+            .unknown_calls(None, 9)
+            .await
+            .unwrap()
+            .is_empty()
+    );
+    pause(100).await;
+    assert_eq!(rig.log.running(), 0);
 }

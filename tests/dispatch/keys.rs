@@ -53,14 +53,16 @@ async fn arguments_are_compared_as_canonical_json() {
 }
 
 #[tokio::test]
-async fn a_key_belongs_to_one_tool_and_holds_across_its_scope() {
+async fn a_named_key_holds_across_its_scope_whatever_the_tool_is_called() {
     let rig = Rig::new(tools![put].with(tools![put].prefixed("other")));
     let at = |id: &str, scope: &str| rig.with(|session| session.with_id(id).with_scope(scope));
     let one = json!({"id": 1});
     assert_value(&at("s1", "tenant").call("put", one.clone()).await, 1);
     assert_value(&at("s2", "tenant").call("put", one.clone()).await, 1);
     assert_value(&at("s1", "another").call("put", one.clone()).await, 2);
-    assert_value(&at("s1", "tenant").call("other_put", one).await, 3);
+    let prefixed = at("s1", "tenant").call("other_put", one).await;
+    assert_fails(&prefixed, ErrorKind::Conflict, Effect::Possible);
+    assert_says(&prefixed, "`put` has already used its key");
 }
 
 #[tokio::test]
@@ -91,7 +93,7 @@ async fn a_repeat_gets_what_the_first_outcome_calls_for_however_late_that_came()
     for millis in [0, 5000] {
         for (then, kind, replay, runs) in [
             ("succeed", None, true, 1),
-            ("fail", Some(ErrorKind::Failed), true, 1),
+            ("fail", Some(ErrorKind::OutcomeUnknown), false, 1),
             ("stall", Some(ErrorKind::OutcomeUnknown), false, 1),
             ("crash", Some(ErrorKind::OutcomeUnknown), false, 1),
             (
@@ -161,7 +163,7 @@ async fn a_lease_is_renewed_up_to_its_ceiling() {
             .unwrap()
             .is_empty()
     );
-    pause(12_000).await;
+    pause(13_000).await;
     assert_fails(&call().await, ErrorKind::OutcomeUnknown, Effect::Possible);
     pause(40_000).await;
     assert_value(&call().await, 1);
@@ -195,7 +197,7 @@ async fn a_keyed_body_is_told_to_stop_only_by_the_host_or_the_ceiling() {
         if host_cancels {
             token.cancel();
         }
-        pause(if host_cancels { 1 } else { 10_000 }).await;
+        pause(if host_cancels { 1 } else { 10_001 }).await;
         assert_eq!(rig.log.running(), 0);
     }
 }
@@ -221,15 +223,15 @@ async fn neither_cancellation_nor_a_dropped_caller_tears_a_keyed_body() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn finished_records_expire_and_unknown_ones_never() {
+async fn a_bare_key_expires_with_its_result_and_an_unknown_one_never() {
     let day = Duration::from_secs(24 * 60 * 60);
     let (finished, unknown) = (Rig::of(builder()), Rig::of(builder()));
-    finished.send(pay("named", 0, "succeed")).await;
+    finished.send(pay("bare", 0, "succeed")).await;
     unknown.send(pay("named", 0, "crash")).await;
     tokio::time::sleep(day - ms(10)).await;
-    assert_value(&finished.send(pay("named", 0, "succeed")).await, 1);
+    assert_value(&finished.send(pay("bare", 0, "succeed")).await, 1);
     pause(10).await;
-    assert_value(&finished.send(pay("named", 0, "succeed")).await, 2);
+    assert_value(&finished.send(pay("bare", 0, "succeed")).await, 2);
     tokio::time::sleep(day * 400).await;
     let repeat = unknown.send(pay("named", 0, "crash")).await;
     assert_eq!(repeat.kind(), Some(ErrorKind::OutcomeUnknown));
@@ -307,11 +309,14 @@ async fn an_operator_sees_enough_and_resolves_either_way() {
         );
 
         rig.dispatcher
-            .resolve(unknown.id(), resolution.clone())
+            .resolve_as("operator", unknown.id(), resolution.clone())
             .await
             .unwrap();
         for id in [unknown.id(), "", "\0"] {
-            let again = rig.dispatcher.resolve(id, resolution.clone()).await;
+            let again = rig
+                .dispatcher
+                .resolve_as("operator", id, resolution.clone())
+                .await;
             assert!(matches!(again, Err(ResolveError::NotUnknown)));
         }
         assert_eq!((rig.send(call).await.kind(), rig.log.count()), (kind, runs));
@@ -326,7 +331,7 @@ async fn an_owner_that_was_superseded_cannot_record() {
     let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
     let by_hand = Resolution::Done(json!("by hand"));
     rig.dispatcher
-        .resolve(unknown[0].id(), by_hand)
+        .resolve_as("operator", unknown[0].id(), by_hand)
         .await
         .unwrap();
     pause(9000).await;
@@ -346,11 +351,14 @@ async fn a_rejected_repeat_leaves_an_unknown_outcome_for_the_operator() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rejection_that_follows_the_calls_own_retry_is_stored() {
+async fn a_rejection_that_follows_the_calls_own_retry_leaves_its_outcome_unknown() {
     let rig = Rig::of(builder());
     let call = || rig.send(pay("forwarding", 0, "stall reject"));
     assert_fails(&call().await, ErrorKind::Failed, Effect::Possible);
-    assert!(call().await.is_replay());
+    assert_eq!(
+        rig.dispatcher.unknown_calls(None, 9).await.unwrap().len(),
+        1
+    );
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::sync::{Arc, RwLock};
 
 use futures_util::future::join_all;
 use serde_json::json;
-use tooldef::store::MemoryStore;
+use tooldef::store::{Listing, MemoryStore};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{Dispatcher, Effect, ErrorKind, ToolCall, tool, tools};
 
@@ -88,7 +88,11 @@ async fn lost_claims_are_given_back_even_if_no_repeat_comes() {
     pause(1).await;
     store.fail(Fault::Down);
     pause(600_000).await;
-    let unknown = async || store.inner().unknown("", 9).await.unwrap().len();
+    let listing = Listing::Unknown {
+        scope: None,
+        after: "",
+    };
+    let unknown = async || store.inner().list(listing, 9).await.unwrap().iter().count();
     assert_eq!(unknown().await, 3);
 
     store.recover();

@@ -72,7 +72,7 @@ async fn attentive(#[state] log: &Log, #[context] cx: &Context) -> Result<(), To
 }
 
 pub fn builder() -> DispatcherBuilder<Log> {
-    Dispatcher::builder(tools![bare, named, forwarding, attentive])
+    stored(tools![bare, named, forwarding, attentive])
 }
 
 pub fn pay(tool: &str, millis: u64, then: &str) -> ToolCall {

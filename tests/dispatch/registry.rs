@@ -98,8 +98,8 @@ fn a_dynamic_tool_obeys_the_rules_of_the_macro() {
         (echo().backoff(ms(1)), "safe to repeat"),
         (echo().retry_on_timeout(), "safe to repeat"),
         (echo().read_only().destructive(), "destructive"),
-        (echo().read_only().idempotency_key(&[]), "idempotency_key"),
-        (echo().idempotency_key(&["id", "ordr"]), "`ordr`"),
+        (echo().read_only().bare_idempotency_key(), "idempotency_key"),
+        (echo().idempotency_key("echo:{id}:{ordr}"), "`ordr`"),
         (echo().timeout(Duration::ZERO), "timeout"),
         (echo().concurrency(0), "concurrency"),
     ];
@@ -145,7 +145,7 @@ fn settings_out_of_range_are_reported() {
 #[tokio::test]
 async fn the_longest_settings_do_not_overflow() {
     let longest = Duration::MAX;
-    let tool = echo().idempotent().approval().idempotency_key(&[]);
+    let tool = echo().idempotent().approval().bare_idempotency_key();
     let tool = tool
         .timeout(longest)
         .backoff(longest)
@@ -183,7 +183,7 @@ async fn a_dynamic_tool_can_take_state_and_context() {
         log.note(arguments);
         Ok::<_, ToolError>(json!([cx.call_id(), cx.session_id(), cx.attempt()]))
     };
-    let tool = DynamicTool::with_context("who", "Tell.", json!({}), body).idempotency_key(&[]);
+    let tool = DynamicTool::with_context("who", "Tell.", json!({}), body).bare_idempotency_key();
     let rig = Rig::new(Registry::new().with(tool));
     let envelope = rig.send(ToolCall::new("who", r#"{"a":1}"#).with_id("c1"));
     assert_value(&envelope.await, json!(["c1", "session-1", 1]));

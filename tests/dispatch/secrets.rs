@@ -148,7 +148,9 @@ async fn take_every_path(rig: &Rig) {
     tracing::info!(?unknown);
     let arguments = json!({"order": "crashed", "card": "[redacted]"});
     assert_eq!(unknown[0].arguments(), &arguments);
-    let resolved = rig.dispatcher.resolve(unknown[0].id(), Resolution::NotDone);
+    let resolved = rig
+        .dispatcher
+        .resolve_as("operator", unknown[0].id(), Resolution::NotDone);
     resolved.await.unwrap();
 }
 

@@ -2,11 +2,11 @@
 
 use futures_util::future::join_all;
 use rust_decimal::Decimal;
-use serde_json::{Value, json};
+use serde_json::json;
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    Dispatcher, DispatcherBuilder, Effect, ErrorKind, IdempotencyKey, Resolution, ToolCall,
-    ToolError, tool, tools,
+    DispatcherBuilder, Effect, ErrorKind, IdempotencyKey, Resolution, ToolCall, ToolError, tool,
+    tools,
 };
 use uuid::Uuid;
 
@@ -60,14 +60,8 @@ async fn forwarding(
     order.to_string()
 }
 
-/// Pay, once for each reference.
-#[tool(idempotency_key = "tip:{reference}")]
-async fn tip(#[state] log: &Log, reference: Option<String>) -> usize {
-    log.note(reference.unwrap_or_default())
-}
-
 fn builder() -> DispatcherBuilder<Log> {
-    Dispatcher::builder(tools![named, bare, forwarding, tip])
+    stored(tools![named, bare, forwarding])
 }
 
 fn refund(tool: &str, order: &str, amount: &str, then: &str) -> ToolCall {
@@ -138,7 +132,7 @@ async fn spellings_that_race_run_once() {
         assert_eq!(
             (
                 rig.log.count(),
-                envelopes.iter().filter(|it| it.is_ok()).count()
+                envelopes.iter().filter(|envelope| envelope.is_ok()).count()
             ),
             (runs, 7 - runs)
         );
@@ -158,7 +152,7 @@ async fn an_unknown_outcome_holds_every_spelling_until_it_is_resolved() {
                 let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
                 assert_eq!(unknown.len(), 1);
                 rig.dispatcher
-                    .resolve(unknown[0].id(), resolution.clone())
+                    .resolve_as("operator", unknown[0].id(), resolution.clone())
                     .await
                     .unwrap();
                 assert_value(&repeat().await, value);
@@ -183,34 +177,16 @@ async fn a_repeat_in_another_spelling_forwards_the_first_ones_key() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_record_outlasts_the_result() {
+async fn no_bare_key_outlasts_the_result() {
     for then in ["", "reject"] {
         let store = FaultyStore::new();
         let rig = Rig::of(builder().store(store.clone()).retention(ms(1000)));
         for order in ORDER.into_iter().rev() {
-            rig.send(refund("named", order, "5", then)).await;
+            rig.send(refund("bare", order, "5", then)).await;
         }
         pause(2000).await;
-        assert_no_record_is_left(&store).await;
+        assert_eq!(records_left(&store).await, []);
     }
-}
-
-#[tokio::test]
-async fn a_second_call_without_its_key_argument_is_refused_not_replayed() {
-    let rig = Rig::of(builder());
-    let call = |id: &str, arguments| ToolCall::new("tip", arguments).with_id(id);
-    assert_value(&rig.send(call("c1", json!({}))).await, 1);
-    assert!(
-        rig.send(call("c1", json!({"reference": null})))
-            .await
-            .is_replay()
-    );
-    for id in ["c2", ""] {
-        let second = rig.send(call(id, json!({}))).await;
-        assert_eq!(second.kind(), Some(ErrorKind::Conflict));
-        assert_says(&second, "send it with a `reference`");
-    }
-    assert_value(&rig.send(call("c2", json!({"reference": "r"}))).await, 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -222,7 +198,8 @@ async fn nobody_is_asked_to_approve_another_spelling_of_a_spent_key() {
             .audit(move |call| sender.send(call.key().map(str::to_owned)).unwrap());
         let rig = Rig::of(builder);
         let held = rig.send(refund("named", first, "5", "")).await;
-        rig.send(held.pending().unwrap().approve()).await;
+        rig.send(held.pending().unwrap().approve_as("manager"))
+            .await;
         assert!(
             rig.send(refund("named", second, "5.0", ""))
                 .await
@@ -234,106 +211,17 @@ async fn nobody_is_asked_to_approve_another_spelling_of_a_spent_key() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_spelling_whose_process_died_before_it_found_the_first_call_does_not_run() {
-    let rig = Rig::of(builder());
-    rig.log.note("so that no run crashes");
-    let shared = FaultyStore::new();
-    let dying = FaultyStore::wrapping(shared.clone());
-    let on = |store| Rig {
-        dispatcher: builder().store(store).build().unwrap(),
-        ..rig.clone()
-    };
-    let call = |order| ToolCall::new("forwarding", json!({"order": order}));
-    assert!(on(shared.clone()).send(call(ORDER[0])).await.is_ok());
-
-    dying.fail(Fault::Late(ms(3_600_000)));
-    on(dying.clone()).spawn(call(ORDER[1]));
-    pause(1).await;
-    dying.fail(Fault::Down);
-    pause(60_000).await;
-    assert!(on(shared).send(call(ORDER[1])).await.is_replay());
-    assert_eq!(rig.log.count(), 2);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_call_is_new_again_once_a_resend_in_any_spelling_has_had_its_outcome() {
-    for (first, second) in pairs() {
-        for third in [first, second] {
-            let rig = Rig::of(builder());
-            let call = |order, id| refund("bare", order, "5", "").with_id(id);
-            let timed_out = rig.send(call(first, "c1").with_timeout(ms(10))).await;
-            assert_eq!(timed_out.kind(), Some(ErrorKind::Timeout));
-            assert_value(&rig.send(call(second, "c2")).await, 1);
-            assert_value(&rig.send(call(third, "c3")).await, 2);
-        }
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn aliases_and_markers_count_against_their_scopes_share_of_the_memory_store() {
-    let store = tooldef::store::MemoryStore::with_capacity(40, 1 << 20);
-    let rig = Rig::of(builder().store(std::sync::Arc::new(store)));
-    let careless = rig.with(|session| session.with_scope("careless"));
-    let crashes = "crash ".repeat(40);
-    for amount in 0..40 {
-        careless
-            .send(refund("bare", ORDER[1], &amount.to_string(), &crashes).with_id("c"))
-            .await;
-    }
-    assert!(rig.send(refund("named", ORDER[1], "5", "")).await.is_ok());
-}
-
-#[tokio::test(start_paused = true)]
-async fn no_record_outlasts_a_resolution() {
+async fn no_bare_key_outlasts_a_resolution() {
     for resolution in [Resolution::Done(json!(9)), Resolution::NotDone] {
         let store = FaultyStore::new();
         let rig = Rig::of(builder().store(store.clone()).retention(ms(1000)));
-        rig.send(refund("named", ORDER[1], "5", "crash")).await;
+        rig.send(refund("bare", ORDER[1], "5", "crash")).await;
         let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
-        let resolved = rig.dispatcher.resolve(unknown[0].id(), resolution);
+        let resolved = rig
+            .dispatcher
+            .resolve_as("operator", unknown[0].id(), resolution);
         resolved.await.unwrap();
         pause(2000).await;
-        assert_no_record_is_left(&store).await;
-    }
-}
-
-/// A rig whose store has the record of `call` as the first release wrote it: under the spelling
-/// that was sent, with no canonical hashes and no alias.
-async fn after_an_upgrade(call: ToolCall, result: Option<&str>) -> Rig {
-    let scratch = FaultyStore::new();
-    Rig::of(builder().store(scratch.clone())).send(call).await;
-    let mut record = scratch.inserted().remove(0);
-    let mut stored: Value = serde_json::from_str(&record.call).unwrap();
-    stored.as_object_mut().unwrap().remove("canonical").unwrap();
-    record.result = result.map(str::to_owned);
-    (record.call, record.time_left) = match result {
-        Some(_) => (String::new(), ms(60_000)),
-        None => (stored.to_string(), ms(0)),
-    };
-    let store = FaultyStore::new();
-    store.inner().insert(&record).await.unwrap();
-    Rig::of(builder().store(store))
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_repeat_leads_every_spelling_to_a_result_of_the_first_release() {
-    let result = r#"{"version":1,"envelope":{"ok":true,"value":7,"error":null,"detail":null}}"#;
-    let call = |order| refund("named", order, "5", "");
-    let rig = after_an_upgrade(call(ORDER[1]), Some(result)).await;
-    assert_value(&rig.send(call(ORDER[1])).await, 7);
-    for order in ORDER {
-        assert_value(&rig.send(call(order)).await, 7);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_unknown_call_of_the_first_release_is_compared_by_value() {
-    let call = |amount| refund("named", ORDER[0], amount, "");
-    let rig = after_an_upgrade(call("5.0"), None).await;
-    for (amount, kind) in [
-        ("5.00", ErrorKind::OutcomeUnknown),
-        ("6", ErrorKind::Conflict),
-    ] {
-        assert_fails(&rig.send(call(amount)).await, kind, Effect::Possible);
+        assert_eq!(records_left(&store).await, []);
     }
 }

@@ -3,6 +3,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tooldef::store::{Kind, MemoryStore};
 use tooldef::testing::FaultyStore;
 use tooldef::{
     Dispatcher, DispatcherBuilder, Effect, Envelope, ErrorKind, Registry, Session, ToolCall,
@@ -57,6 +58,11 @@ impl Drop for Running<'_> {
     }
 }
 
+/// A builder that has a store.
+pub fn stored(tools: Registry<Log>) -> DispatcherBuilder<Log> {
+    Dispatcher::builder(tools).store(Arc::new(MemoryStore::new()))
+}
+
 #[derive(Clone)]
 pub struct Rig {
     pub dispatcher: Dispatcher<Log>,
@@ -66,14 +72,16 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(tools: Registry<Log>) -> Self {
-        Self::of(Dispatcher::builder(tools))
+        Self::of(stored(tools))
     }
 
     pub fn of(builder: DispatcherBuilder<Log>) -> Self {
         let log = Arc::new(Log::default());
         Self {
             dispatcher: builder.build().unwrap(),
-            session: Session::shared(log.clone()).with_id("session-1"),
+            session: Session::shared(log.clone())
+                .with_id("session-1")
+                .with_scope("shop"),
             log,
         }
     }
@@ -122,11 +130,14 @@ pub fn assert_says(envelope: &Envelope, words: &str) {
     assert!(envelope.error().unwrap().contains(words), "{envelope}");
 }
 
-/// Every record that the store was ever given has expired or been removed.
-pub async fn assert_no_record_is_left(store: &FaultyStore) {
-    for record in store.inserted() {
-        assert_eq!(store.inner().get(&record.key).await.unwrap(), None);
-    }
+/// The kind of each record that the store was ever given and still has.
+pub async fn records_left(store: &FaultyStore) -> Vec<Kind> {
+    let mut keys: Vec<_> = store.inserted().into_iter().map(|(key, _)| key).collect();
+    keys.dedup();
+    let rows = store.inner().read(&keys).await.unwrap();
+    keys.iter()
+        .filter_map(|key| Some(rows.get(key)?.kind))
+        .collect()
 }
 
 pub const fn ms(millis: u64) -> Duration {

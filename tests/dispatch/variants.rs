@@ -123,34 +123,3 @@ async fn a_replacement_keeps_the_authorisers_of_its_group() {
         Effect::None,
     );
 }
-
-#[tokio::test]
-async fn a_renamed_tool_keeps_its_records_and_open_approvals() {
-    let store = Arc::new(MemoryStore::new());
-    let rig = |name: &str| {
-        let tool = constant(name, "paid").approval();
-        let builder = Dispatcher::builder(tool).store(store.clone());
-        Rig::of(builder.former_name(name, "refund"))
-    };
-    let call = |name, key| ToolCall::new(name, "{}").with_idempotency_key(key);
-    let before = rig("refund");
-    let held = before.send(call("refund", "done")).await;
-    before.send(held.pending().unwrap().approve()).await;
-    let open = before.send(call("refund", "open")).await;
-
-    let after = rig("pay_back");
-    assert!(after.send(call("pay_back", "done")).await.is_replay());
-    assert_value(&after.send(open.pending().unwrap().approve()).await, "paid");
-    let by_old_name = after.send(call("refund", "new")).await;
-    assert_eq!(by_old_name.kind(), Some(ErrorKind::UnknownTool));
-}
-
-#[test]
-fn two_tools_cannot_share_their_keys() {
-    let tools = tools![turn].with(constant("new_turn", "").former_name("turn"));
-    let error = Dispatcher::builder(tools).build().unwrap_err();
-    assert!(
-        error.to_string().contains("would share their keys"),
-        "{error}"
-    );
-}

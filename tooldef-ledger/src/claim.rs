@@ -223,3 +223,15 @@ impl Claim {
         )
     }
 }
+
+/// Gives `owner` a whole `lease` again. Returns `false` if it no longer has an open claim in `row`.
+pub(crate) fn renew(rows: &mut Rows, row: &str, owner: &str, lease: Duration) -> bool {
+    let is_ours = Claim::owned(rows, row, owner).is_some_and(|claim| claim.is_open());
+    let (true, Some(record)) = (is_ours, rows.get(row)) else {
+        return false;
+    };
+    let mut record = record.clone();
+    record.until = rows.now() + lease;
+    rows.set(row, Some(record));
+    true
+}

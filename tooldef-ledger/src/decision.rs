@@ -65,6 +65,8 @@ pub enum Refusal {
     Approved(Answer),
     /// A person or a cap says no.
     Denied(Denial),
+    /// Its key has a record that cannot be read, or that changed hands just as it was granted.
+    Doubtful(StoreError),
     /// The store failed.
     Store(StoreError),
 }
@@ -148,7 +150,7 @@ fn take_key(rows: &Rows, request: &Request, key: &Key) -> Result<(Claim, Timesta
     let Some(record) = rows.get(&key.row) else {
         return Ok((Claim::new(call, key, &request.owner, 0), now));
     };
-    let mut claim = Claim::read(&key.row, record)?;
+    let mut claim = Claim::read(&key.row, record).map_err(Refusal::Doubtful)?;
     if claim.owner == request.owner && claim.is_open() {
         return Ok((claim, record.since));
     }

@@ -14,7 +14,7 @@ use crate::util::random_token;
 use crate::{
     Answer, Entry, FormerApproval, Grant, Ledger, Refusal, Renewal, SharedTransaction, Terms,
 };
-use crate::{approval, legacy};
+use crate::{approval, claim, legacy};
 
 /// How a call ended.
 #[derive(Clone, Debug)]
@@ -139,12 +139,12 @@ impl Lease {
         };
         self.prepare().await?;
         let mut asked = Instant::now();
-        let mut grant = self.decide_in_store(&terms).await?;
+        let grant = self.decide_in_store(&terms).await?;
         if let Some(row) = self.request.entry.key() {
             // An answer that was slow to come may be for a lease that has since lapsed.
             if asked.elapsed() > self.ledger.timing.renewal_period() {
                 asked = Instant::now();
-                grant = self.decide_in_store(&terms).await?;
+                self.confirm(row).await?;
             }
             if self.renewal.is_none() {
                 self.renewal = Some(self.ledger.start_renewing(row, &self.request.owner, asked));
@@ -248,6 +248,19 @@ impl Lease {
             Arc::make_mut(&mut self.request).former_row = Some(row);
         }
         Ok(())
+    }
+
+    /// Renews the claim in `row` at once, unless it has passed to somebody else.
+    async fn confirm(&self, row: &str) -> Result<(), Refusal> {
+        let request = Arc::clone(&self.request);
+        let row = row.to_owned();
+        let renewed = self.ledger.update(Purpose::Maintain, vec![row.clone()], move |rows| {
+            claim::renew(rows, &row, &request.owner, request.timing.lease)
+        });
+        if renewed.await? {
+            return Ok(());
+        }
+        Err(Refusal::Doubtful(StoreError::new("the key was taken over before the body could start")))
     }
 
     async fn decide_in_store(&self, terms: &Arc<Option<Terms>>) -> Result<Grant, Refusal> {

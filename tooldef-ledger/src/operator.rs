@@ -275,7 +275,7 @@ impl Ledger {
         let latest = Arc::new(Mutex::new(None::<Result<T, OperatorError>>));
         let slot = Arc::clone(&latest);
         let row = keys.first().cloned().unwrap_or_default();
-        let update = Update::new(Purpose::Maintain, keys.clone(), move |rows| {
+        let update = Update::new(Purpose::Finish, keys.clone(), move |rows| {
             let mut slot = lock(&slot);
             *slot = Some(decide(rows, matches!(*slot, Some(Ok(_)))));
         });
@@ -284,7 +284,7 @@ impl Ledger {
         let task = tokio::spawn(async move {
             let _drain_guard = drain_guard;
             let first_try = update.clone();
-            let written = ledger.update(Purpose::Maintain, keys, move |rows| first_try.apply(rows));
+            let written = ledger.update(Purpose::Finish, keys, move |rows| first_try.apply(rows));
             let written = written.await;
             let may_have_landed = matches!(*lock(&latest), Some(Ok(_)));
             let conclude = move || {

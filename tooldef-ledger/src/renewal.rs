@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::future::join_all;
 use tokio::runtime::{self, Handle};
@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::Ledger;
-use crate::claim::Claim;
+use crate::claim;
 use crate::ledger::{FIRST_RETRY, warn, within};
 use crate::store::Purpose;
 use crate::util::lock;
@@ -35,15 +35,14 @@ struct Leases {
 pub struct Renewal {
     row: String,
     owner: String,
-    overdue_since: OnceLock<Instant>,
     ended: CancellationToken,
     is_stopped: AtomicBool,
 }
 
 impl Renewal {
-    /// Notes that the body has outlasted its last timeout. The lease's ceiling counts from now.
-    pub fn mark_overdue(&self) {
-        self.overdue_since.get_or_init(Instant::now);
+    /// Lets the lease lapse, since its body has outlasted the ceiling.
+    pub fn end(&self) {
+        self.ended.cancel();
     }
 
     /// Cancelled when the lease has reached its ceiling, or has passed to somebody else.
@@ -63,7 +62,6 @@ impl Ledger {
         let renewal = Arc::new(Renewal {
             row: row.to_owned(),
             owner: owner.to_owned(),
-            overdue_since: OnceLock::new(),
             ended: CancellationToken::new(),
             is_stopped: AtomicBool::new(false),
         });
@@ -96,9 +94,7 @@ impl Ledger {
         let period = self.timing.renewal_period();
         let mut taken = Vec::new();
         lock(&self.renewals.0).due.retain(|_, (due, renewal)| {
-            let overdue_since = renewal.overdue_since.get();
-            if overdue_since.is_some_and(|&since| since + self.timing.lease_ceiling <= now) {
-                renewal.ended.cancel();
+            if renewal.ended.is_cancelled() {
                 return false;
             }
             if *due <= now + period / 4 {
@@ -122,14 +118,8 @@ impl Ledger {
                 .iter()
                 .filter(|renewal| !renewal.is_stopped.load(SeqCst))
             {
-                let claim = Claim::owned(rows, &renewal.row, &renewal.owner);
-                match (claim, rows.get(&renewal.row)) {
-                    (Some(claim), Some(record)) if claim.is_open() => {
-                        let mut record = record.clone();
-                        record.until = rows.now() + lease;
-                        rows.set(&renewal.row, Some(record));
-                    }
-                    _ => lost.push(renewal.owner.clone()),
+                if !claim::renew(rows, &renewal.row, &renewal.owner, lease) {
+                    lost.push(renewal.owner.clone());
                 }
             }
             lost

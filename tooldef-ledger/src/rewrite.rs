@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::Ledger;
 use crate::ledger::{FIRST_RETRY, warn};
-use crate::store::{StoreError, Update};
+use crate::store::{Purpose, StoreError, Update};
 use crate::util::lock;
 
 /// If hundreds of writes queued in the store, each would reach the front just as its time ran out.
@@ -30,6 +30,15 @@ impl Default for Rewrites {
         Self {
             turns: Semaphore::new(MAX_AT_ONCE),
             unwritten: Mutex::default(),
+        }
+    }
+}
+
+impl Rewrites {
+    fn forget(&self, row: &str, update: &Arc<Update>) {
+        let mut unwritten = lock(&self.unwritten);
+        if unwritten.get(row).is_some_and(|owed| Arc::ptr_eq(owed, update)) {
+            unwritten.remove(row);
         }
     }
 }
@@ -60,6 +69,10 @@ impl Ledger {
                 };
                 if give_up <= Instant::now() && urgency.take().is_some() {
                     warn("a record was not written", &error);
+                    // A result is too large to keep for good, and without it the call is only unknown.
+                    if update.purpose() == Purpose::Finish {
+                        return ledger.rewrites.forget(&row, &update);
+                    }
                 }
                 let next = ledger.timing.next_retry(pause);
                 drop(ledger);
@@ -81,13 +94,7 @@ impl Ledger {
     async fn write_unwritten(&self, row: &str, update: &Arc<Update>) -> Result<(), StoreError> {
         self.ask(|store| store.update(Update::clone(update)))
             .await?;
-        let mut unwritten = lock(&self.rewrites.unwritten);
-        if unwritten
-            .get(row)
-            .is_some_and(|owed| Arc::ptr_eq(owed, update))
-        {
-            unwritten.remove(row);
-        }
+        self.rewrites.forget(row, update);
         Ok(())
     }
 }

@@ -37,7 +37,7 @@ pub enum Fault {
 pub struct FaultyStore {
     inner: Arc<dyn Store>,
     faults: Arc<Mutex<Faults>>,
-    inserted: Arc<Mutex<Vec<Record>>>,
+    inserted: Arc<Mutex<Vec<(String, Record)>>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,8 +88,8 @@ impl FaultyStore {
         &*self.inner
     }
 
-    /// Every record that an update put under a key that had none, in order, whatever came of that.
-    pub fn inserted(&self) -> Vec<Record> {
+    /// Every key that an update gave its first record, in order, whatever came of that.
+    pub fn inserted(&self) -> Vec<(String, Record)> {
         lock(&self.inserted).clone()
     }
 
@@ -138,7 +138,11 @@ impl Store for FaultyStore {
             let mut free: Vec<_> = update.keys().iter().collect();
             free.retain(|key| rows.get(key).is_none());
             update.apply(rows);
-            lock(&inserted).extend(free.into_iter().filter_map(|key| rows.get(key).cloned()));
+            for key in free {
+                if let Some(record) = rows.get(key) {
+                    lock(&inserted).push((key.clone(), record.clone()));
+                }
+            }
         });
         suffer(fault, || self.inner.update(watched))
     }

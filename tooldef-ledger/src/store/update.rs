@@ -20,7 +20,7 @@ pub enum Purpose {
     Begin,
     /// The renewal or the release of a claim.
     Maintain,
-    /// The recording of a result.
+    /// The recording of a result, or of an operator's act.
     Finish,
 }
 

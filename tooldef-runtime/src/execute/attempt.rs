@@ -35,7 +35,7 @@ impl Attempt {
 
 /// Waits for a place among the calls that the tool may run at once. Returns the permit, if the tool
 /// has them, and how long that took, which counts towards the attempt's timeout.
-async fn take_turn(
+pub(crate) async fn take_turn(
     call: &ValidatedCall<'_>,
 ) -> Result<(Option<OwnedSemaphorePermit>, Duration), Failure> {
     let ready = call.may_begin(call.deadline());
@@ -228,10 +228,11 @@ impl Running<'_> {
         if interrupt != Interrupt::TimedOut {
             sleep_until(self.deadline).await;
         }
-        if let Some(renewal) = self.call.renewal() {
-            renewal.mark_overdue();
-        }
         let _overdue = self.call.tool.capacity.overdue();
+        if let Some(renewal) = self.call.renewal() {
+            tokio::time::sleep(self.call.engine.ledger.timing().lease_ceiling).await;
+            renewal.end();
+        }
         pending().await
     }
 }

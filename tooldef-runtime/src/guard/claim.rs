@@ -15,7 +15,7 @@ use tooldef_ledger::{
 use super::authorise::authorise;
 use super::{entry, plan, refusal};
 use crate::envelope::{Encoded, Envelope, Failure};
-use crate::execute::{Interrupt, RunResult, ValidatedCall, amount, execute};
+use crate::execute::{Interrupt, RunResult, ValidatedCall, amount, execute, take_turn};
 use crate::tool::Supplies;
 use crate::types::{IdempotencyKey, Verdict};
 use crate::util::{abridge, earliest};
@@ -187,6 +187,10 @@ impl Claimant {
             self.supply(grant, lease, transaction.clone());
             plan_holds = plan::plan(&mut self.call).await?;
         }
+        // While this delivery queues for its tool, another may still use the yes.
+        if self.yes().is_some() && !lease.is_draft() {
+            drop(take_turn(&self.call).await?);
+        }
         let mut terms = self.terms(&plan_holds)?;
         let mut granted = self.claim(lease, Some(&terms)).await;
         // An authoriser may still deny a call once it knows who has approved it.
@@ -295,16 +299,10 @@ impl Claimant {
 
     pub(super) fn stopped(&self, stop: Stop) -> Envelope {
         let failure = match stop {
-            Stop::Refused(Refusal::Replay(stored)) => {
-                match Envelope::replay(&stored, &self.call.settings().limits) {
-                    Ok(envelope) => return envelope,
-                    Err(error) => self
-                        .call
-                        .engine
-                        .store_failure(self.call.name(), error)
-                        .possible_if(true),
-                }
-            }
+            Stop::Refused(Refusal::Replay(stored)) => match Envelope::replay(&stored, &self.call.settings().limits) {
+                Ok(envelope) => return envelope,
+                Err(error) => refusal::failure(&self.call, Refusal::Doubtful(error)),
+            },
             Stop::Refused(refusal) => refusal::failure(&self.call, refusal),
             Stop::Failed(failure) => failure,
         };

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use tooldef_ledger::{Conflict, Denial, HeldCall, Refusal, Shortfall};
 
 use super::entry::redacted;
+use super::verdict::with_call_id;
 use crate::envelope::{ErrorKind, Failure};
 use crate::execute::ValidatedCall;
 use crate::types::{PendingCall, Version};
@@ -15,6 +16,7 @@ pub(super) const WAITING: &str = "waiting for its records";
 pub(super) fn failure(call: &ValidatedCall<'_>, refusal: Refusal) -> Failure {
     let (kind, text) = match refusal {
         Refusal::Store(error) => return call.engine.store_failure(call.name(), error),
+        Refusal::Doubtful(error) => return call.engine.store_failure(call.name(), error).possible_if(true),
         Refusal::Held(held) => return held_for_approval(call, *held),
         Refusal::Denied(denial) => return denied(call, denial),
         Refusal::Approved(_) | Refusal::Replay(_) => {
@@ -163,7 +165,7 @@ fn held_for_approval(call: &ValidatedCall<'_>, held: HeldCall) -> Failure {
         } else {
             held.ticket
         },
-        binding: held.binding,
+        binding: with_call_id(&held.binding, &call.options),
         row: Some(held.row),
         session_id: call.session.id.clone(),
         actor: call.session.actor.clone(),

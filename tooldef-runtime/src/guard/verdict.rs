@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use tooldef_ledger::util::Hasher;
 use tooldef_ledger::{Lease, is_former_binding};
 
 use super::entry::{caller, entry};
@@ -68,7 +69,7 @@ pub(crate) fn is_bound_to(
 ) -> bool {
     let call = caller(session, &pending.tool, options);
     if pending.version != Version::FIRST {
-        return pending.binding == call.binding(&pending.arguments);
+        return pending.binding == with_call_id(&call.binding(&pending.arguments), options);
     }
     let key =
         tool.and_then(|tool| Some((tool.options.key.template()?, tool.options.prefix.as_str())));
@@ -80,4 +81,9 @@ pub(crate) fn is_bound_to(
             key,
             &pending.arguments,
         )
+}
+
+/// An answer that comes with its call belongs to that call's id too. Only the desk's serves any id.
+pub(super) fn with_call_id(binding: &str, options: &CallOptions) -> String {
+    Hasher::new("pending call").text(binding).optional(options.id.as_deref()).finish()
 }

@@ -1,0 +1,378 @@
+//! The desk of one scope: held calls, unknown outcomes and finished keys.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tooldef::testing::{Fault, FaultyStore};
+use tooldef::{
+    ApprovalId, Decision, DeskError, Effect, ErrorKind, IdempotencyKey, Request, Resolution,
+    ResolveError, ToolCall, tool, tools,
+};
+
+use crate::plans::{Shop, refund, shop};
+use crate::support::*;
+
+struct Office {
+    rig: Rig,
+    shop: Arc<Shop>,
+    store: Arc<FaultyStore>,
+    trail: mpsc::Receiver<Value>,
+}
+
+fn office() -> Office {
+    let (tools, shop) = shop();
+    let store = FaultyStore::new();
+    let (sender, trail) = mpsc::channel();
+    let no_interns = async |call: Request<Log>| {
+        Ok(match call.approver() {
+            Some("intern") => Decision::deny("an intern may not approve"),
+            _ => Decision::Allow,
+        })
+    };
+    let builder = stored(tools)
+        .store(store.clone())
+        .authorise(no_interns)
+        .audit(move |event| {
+            let by = event.approver().or(event.operator());
+            let plan = event.plan().map(|plan| &plan["cents"]);
+            let _ = sender.send(json!([
+                event.occasion().as_str(),
+                event.actor(),
+                by,
+                plan,
+                event.envelope().kind()
+            ]));
+        });
+    let rig = Rig::of(builder).with(|session| session.with_actor("clerk"));
+    Office {
+        rig,
+        shop,
+        store,
+        trail,
+    }
+}
+
+impl Office {
+    fn desk(&self) -> tooldef::Desk {
+        self.rig.dispatcher.desk("shop")
+    }
+
+    async fn hold(&self) -> ApprovalId {
+        assert_fails(
+            &self.rig.send(refund(48_000)).await,
+            ErrorKind::ApprovalRequired,
+            Effect::None,
+        );
+        self.desk().waiting(9).await.unwrap()[0].id()
+    }
+
+    fn trail(&self) -> Value {
+        self.trail.try_iter().collect()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn waiting_lists_each_call_once_and_the_oldest_first() {
+    let office = office();
+    for (cents, id) in [(30_000, "c1"), (20_000, "c2"), (30_000, "c3"), (40_000, "")] {
+        office.rig.send(refund(cents).with_id(id)).await;
+    }
+    let waiting = office.desk().waiting(9).await.unwrap();
+    let amounts: Vec<_> = waiting
+        .iter()
+        .map(|call| &call.arguments()["cents"])
+        .collect();
+    assert_eq!(amounts, [30_000, 20_000, 40_000]);
+    assert_eq!(office.desk().waiting(2).await.unwrap().len(), 2);
+    let call = &waiting[0];
+    assert_eq!(
+        json!([
+            call.tool(),
+            call.plan(),
+            call.reasons(),
+            call.actor(),
+            call.session_id()
+        ]),
+        json!(["refund", {"cents": 30_000, "card": 0}, ["it is more than 100.00"], "clerk", "session-1"])
+    );
+    assert_eq!(
+        call.id().to_string().parse::<ApprovalId>().unwrap(),
+        call.id()
+    );
+    assert!("../1".parse::<ApprovalId>().is_err());
+
+    tokio::time::sleep(WEEK).await;
+    assert!(office.desk().waiting(9).await.unwrap().is_empty());
+    assert!(matches!(
+        office.desk().approve(call.id(), "manager").await,
+        Err(DeskError::NotWaiting)
+    ));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_approved_call_runs_when_it_is_next_sent_in_its_conversation() {
+    let office = office();
+    let id = office.hold().await;
+    let rebuilt = office.desk().waiting(1).await.unwrap()[0]
+        .to_call()
+        .unwrap();
+    for by in ["clerk", ""] {
+        assert!(matches!(
+            office.desk().approve(id, by).await,
+            Err(DeskError::NeedsReviewer)
+        ));
+    }
+    office.desk().approve(id, "manager").await.unwrap();
+    assert_eq!(office.rig.log.count(), 0);
+    assert_value(&office.rig.send(rebuilt.with_id("another")).await, 1);
+    assert_eq!(office.shop.plans.load(SeqCst), 2);
+    assert_eq!(
+        office.trail(),
+        json!([
+            ["answered", "clerk", null, 48_000, "approval_required"],
+            ["approved", "clerk", "manager", 48_000, "approval_required"],
+            ["answered", "clerk", "manager", 48_000, null],
+        ])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_yes_serves_no_other_conversation_actor_or_arguments() {
+    let office = office();
+    office
+        .desk()
+        .approve(office.hold().await, "manager")
+        .await
+        .unwrap();
+    let rig = &office.rig;
+    for (rig, cents) in [
+        (rig.with(|session| session.with_id("session-2")), 48_000),
+        (rig.with(|session| session.with_actor("colleague")), 48_000),
+        (rig.with(|session| session.with_scope("other")), 48_000),
+        (rig.clone(), 48_001),
+    ] {
+        assert_eq!(
+            rig.send(refund(cents)).await.kind(),
+            Some(ErrorKind::ApprovalRequired)
+        );
+    }
+    assert_value(&rig.send(refund(48_000)).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_yes_runs_a_call_without_a_key_once() {
+    /// Send the newsletter.
+    #[tool(approval)]
+    async fn send(#[state] log: &Log) {
+        log.note("sent");
+    }
+
+    let rig = Rig::new(tools![send]);
+    rig.plain("send").await;
+    let desk = rig.dispatcher.desk("shop");
+    desk.approve(desk.waiting(1).await.unwrap()[0].id(), "manager")
+        .await
+        .unwrap();
+    join_all((0..10).map(|_| rig.plain("send"))).await;
+    assert_eq!(
+        (rig.log.count(), desk.waiting(9).await.unwrap().len()),
+        (1, 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_authorisers_hear_who_approved_at_the_desk() {
+    let office = office();
+    office
+        .desk()
+        .approve(office.hold().await, "intern")
+        .await
+        .unwrap();
+    assert_says(
+        &office.rig.send(refund(48_000)).await,
+        "an intern may not approve",
+    );
+    assert_value(&office.rig.send(refund(900)).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_first_answer_counts_and_a_no_stands() {
+    let office = office();
+    let pending = office
+        .rig
+        .send(refund(48_000))
+        .await
+        .pending()
+        .unwrap()
+        .clone();
+    let id = office.hold().await;
+    office.trail();
+    office
+        .desk()
+        .refuse(id, "manager", "the parcel arrived")
+        .await
+        .unwrap();
+    assert!(matches!(
+        office.desk().approve(id, "owner").await,
+        Err(DeskError::NotWaiting)
+    ));
+    assert_eq!(
+        office.trail(),
+        json!([["refused", "clerk", "manager", 48_000, "denied"]])
+    );
+    for call in [refund(48_000), pending.approve_as("owner"), refund(48_000)] {
+        let envelope = office.rig.send(call).await;
+        assert_fails(&envelope, ErrorKind::Denied, Effect::None);
+        assert_says(&envelope, "the parcel arrived");
+    }
+    assert!(office.desk().waiting(9).await.unwrap().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_that_changes_gets_a_new_id_before_or_after_the_yes() {
+    let office = office();
+    let seen = office.hold().await;
+    office.shop.card.store(1, SeqCst);
+    let changed = office.hold().await;
+    assert!(matches!(
+        office.desk().approve(seen, "manager").await,
+        Err(DeskError::NotWaiting)
+    ));
+    office.desk().approve(changed, "manager").await.unwrap();
+    office.shop.card.store(2, SeqCst);
+    office
+        .desk()
+        .approve(office.hold().await, "manager")
+        .await
+        .unwrap();
+    office.rig.send(refund(48_000)).await;
+    assert_eq!(office.rig.log.entries(), ["48000 to card 2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_the_store_took_in_silence_is_audited_once() {
+    let office = office();
+    let id = office.hold().await;
+    office.trail();
+    office.store.fail(Fault::Lossy);
+    assert!(matches!(
+        office.desk().approve(id, "manager").await,
+        Err(DeskError::Store(_))
+    ));
+    office.store.recover();
+    office.rig.dispatcher.drain().await;
+    assert_eq!(
+        office.trail(),
+        json!([["approved", "clerk", "manager", 48_000, "approval_required"]])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_desk_neither_sees_nor_touches_another_scope() {
+    let office = office();
+    let id = office.hold().await;
+    office
+        .rig
+        .call("refund", json!({"order": "A2", "cents": 13}))
+        .await;
+    let done = ToolCall::new("refund", json!({"order": "A3", "cents": 900}));
+    office.rig.send(done.clone()).await;
+    let unknown = office.desk().unknown(9).await.unwrap().remove(0);
+    for scope in ["other", "", "shop\0"] {
+        let desk = office.rig.dispatcher.desk(scope);
+        assert!(
+            desk.waiting(9).await.unwrap().is_empty() && desk.unknown(9).await.unwrap().is_empty()
+        );
+        assert!(matches!(
+            desk.approve(id, "manager").await,
+            Err(DeskError::NotWaiting)
+        ));
+        let resolved = desk
+            .resolve(unknown.id(), Resolution::NotDone, "operator")
+            .await;
+        assert!(matches!(resolved, Err(ResolveError::NotUnknown)));
+        let forgotten = desk
+            .forget(&office.rig.session, done.clone(), "operator")
+            .await;
+        assert!(matches!(forgotten, Err(DeskError::NotFinished)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_outcome_has_its_plan_and_takes_only_a_result_that_fits() {
+    let office = office();
+    office.rig.send(refund(13)).await;
+    let desk = office.desk();
+    let unknown = desk.unknown(9).await.unwrap().remove(0);
+    assert_eq!(unknown.plan(), Some(&json!({"cents": 13, "card": 0})));
+    let resolve = |value| desk.resolve(unknown.id(), Resolution::Done(value), "operator");
+    assert!(matches!(
+        resolve(json!("text")).await,
+        Err(ResolveError::InvalidResult(_))
+    ));
+    office.trail();
+    resolve(json!(7)).await.unwrap();
+    assert_eq!(
+        office.trail(),
+        json!([["resolved", "clerk", "operator", 13, null]])
+    );
+    assert_value(&office.rig.send(refund(13)).await, 7);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forgotten_key_runs_again_and_forwards_a_new_key() {
+    /// Charge a card.
+    #[tool(idempotency_key = "charge:{order}")]
+    async fn charge(
+        #[idempotency_key] key: &IdempotencyKey,
+        order: u8,
+        fails: bool,
+    ) -> Result<String, tooldef::ToolError> {
+        if fails {
+            return Err(tooldef::ToolError::new(format!("order {order} is closed")).no_effect());
+        }
+        Ok(key.to_string())
+    }
+
+    let rig = Rig::new(tools![charge]);
+    let desk = rig.dispatcher.desk("shop");
+    let call = |fails| ToolCall::new("charge", json!({"order": 1, "fails": fails}));
+    let mut keys = Vec::new();
+    for _ in 0..3 {
+        assert!(matches!(
+            desk.forget(&rig.session, call(true), "operator").await,
+            Err(DeskError::NotFinished)
+        ));
+        rig.send(call(true)).await;
+        let key = rig.send(call(false)).await.value().unwrap().clone();
+        assert!(!keys.contains(&key));
+        keys.push(key);
+        tokio::time::sleep(WEEK).await;
+        desk.forget(&rig.session, call(true), "operator")
+            .await
+            .unwrap();
+        tokio::time::sleep(WEEK).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_finished_key_is_forgotten_and_the_trail_says_by_whom() {
+    let office = office();
+    office.rig.send(refund(13)).await;
+    let desk = office.desk();
+    let forget = || desk.forget(&office.rig.session, refund(13), "operator");
+    assert!(matches!(forget().await, Err(DeskError::NotFinished)));
+    let unknown = desk.unknown(9).await.unwrap();
+    desk.resolve(unknown[0].id(), Resolution::Done(json!(7)), "operator")
+        .await
+        .unwrap();
+    office.trail();
+    forget().await.unwrap();
+    assert_eq!(
+        office.trail(),
+        json!([["forgotten", "clerk", "operator", null, "failed"]])
+    );
+    assert_value(&office.rig.send(refund(900)).await, 2);
+}
