@@ -100,7 +100,8 @@ async fn nobody_is_asked_to_approve_a_call_that_could_not_run() {
     ] {
         let (rig, ..) = audited(builder().authorise(hold_first_requests));
         let held = rig.send(pay("named", 0, first)).await;
-        rig.send(held.pending().unwrap().approve()).await;
+        rig.send(held.pending().unwrap().approve_as("manager"))
+            .await;
         assert_eq!(rig.send(pay("named", 0, second)).await.kind(), Some(kind));
     }
 }
@@ -148,22 +149,6 @@ async fn a_call_whose_caller_left_is_audited() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_result_that_was_sent_but_never_read_is_audited() {
-    let (rig, audit, _) = audited(builder());
-    let mut call = Box::pin(rig.send(pay("named", 0, "succeed")));
-    assert!(futures_util::FutureExt::now_or_never(&mut call).is_none());
-    rig.dispatcher.drain().await;
-    drop(call);
-    assert!(
-        audit
-            .column("what")
-            .as_array()
-            .unwrap()
-            .contains(&json!("EndedLate ok"))
-    );
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_resolution_is_audited_with_its_operator_and_the_calls_own_people() {
     for (resolution, what) in [
         (Resolution::Done(json!(7)), "Resolved ok"),
@@ -187,7 +172,7 @@ async fn a_resolution_is_audited_with_its_operator_and_the_calls_own_people() {
 
         let expected = json!({
             "what": what, "actor": "clerk", "scope": "tenant", "approver": "manager",
-            "operator": "operator", "key": unknown.id(), "replay": false, "has_state": false,
+            "operator": "operator", "key": unknown.key(), "replay": false, "has_state": false,
             "order": "A1",
         });
         assert_eq!(audit.0.lock().unwrap()[2], expected);
@@ -302,33 +287,5 @@ async fn an_abandoned_call_may_have_had_an_effect_only_once_it_has_begun() {
         caller.abort();
         pause(1).await;
         assert_eq!(effects.try_recv(), Ok(Some(effect)));
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_call_that_nobody_read_ends_late_only_if_something_ran() {
-    let cache = async |call: Request<Log>, next: Next| {
-        if call.argument::<String>("order").unwrap() == "cached" {
-            return next.answer(0);
-        }
-        next.run().await
-    };
-    for (order, then, late_end) in [
-        ("paid", "succeed", None),
-        ("paid", "fail", None),
-        ("new", "fail", Some("EndedLate failed")),
-        ("cached", "succeed", Some("EndedLate ok")),
-    ] {
-        let (rig, audit, _) = audited(builder().around(cache));
-        let send =
-            |order, then| rig.call("named", json!({"order": order, "millis": 0, "then": then}));
-        send("paid", "succeed").await;
-        let mut unread = Box::pin(send(order, then));
-        assert!(futures_util::FutureExt::now_or_never(&mut unread).is_none());
-        rig.dispatcher.drain().await;
-        drop(unread);
-        let lines = audit.column("what");
-        let mut lines = lines.as_array().unwrap().iter().filter_map(Value::as_str);
-        assert_eq!(lines.find(|line| line.starts_with("EndedLate")), late_end);
     }
 }

@@ -98,7 +98,7 @@ impl Drop for Bomb {
 }
 
 /// Hang, and panic when dropped.
-#[tool(timeout = "1s")]
+#[tool(read_only, timeout = "1s")]
 async fn sore_loser() {
     let _bomb = Bomb;
     std::future::pending().await
@@ -157,7 +157,7 @@ async fn any_other_error_or_panic_is_for_the_host_alone() {
 
 #[tokio::test(start_paused = true)]
 async fn a_body_that_panics_as_it_is_dropped_is_answered() {
-    assert_private(&rig().plain("sore_loser").await, Effect::Possible);
+    assert_private(&rig().plain("sore_loser").await, Effect::None);
 }
 
 #[tokio::test]
@@ -171,12 +171,12 @@ async fn a_result_that_cannot_be_written_is_not_a_success() {
 
 #[tokio::test]
 async fn a_type_refuses_before_any_authoriser_is_asked() {
-    let rig = Rig::of(Dispatcher::builder(tools![pair]).authorise(
-        async |call: tooldef::Request<Log>| {
+    let rig = Rig::of(
+        stored(tools![pair]).authorise(async |call: tooldef::Request<Log>| {
             call.state().note("asked");
             Ok(Decision::Allow)
-        },
-    ));
+        }),
+    );
     let arguments = |a: u8, b: u8| json!({"a": a, "b": b});
 
     let envelope = rig.call("pair", arguments(1, 3)).await;
@@ -211,7 +211,7 @@ fn a_runtime_without_timers_gets_an_envelope_too() {
 async fn the_refusals_of_types_obey_the_limit_on_violations() {
     for (limit, has_more) in [(1, true), (2, false)] {
         let limits = Limits::default().with_violations(limit);
-        let rig = Rig::of(Dispatcher::builder(tools![pair]).limits(limits));
+        let rig = Rig::of(stored(tools![pair]).limits(limits));
         let envelope = rig.call("pair", json!({"a": 1, "b": 3})).await;
         assert_eq!(envelope.violations().len(), limit);
         assert_eq!(envelope.error().unwrap().contains("and more"), has_more);

@@ -8,12 +8,12 @@ use tooldef::{Cap, Effect, ErrorKind, IdempotencyKey, PendingCall, ToolCall, too
 
 use crate::support::*;
 
-const NAMED_KEY: &str = "@0";
-const HOST_KEY: &str = "@1";
-const BARE_KEY: &str = "@2";
-const APPROVAL: &str = "@3";
-const ACCOUNT: &str = "@4";
-const FINGERPRINT: &str = "@5";
+const NAMED_KEY: &str = "852193a776f76b45f03f028b3c59cd93a133ade20571e837f87ccfdb205c5196";
+const HOST_KEY: &str = "8c3a9da2537ca42f5aa1ad3318869282f5500027dd8d528406a3b52cef79406b";
+const BARE_KEY: &str = "55e5e39f17e5bfc0ee6250271ccc5e5fbf746763ff3e6813fba4b302ecf9eb20";
+const APPROVAL: &str = "095892c0173fea938438a025bdf85f740713ca653f7f02b79b9982df9fd2d63b";
+const ACCOUNT: &str = "6051c0ce193e60fa6cfa5241592fc9f2a2fcb6fcb75e35c33b5cf987c94fdf14";
+const FINGERPRINT: &str = "dceed2eaf58e394f46600d0033bc1581bc8548f9d4904f94d5bacd81604fcdfd";
 const FORWARDED: &str = "8051231a1641b7935f9f70f813b73a7f358e69f20be414ef7752db9fc0dc9f28";
 
 /// Forward the key.
@@ -75,7 +75,6 @@ async fn the_hashes_have_known_values() {
     rig.send(call("bare")).await;
     rig.send(call("held")).await;
     let records = store.inserted();
-    println!("DUMP {records:?}");
     let keys: Vec<_> = records.iter().map(|(key, _)| key).collect();
     assert_eq!(keys, [ACCOUNT, NAMED_KEY, HOST_KEY, BARE_KEY, APPROVAL]);
 }
@@ -101,22 +100,18 @@ async fn stored_spending_counts() {
 
 #[tokio::test]
 async fn a_stored_pending_call_can_be_approved() {
-    let mut stored = json!({"version": 2, "token": "ab", "binding": "@6", "row": APPROVAL,
+    let mut stored = json!({"version": 2, "token": "ab", "binding": "630a2e0514a49d0782123677e5d4d02143215e3f90b646e5d50e4996fb0c2040", "row": APPROVAL,
         "session_id": "session-1", "tool": "held", "call_id": "c1", "idempotency_key": null,
         "arguments": {"order": "A1", "extra": [null, true, -2, 0.5, "é"]},
         "reasons": [], "expires_at_ms": 9_000_000_000_000_u64});
     let pending: PendingCall = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!(json!(pending), stored);
     let approval = format!(
-        r#"{{"version":2,"ticket":"ab","identity":"{APPROVAL}","binding":"@7","state":"open","spent_by":null,
+        r#"{{"version":2,"ticket":"ab","identity":"{APPROVAL}","binding":"9375c66745dd56b5b25015ac204b6199f59df04d8bbd70fd2bf4334ea22e11cf","state":"open","spent_by":null,
         "call":{{"tool":"held","scope":"tenant","session_id":"session-1","call_id":"c1","idempotency_key":null,"actor":null,"arguments":{{}},"is_redacted":false}},
         "holds":{{"is_held":true,"is_review":false,"reasons":[]}},"plan":null}}"#
     );
     let rig = with_record(APPROVAL, Kind::Waiting, &approval, None).await;
-    println!(
-        "DUMP {}",
-        json!(open(&FaultyStore::new()).send(call("held")).await.pending())
-    );
     assert_value(&rig.send(pending.approve()).await, 1);
 
     stored["version"] = json!(3);

@@ -92,7 +92,7 @@ async fn a_hook_runs_once_around_all_attempts() {
 async fn a_call_that_is_invalid_denied_or_held_meets_no_hook() {
     let decide = async |call: Request<Log>| match call.argument::<u64>("millis")? {
         1 => Ok(Decision::deny("no")),
-        _ => Ok(Decision::hold("ask")),
+        _ => Ok(Decision::confirm("ask")),
     };
     let tools = tools![write].around(|call, next| traced("a", call, next));
     let rig = Rig::new(tools.authorise(decide));
@@ -155,7 +155,7 @@ async fn a_refusal_frees_the_key_and_keeps_the_approval() {
         }
         next.run().await
     };
-    let hold = async |_: Request<Log>| Ok(Decision::hold("ask"));
+    let hold = async |_: Request<Log>| Ok(Decision::confirm("ask"));
     let rig = Rig::of(builder().around(closed_at_first).authorise(hold));
     let held = rig.send(pay("named", 0, "succeed")).await;
     let approved = held.pending().unwrap().approve();
@@ -172,9 +172,9 @@ async fn a_hook_cannot_say_that_a_body_which_ran_had_no_effect() {
             .with_error(ToolError::new("nothing happened").no_effect())
     };
     let rig = Rig::of(builder().around(deny_all));
-    for _ in 0..2 {
+    for kind in [ErrorKind::Failed, ErrorKind::OutcomeUnknown] {
         let envelope = rig.send(pay("named", 0, "succeed")).await;
-        assert_fails(&envelope, ErrorKind::Failed, Effect::Possible);
+        assert_fails(&envelope, kind, Effect::Possible);
     }
     assert_eq!(rig.log.count(), 1);
 
@@ -234,7 +234,7 @@ async fn a_refusal_is_true_about_whether_its_approval_can_be_answered_again() {
             hook_store.fail(fault);
             std::future::pending()
         };
-        let tools = tools![write].authorise(async |_| Ok(Decision::hold("ask")));
+        let tools = tools![write].authorise(async |_| Ok(Decision::confirm("ask")));
         let builder = Dispatcher::builder(tools.around(stall)).store(store.clone());
         let rig = Rig::of(builder.deadline(ms(100)));
         let held = rig.send(writing(0)).await;

@@ -65,7 +65,7 @@ async fn a_takeover_that_is_not_used_leaves_the_outcome_unknown() {
     let call = || rig.send(pay("forwarding", 0, "crash succeed"));
     call().await;
     store.fail(Fault::Slow(ms(500)));
-    assert!(tokio::time::timeout(ms(700), call()).await.is_err());
+    assert!(tokio::time::timeout(ms(300), call()).await.is_err());
     pause(2000).await;
     assert_eq!(
         rig.dispatcher.unknown_calls(None, 9).await.unwrap().len(),
@@ -243,14 +243,18 @@ async fn draining_waits_for_a_late_result_to_be_recorded() {
 
 #[tokio::test(start_paused = true)]
 async fn a_store_that_hangs_after_the_claim_does_not_hold_a_call_past_its_deadline() {
-    for (millis, then) in [(500, "succeed"), (500, "crash"), (5000, "succeed")] {
+    for (millis, then, answered) in [
+        (500, "succeed", 2000),
+        (500, "crash", 2000),
+        (5000, "succeed", 1000),
+    ] {
         let store = FaultyStore::new();
         let rig = Rig::of(builder().store(store.clone()).deadline(ms(2000)));
         let first = rig.spawn(pay("bare", millis, then).with_id("c1"));
         pause(100).await;
         store.fail(Fault::Hung);
         let envelope = first.await.unwrap();
-        assert_eq!(envelope.duration(), ms(2000));
+        assert_eq!(envelope.duration(), ms(answered));
         assert_eq!(envelope.is_ok(), (millis, then) == (500, "succeed"));
     }
 }

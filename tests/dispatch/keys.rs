@@ -275,7 +275,7 @@ async fn a_keyed_attempt_that_ends_late_is_taken_as_it_ended() {
 #[tokio::test(start_paused = true)]
 async fn an_operator_sees_enough_and_resolves_either_way() {
     for (resolution, kind, runs) in [
-        (Resolution::Done(json!("paid")), None, 1),
+        (Resolution::Done(json!(7)), None, 1),
         (Resolution::NotDone, Some(ErrorKind::Internal), 2),
     ] {
         let rig = Rig::of(builder()).with(|session| session.with_scope("tenant"));
@@ -329,13 +329,13 @@ async fn an_owner_that_was_superseded_cannot_record() {
     rig.send(pay("named", 9000, "succeed")).await;
     pause(2000).await;
     let unknown = rig.dispatcher.unknown_calls(None, 9).await.unwrap();
-    let by_hand = Resolution::Done(json!("by hand"));
+    let by_hand = Resolution::Done(json!(7));
     rig.dispatcher
         .resolve_as("operator", unknown[0].id(), by_hand)
         .await
         .unwrap();
     pause(9000).await;
-    assert_value(&rig.send(pay("named", 9000, "succeed")).await, "by hand");
+    assert_value(&rig.send(pay("named", 9000, "succeed")).await, 7);
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ async fn save(#[context] cx: &Context) -> Result<(), ToolError> {
 async fn calls_are_counted_and_timed_by_tool_and_kind() {
     let recorder = DebuggingRecorder::new();
     let _guard = metrics::set_default_local_recorder(&recorder);
-    let rig = Rig::of(Dispatcher::builder(tools![save]).observe(tooldef::metrics::record));
+    let rig = Rig::of(stored(tools![save]).observe(tooldef::metrics::record));
     for name in ["save", "save", "made_up", "invented"] {
         rig.send(ToolCall::new(name, "").with_idempotency_key("k"))
             .await;

@@ -89,7 +89,7 @@ async fn no_setting_makes_an_unsafe_tool_retry() {
         assert_eq!(run(&rig, "write", &[step]).await.attempts(), 1);
     }
     assert_eq!(rig.log.count(), 4);
-    assert_value(&run(&rig, "safe", &["hang"]).await, 2);
+    assert_value(&run(&rig, "safe", &["busy"]).await, 2);
 }
 
 #[tokio::test(start_paused = true)]

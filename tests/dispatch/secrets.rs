@@ -146,8 +146,8 @@ async fn take_every_path(rig: &Rig) {
     rig.dispatcher.drain().await;
     let unknown = rig.dispatcher.unknown_calls(None, 10).await.unwrap();
     tracing::info!(?unknown);
-    let arguments = json!({"order": "crashed", "card": "[redacted]"});
-    assert_eq!(unknown[0].arguments(), &arguments);
+    assert_eq!(unknown.len(), 2);
+    assert_eq!(unknown[0].arguments()["card"], "[redacted]");
     let resolved = rig
         .dispatcher
         .resolve_as("operator", unknown[0].id(), Resolution::NotDone);

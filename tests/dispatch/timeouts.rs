@@ -39,13 +39,13 @@ async fn work(#[state] log: &Log) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hung_body_is_answered_and_dropped_after_thirty_seconds() {
+async fn a_hung_write_is_answered_after_thirty_seconds_and_runs_on() {
     let rig = Rig::new(tools![hang]);
     let envelope = rig.plain("hang").await;
     assert_fails(&envelope, ErrorKind::Timeout, Effect::Possible);
     assert_says(&envelope, "30s");
     assert_eq!((envelope.duration(), envelope.attempts()), (ms(30_000), 1));
-    assert_eq!(rig.log.running(), 0);
+    assert_eq!(rig.log.running(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -254,13 +254,17 @@ impl Lease {
     async fn confirm(&self, row: &str) -> Result<(), Refusal> {
         let request = Arc::clone(&self.request);
         let row = row.to_owned();
-        let renewed = self.ledger.update(Purpose::Maintain, vec![row.clone()], move |rows| {
-            claim::renew(rows, &row, &request.owner, request.timing.lease)
-        });
+        let renewed = self
+            .ledger
+            .update(Purpose::Maintain, vec![row.clone()], move |rows| {
+                claim::renew(rows, &row, &request.owner, request.timing.lease)
+            });
         if renewed.await? {
             return Ok(());
         }
-        Err(Refusal::Doubtful(StoreError::new("the key was taken over before the body could start")))
+        Err(Refusal::Doubtful(StoreError::new(
+            "the key was taken over before the body could start",
+        )))
     }
 
     async fn decide_in_store(&self, terms: &Arc<Option<Terms>>) -> Result<Grant, Refusal> {

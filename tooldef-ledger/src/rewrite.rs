@@ -37,7 +37,10 @@ impl Default for Rewrites {
 impl Rewrites {
     fn forget(&self, row: &str, update: &Arc<Update>) {
         let mut unwritten = lock(&self.unwritten);
-        if unwritten.get(row).is_some_and(|owed| Arc::ptr_eq(owed, update)) {
+        if unwritten
+            .get(row)
+            .is_some_and(|owed| Arc::ptr_eq(owed, update))
+        {
             unwritten.remove(row);
         }
     }

@@ -187,11 +187,10 @@ impl Claimant {
             self.supply(grant, lease, transaction.clone());
             plan_holds = plan::plan(&mut self.call).await?;
         }
-        // While this delivery queues for its tool, another may still use the yes.
-        if self.yes().is_some() && !lease.is_draft() {
-            drop(take_turn(&self.call).await?);
-        }
         let mut terms = self.terms(&plan_holds)?;
+        if self.yes().is_some() && !lease.is_draft() {
+            Box::pin(self.await_turn(lease, &terms)).await?;
+        }
         let mut granted = self.claim(lease, Some(&terms)).await;
         // An authoriser may still deny a call once it knows who has approved it.
         if let Err(Stop::Refused(Refusal::Approved(yes))) = granted {
@@ -214,6 +213,25 @@ impl Claimant {
             self.supply(grant, lease, transaction);
         }
         Ok(())
+    }
+
+    /// Queues for the tool before the yes is spent, so that a call that never gets its turn keeps it.
+    async fn await_turn(&self, lease: &Lease, terms: &Terms) -> Result<(), Stop> {
+        let Err(failure) = take_turn(&self.call).await else {
+            return Ok(());
+        };
+        // The call ahead may be another delivery of this yes, and then "no effect" would be false.
+        if lease.renewal().is_none() {
+            let mut draft = self.new_lease();
+            let checked = self.ask(async {
+                draft.in_draft().await?;
+                draft.claim(Some(terms.clone())).await
+            });
+            if let Err(refused @ Stop::Refused(_)) = checked.await {
+                return Err(refused);
+            }
+        }
+        Err(failure.into())
     }
 
     fn supply(&mut self, grant: Grant, lease: &Lease, transaction: Option<SharedTransaction>) {
@@ -299,10 +317,12 @@ impl Claimant {
 
     pub(super) fn stopped(&self, stop: Stop) -> Envelope {
         let failure = match stop {
-            Stop::Refused(Refusal::Replay(stored)) => match Envelope::replay(&stored, &self.call.settings().limits) {
-                Ok(envelope) => return envelope,
-                Err(error) => refusal::failure(&self.call, Refusal::Doubtful(error)),
-            },
+            Stop::Refused(Refusal::Replay(stored)) => {
+                match Envelope::replay(&stored, &self.call.settings().limits) {
+                    Ok(envelope) => return envelope,
+                    Err(error) => refusal::failure(&self.call, Refusal::Doubtful(error)),
+                }
+            }
             Stop::Refused(refusal) => refusal::failure(&self.call, refusal),
             Stop::Failed(failure) => failure,
         };

@@ -16,7 +16,12 @@ pub(super) const WAITING: &str = "waiting for its records";
 pub(super) fn failure(call: &ValidatedCall<'_>, refusal: Refusal) -> Failure {
     let (kind, text) = match refusal {
         Refusal::Store(error) => return call.engine.store_failure(call.name(), error),
-        Refusal::Doubtful(error) => return call.engine.store_failure(call.name(), error).possible_if(true),
+        Refusal::Doubtful(error) => {
+            return call
+                .engine
+                .store_failure(call.name(), error)
+                .possible_if(true);
+        }
         Refusal::Held(held) => return held_for_approval(call, *held),
         Refusal::Denied(denial) => return denied(call, denial),
         Refusal::Approved(_) | Refusal::Replay(_) => {

@@ -85,5 +85,8 @@ pub(crate) fn is_bound_to(
 
 /// An answer that comes with its call belongs to that call's id too. Only the desk's serves any id.
 pub(super) fn with_call_id(binding: &str, options: &CallOptions) -> String {
-    Hasher::new("pending call").text(binding).optional(options.id.as_deref()).finish()
+    Hasher::new("pending call")
+        .text(binding)
+        .optional(options.id.as_deref())
+        .finish()
 }
