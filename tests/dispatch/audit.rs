@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    Context, Decision, Dispatcher, DispatcherBuilder, DynamicTool, Effect, ErrorKind, Next,
-    Observation, Registry, Request, Resolution, ToolCall, ToolError, tool, tools,
+    Context, Decision, Dispatcher, DispatcherBuilder, DynamicTool, Effect, ErrorKind, Observation,
+    Registry, Request, Resolution, ToolCall, ToolError, tool, tools,
 };
 
 use crate::payments::{builder, pay};

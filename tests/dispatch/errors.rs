@@ -4,9 +4,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tooldef::{
-    Decision, Dispatcher, Effect, ErrorKind, ExpectedError, Limits, ToolError, tool, tools,
-};
+use tooldef::{Decision, Effect, ErrorKind, ExpectedError, Limits, ToolError, tool, tools};
 
 use crate::support::*;
 

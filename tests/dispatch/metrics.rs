@@ -1,5 +1,5 @@
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
-use tooldef::{Context, Dispatcher, ToolCall, ToolError, tool, tools};
+use tooldef::{Context, ToolCall, ToolError, tool, tools};
 
 use crate::support::*;
 

@@ -1,9 +1,7 @@
 //! The keyed tools of several test modules. Each body takes its `millis`, then ends as `then` says.
 
 use serde_json::json;
-use tooldef::{
-    Context, Dispatcher, DispatcherBuilder, IdempotencyKey, ToolCall, ToolError, tool, tools,
-};
+use tooldef::{Context, DispatcherBuilder, IdempotencyKey, ToolCall, ToolError, tool, tools};
 
 use crate::support::*;
 

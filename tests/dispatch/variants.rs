@@ -1,12 +1,8 @@
 //! A dispatcher made from another, and a tool that has been renamed.
 
-use std::sync::Arc;
-
 use serde_json::json;
-use tooldef::store::MemoryStore;
 use tooldef::{
-    Decision, Dispatcher, DynamicTool, Effect, ErrorKind, Request, ToolCall, ToolError, Variant,
-    tool, tools,
+    Decision, DynamicTool, Effect, ErrorKind, Request, ToolCall, ToolError, Variant, tool, tools,
 };
 
 use crate::payments::{builder, pay};
