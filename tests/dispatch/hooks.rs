@@ -226,7 +226,7 @@ async fn a_hook_cannot_cut_a_body_short() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_refusal_is_true_about_whether_its_approval_can_be_answered_again() {
+async fn an_unused_approval_is_given_back_once_the_store_answers() {
     for fault in [Fault::Slow(ms(50)), Fault::Down] {
         let store = FaultyStore::new();
         let hook_store = store.clone();
@@ -243,11 +243,8 @@ async fn a_refusal_is_true_about_whether_its_approval_can_be_answered_again() {
         assert_fails(&refusal, ErrorKind::Timeout, Effect::None);
 
         store.recover();
-        if matches!(fault, Fault::Down) {
-            assert_says(&refusal, "ask for approval again");
-        } else {
-            assert_says(&rig.send(pending.refuse("no")).await, "a person refused it");
-        }
+        rig.dispatcher.drain().await;
+        assert_says(&rig.send(pending.refuse("no")).await, "a person refused it");
     }
 }
 

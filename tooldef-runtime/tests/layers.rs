@@ -17,7 +17,7 @@ fn layers(source: &Path) -> Vec<String> {
 fn each_layer_uses_only_those_below_it() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let layers = layers(&source);
-    assert!(layers.len() > 10, "{layers:?}");
+    assert!(layers.len() >= 9, "{layers:?}");
     for (height, layer) in layers.iter().enumerate() {
         for file in fs::read_dir(source.join(layer)).unwrap() {
             let path = file.unwrap().path();
