@@ -267,3 +267,15 @@ async fn a_list_of_repairs_cannot_outgrow_the_arguments() {
     assert_refused(&envelope, ErrorKind::InvalidArguments, "must be an integer");
     assert!(envelope.repairs().is_empty());
 }
+
+#[tokio::test]
+async fn arguments_that_are_too_deep_are_refused_without_being_repaired() {
+    let tree = |levels| r#"{"size":"1","subs":["#.repeat(levels) + &"]}".repeat(levels);
+    let fenced = format!("```\n{{\"v\":{{\"tree\":{}}}}}\n```", tree(10_000));
+    let quoted = json!({"v": {"tree": tree(10_000)}}).to_string();
+    for arguments in [fenced, quoted] {
+        let envelope = dispatch(tools![echo], ToolCall::new("echo", arguments)).await;
+        assert_eq!(envelope.kind(), Some(ErrorKind::TooLarge));
+        assert_eq!(envelope.repairs().len(), 1);
+    }
+}

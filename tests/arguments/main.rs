@@ -18,6 +18,7 @@ mod dialects;
 mod explaining;
 mod forms;
 mod growth;
+mod losses;
 mod money;
 mod normalising;
 mod parsing;

@@ -219,3 +219,62 @@ async fn a_tool_need_never_return() {
     assert_withheld((None, envelope), "secret");
     assert_withheld(returning!(!, panic!("secret")), "secret");
 }
+
+#[tokio::test]
+async fn a_float_that_json_cannot_hold_is_an_error_at_any_depth() {
+    #[derive(serde::Serialize)]
+    enum Reading {
+        Mean { of: Vec<(Option<f32>, Option<f32>)> },
+    }
+    /// Divide.
+    #[tool(read_only)]
+    fn divide(by: f32) -> std::collections::BTreeMap<&'static str, Reading> {
+        let of = vec![(None, Some(1.0 / by))];
+        [("null", Reading::Mean { of })].into()
+    }
+
+    let host = Host::new(tools![divide]);
+    assert_eq!(
+        host.value("divide", json!({"by": 2})).await,
+        json!({"null": {"Mean": {"of": [[null, 0.5]]}}})
+    );
+    let infinite = host.call("divide", json!({"by": 0})).await;
+    assert_eq!(infinite.kind(), Some(tooldef::ErrorKind::Internal));
+
+    let hooked = tools![divide].around(async |_: tooldef::Request, next: tooldef::Next| {
+        next.run().await.with_value([f64::NAN])
+    });
+    let replaced = Host::new(hooked).call("divide", json!({"by": 2})).await;
+    assert_eq!(replaced.kind(), Some(tooldef::ErrorKind::Internal));
+}
+
+#[tokio::test]
+async fn an_integer_past_64_bits_keeps_its_digits_in_every_view() {
+    /// Give some large numbers.
+    #[tool(read_only)]
+    fn large() -> (u128, i128, u64, &'static str) {
+        (
+            u128::MAX,
+            i128::from(i64::MIN) - 1,
+            u64::MAX,
+            "\" 99999999999999999999",
+        )
+    }
+
+    let passed_on = tools![large].around(async |_: tooldef::Request, next: tooldef::Next| {
+        let reply = next.run().await;
+        let value = reply.value();
+        reply.with_value(value)
+    });
+    for registry in [tools![large], passed_on] {
+        let answer = Host::new(registry).call("large", json!({})).await;
+        let value = answer.value().unwrap();
+        for text in [value.to_string(), answer.to_model_json()] {
+            assert!(text.contains(&u128::MAX.to_string()) && text.contains("-9223372036854775809"));
+        }
+        assert_eq!(
+            (&value[2], &value[3]),
+            (&json!(u64::MAX), &json!("\" 99999999999999999999"))
+        );
+    }
+}

@@ -154,3 +154,35 @@ fn no_schema_in_a_file_makes_the_comparison_panic_or_loop() {
         }
     }
 }
+
+#[test]
+fn one_more_among_thousands_of_variants_is_proved_harmless() {
+    let kinds: [fn(String) -> Value; 3] = [
+        |name| json!({"const": name}),
+        |name| json!({"type": "object", "properties": {"kind": {"const": name}}, "required": ["kind"]}),
+        |name| json!({"type": "object", "properties": {&name: {}}, "required": [name], "additionalProperties": false}),
+    ];
+    // These are read as text, since compiling them would take longer than comparing them.
+    let written = |schema: Value| {
+        let tool = json!({"description": "A tool.", "input_schema": {"properties": {"a": schema}}});
+        let file = json!({"version": 1, "tools": {"t": tool}});
+        file.to_string().parse::<Manifest>().unwrap()
+    };
+    let names = |count| (0..count).map(|number: u32| format!("v{number}"));
+    for kind in kinds {
+        let union = |count| written(json!({"oneOf": Vec::from_iter(names(count).map(kind))}));
+        let (fewer, more) = (union(5_000), union(5_001));
+        assert_graded(&fewer, &more, Compatible, "v5000");
+        assert_graded(&more, &fewer, Breaking, "v5000");
+    }
+    let listed = |count| written(json!({"enum": Vec::from_iter(names(count))}));
+    assert_graded(&listed(20_001), &listed(20_000), Breaking, "v20000");
+}
+
+#[test]
+fn the_deepest_schema_that_builds_can_be_read_back() {
+    let nest = |inner, _| json!({"type": "object", "properties": {"a": inner}});
+    let deep = of((0..79).fold(json!({}), nest));
+    assert_eq!(deep.to_string().parse::<Manifest>().unwrap(), deep);
+    assert!("[".repeat(500).parse::<Manifest>().is_err());
+}

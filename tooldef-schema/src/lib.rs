@@ -15,7 +15,7 @@ pub mod walk;
 pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
 pub use derive::{Echo, Equality, Parameter, output_schema};
 pub use input::InputSchema;
-pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard};
+pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard, exact_value};
 pub use jsonschema::JsonType;
 pub use result::check_result;
 

@@ -194,7 +194,7 @@ fn reference_graph(root: &Value, schema: &Value) -> Graph {
 }
 
 /// Where the references in `schema` lead, without following any.
-fn targets<'a>(root: &'a Value, schema: &Value) -> Vec<(String, &'a Value)> {
+pub(crate) fn targets<'a>(root: &'a Value, schema: &Value) -> Vec<(String, &'a Value)> {
     let mut found = Vec::new();
     let mut pending = vec![schema];
     while let Some(schema) = pending.pop() {

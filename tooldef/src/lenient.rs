@@ -62,7 +62,7 @@ pub fn repair(tool: &ToolDefinition, arguments: &Arguments, limits: &Limits) -> 
         levels_left: limits.depth(),
     };
     match serde_json::from_str::<&RawValue>(json) {
-        Ok(value) => coercer.copy(value.get(), root)?,
+        Ok(value) => coercer.copy_if_shallow(value.get(), root)?,
         // The dispatcher names what else is wrong with it.
         Err(_) => coercer.text.push_str(json),
     }
@@ -109,6 +109,16 @@ impl Coercer {
         Some(())
     }
 
+    /// Each level of a copy reads all that is below it, so a value that the dispatcher will refuse
+    /// as too deep is passed on as it is.
+    fn copy_if_shallow(&mut self, json: &str, place: Place<'_>) -> Option<()> {
+        if depth(json) > place.levels_left {
+            self.text.push_str(json);
+            return Some(());
+        }
+        self.copy(json, place)
+    }
+
     /// `json` is exactly one JSON value. `None` gives up on the whole call.
     fn copy(&mut self, json: &str, place: Place<'_>) -> Option<()> {
         let descends = place.levels_left > 0 && !place.expected.is_unconstrained();
@@ -131,7 +141,7 @@ impl Coercer {
             && place.expected.takes(json_type)
         {
             self.record(&format!("read a string as {noun}"))?;
-            return self.copy(inner.get(), place);
+            return self.copy_if_shallow(inner.get(), place);
         }
         self.text.push_str(json);
         Some(())
@@ -142,7 +152,7 @@ impl Coercer {
         let items = items
             .into_iter()
             .enumerate()
-            .filter(|(_, it)| may_change(it));
+            .filter(|(_, item)| may_change(item));
         let items = items.map(|(position, item)| {
             let inner = Place {
                 expected: place.expected.item(position),
@@ -162,7 +172,10 @@ impl Coercer {
             None => Sent::Nothing,
         };
         let expected = place.expected.narrowed_to(sent, &keys);
-        let mut members: Vec<_> = members.iter().filter(|(_, it)| may_change(it)).collect();
+        let mut members: Vec<_> = members
+            .iter()
+            .filter(|(_, value)| may_change(value))
+            .collect();
         members.sort_by_key(|(_, value)| value.get().as_ptr());
         let members = members.into_iter().map(|(key, &value)| {
             let inner = Place {
@@ -200,6 +213,25 @@ impl Coercer {
         self.text.push_str(json.get(copied..)?);
         Some(())
     }
+}
+
+/// How deeply valid JSON nests.
+fn depth(json: &str) -> usize {
+    let mut bytes = json.bytes();
+    let mut is_in_string = false;
+    let mut open = 0_usize;
+    let mut deepest = 0;
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b'[' | b'{' if !is_in_string => open += 1,
+            b']' | b'}' if !is_in_string => open = open.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(open);
+    }
+    deepest
 }
 
 fn may_change(value: &RawValue) -> bool {

@@ -4,6 +4,10 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tooldef_schema::exact_value;
+
+use super::finite::first_non_finite;
+use crate::util::catch;
 
 /// One JSON value that serde_json wrote or read. A `RawValue` would copy it and parse it again.
 #[derive(Clone, Debug)]
@@ -12,7 +16,16 @@ pub struct Encoded(String);
 impl Encoded {
     #[inline]
     pub(crate) fn new<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Self> {
-        serde_json::to_string(value).map(Self)
+        let json = serde_json::to_string(value)?;
+        // Only a null can stand for such a float. A value that drains an iterator may panic when it
+        // is serialised again.
+        if json.contains("null")
+            && let Ok(Some(float)) = catch(|| first_non_finite(value))
+        {
+            let reason = format!("the result holds {float}, which JSON cannot hold");
+            return Err(serde_json::Error::custom(reason));
+        }
+        Ok(Self(json))
     }
 
     /// The JSON text.
@@ -21,9 +34,10 @@ impl Encoded {
         &self.0
     }
 
-    /// One that nests deeper than serde_json reads is given as a string of its JSON.
+    /// One that nests deeper than serde_json reads is given as a string of its JSON, and so is an
+    /// integer of more than 64 bits.
     pub(crate) fn to_value(&self) -> Value {
-        serde_json::from_str(&self.0).unwrap_or_else(|_| self.as_str().into())
+        exact_value(&self.0).unwrap_or_else(|_| self.as_str().into())
     }
 }
 

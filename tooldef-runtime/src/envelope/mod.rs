@@ -2,6 +2,7 @@
 
 mod encoded;
 mod failure;
+mod finite;
 mod kind;
 mod stored;
 mod view;
@@ -142,7 +143,8 @@ impl Envelope {
     }
 
     /// A success's whole result, parsed on first use. One that nests deeper than serde_json reads
-    /// (128 levels) is given as a string of its JSON.
+    /// (128 levels) is given as a string of its JSON, and an integer of more than 64 bits as a string
+    /// of its digits.
     pub fn value(&self) -> Option<&Value> {
         let value = self.outcome.as_ref().ok()?;
         Some(self.parsed.get_or_init(|| Box::new(value.to_value())))

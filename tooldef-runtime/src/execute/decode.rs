@@ -58,6 +58,7 @@ fn invocation<'a>(
     mode: Mode,
 ) -> Invocation<'a> {
     Invocation {
+        schema: call.tool.schema(),
         document: call.arguments.for_body(&call.tool.definition),
         session: &call.session,
         context,
@@ -74,6 +75,7 @@ fn invoke<'a>(
     handler: &Handler,
     invocation: &mut Invocation<'a>,
 ) -> Result<Started<'a>, Failure> {
+    invocation.document.begin_decoding();
     match catch(|| handler(invocation)) {
         Ok(started) if invocation.violations.is_empty() => Ok(started),
         Ok(_) => {

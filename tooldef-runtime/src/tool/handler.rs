@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::MappedMutexGuard;
 use tooldef_ledger::{Renewal, SharedTransaction};
-use tooldef_schema::{Document, Violation};
+use tooldef_schema::{CompiledSchema, Document, Violation};
 
 use super::PlanSlot;
 use crate::envelope::Encoded;
@@ -57,6 +57,7 @@ pub(crate) struct Supplies {
 
 /// Everything that one attempt may borrow, and what the handler found as it decoded.
 pub struct Invocation<'a> {
+    pub(crate) schema: &'a CompiledSchema,
     pub(crate) document: &'a Document,
     pub(crate) session: &'a Arc<ErasedSession>,
     pub(crate) context: Option<&'a Context>,
@@ -119,7 +120,11 @@ impl<'a> Invocation<'a> {
 
     /// Whether to call the function. Ask after every argument is decoded.
     #[inline]
-    pub fn proceed(&self) -> bool {
+    pub fn proceed(&mut self) -> bool {
+        let decoded = self.schema.end_decoding(self.document);
+        if self.violations.is_empty() {
+            self.accept(decoded);
+        }
         self.proceeded
             .set(self.mode == Mode::Run && self.violations.is_empty());
         self.proceeded.get()

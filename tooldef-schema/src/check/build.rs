@@ -12,7 +12,7 @@ use super::cost::{self, MAX_CHAIN};
 use super::graph::{
     ANY, Applicator, Assertion, Contains, Graph, Holds, Id, SchemaNode, type_of, types,
 };
-use crate::derive::Omitted;
+use crate::derive::{KEYS_KEYWORD, Omitted};
 use crate::format::{DECIMAL_KEYWORD, Format};
 
 const ASSERTIONS: [&str; 15] = [
@@ -74,6 +74,7 @@ pub(super) fn build(schema: &Value, is_derived: bool) -> Result<Graph, String> {
         graph.nodes[id].in_place.extend(&builder.dynamic_anchors);
     }
     find_tags(&mut graph);
+    find_overlaps(&mut graph);
     find_holdings(&mut graph);
     Ok(graph)
 }
@@ -92,6 +93,28 @@ fn find_tags(graph: &mut Graph) {
     }
 }
 
+/// Marks the unions in which two branches take one type, and no tag tells them apart.
+fn find_overlaps(graph: &mut Graph) {
+    for id in 0..graph.nodes.len() {
+        let overlaps = graph[id].unions().any(|branches| {
+            let mut tags = HashSet::new();
+            let mut taken = 0;
+            let mut shared = 0;
+            let mut is_tagged = true;
+            for branch in branches.iter().map(|&branch| &graph[branch]) {
+                shared |= taken & branch.types;
+                taken |= branch.types;
+                if branch.takes(types::OBJECT) {
+                    is_tagged &= matches!(&branch.tags[..], [tag] if tags.insert(tag));
+                }
+            }
+            let names: HashSet<_> = tags.iter().map(|(name, _)| name).collect();
+            shared != 0 && !(shared == types::OBJECT && is_tagged && names.len() == 1)
+        });
+        graph.nodes[id].has_overlap = overlaps;
+    }
+}
+
 fn find_holdings(graph: &mut Graph) {
     let mut parents = vec![Vec::new(); graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
@@ -107,6 +130,8 @@ fn find_holdings(graph: &mut Graph) {
         }
     };
     spread(|holds| &mut holds.sensitive, |node| node.is_sensitive);
+    spread(|holds| &mut holds.overlap, |node| node.has_overlap);
+    spread(|holds| &mut holds.typed_keys, |node| node.has_typed_keys);
     spread(|holds| &mut holds.format, |node| node.format.is_some());
     spread(
         |holds| &mut holds.choice,
@@ -293,6 +318,11 @@ impl<'s> Builder<'s> {
         node.required = strings(source.get("required"));
         node.default = source.schema.get("default").cloned();
         node.omitted = Omitted::of(source.schema);
+        node.key_format = match source.schema[KEYS_KEYWORD].as_str() {
+            Some("decimal") => Some(Format::Decimal),
+            name => name.and_then(Format::named),
+        };
+        node.has_typed_keys = source.schema.get(KEYS_KEYWORD).is_some();
     }
 
     fn read_applicators(

@@ -43,6 +43,25 @@ fn canonicalise_members(expected: ExpectedTypes<'_>, members: &mut Map<String, V
     }
 }
 
+/// Writes the keys of each map in one spelling. Valid arguments have no two that are the same.
+pub(super) fn canonicalise_keys(expected: ExpectedTypes<'_>, value: &mut Value) {
+    if !expected.holds(|holds| holds.typed_keys) {
+        return;
+    }
+    if let Value::Array(items) = value {
+        for (position, item) in items.iter_mut().enumerate() {
+            canonicalise_keys(expected.item(position), item);
+        }
+    } else if let Value::Object(members) = value {
+        let expected = expected.narrowed_to_members(members);
+        let map = expected.only_object();
+        for (key, mut member) in std::mem::take(members) {
+            canonicalise_keys(expected.member(&key), &mut member);
+            members.insert(map.map(|map| map.key_spelling(&key)).unwrap_or(key), member);
+        }
+    }
+}
+
 fn spelling(expected: &ExpectedTypes<'_>, text: &str, own: u8) -> Option<String> {
     let formatted = expected.formatted(text, own)?;
     let reading = formatted.format.read(text)?;

@@ -11,11 +11,11 @@ use super::cost::{self, MAX_SCHEMA_DEPTH};
 use super::expected::ExpectedTypes;
 use super::graph::{Graph, ROOT};
 use super::instance::Validator;
-use super::matcher::{dodged_bounds, explain};
+use super::matcher::explain;
 use super::normalise::{Pass, edits, with_defaults};
 use super::sensitive::Secrecy;
 use super::validator::{undecided_match, validator};
-use super::{exact, legacy_pattern, untagged};
+use super::{decoded, exact, legacy_pattern, map_keys, untagged};
 use crate::derive::{Evaluation, Signature};
 use crate::format::{DECIMAL_KEYWORD, Format, decimal_mark};
 use crate::json::{self, Document, Fate, Guide, ParseError, Slot, Violation, Violations};
@@ -40,7 +40,8 @@ pub struct CompiledSchema {
     is_derived: bool,
     null_clears: bool,
     may_decode_twice: bool,
-    may_dodge_bounds: bool,
+    /// Whether serde may ignore an error, as it does in an untagged enum or under `flatten`.
+    may_ignore_errors: bool,
 }
 
 /// What an omitted argument stands for.
@@ -87,6 +88,15 @@ impl CompiledSchema {
         {
             remove_computed_defaults(schema, &signature, is_date);
         }
+        let graph = &compiled.graph;
+        compiled.may_ignore_errors = graph[ROOT].holds.overlap
+            || graph.nodes[ROOT + 1..]
+                .iter()
+                .any(|node| !node.properties.is_empty())
+            || signature
+                .parameters
+                .iter()
+                .any(|parameter| parameter.is_flattened);
         compiled.signature = Some(signature);
         Ok(compiled)
     }
@@ -139,7 +149,7 @@ impl CompiledSchema {
             is_derived,
             null_clears: false,
             may_decode_twice: is_recursive && untagged::may_decode_twice(&graph),
-            may_dodge_bounds: is_derived && exact::may_dodge_bounds(&graph),
+            may_ignore_errors: false,
             graph: Arc::new(graph),
         })
     }
@@ -244,16 +254,36 @@ impl CompiledSchema {
         } else if !is_valid {
             return Err(explain(&self.graph, document.root(), limits.violations));
         }
-        if self.may_dodge_bounds {
-            dodged_bounds(&self.graph, document.root(), limits.violations).map_or(Ok(()), Err)?;
-        }
         if self.may_decode_twice {
             untagged::check(&self.graph, document)?;
         }
         if self.is_derived && exact::applies(self.graph[ROOT].holds) {
             exact::check(&self.graph, document, limits.violations)?;
         }
+        if let Some(signature) = self
+            .signature
+            .as_ref()
+            .filter(|signature| signature.has_typed_keys)
+            && let Some(graph) = self.reading_graph(signature.declared())
+        {
+            map_keys::check(signature, &graph, document)?;
+        }
+        document.is_watched = self.may_ignore_errors;
         Ok(())
+    }
+
+    /// Refuses a document that serde has just decoded past a bound, or with a part left out. It
+    /// must follow [`Document::begin_decoding`] on the same thread.
+    #[inline]
+    pub fn end_decoding(&self, document: &Document) -> Result<(), Violation> {
+        if !document.is_watched {
+            return Ok(());
+        }
+        let ignored = json::take_ignored();
+        if ignored.is_empty() && !self.graph[ROOT].holds.overlap {
+            return Ok(());
+        }
+        decoded::check(&self.graph, document.root(), ignored)
     }
 
     /// Returns whether the document is valid afterwards. Only an invalid one loses its nulls.

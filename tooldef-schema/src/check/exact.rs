@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use super::canonical::canonicalise;
 use super::describe::WITHOUT_REPEATS;
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, Holds, SchemaNode, types};
+use super::graph::{Graph, Holds, types};
 use crate::format::{Decimal, Format, has_short_year};
 use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals};
 
@@ -25,13 +25,6 @@ const MAX_DECIMAL_DIGITS: usize = 10_000;
 #[inline]
 pub(super) fn applies(holds: Holds) -> bool {
     holds.exact || holds.date
-}
-
-/// Whether serde may take an untagged variant with a decimal where only a later one fits the schema.
-pub(super) fn may_dodge_bounds(graph: &Graph) -> bool {
-    let is_at_risk = |&id: &usize| graph[id].holds.exact && graph[id].tags.is_empty();
-    let mut unions = graph.nodes.iter().flat_map(SchemaNode::unions);
-    unions.any(|branches| branches.iter().rev().skip(1).any(is_at_risk))
 }
 
 /// Notes the text that each decimal is to be decoded from, or refuses what cannot arrive exactly.

@@ -156,18 +156,27 @@ impl<'g> ExpectedTypes<'g> {
         !arrays.is_empty() && arrays.iter().all(is_set)
     }
 
-    /// For each field whose default is unknown: its name, its subschema and each likely value.
-    pub(super) fn unknown_defaults(&self) -> Vec<(&'g str, Id, Value)> {
-        let graph = self.graph;
-        let mut found = Vec::new();
+    /// The subschema of an object here, if only one is possible.
+    pub(super) fn only_object(&self) -> Option<&'g SchemaNode> {
         let mut objects = self.variants(types::OBJECT);
         objects.retain(|id| !self.ruled_out.contains(id));
-        if let [object] = objects[..] {
-            for (name, &id) in graph.parts(object).flat_map(|part| &part.properties) {
-                if graph[id].has_unknown_default() {
-                    let guesses = graph[id].likely_defaults().into_iter();
-                    found.extend(guesses.map(|guess| (name.as_str(), id, guess)));
-                }
+        match objects[..] {
+            [only] => Some(&self.graph[only]),
+            _ => None,
+        }
+    }
+
+    /// For each field whose default is unknown: its name, its subschema and each likely value.
+    pub(super) fn unknown_defaults(&self) -> Vec<(&'g str, Id, Value)> {
+        let mut found = Vec::new();
+        for (name, &id) in self
+            .only_object()
+            .iter()
+            .flat_map(|object| &object.properties)
+        {
+            if self.graph[id].has_unknown_default() {
+                let guesses = self.graph[id].likely_defaults().into_iter();
+                found.extend(guesses.map(|guess| (name.as_str(), id, guess)));
             }
         }
         found

@@ -121,6 +121,7 @@ pub(super) struct SchemaNode {
     pub has_nested_applicators: bool,
     /// Properties that can have one value only, which tell the variants of an enum apart.
     pub tags: Vec<(String, Value)>,
+    pub has_overlap: bool,
     pub format: Option<Format>,
     pub is_sensitive: bool,
     pub holds: Holds,
@@ -131,6 +132,9 @@ pub(super) struct SchemaNode {
     pub not: Option<Id>,
     pub default: Option<Value>,
     pub omitted: Option<Omitted>,
+    /// Whether this is a map whose keys are not plain strings, and their format if they have one.
+    pub has_typed_keys: bool,
+    pub key_format: Option<Format>,
 
     pub properties: BTreeMap<String, Id>,
     pub required: Vec<String>,
@@ -156,6 +160,10 @@ pub(super) struct Holds {
     pub date: bool,
     /// An array, whose order may not matter, or a field that may be as good as left out.
     pub choice: bool,
+    /// A union in which serde may take another branch than the schema does.
+    pub overlap: bool,
+    /// A map whose keys are not plain strings.
+    pub typed_keys: bool,
 }
 
 /// What some of an array's items must be, and how many of them.
@@ -286,6 +294,21 @@ impl SchemaNode {
 
     pub fn declares(&self, key: &str) -> bool {
         self.declared(key).next().is_some()
+    }
+
+    /// Whether serde may pass over this key, which a struct does not have.
+    pub fn ignores(&self, graph: &Graph, key: &str) -> bool {
+        let is_struct =
+            graph.is_closed(self.additional_properties) && self.pattern_properties.is_empty();
+        is_struct && !self.declares(key)
+    }
+
+    /// The one spelling of a key of this map.
+    pub fn key_spelling(&self, key: &str) -> String {
+        match self.key_format.and_then(|format| format.read(key)) {
+            Some(reading) if !self.declares(key) => reading.canonical,
+            _ => key.to_owned(),
+        }
     }
 
     /// The subschemas of the value under a key.

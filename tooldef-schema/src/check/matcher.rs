@@ -12,8 +12,7 @@ use std::mem;
 use jsonschema::json::Node as _;
 
 use super::describe::Problem;
-use super::graph::{ANY, Applicator, Assertion, Contains, Graph, Id, ROOT, SchemaNode};
-use crate::format::Decimal;
+use super::graph::{ANY, Applicator, Contains, Graph, Id, ROOT, SchemaNode};
 use crate::json::{Child, MAX_EXACT_FLOAT, Node, Slot, Violation, Violations};
 
 /// Several subschemas can find the same fault, which is listed once. Describing one takes a pass
@@ -27,7 +26,7 @@ pub(super) fn explain(graph: &Graph, root: Node<'_>, limit: usize) -> Violations
     let found = [true, false].into_iter().find_map(|omits_nulls| {
         let mut matcher = Matcher::new(graph);
         matcher.omits_nulls = omits_nulls;
-        matcher.violations(root, limit)
+        matcher.violations(ROOT, root, limit)
     });
     found.unwrap_or_else(|| {
         debug_assert!(
@@ -36,15 +35,6 @@ pub(super) fn explain(graph: &Graph, root: Node<'_>, limit: usize) -> Violations
         );
         Violation::of_value(root, "as the tool's schema describes".into()).into()
     })
-}
-
-/// The bounds that valid arguments break in the variants that serde will take. In
-/// `Amount(Decimal) | Word(String)`, "9999" meets the schema as a word, whatever the amount's bounds
-/// are. But serde knows no bounds, and decodes it as an amount.
-pub(super) fn dodged_bounds(graph: &Graph, root: Node<'_>, limit: usize) -> Option<Violations> {
-    let mut matcher = Matcher::new(graph);
-    matcher.follows_serde = true;
-    matcher.violations(root, limit)
 }
 
 /// How far a value is from a subschema. The lowest score is the closest.
@@ -95,8 +85,8 @@ impl Report {
 pub(super) struct Matcher<'a> {
     graph: &'a Graph,
     omits_nulls: bool,
-    /// Whether a branch is chosen without a look at the bounds and patterns of its decimals.
-    follows_serde: bool,
+    /// Whether it looks only at what serde is sure to check: types, tags and missing fields.
+    is_by_shape: bool,
     /// The score so far of the value that is being scored.
     score: Score,
     known: HashMap<(Id, usize), Score>,
@@ -109,19 +99,30 @@ impl<'a> Matcher<'a> {
         Self {
             graph,
             omits_nulls: true,
-            follows_serde: false,
+            is_by_shape: false,
             score: Score::default(),
             known: HashMap::new(),
             report: None,
         }
     }
 
-    fn violations(mut self, root: Node<'a>, limit: usize) -> Option<Violations> {
+    pub fn by_shape(graph: &'a Graph) -> Self {
+        Self {
+            is_by_shape: true,
+            ..Self::new(graph)
+        }
+    }
+
+    pub fn first_violation(self, id: Id, node: Node<'a>) -> Option<Violation> {
+        self.violations(id, node, 1)?.first.pop()
+    }
+
+    fn violations(mut self, id: Id, root: Node<'a>, limit: usize) -> Option<Violations> {
         self.report = Some(Box::new(Report {
             limit: limit.max(1),
             ..Report::default()
         }));
-        self.check(ROOT, root);
+        self.check(id, root);
         let report = self.report.filter(|report| !report.listed.is_empty())?;
         Some(Violations {
             first: report.listed.into_iter().map(|(_, it)| it).collect(),
@@ -130,7 +131,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Whether `jsonschema` would take the value as it stands.
-    fn fits(&mut self, id: Id, node: Node<'a>) -> bool {
+    pub fn fits(&mut self, id: Id, node: Node<'a>) -> bool {
         let score = self.score(id, node);
         score.faults == 0 && score.nulls == 0
     }
@@ -207,11 +208,12 @@ impl<'a> Matcher<'a> {
         for &part_id in &graph[id].parts {
             let part = &graph[part_id];
             for assertion in &part.assertions {
-                if !self.holds(assertion, node) {
+                if !self.is_by_shape && !assertion.holds(node) {
                     self.fault(node, Problem::Assertion(assertion));
                 }
             }
             if let Some(forbidden) = part.not
+                && !self.is_by_shape
                 && self.fits(forbidden, node)
             {
                 self.fault(node, Problem::Forbidden(forbidden));
@@ -228,15 +230,6 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn holds(&self, assertion: &Assertion, node: Node<'a>) -> bool {
-        let is_waived = self.report.is_none() || assertion.keyword == "pattern";
-        if self.follows_serde && is_waived && assertion.is_on_decimal() {
-            !node.is_string() || Decimal::parse(node.text()).is_some()
-        } else {
-            assertion.holds(node)
-        }
-    }
-
     /// Returns whether the other keywords are worth checking.
     fn check_type(&mut self, id: Id, node: Node<'a>) -> bool {
         let graph = self.graph;
@@ -249,7 +242,9 @@ impl<'a> Matcher<'a> {
         if let Slot::Float(float) = node.slot
             && graph[id].wants_integer()
         {
-            if float.abs() < MAX_EXACT_FLOAT {
+            if self.is_by_shape {
+                self.fault(node, Problem::Inexact);
+            } else if float.abs() < MAX_EXACT_FLOAT {
                 self.score.floats = self.score.floats.saturating_add(1);
             } else if self.report.is_none() {
                 self.score.inexact = self.score.inexact.saturating_add(1);
@@ -300,6 +295,9 @@ impl<'a> Matcher<'a> {
             self.fault(node, Problem::Missing(name, id));
         }
         for (key, value) in node.members() {
+            if self.is_by_shape && part.ignores(graph, key.text()) {
+                continue;
+            }
             if let Some(names) = part.property_names.filter(|&names| !self.fits(names, key)) {
                 self.fault(key, Problem::Name(names));
             } else if self.is_omission(id, part, key.text(), value) {
@@ -315,7 +313,7 @@ impl<'a> Matcher<'a> {
     }
 
     fn check_unevaluated(&mut self, part: Id, node: Node<'a>) {
-        let Some(rest) = self.graph[part].unevaluated(node) else {
+        let (Some(rest), false) = (self.graph[part].unevaluated(node), self.is_by_shape) else {
             return;
         };
         let (children, applying) = self.unevaluated(part, node);
@@ -347,6 +345,9 @@ impl<'a> Matcher<'a> {
     /// The only branch that a container can be, or else the branch that takes the value with the
     /// fewest changes. So `7.0` goes to a branch for any number rather than to one for integers.
     fn fitting_branch(&mut self, branches: &[Id], node: Node<'a>) -> Option<Id> {
+        if self.is_by_shape {
+            return branches.iter().copied().find(|&id| self.fits(id, node));
+        }
         let viable = viable(self.graph, branches, node);
         if let Some(id) = only(viable.clone()).filter(|_| node.len() > 0) {
             return Some(id);

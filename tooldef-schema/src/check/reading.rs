@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::CompiledSchema;
-use super::canonical::{Change, Edit, canonicalise, edit, unordered};
+use super::canonical::{Change, Edit, canonicalise, canonicalise_keys, edit, unordered};
 use super::expected::ExpectedTypes;
 use super::graph::{Graph, SchemaNode};
 use super::normalise::with_defaults;
@@ -103,6 +103,7 @@ impl Reading {
                     canonicalise(root.clone(), &mut arguments);
                 }
             }
+            canonicalise_keys(root.clone(), &mut arguments);
             make_harmless_edits(signature, &root, &mut arguments, |change| {
                 !matches!(change, Change::Fill(_))
             });
@@ -120,7 +121,7 @@ impl Reading {
             let mut filled = with_defaults(graph, sent, is_shown);
             // With `deserialize_with`, a default that is sent may not mean what it does unsent.
             for parameter in &signature.parameters {
-                if let Some((before, after)) = changed(signature, parameter, &plain, &filled)
+                if let Some((before, after)) = signature.changed(parameter, &plain, &filled)
                     && parameter.are_equal(&before, &after) == Some(false)
                 {
                     signature.replace(parameter, &mut filled, before);
@@ -207,7 +208,8 @@ fn make_harmless_edits(
         let mut after = arguments.clone();
         edit(root.clone(), &mut after, &mut |offered| offered == *tried);
         signature.parameters.iter().all(|parameter| {
-            changed(signature, parameter, arguments, &after)
+            signature
+                .changed(parameter, arguments, &after)
                 .is_none_or(|(before, after)| is_harmless(tried, parameter, &before, &after))
         })
     });
@@ -231,16 +233,4 @@ fn is_harmless(edit: &Edit, parameter: &Parameter, before: &Value, after: &Value
             before.is_some() && before == after
         }
     }
-}
-
-/// A parameter's part of two sets of arguments, if they differ in it.
-fn changed(
-    signature: &Signature,
-    parameter: &Parameter,
-    before: &Value,
-    after: &Value,
-) -> Option<(Value, Value)> {
-    let before = signature.part(parameter, before)?;
-    let after = signature.part(parameter, after)?;
-    (before != after).then_some((before, after))
 }

@@ -11,6 +11,7 @@ mod flatten;
 mod nulls;
 mod parameter;
 mod publish;
+mod recursion;
 mod rewrite;
 mod sampling;
 mod sensitive;
@@ -25,7 +26,7 @@ pub use parameter::{Echo, Equality, Parameter};
 use publish::Purpose;
 use rewrite::Rewriter;
 use signature::Omissions;
-pub(crate) use signature::{Evaluation, Omitted, Signature};
+pub(crate) use signature::{Evaluation, KEYS_KEYWORD, Omitted, Signature};
 use source::{Describe, Source};
 
 type Keywords = Map<String, Value>;
@@ -58,7 +59,8 @@ pub(crate) fn input_schema(parameters: Vec<Parameter>) -> Result<InputSchema, St
         clearable: &clearable,
     };
     let has_clearable_argument = parameters.iter().any(|parameter| parameter.is_clearable);
-    let signature = Signature::new(parameters, &root, &omissions, declared);
+    let mut signature = Signature::new(parameters, &root, &omissions, declared);
+    signature.mark_keys(&findings.keys);
     Ok(InputSchema {
         json: Ok(flatten::lift_fields(root, &signature.parameters)?),
         signature: Some(signature),

@@ -30,7 +30,7 @@ pub struct Parameter {
     pub(super) trial: Trial,
     echo: Option<Echo>,
     equality: Option<Equality>,
-    pub(super) is_flattened: bool,
+    pub(crate) is_flattened: bool,
     /// The arguments that a flattened parameter takes, unless it takes all that are left.
     pub(super) fields: Option<BTreeSet<String>>,
     /// Whether it is an `Option<Option<_>>`, for which null is not the same as being omitted.
@@ -80,6 +80,10 @@ impl Parameter {
     pub(crate) fn echoed(&self, value: &Value) -> Option<Value> {
         let echo = self.echo?;
         catch_unwind(|| echo(value.clone())).ok()?
+    }
+
+    pub(crate) fn is_comparable(&self) -> bool {
+        self.equality.is_some()
     }
 
     /// Whether two values decode to equal ones. `None` if the type cannot say, or if `one` decodes

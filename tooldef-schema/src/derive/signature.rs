@@ -1,14 +1,20 @@
 //! What a derived tool's types can say about a call, beyond what its published schema does.
 
+use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
 
+use super::sampling::Keys;
 use super::{Parameter, arguments_object, entries, flatten, property_pointer, subschemas};
 
 /// The keyword that says what leaving a field out means. It is never published.
 pub(crate) const OMITTED_KEYWORD: &str = "x-tooldef-omitted";
+
+/// Stands on a map whose keys are not plain strings, with the name of their format or with `true`.
+/// It is never published.
+pub(crate) const KEYS_KEYWORD: &str = "x-tooldef-keys";
 
 /// What an optional field is when it is left out, if that is not simply its published default.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +41,7 @@ impl Omitted {
 #[derive(Clone)]
 pub(crate) struct Signature {
     pub parameters: Vec<Parameter>,
+    pub has_typed_keys: bool,
     /// Its fields have [`OMITTED_KEYWORD`], and a flattened parameter is still one property.
     marked: Value,
     /// The pointers of the fields that have one of serde's defaults.
@@ -97,9 +104,28 @@ impl Signature {
         }
         Self {
             parameters,
+            has_typed_keys: false,
             marked,
             defaulted,
             declared,
+        }
+    }
+
+    /// Notes what the keys of each map are. A map that no sample reached counts as typed.
+    pub(super) fn mark_keys(&mut self, found: &BTreeMap<String, Keys>) {
+        let mut maps = subschemas(&self.marked);
+        maps.retain(|(_, schema)| schema["additionalProperties"].is_object());
+        let pointers: Vec<_> = maps.into_iter().map(|(pointer, _)| pointer).collect();
+        for pointer in pointers {
+            let mark = match found.get(&pointer) {
+                Some(Keys::Plain) => continue,
+                Some(&Keys::Formatted(format)) => format.into(),
+                None => true.into(),
+            };
+            if let Some(map) = self.marked.pointer_mut(&pointer) {
+                map[KEYS_KEYWORD] = mark;
+                self.has_typed_keys = true;
+            }
         }
     }
 
@@ -109,6 +135,11 @@ impl Signature {
             return Evaluation::default();
         }
         catch_unwind(|| Evaluation::of(&self.parameters)).unwrap_or_default()
+    }
+
+    /// What [`evaluate`](Self::evaluate) gave when the tool was declared.
+    pub fn declared(&self) -> &Evaluation {
+        &self.declared
     }
 
     /// Whether `now` has the defaults that the tool was declared with.
@@ -166,6 +197,18 @@ impl Signature {
             }
         }
         Some(fields.into())
+    }
+
+    /// A parameter's part of two sets of arguments, if they differ in it.
+    pub fn changed(
+        &self,
+        parameter: &Parameter,
+        before: &Value,
+        after: &Value,
+    ) -> Option<(Value, Value)> {
+        let before = self.part(parameter, before)?;
+        let after = self.part(parameter, after)?;
+        (before != after).then_some((before, after))
     }
 
     /// Puts `part` in the place of what [`part`](Self::part) gave.

@@ -6,6 +6,7 @@ use schemars::generate::{Contract, SchemaSettings};
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
+use super::recursion;
 use crate::walk;
 
 pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
@@ -20,7 +21,8 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(contract: Contract, types: &[Describe]) -> Self {
-        let settings = SchemaSettings::draft2020_12().with(|it| it.contract = contract);
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.contract = contract.clone());
         let mut generator = settings.clone().into_generator();
         let roots: Vec<_> = types.iter().map(|of| of(&mut generator)).collect();
         let document = json!({"$defs": generator.take_definitions(false)});
@@ -30,18 +32,27 @@ impl Source {
             recursive: BTreeSet::new(),
         };
 
-        // schemars ignores a field's `range` or `length` if the field's type is a reference, so it
-        // does the inlining where it can. It would unroll a recursive type along every path.
-        let mut inliner = settings
-            .with(|it| it.inline_subschemas = true)
-            .into_generator();
+        // schemars ignores a field's bounds if its type is a reference, so it does the inlining.
+        let inlining = settings.with(|settings| settings.inline_subschemas = true);
+        let mut inliner = inlining.clone().into_generator();
         for (root, of) in roots.into_iter().zip(types) {
             let cycles = walk::recursive(&source.document, root.as_value());
-            source.roots.push(if cycles.is_empty() {
-                of(&mut inliner)
-            } else {
-                root
-            });
+            if cycles.is_empty() {
+                source.roots.push(of(&mut inliner));
+                continue;
+            }
+            if contract == Contract::Deserialize
+                && recursion::can_unroll(&source.document, root.as_value())
+            {
+                // A generator that has met a recursive type before would not unroll it alike.
+                let unrolled = of(&mut inlining.clone().into_generator());
+                recursion::restore_bounds(
+                    &mut source.document,
+                    root.as_value(),
+                    unrolled.as_value(),
+                );
+            }
+            source.roots.push(root);
             source.recursive.extend(cycles);
         }
         source

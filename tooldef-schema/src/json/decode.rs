@@ -41,6 +41,7 @@ impl<'a> Deserializer<'a> for Node<'a> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
+        self.note_as_read();
         match *self.slot {
             Slot::Null => visitor.visit_unit(),
             Slot::Bool(value) => visitor.visit_bool(value),
@@ -56,14 +57,17 @@ impl<'a> Deserializer<'a> for Node<'a> {
             Slot::Array(_) => {
                 let mut items = self.items();
                 let value = visitor.visit_seq(&mut items)?;
+                self.note_as_read();
                 all_read(self, items.left).map(|()| value)
             }
             Slot::Object(_) => {
                 let mut entries = Entries {
                     members: self.members(),
+                    object: self,
                     value: self,
                 };
                 let value = visitor.visit_map(&mut entries)?;
+                self.note_as_read();
                 all_read(self, entries.members.0.left).map(|()| value)
             }
         }
@@ -178,6 +182,7 @@ impl<'a> SeqAccess<'a> for Items<'a> {
 
 pub(super) struct Entries<'a, I> {
     pub members: I,
+    pub object: Node<'a>,
     /// The value of the key that was read last.
     pub value: Node<'a>,
 }
@@ -188,6 +193,7 @@ impl<'a, I: Iterator<Item = (Node<'a>, Node<'a>)>> MapAccess<'a> for Entries<'a,
     #[inline]
     fn next_key_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
         let Some((key, value)) = self.members.next() else {
+            self.object.note_as_read();
             return Ok(None);
         };
         self.value = value;

@@ -46,6 +46,8 @@ pub struct Document {
     pub(crate) text: String,
     pub(crate) slots: Vec<Slot>,
     pub(crate) has_whole_float: bool,
+    /// Whether the errors that serde ignores are counted as it is decoded.
+    pub(crate) is_watched: bool,
     pub(crate) budget: Budget,
     /// Decimals that their types are given as other text than was sent, in the order of their slots.
     pub(crate) respelt: Vec<(usize, String)>,

@@ -34,6 +34,7 @@ impl<'a> Fields<'a, '_> {
         };
         Entries {
             members: self.root.members().filter(is_own),
+            object: self.root,
             value: self.root,
         }
     }

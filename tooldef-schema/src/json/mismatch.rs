@@ -5,6 +5,7 @@ use std::fmt;
 use serde::de::{Error, Expected, Unexpected};
 
 use super::document::Node;
+use super::ignored::{self, Fault};
 use super::violation::{Violation, abridge, one_of};
 
 const ANY_FORM: &str = "in one of the forms that the schema describes";
@@ -12,17 +13,17 @@ const ANY_FORM: &str = "in one of the forms that the schema describes";
 pub(super) type Decoded<T> = Result<T, Mismatch>;
 
 /// Boxed, to keep the results of a good call small.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Mismatch(Box<Detail>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Detail {
     reason: Reason,
     /// The index of the innermost node that was being read, and whether it is a key.
     place: Option<(usize, bool)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Reason {
     /// What the type expects, in words that do not depend on the value.
     Expected(String),
@@ -33,11 +34,18 @@ enum Reason {
 
 impl Mismatch {
     #[cold]
-    fn new(reason: Reason) -> Self {
-        Self(Box::new(Detail {
-            reason,
-            place: None,
-        }))
+    fn new(reason: Reason, fault: Fault) -> Self {
+        let place = None;
+        let error = Self(Box::new(Detail { reason, place }));
+        ignored::note(&error, fault);
+        error
+    }
+
+    fn expecting(expected: &dyn Expected, fault: Fault) -> Self {
+        Self::new(
+            Reason::Expected(in_json_terms(&expected.to_string())),
+            fault,
+        )
     }
 
     #[cold]
@@ -117,27 +125,36 @@ fn in_json_terms(expected: &str) -> String {
 impl Error for Mismatch {
     fn custom<T: fmt::Display>(message: T) -> Self {
         let message = message.to_string();
-        Self::new(if message.starts_with("data did not match any variant") {
-            Reason::Expected(ANY_FORM.into())
+        if message.starts_with("data did not match any variant") {
+            return Self::new(Reason::Expected(ANY_FORM.into()), Fault::Shape);
+        }
+        // A flattened `Option` of an enum is `None` by this error.
+        let is_absent = message.starts_with("no variant of enum");
+        let fault = if is_absent {
+            Fault::Shape
         } else {
-            Reason::Custom(abridge(message.trim_end_matches('.'), 200))
-        })
+            Fault::Value
+        };
+        Self::new(
+            Reason::Custom(abridge(message.trim_end_matches('.'), 200)),
+            fault,
+        )
     }
 
     fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::new(Reason::Expected(in_json_terms(&expected.to_string())))
+        Self::expecting(expected, Fault::Shape)
     }
 
-    fn invalid_value(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::invalid_type(unexpected, expected)
+    fn invalid_value(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::expecting(expected, Fault::Value)
     }
 
     fn invalid_length(_: usize, expected: &dyn Expected) -> Self {
-        Self::invalid_type(Unexpected::Seq, expected)
+        Self::expecting(expected, Fault::Value)
     }
 
     fn unknown_variant(_: &str, variants: &'static [&'static str]) -> Self {
-        Self::new(Reason::Expected(one_of(variants)))
+        Self::new(Reason::Expected(one_of(variants)), Fault::Name)
     }
 
     fn unknown_field(name: &str, fields: &'static [&'static str]) -> Self {
@@ -145,7 +162,7 @@ impl Error for Mismatch {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::new(Reason::Missing(name))
+        Self::new(Reason::Missing(name), Fault::Shape)
     }
 }
 

@@ -6,7 +6,9 @@
 
 mod decode;
 mod document;
+mod exact;
 mod flattened;
+mod ignored;
 mod key;
 mod malformed;
 mod mismatch;
@@ -18,6 +20,8 @@ pub use document::Document;
 pub(crate) use document::{
     Budget, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
 };
+pub use exact::exact_value;
+pub(crate) use ignored::{Errors, Ignored, take_ignored};
 pub use parse::{ParseError, discard};
 pub(crate) use parse::{is_within_depth, literals, parse, read, serialise};
 pub(crate) use violation::{Advice, Guide, QUOTE_IT, abridge, json, list, one_of};

@@ -127,6 +127,7 @@ pub(crate) fn read(
         slots,
         has_whole_float,
         guide,
+        is_watched: false,
         budget: Budget::default(),
         respelt: Vec::new(),
     };

@@ -1,6 +1,6 @@
 //! Grades the changes that leave the same calls valid: to defaults, secrecy and descriptions.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::ptr;
 
 use serde_json::Value;
@@ -65,13 +65,13 @@ fn compare_place(
     is_keyed: bool,
 ) {
     let is_in_both = !old.schemas.is_empty() && !new.schemas.is_empty();
-    if is_in_both && old.is_marked() && !new.is_hidden() {
+    if is_in_both && old.is_marked && !new.is_hidden() {
         let consequence = "so logs, records and refusals may show it";
         report.add(
             Unsafe,
             format!("{name} is no longer `sensitive`, {consequence}"),
         );
-    } else if is_in_both && new.is_marked() && !old.is_hidden() {
+    } else if is_in_both && new.is_marked && !old.is_hidden() {
         report.add(Compatible, format!("{name} is now `sensitive`"));
     }
     if is_in_both && old.all("description") != new.all("description") {
@@ -113,7 +113,12 @@ enum Step<'a> {
 struct Place<'a> {
     root: &'a Value,
     schemas: Vec<&'a Value>,
+    /// For each member's name, the positions of the schemas that declare it.
+    declaring: HashMap<&'a str, Vec<usize>>,
+    /// The positions of the schemas that speak of members which they do not declare.
+    open: Vec<usize>,
     is_inside_secret: bool,
+    is_marked: bool,
 }
 
 impl<'a> Place<'a> {
@@ -136,9 +141,30 @@ impl<'a> Place<'a> {
                 );
             }
         }
+        let mut declaring = HashMap::<_, Vec<_>>::new();
+        let mut open = Vec::new();
+        for (position, schema) in schemas.iter().enumerate() {
+            for (name, _) in members(&schema["properties"]) {
+                declaring.entry(name.as_str()).or_default().push(position);
+            }
+            let rest = [
+                "patternProperties",
+                "additionalProperties",
+                "unevaluatedProperties",
+            ];
+            if rest
+                .iter()
+                .any(|keyword| schema.get(keyword).is_some_and(|rest| rest != false))
+            {
+                open.push(position);
+            }
+        }
         Self {
             root,
+            is_marked: schemas.iter().any(|schema| schema["x-sensitive"] == true),
             schemas,
+            declaring,
+            open,
             is_inside_secret,
         }
     }
@@ -155,12 +181,8 @@ impl<'a> Place<'a> {
             .collect()
     }
 
-    fn is_marked(&self) -> bool {
-        self.all("x-sensitive").into_iter().any(|mark| mark == true)
-    }
-
     fn is_hidden(&self) -> bool {
-        self.is_inside_secret || self.is_marked()
+        self.is_inside_secret || self.is_marked
     }
 
     fn steps(&self) -> impl Iterator<Item = Step<'a>> {
@@ -176,7 +198,14 @@ impl<'a> Place<'a> {
 
     fn below(&self, step: Step<'_>) -> Self {
         let mut found = Vec::new();
-        for &schema in &self.schemas {
+        let positions = match step {
+            Step::Member(name) => {
+                let declaring = self.declaring.get(name).into_iter().flatten();
+                declaring.chain(&self.open).copied().collect()
+            }
+            _ => BTreeSet::from_iter(0..self.schemas.len()),
+        };
+        for schema in positions.into_iter().map(|position| self.schemas[position]) {
             let own = match step {
                 Step::Member(name) => schema["properties"].get(name),
                 Step::Item(position) => item(schema, position).or(schema["items"].get(position)),
@@ -194,7 +223,14 @@ impl<'a> Place<'a> {
             }
         }
         // Where nothing speaks of a place, as inside a `Value`, it can hold anything, a secret too.
-        if found.is_empty() && self.schemas.iter().any(|it| is_open(it, step)) {
+        let is_closed = |schema: &&Value| {
+            let rest = ["additionalProperties", "unevaluatedProperties"];
+            rest.iter().any(|keyword| schema[keyword] == false)
+        };
+        if found.is_empty()
+            && !(matches!(step, Step::Member(_)) && self.schemas.iter().any(is_closed))
+            && self.schemas.iter().any(|it| is_open(it, step))
+        {
             found.push(&ANYTHING);
         }
         Self::new(self.root, found, self.is_hidden())

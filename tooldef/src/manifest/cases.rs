@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::schema::{list, members, target};
 
 /// The most combinations of variants that are followed at one place.
-const MAX_COMBINATIONS: usize = 4096;
+const MAX_COMBINATIONS: usize = 65_536;
 
 /// The types of JSON Schema. As the type of a case, `number` means one that is no integer.
 const TYPES: [&str; 7] = [

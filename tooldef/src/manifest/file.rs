@@ -7,10 +7,14 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Entry, Manifest};
 
 const VERSION: u64 = 2;
+
+/// How many levels are read beyond serde_json's own 128. That is more than a schema may have.
+const MAX_DEPTH: usize = 64;
 
 /// Why a text is no manifest that this release can read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +67,7 @@ impl FromStr for Manifest {
 
     fn from_str(text: &str) -> Result<Self, ManifestError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        match serde_json::from_str(text) {
+        match read(text, MAX_DEPTH) {
             Ok(json) => Self::from_json(&json),
             Err(cause) if cause.is_eof() => {
                 Err(ManifestError(format!("the manifest is cut off: {cause}")))
@@ -73,6 +77,23 @@ impl FromStr for Manifest {
             )),
             Err(cause) => Err(ManifestError::foreign(cause)),
         }
+    }
+}
+
+/// Reads JSON that may be deeper than serde_json reads, by taking off up to `levels` outer levels.
+fn read(text: &str, levels: usize) -> serde_json::Result<Value> {
+    let whole = serde_json::from_str(text);
+    if whole.is_ok() || levels == 0 {
+        return whole;
+    }
+    let inner = |raw: &RawValue| read(raw.get(), levels - 1);
+    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
+        items.into_iter().map(inner).collect()
+    } else if let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
+        let members = members.into_iter();
+        members.map(|(key, raw)| Ok((key, inner(raw)?))).collect()
+    } else {
+        whole
     }
 }
 

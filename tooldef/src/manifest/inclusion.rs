@@ -8,9 +8,10 @@ use std::ptr;
 use serde_json::Value;
 use tooldef_schema::walk;
 
+use super::branches::Branches;
 use super::cases::{Case, cases, item};
 use super::demand::{Demand, Finding};
-use super::scalars;
+use super::scalars::{self, ValueLists};
 use super::schema::{CONTEXTUAL, OPAQUE, Roots, dereference, is_plain, list, members, target};
 
 /// Past these limits on the work and on the stack, a change counts as unproven.
@@ -101,6 +102,10 @@ struct Prover<'a> {
     assumed: Vec<Question>,
     is_assumed: HashSet<Question>,
     refuted: HashMap<Question, Verdict>,
+    /// These three keep the work linear in the number of variants.
+    alike: HashMap<(*const Value, *const Value), bool>,
+    lists: ValueLists,
+    unions: HashMap<*const Value, Branches<'a>>,
     steps: usize,
     depth: usize,
 }
@@ -112,6 +117,9 @@ impl<'a> Prover<'a> {
             assumed: Vec::new(),
             is_assumed: HashSet::new(),
             refuted: HashMap::new(),
+            alike: HashMap::new(),
+            lists: ValueLists::default(),
+            unions: HashMap::new(),
             steps: 0,
             depth: 0,
         }
@@ -174,7 +182,7 @@ impl<'a> Prover<'a> {
             return Verdict::disjoint(Demand::Absent);
         } else if !outer.is_object() || (is_hard && self.is_unchanged(case, outer)) {
             return Verdict::default();
-        } else if let Some(demand) = scalars::exclusion(case, outer) {
+        } else if let Some(demand) = scalars::exclusion(case, outer, &mut self.lists) {
             return Verdict::disjoint(demand);
         } else if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
             return Verdict::unproven("a very large or deep schema");
@@ -185,7 +193,7 @@ impl<'a> Prover<'a> {
             "array" => self.array(case, outer),
             _ => Verdict::default(),
         };
-        for demand in scalars::demands(case, outer) {
+        for demand in scalars::demands(case, outer, &mut self.lists) {
             verdict.add("", demand);
         }
         for conjunct in list(&outer["allOf"])
@@ -207,8 +215,11 @@ impl<'a> Prover<'a> {
     }
 
     /// This follows every reference, so it is asked only where it saves more work than that.
-    fn is_unchanged(&self, case: &Case<'a>, outer: &'a Value) -> bool {
-        case.parts.iter().any(|it| self.roots.are_alike(it, outer))
+    fn is_unchanged(&mut self, case: &Case<'a>, outer: &'a Value) -> bool {
+        case.parts.iter().any(|&part| {
+            let known = self.alike.entry((part, outer));
+            *known.or_insert_with(|| self.roots.are_alike(part, outer))
+        })
     }
 
     fn unproven_keyword(&self, case: &Case<'a>, outer: &'a Value) -> Option<&'static str> {
@@ -223,7 +234,14 @@ impl<'a> Prover<'a> {
     }
 
     fn union(&mut self, case: &Case<'a>, branches: &'a [Value], is_exclusive: bool) -> Verdict {
-        if !is_exclusive && branches.iter().any(|it| self.is_unchanged(case, it)) {
+        let index = self.unions.entry(branches.as_ptr());
+        let index = index.or_insert_with(|| Branches::new(self.roots.outer, branches));
+        let branches = index.candidates(case);
+        if !is_exclusive
+            && branches
+                .iter()
+                .any(|branch| self.is_unchanged(case, branch))
+        {
             return Verdict::default();
         }
         let mut verdicts = Vec::new();

@@ -21,6 +21,7 @@
 //! `testing::assert_manifest` does this with a file in your repository.
 
 mod annotations;
+mod branches;
 mod cases;
 mod change;
 mod demand;

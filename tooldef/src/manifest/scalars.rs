@@ -1,6 +1,7 @@
 //! The keywords that judge a value without a subschema: its type, listed values and bounds.
 
-use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::cmp::Ordering::{self, Greater, Less};
+use std::collections::{HashMap, HashSet};
 use std::slice;
 
 use serde_json::Value;
@@ -10,7 +11,7 @@ use super::demand::Demand;
 use super::schema::list;
 
 /// The demand of `outer` that no value of `case` meets, if its type or its one value rules it out.
-pub(super) fn exclusion(case: &Case<'_>, outer: &Value) -> Option<Demand> {
+pub(super) fn exclusion(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) -> Option<Demand> {
     if !allows_type(outer, case.type_name) {
         let names = outer["type"]
             .as_array()
@@ -26,15 +27,18 @@ pub(super) fn exclusion(case: &Case<'_>, outer: &Value) -> Option<Demand> {
     let value = case
         .value
         .filter(|value| !value.is_array() && !value.is_object())?;
-    let is_unlisted = value_lists(outer).any(|values| !contains(values, value));
+    let is_unlisted = value_lists(outer).any(|values| !lists.contains(values, value));
     is_unlisted.then(|| Demand::Not(value.to_string()))
 }
 
 /// The other demands of `outer` that some value of `case` may not meet.
-pub(super) fn demands(case: &Case<'_>, outer: &Value) -> Vec<Demand> {
+pub(super) fn demands(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) -> Vec<Demand> {
     let mut demands = Vec::new();
     for values in value_lists(outer) {
-        if !case.value.is_some_and(|value| contains(values, value)) {
+        if !case
+            .value
+            .is_some_and(|value| lists.contains(values, value))
+        {
             demands.push(Demand::Rule(format!("be one of {}", Value::from(values))));
         }
     }
@@ -71,10 +75,24 @@ fn value_lists(schema: &Value) -> impl Iterator<Item = &[Value]> {
     constant.into_iter().chain(schema.get("enum").map(list))
 }
 
-fn contains(values: &[Value], value: &Value) -> bool {
-    values
-        .iter()
-        .any(|it| it == value || compare_numbers(it, value) == Some(Equal))
+/// The lists of values that have been searched, as sets, by their addresses.
+#[derive(Default)]
+pub(super) struct ValueLists(HashMap<*const Value, HashSet<String>>);
+
+impl ValueLists {
+    fn contains(&mut self, values: &[Value], value: &Value) -> bool {
+        let known = self.0.entry(values.as_ptr());
+        let spellings = known.or_insert_with(|| values.iter().map(spelling).collect());
+        spellings.contains(&spelling(value))
+    }
+}
+
+/// The JSON of a value, with `1.0` written as `1`.
+pub(super) fn spelling(value: &Value) -> String {
+    match value.as_f64() {
+        Some(float) if value.is_f64() => (float + 0.0).to_string(),
+        _ => value.to_string(),
+    }
 }
 
 /// Whether any of `bounds` is at `limit` or on its `inside`.

@@ -16,7 +16,7 @@ use super::{Keywords, Parameter, property_pointer};
 use crate::walk;
 use optional_groups::Dependencies;
 pub(super) use optional_groups::require_whole_groups;
-use sample::{ANY_KEY, sample};
+use sample::{ANY_KEY, KEY_FORMATS, formatted, sample};
 pub(super) use trial::Trial;
 
 /// What the samples showed, by JSON Pointer.
@@ -29,6 +29,15 @@ pub(super) struct Findings {
     pub(super) is_wrapped: BTreeMap<String, bool>,
     /// For each of the other nullable fields, whether a null is serialised as an omission is.
     pub(super) echoes_alike: BTreeMap<String, bool>,
+    /// What is known of the keys of each map.
+    pub(super) keys: BTreeMap<String, Keys>,
+}
+
+pub(super) enum Keys {
+    /// They are strings, so no two are the same.
+    Plain,
+    /// They are read in the format of this name.
+    Formatted(&'static str),
 }
 
 /// Builds a whole argument around a value for the subschema being searched.
@@ -93,6 +102,15 @@ impl Search<'_> {
                 .push((pointer.to_owned(), dependencies));
         }
 
+        let keys = self.keys(schema, &whole, embed);
+        let any_key = match keys {
+            Some(Keys::Formatted(format)) => formatted(format).unwrap_or(ANY_KEY),
+            _ => ANY_KEY,
+        };
+        self.findings
+            .keys
+            .extend(keys.map(|keys| (pointer.to_owned(), keys)));
+
         for (key, field) in optional_nullable_fields(schema) {
             let place = property_pointer(pointer, key);
             let argument_with = |value| embed(with(&whole, key, value).into());
@@ -115,12 +133,34 @@ impl Search<'_> {
         for child in walk::children(schema) {
             let key = match (child.keyword, &child.name) {
                 ("properties", Some(name)) => name,
-                ("patternProperties" | "additionalProperties", _) => ANY_KEY,
+                ("patternProperties" | "additionalProperties", _) => any_key,
                 _ => continue,
             };
             self.visit(&child.pointer(pointer), &|value| {
                 embed(with(&whole, key, value).into())
             });
+        }
+    }
+
+    /// schemars does not say what the keys of a map are, so we see which ones it takes.
+    fn keys(&self, map: &Value, object: &Keywords, embed: Embed) -> Option<Keys> {
+        let values = Some(&map["additionalProperties"]).filter(|values| values.is_object())?;
+        let value = sample(self.root, values)?;
+        let with_key = |key| embed(with(object, key, value.clone()).into());
+        let takes =
+            |key| with_key(key).is_some_and(|sample| trial::run(self.parameter.trial, sample).0);
+        if trial::has_string_keys(self.parameter.trial, with_key(trial::PROBE)?) {
+            return Some(Keys::Plain);
+        } else if takes("any text") {
+            return None;
+        }
+        // A type that takes two formats, as a date that ignores a time does, may be neither.
+        let mut taken = KEY_FORMATS
+            .into_iter()
+            .filter(|format| formatted(format).is_some_and(takes));
+        match (taken.next()?, taken.next()) {
+            (only, None) => Some(Keys::Formatted(only)),
+            _ => None,
         }
     }
 

@@ -8,6 +8,9 @@ use crate::walk;
 /// A map key that reads as a string, a character or an integer.
 pub(super) const ANY_KEY: &str = "1";
 
+/// The formats in which a map's keys can have several spellings.
+pub(super) const KEY_FORMATS: [&str; 6] = ["uuid", "date", "date-time", "ip", "uri", "decimal"];
+
 /// Longer strings and arrays are not worth building.
 const MAX_LENGTH: u64 = 256;
 
@@ -71,14 +74,15 @@ fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -
     value.or(nullable.then_some(Value::Null))
 }
 
-fn formatted(format: &str) -> Option<&'static str> {
+pub(super) fn formatted(format: &str) -> Option<&'static str> {
     Some(match format {
         "date-time" => "2000-01-01T00:00:00Z",
         "date" => "2000-01-01",
         "duration" => "PT1S",
         "email" => "a@example.com",
+        "decimal" => "1.50",
         "ipv4" => "192.0.2.1",
-        "ipv6" => "2001:db8::1",
+        "ip" | "ipv6" => "2001:db8::1",
         "uri" => "https://example.com/",
         "uuid" => "00000000-0000-4000-8000-000000000000",
         _ => return None,

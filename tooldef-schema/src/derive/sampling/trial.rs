@@ -26,6 +26,8 @@ thread_local! {
     static ERRORS: RefCell<Vec<IgnoredError>> = const { RefCell::new(Vec::new()) };
     /// What the last [`Probe`] saw.
     static IS_WRAPPED: Cell<Option<bool>> = const { Cell::new(None) };
+    /// The type that [`PROBE`] was last read as, where it stood as a key.
+    static KEY_TYPE: Cell<&'static str> = const { Cell::new("") };
 }
 
 /// Two values that no type accepts, since they are decoded as bytes that are not UTF-8. They are read
@@ -55,6 +57,17 @@ pub(super) const PROBE: &str = "\0probe";
 pub(super) fn is_wrapped(trial: Trial, sample: Value) -> Option<bool> {
     run(trial, sample);
     IS_WRAPPED.take()
+}
+
+/// Whether the map that has [`PROBE`] as a key reads it as a plain string.
+pub(super) fn has_string_keys(trial: Trial, sample: Value) -> bool {
+    run(trial, sample);
+    [
+        type_name::<String>(),
+        type_name::<&str>(),
+        type_name::<Box<str>>(),
+    ]
+    .contains(&KEY_TYPE.take())
 }
 
 #[derive(Debug)]
@@ -128,6 +141,9 @@ impl<'de> MapAccess<'de> for Members {
             return Ok(None);
         };
         self.value = value;
+        if key == PROBE {
+            KEY_TYPE.set(type_name::<S::Value>());
+        }
         seed.deserialize(Sample(key.into())).map(Some)
     }
 
