@@ -258,3 +258,19 @@ async fn a_providers_own_tools_stand_beside_ours() {
     );
     assert_eq!(asked[2].body["tools"], json!([own_bump]));
 }
+
+#[tokio::test]
+async fn properties_are_sent_in_the_order_of_their_declaration() {
+    /// Judge a boat.
+    #[tool]
+    fn judge(_why: String, _answer: bool) {}
+
+    let tools = Dispatcher::builder(tools![judge]).build().unwrap();
+    let tools = tools.definitions(&Session::new(()));
+    let server = Server::start([reply(200, Wire::Chat.whole(Said::text("Yes.")))]).await;
+    let client = client(OpenAiChat::new(), &server.url).build().unwrap();
+    let history = [client.provider().user("May it sail?")];
+    let _ = client.ask(Prompt::new(&history, &tools), &mut |_| {}).await;
+    let text = &server.asked()[0].text;
+    assert!(text.contains(r#""properties":{"_why":"#), "{text}");
+}

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::Body;
 use axum::http::{HeaderMap, Response, Uri};
-use axum::{Json, Router};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tooldef::agent::Model;
@@ -19,6 +19,7 @@ pub struct Asked {
     pub uri: Uri,
     pub headers: HeaderMap,
     pub body: Value,
+    pub text: String,
 }
 
 pub struct Server {
@@ -32,8 +33,14 @@ impl Server {
         let replies = Arc::new(Mutex::new(Vec::from_iter(replies).into_iter()));
         let asked = Arc::<Mutex<Vec<_>>>::default();
         let log = asked.clone();
-        let router = Router::new().fallback(async move |uri, headers, Json(body): Json<Value>| {
-            log.lock().unwrap().push(Asked { uri, headers, body });
+        let router = Router::new().fallback(async move |uri, headers, text: String| {
+            let body = serde_json::from_str(&text).unwrap();
+            log.lock().unwrap().push(Asked {
+                uri,
+                headers,
+                body,
+                text,
+            });
             let reply = replies.lock().unwrap().next();
             match reply {
                 Some(reply) => reply,

@@ -8,6 +8,7 @@ mod hard_tools;
 mod histories;
 mod history_rules;
 mod oracle_samples;
+mod order;
 mod oversized;
 mod react;
 mod reading;

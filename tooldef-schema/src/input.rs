@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::PropertyOrder;
 use crate::derive::{self, Parameter, Signature};
 
 /// The schema of a tool's arguments, and what is known about where it came from.
@@ -14,6 +15,8 @@ pub struct InputSchema {
     /// What to fill in for omitted arguments. A schema that was given only describes its defaults.
     pub(crate) defaults: Map<String, Value>,
     pub(crate) null_clears: bool,
+    /// The order in which the properties were declared, as far as that is known.
+    pub order: PropertyOrder,
 }
 
 impl InputSchema {
@@ -24,6 +27,7 @@ impl InputSchema {
             signature: None,
             defaults: Map::new(),
             null_clears: false,
+            order: PropertyOrder::default(),
         }
     }
 

@@ -10,6 +10,7 @@ mod format;
 mod input;
 mod json;
 mod result;
+mod order;
 pub mod walk;
 
 pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
@@ -18,6 +19,7 @@ pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard, exact_value};
 pub use jsonschema::JsonType;
 pub use result::check_result;
+pub use order::{InOrder, PropertyOrder};
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

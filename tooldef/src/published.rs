@@ -27,3 +27,17 @@ pub(crate) fn without_own_keywords(schema: &Value) -> Value {
     });
     schema
 }
+
+/// The text of a request or a listing, with the properties of each of `tools` in their order.
+#[cfg(any(feature = "agent", feature = "mcp-server"))]
+pub(crate) fn in_declared_order(json: &Value, tools: &[ToolDefinition]) -> String {
+    use tooldef_runtime::__private::compiled_schema;
+
+    let mut orders = std::collections::HashMap::new();
+    for tool in tools {
+        orders.insert(tool.name(), compiled_schema(tool).order());
+    }
+    let order_of = |name: &str| orders.get(name).copied();
+    let ordered = tooldef_schema::InOrder::by_name(json, &order_of);
+    serde_json::to_string(&ordered).unwrap_or_else(|_| json.to_string())
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use tooldef_schema::CompiledSchema;
+use tooldef_schema::{CompiledSchema, InOrder};
 
 /// What a model and a host are told about a tool. A clone is cheap.
 ///
@@ -57,7 +57,8 @@ impl ToolDefinition {
         &self.0.description
     }
 
-    /// The JSON Schema that the arguments are validated against.
+    /// The JSON Schema that the arguments are validated against. The limits of a 64-bit integer are
+    /// left out, and still enforced.
     pub fn input_schema(&self) -> &Value {
         self.0.input_schema.0.json()
     }
@@ -133,6 +134,6 @@ impl PartialEq for Schema {
 
 impl Serialize for Schema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.json().serialize(serializer)
+        InOrder::new(self.0.json(), self.0.order()).serialize(serializer)
     }
 }

@@ -13,21 +13,19 @@ use super::graph::{Graph, ROOT};
 use super::instance::Validator;
 use super::matcher::explain;
 use super::normalise::{Pass, edits, with_defaults};
+use super::published::Published;
 use super::sensitive::Secrecy;
 use super::validator::{undecided_match, validator};
 use super::{decoded, exact, legacy_pattern, map_keys, untagged};
 use crate::derive::{Evaluation, Signature};
-use crate::format::{DECIMAL_KEYWORD, Format, decimal_mark};
+use crate::format::{DECIMAL_KEYWORD, decimal_mark};
 use crate::json::{self, Document, Fate, Guide, ParseError, Slot, Violation, Violations};
-use crate::{InputSchema, Limits, walk};
+use crate::{InputSchema, Limits, PropertyOrder, walk};
 
 /// A schema that is ready to check arguments.
 pub struct CompiledSchema {
-    json: Value,
-    /// The schema with its private formats, if it has any.
-    unabridged: Option<Value>,
-    /// What is published once a default has been seen to change.
-    revised: OnceLock<Value>,
+    published: Published,
+    order: PropertyOrder,
     validator: Validator,
     graph: Arc<Graph>,
     /// How deeply arguments may nest before following this schema could overflow the stack.
@@ -60,6 +58,7 @@ impl CompiledSchema {
         let mut compiled =
             compiled.map_err(|reason| format!("its schema does not compile: {reason}"))?;
         compiled.null_clears = input.null_clears;
+        compiled.order = input.order;
         let Some(signature) = input.signature else {
             return Ok(compiled);
         };
@@ -81,13 +80,7 @@ impl CompiledSchema {
                 });
             }
         }
-        // A date that was worked out is most likely today's, and would be wrong tomorrow.
-        for schema in [&mut compiled.json]
-            .into_iter()
-            .chain(&mut compiled.unabridged)
-        {
-            remove_computed_defaults(schema, &signature, is_date);
-        }
+        compiled.published.abridge(&signature);
         let graph = &compiled.graph;
         compiled.may_ignore_errors = graph[ROOT].holds.overlap
             || graph.nodes[ROOT + 1..]
@@ -109,10 +102,8 @@ impl CompiledSchema {
             ));
         }
         let mut enforced = json.clone();
-        let mut published = json.clone();
         if is_derived {
             walk::for_each_mut(&mut enforced, mark_decimal);
-            walk::for_each_mut(&mut published, remove_private_format);
         }
         let mut compiled = Self::enforcing(&enforced, is_derived).or_else(|reason| {
             Self::enforcing(
@@ -120,8 +111,7 @@ impl CompiledSchema {
                 is_derived,
             )
         })?;
-        compiled.unabridged = (json != published).then_some(json);
-        compiled.json = published;
+        compiled.published = Published::new(json);
         Ok(compiled)
     }
 
@@ -138,9 +128,8 @@ impl CompiledSchema {
         // A derived schema has definitions only for its recursive types.
         let is_recursive = is_derived && schema.get("$defs").is_some();
         Ok(Self {
-            json: Value::Null,
-            unabridged: None,
-            revised: OnceLock::new(),
+            published: Published::new(Value::Null),
+            order: PropertyOrder::default(),
             signature: None,
             reading_graph: OnceLock::new(),
             validator,
@@ -156,25 +145,26 @@ impl CompiledSchema {
 
     /// The schema that is published.
     pub fn json(&self) -> &Value {
-        self.revised.get().unwrap_or(&self.json)
+        self.published.json()
+    }
+
+    /// The order in which its properties were declared.
+    pub fn order(&self) -> &PropertyOrder {
+        &self.order
     }
 
     /// Stops publishing the defaults that are worked out, if one of them has changed. Nothing else
     /// tells a constant from the number of the day.
     pub fn review_defaults(&self) {
-        if let Some(signature) = &self.signature
-            && self.revised.get().is_none()
-            && signature.has_stale_default()
-        {
-            let mut revised = self.json.clone();
-            remove_computed_defaults(&mut revised, signature, |_| true);
-            self.revised.get_or_init(|| revised);
+        if let Some(signature) = &self.signature {
+            self.published.review_defaults(signature);
         }
     }
 
-    /// The same with the formats that providers do not know, which tell an `IpAddr` from a `String`.
+    /// The schema with all that a model is spared, such as the format that tells an `IpAddr` from a
+    /// `String`.
     pub fn unabridged(&self) -> &Value {
-        self.unabridged.as_ref().unwrap_or(&self.json)
+        self.published.unabridged()
     }
 
     /// Whether a derived schema has a place where null means "clear", and so must not be sent for
@@ -384,38 +374,4 @@ fn mark_decimal(schema: &mut Value) {
             part.insert(DECIMAL_KEYWORD.into(), mark.into());
         }
     });
-}
-
-fn remove_private_format(schema: &mut Value) {
-    let format = schema["format"].as_str().and_then(Format::named);
-    if let Some(schema) = schema
-        .as_object_mut()
-        .filter(|_| format.is_some_and(Format::is_private))
-    {
-        schema.retain(|keyword, _| keyword != "format");
-    }
-}
-
-/// Removes the defaults that are `doubted`, but none that `#[arg]` gave as a constant.
-fn remove_computed_defaults(root: &mut Value, signature: &Signature, doubted: fn(&Value) -> bool) {
-    let mut constants = Vec::new();
-    for parameter in &signature.parameters {
-        if parameter.has_constant_default() {
-            constants.extend(root["properties"][parameter.name].get("default").cloned());
-        }
-    }
-    walk::for_each_mut(root, |schema| {
-        if let Value::Object(keywords) = schema {
-            keywords.retain(|keyword, value| {
-                keyword != "default" || constants.contains(value) || !doubted(value)
-            });
-        }
-    });
-}
-
-fn is_date(value: &Value) -> bool {
-    let start = value
-        .as_str()
-        .and_then(|text| text.get(.."2030-01-31".len()));
-    start.is_some_and(|start| Format::Date.read(start).is_some())
 }

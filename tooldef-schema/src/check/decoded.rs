@@ -117,7 +117,9 @@ impl<'a> Walk<'a> {
             if !self.by_shape.fits(id, node) {
                 unlike.push(id);
             } else if self.by_schema.fits(id, node) {
-                copied.has_excuse |= unlike.iter().any(|&other| reads_otherwise(graph, other, id, node));
+                copied.has_excuse |= unlike
+                    .iter()
+                    .any(|&other| reads_otherwise(graph, other, id, node));
                 let mut later = tried[position + 1..].iter();
                 match later.find(|&&id| self.by_shape.fits(id, node)) {
                     Some(&next) if self.by_schema.fits(next, node) => copied.has_excuse = true,
@@ -154,8 +156,10 @@ fn reads_otherwise(graph: &Graph, other: Id, taken: Id, node: Node<'_>) -> bool 
         return true;
     }
     node.members().any(|(key, value)| {
-        let [theirs, ours] = [other, taken].map(|id| &graph[graph[id].member(key.text()).next().unwrap_or(ANY)]);
-        let [their_rules, our_rules] = [theirs, ours].map(|field| field.assertions.iter().map(|rule| &rule.schema));
+        let [theirs, ours] =
+            [other, taken].map(|id| &graph[graph[id].member(key.text()).next().unwrap_or(ANY)]);
+        let [their_rules, our_rules] =
+            [theirs, ours].map(|field| field.assertions.iter().map(|rule| &rule.schema));
         let is_alike = value.len() == 0
             && (theirs.types, theirs.format) == (ours.types, ours.format)
             && their_rules.eq(our_rules);

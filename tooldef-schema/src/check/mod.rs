@@ -19,6 +19,7 @@ mod legacy_pattern;
 mod map_keys;
 mod matcher;
 mod normalise;
+mod published;
 mod reading;
 mod sensitive;
 mod untagged;

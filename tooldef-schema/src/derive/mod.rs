@@ -6,6 +6,7 @@
 
 mod alternatives;
 mod bounds;
+mod declared_order;
 mod defaults;
 mod flatten;
 mod nulls;
@@ -61,8 +62,12 @@ pub(crate) fn input_schema(parameters: Vec<Parameter>) -> Result<InputSchema, St
     let has_clearable_argument = parameters.iter().any(|parameter| parameter.is_clearable);
     let mut signature = Signature::new(parameters, &root, &omissions, declared);
     signature.mark_keys(&findings.keys);
+    let mut lifted = flatten::lift_fields(root.clone(), &signature.parameters)?;
+    let order = declared_order::find(&root, &lifted, &signature.parameters, &findings.structs);
+    order.apply(&mut lifted);
     Ok(InputSchema {
-        json: Ok(flatten::lift_fields(root, &signature.parameters)?),
+        json: Ok(lifted),
+        order,
         signature: Some(signature),
         defaults,
         null_clears: has_clearable_argument || !clearable.is_empty(),

@@ -147,6 +147,17 @@ impl Parameter {
         !self.is_optional && !self.is_flattened && self.default.is_none()
     }
 
+    /// Whether this, of `all` the parameters, is decoded from the argument `name`.
+    pub(super) fn takes(&self, name: &str, all: &[Self]) -> bool {
+        match &self.fields {
+            _ if !self.is_flattened => self.name == name,
+            Some(fields) => fields.contains(name),
+            None => all
+                .iter()
+                .all(|other| other.is_flattened || other.name != name),
+        }
+    }
+
     pub(super) fn reads_null_as_omitted(&self) -> bool {
         let has_default = matches!(&self.default, Some(Ok(value)) if !value.is_null());
         self.is_optional && !self.is_clearable && !has_default

@@ -192,7 +192,7 @@ impl Signature {
         }
         let mut fields = Map::new();
         for (key, value) in arguments.as_object()? {
-            if self.is_field_of(parameter, key) {
+            if parameter.takes(key, &self.parameters) {
                 fields.insert(key.clone(), value.clone());
             }
         }
@@ -218,18 +218,11 @@ impl Signature {
                 arguments.insert(parameter.name.to_owned(), part);
             }
             (Value::Object(arguments), Value::Object(mut fields)) => {
-                arguments.retain(|key, _| !self.is_field_of(parameter, key));
-                fields.retain(|key, _| self.is_field_of(parameter, key));
+                arguments.retain(|key, _| !parameter.takes(key, &self.parameters));
+                fields.retain(|key, _| parameter.takes(key, &self.parameters));
                 arguments.append(&mut fields);
             }
             _ => {}
-        }
-    }
-
-    fn is_field_of(&self, flattened: &Parameter, key: &str) -> bool {
-        match &flattened.fields {
-            Some(fields) => fields.contains(key),
-            None => (self.parameters.iter()).all(|other| other.is_flattened || other.name != key),
         }
     }
 }

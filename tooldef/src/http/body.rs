@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use super::adjustment::{Adjustment, adjust_defaults, adjust_thinking};
 use super::client::Inner;
 use super::{Error, ErrorKind};
-use crate::provider::json::{items, member, set, text};
-use crate::provider::{Prompt, ToolChoice};
+use crate::provider::json::{items, member, set, set_some, text};
+use crate::provider::{Prompt, ToolChoice, request_json};
 
 /// The room for an answer that a default limit on tokens leaves beyond a budget for thinking.
 const TOKENS_AFTER_THINKING: u64 = 4096;
 
 #[derive(PartialEq)]
 pub(super) struct Body {
-    pub(super) json: Value,
+    pub(super) text: String,
     pub(super) needs_thinking_beta: bool,
 }
 
@@ -22,6 +22,7 @@ impl Inner {
         &self,
         prompt: Prompt<'_>,
         adjustments: &[Adjustment],
+        continuation: Option<&str>,
     ) -> Result<Body, Error> {
         let settings = &self.settings;
         let mut prompt = prompt.with_model(&settings.model);
@@ -53,8 +54,9 @@ impl Inner {
             name_container(&mut json, own.get("container"), is_wanted.then_some(id));
         }
         let needs_thinking_beta = adjust_thinking(&mut json, adjustments);
+        set_some(&mut json, "continuationToken", continuation);
         Ok(Body {
-            json,
+            text: request_json(&json, prompt.tools()),
             needs_thinking_beta,
         })
     }

@@ -14,7 +14,6 @@ use super::error::root_cause;
 use super::retry::{Failures, retry_after, should_retry};
 use super::{ClientBuilder, Error, ErrorKind, Service};
 use crate::agent::Model;
-use crate::provider::json::set_some;
 use crate::provider::{Prompt, Provider, ReplyError, ReplyErrorKind, Stop, Turn};
 use crate::provider::{first_words, is_transient_status};
 
@@ -107,11 +106,7 @@ impl Inner {
         on_text: &mut OnText<'_>,
     ) -> Result<Turn, Error> {
         let learnt = || self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
-        let write = |adjustments: &[Adjustment]| {
-            let mut body = self.body(prompt, adjustments)?;
-            set_some(&mut body.json, "continuationToken", continuation);
-            Ok::<_, Error>(body)
-        };
+        let write = |adjustments: &[Adjustment]| self.body(prompt, adjustments, continuation);
         let mut adjustments = learnt().clone();
         let mut body = write(&adjustments)?;
         let mut attempts = 0u32;
@@ -171,7 +166,7 @@ impl Inner {
     }
 
     async fn exchange(&self, body: &Body, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
-        let mut request = self.http.post(self.url.clone()).body(body.json.to_string());
+        let mut request = self.http.post(self.url.clone()).body(body.text.clone());
         if body.needs_thinking_beta {
             let own = self.betas.iter().map(HeaderValue::as_bytes);
             let betas: Vec<_> = own.chain([THINKING_BINDING_BETA.as_bytes()]).collect();

@@ -4,19 +4,19 @@
 //!
 //! ```
 //! use serde_json::Value;
-//! use tooldef::provider::{Anthropic, Prompt, Provider};
+//! use tooldef::provider::{Anthropic, Prompt, Provider, request_json};
 //! use tooldef::{Batch, Dispatcher, Session};
 //!
 //! async fn round(
 //!     dispatcher: &Dispatcher,
 //!     session: &Session,
 //!     history: &mut Vec<Value>,
-//!     post: impl AsyncFn(Value) -> Vec<u8>,
+//!     post: impl AsyncFn(String) -> Vec<u8>,
 //! ) -> Result<(), Box<dyn std::error::Error>> {
 //!     let provider = Anthropic::new();
 //!     let tools = dispatcher.definitions(session);
 //!     let body = provider.request(Prompt::new(history, &tools).with_model("my-model"))?;
-//!     let turn = provider.read(&post(body).await)?;
+//!     let turn = provider.read(&post(request_json(&body, &tools)).await)?;
 //!     let envelopes = Batch::new().dispatch(dispatcher, session, turn.tool_calls()).await;
 //!     history.extend_from_slice(turn.messages());
 //!     history.extend(provider.results(&turn, &envelopes));
@@ -77,6 +77,15 @@ use crate::{Envelope, Media, ToolDefinition};
 /// The most that one reply may hold, streamed or whole.
 pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 
+/// The text to send for a [request](Provider::request) that offers `tools`.
+///
+/// It has each tool's properties as they were declared, and a model writes its arguments in that
+/// order. `to_string` would sort them, unless serde_json's `preserve_order` is on.
+#[must_use]
+pub fn request_json(request: &Value, tools: &[ToolDefinition]) -> String {
+    crate::published::in_declared_order(request, tools)
+}
+
 /// One wire format. Implement it to add your own.
 pub trait Provider: Send + Sync {
     /// The name of the format in which it keeps a history, such as `anthropic`. A suspended run
@@ -105,7 +114,7 @@ pub trait Provider: Send + Sync {
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError>;
 
     /// The whole body of a request, with the history mended where the provider would refuse it.
-    /// Add any other settings to it before you send it.
+    /// Add any other settings to it before you send it, and write it with [`request_json`].
     ///
     /// | Provider | What is changed |
     /// |---|---|

@@ -31,6 +31,8 @@ pub(super) struct Findings {
     pub(super) echoes_alike: BTreeMap<String, bool>,
     /// What is known of the keys of each map.
     pub(super) keys: BTreeMap<String, Keys>,
+    /// The fields of each struct that a sample reached, as they were declared.
+    pub(super) structs: Vec<&'static [&'static str]>,
 }
 
 pub(super) enum Keys {
@@ -54,6 +56,7 @@ pub(super) fn examine(root: &Value, parameters: &[Parameter]) -> Findings {
         };
         search.visit(&parameter.pointer(), &Some);
     }
+    findings.structs = trial::take_structs();
     findings
 }
 
@@ -96,6 +99,8 @@ impl Search<'_> {
             (decoded || has_map).then_some(errors)
         };
         let (dependencies, whole) = optional_groups::examine(self.root, schema, minimal, &decode);
+        // This shows the fields of a struct that has nothing else to examine.
+        decode(whole.clone());
         if let Some(dependencies) = dependencies {
             self.findings
                 .groups

@@ -28,6 +28,8 @@ thread_local! {
     static IS_WRAPPED: Cell<Option<bool>> = const { Cell::new(None) };
     /// The type that [`PROBE`] was last read as, where it stood as a key.
     static KEY_TYPE: Cell<&'static str> = const { Cell::new("") };
+    /// The fields of each struct that has been asked for.
+    static STRUCTS: RefCell<Vec<&'static [&'static str]>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Two values that no type accepts, since they are decoded as bytes that are not UTF-8. They are read
@@ -68,6 +70,10 @@ pub(super) fn has_string_keys(trial: Trial, sample: Value) -> bool {
         type_name::<Box<str>>(),
     ]
     .contains(&KEY_TYPE.take())
+}
+
+pub(super) fn take_structs() -> Vec<&'static [&'static str]> {
+    STRUCTS.take()
 }
 
 #[derive(Debug)]
@@ -223,6 +229,20 @@ impl<'de> Deserializer<'de> for Sample {
         visitor.visit_newtype_struct(self)
     }
 
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Recorded> {
+        STRUCTS.with_borrow_mut(|structs| {
+            if !structs.contains(&fields) {
+                structs.push(fields);
+            }
+        });
+        self.deserialize_any(visitor)
+    }
+
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
@@ -245,6 +265,6 @@ impl<'de> Deserializer<'de> for Sample {
 
     serde::forward_to_deserialize_any! {
         bool f32 f64 char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map
-        struct identifier ignored_any
+        identifier ignored_any
     }
 }

@@ -12,6 +12,7 @@ mod spelling;
 mod strict;
 
 use serde_json::Value;
+use tooldef_runtime::__private::compiled_schema;
 use tooldef_schema::walk;
 
 use super::SchemaError;
@@ -110,7 +111,8 @@ impl Dialect {
         tally: &mut Tally,
     ) -> Result<Rendered<'a>, SchemaError> {
         let original = without_own_keywords(tool.input_schema());
-        let (schema, notes) = Rewriter::new(self, tool.name(), &original, tally).root()?;
+        let (mut schema, notes) = Rewriter::new(self, tool.name(), &original, tally).root()?;
+        compiled_schema(tool).order().apply(&mut schema);
         Ok(Rendered {
             definition: tool,
             // Not every provider shows the model a description at the root of a schema.

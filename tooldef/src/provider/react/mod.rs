@@ -2,6 +2,8 @@ mod label;
 mod parse;
 
 use serde_json::{Value, json};
+use tooldef_runtime::__private::compiled_schema;
+use tooldef_schema::InOrder;
 
 use super::{Answer, Assembler, Prompt, Provider, ReplyError, SchemaError};
 use super::{Stop, Stream, ToolChoice, Turn};
@@ -127,7 +129,9 @@ fn catalogue(tools: &[ToolDefinition]) -> String {
     for tool in tools {
         let description = with_examples(tool.description(), tool);
         let description = label::defuse(&json!(description).to_string());
-        let schema = label::defuse(&without_own_keywords(tool.input_schema()).to_string());
+        let schema = without_own_keywords(tool.input_schema());
+        let schema = serde_json::to_string(&InOrder::new(&schema, compiled_schema(tool).order()));
+        let schema = label::defuse(&schema.unwrap_or_default());
         text += &format!(
             "\n- {}: {description}\n  Its arguments fit this JSON Schema: {schema}\n",
             tool.name()
