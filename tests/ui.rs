@@ -106,6 +106,7 @@ neighbours!(
     naming,
     options,
     placement,
+    porting,
     recovery,
     signatures,
     types

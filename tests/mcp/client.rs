@@ -146,11 +146,16 @@ impl Lines {
 
     /// `Null` once the server has closed its output.
     pub async fn next(&mut self) -> Value {
-        let mut line = String::new();
-        match soon(self.output.read_line(&mut line)).await.unwrap() {
-            0 => Value::Null,
-            _ => serde_json::from_str(&line).unwrap(),
+        match &*self.next_text().await {
+            "" => Value::Null,
+            line => serde_json::from_str(line).unwrap(),
         }
+    }
+
+    pub async fn next_text(&mut self) -> String {
+        let mut line = String::new();
+        soon(self.output.read_line(&mut line)).await.unwrap();
+        line
     }
 
     pub async fn ask(&mut self, message: impl ToString) -> Value {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Lit, Path, Type, TypeReference, UnOp};
+use syn::{Expr, GenericArgument, Lit, Path, PathArguments, Type, TypeReference, UnOp};
 
 /// Looks through parentheses, and the invisible ones that `macro_rules!` puts round a `$ty`.
 pub fn bare_type(ty: &Type) -> &Type {
@@ -57,6 +57,19 @@ pub fn is_json(expr: &Expr) -> bool {
 
 pub fn ends_in(path: &Path, name: &str) -> bool {
     path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+/// Whether `ty` is written as rmcp's `Parameters<T>` is.
+pub fn is_rmcp_parameters(ty: &Type) -> bool {
+    let Type::Path(ty) = bare_type(ty) else {
+        return false;
+    };
+    ty.path.segments.last().is_some_and(|last| match &last.arguments {
+        PathArguments::AngleBracketed(generics) if last.ident == "Parameters" => {
+            matches!(generics.args.first(), Some(GenericArgument::Type(_)))
+        }
+        _ => false,
+    })
 }
 
 /// The number of items in `[a, b]` or `&[a, b]`.

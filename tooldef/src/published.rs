@@ -1,8 +1,10 @@
 //! What providers, MCP and search all show of a tool.
 
-use serde_json::Value;
+use std::collections::HashMap;
 
-#[cfg(any(feature = "agent", feature = "mcp-server"))]
+use serde_json::Value;
+use tooldef_runtime::__private::compiled_schema;
+
 use crate::ToolDefinition;
 
 /// A description and the tool's examples, for a format that has no place of their own for them.
@@ -29,11 +31,8 @@ pub(crate) fn without_own_keywords(schema: &Value) -> Value {
 }
 
 /// The text of a request or a listing, with the properties of each of `tools` in their order.
-#[cfg(any(feature = "agent", feature = "mcp-server"))]
 pub(crate) fn in_declared_order(json: &Value, tools: &[ToolDefinition]) -> String {
-    use tooldef_runtime::__private::compiled_schema;
-
-    let mut orders = std::collections::HashMap::new();
+    let mut orders = HashMap::new();
     for tool in tools {
         orders.insert(tool.name(), compiled_schema(tool).order());
     }

@@ -6,6 +6,7 @@ mod examples;
 mod key;
 mod naming;
 mod options;
+mod rmcp;
 mod signature;
 
 use crate::errors::Errors;
@@ -20,6 +21,8 @@ const SIGNATURE_RULES: &[Rule] = &[
     signature::parameters_are_concrete,
     signature::shares_self,
     signature::arguments_have_names,
+    rmcp::parameters_are_flattened,
+    rmcp::request_is_not_an_argument,
     signature::arguments_are_owned_or_shared,
     signature::injected_parameters_are_shared,
     signature::borrows_end_with_the_call,

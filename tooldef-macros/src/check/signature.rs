@@ -66,6 +66,11 @@ pub fn shares_self(tool: &Tool, errors: &mut Errors) {
             "calls may run at the same time, so a tool takes `&self`; keep what changes in a \
              `Mutex` or an atomic",
         ),
+        None if find_word(receiver, &|word| word == "Arc").is_some() => errors.at(
+            receiver,
+            "a tool may be called many times, so it takes `self: &Arc<Self>`; clone that to move it \
+             into a task",
+        ),
         None => errors.at(
             receiver,
             "a tool may be called many times, so it takes `&self`, not `self` by value",
@@ -79,6 +84,8 @@ pub fn arguments_have_names(tool: &Tool, errors: &mut Errors) {
         .filter(|(parameter, _)| parameter.ident().is_none() && !parameter.is_flattened())
     {
         let fix = match parameter.pattern {
+            _ if super::rmcp::replacement(&parameter.pattern, &parameter.ty).is_some() => continue,
+            Pat::Struct(_) => "to make these fields the arguments, mark it `#[arg(flatten)]`",
             Pat::Wild(_) => "name this parameter, or remove it",
             _ => "name this parameter, and take it apart in the body",
         };

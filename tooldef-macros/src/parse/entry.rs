@@ -116,6 +116,12 @@ pub fn read<T>(
             store(target, Entry { key, form, errors });
             continue;
         }
+        if owner == "`#[tool]`"
+            && let Some(fix) = super::rmcp::replacement(&key.to_string(), &form)
+        {
+            errors.at(&key, format!("`{key}` is an option of rmcp's `#[tool]`; {fix}"));
+            continue;
+        }
         let near = nearest(&key.to_string(), names());
         let hint = near
             .map(|near| format!("; did you mean `{near}`?"))

@@ -6,6 +6,7 @@ mod entry;
 mod list;
 mod options;
 mod parameter;
+mod rmcp;
 mod source;
 
 use proc_macro2::TokenStream;

@@ -1,10 +1,12 @@
 //! Reads what each parameter is for, and takes off the attributes that the compiler would refuse.
 
-use syn::{Attribute, Expr, FnArg, Ident, Meta, PatType, Signature};
+use syn::spanned::Spanned;
+use syn::{Pat, Attribute, Expr, FnArg, Ident, Meta, PatType, Signature};
 
 use super::{docs, options};
 use crate::errors::{Errors, nearest};
-use crate::model::{Argument, Injected, Parameter, Role};
+use crate::model::{Argument, Injected, Parameter, Role, Setting};
+use crate::syntax::is_rmcp_parameters;
 
 /// The helper attributes, and what each has the dispatcher lend.
 const HELPERS: [(&str, Option<Injected>); 6] = [
@@ -69,6 +71,13 @@ fn take(typed: &mut PatType, plans: &mut Vec<Expr>, errors: &mut Errors) -> Para
                          argument without it",
                     ),
                 }
+            }
+            // A parameter with this pattern has no name, so it can mean nothing else.
+            if is_rmcp_parameters(&typed.ty) && matches!(*typed.pat, Pat::TupleStruct(_) | Pat::Wild(_)) {
+                argument.flatten.get_or_insert_with(|| Setting {
+                    key: Ident::new("flatten", typed.pat.span()),
+                    value: Some(()),
+                });
             }
             Role::Argument(Box::new(argument))
         }

@@ -256,9 +256,12 @@ pub(super) fn ended(
     context: Option<&Context>,
     outcome: Outcome,
 ) -> Attempt {
-    let attachments = context.map(Context::finish).unwrap_or_default();
+    let mut attachments = context.map(Context::finish).unwrap_or_default();
     Attempt::Ended(match outcome {
-        Ok(value) => Ok(Success { value, attachments }),
+        Ok(mut value) => {
+ attachments.media.extend(value.take_media());
+ Ok(Success { value, attachments })
+}
         Err(error) => Err(failed(call, error)),
     })
 }

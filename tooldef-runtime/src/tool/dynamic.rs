@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
-use tooldef_schema::InputSchema;
+use tooldef_schema::{InputSchema, PropertyOrder};
 
 use super::{
     Amount, BuildError, Declaration, Handler, KeySource, Options, Registry, Started, Tools,
@@ -129,6 +129,12 @@ impl<S> DynamicTool<S> {
     /// Replaces the schema of its arguments.
     pub fn input_schema(mut self, schema: Value) -> Self {
         self.declaration.input = InputSchema::given(schema);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn __property_order(mut self, order: PropertyOrder) -> Self {
+        self.declaration.input.order = order;
         self
     }
 

@@ -35,6 +35,8 @@ pub struct Parameter {
     pub(super) fields: Option<BTreeSet<String>>,
     /// Whether it is an `Option<Option<_>>`, for which null is not the same as being omitted.
     pub(super) is_clearable: bool,
+    /// What is wrong with the type as one argument.
+    fault: Option<&'static str>,
     is_optional: bool,
     is_sensitive: bool,
     description: Option<String>,
@@ -60,6 +62,7 @@ impl Parameter {
             is_clearable: absent::cleared::<T>().is_some()
                 && T::schema_id().starts_with("Option<Option<"),
             is_optional: absent::omitted::<T>().is_some(),
+            fault: None,
             is_sensitive: false,
             description: None,
             default: None,
@@ -128,6 +131,11 @@ impl Parameter {
         self.pattern = Some(pattern.to_owned());
     }
 
+    /// Gives the reason, if there is one, why the type cannot be sent under a name.
+    pub fn refuse_unless_flattened(&mut self, fault: Option<&'static str>) {
+        self.fault = fault;
+    }
+
     /// Marks the value as one that must never be quoted.
     pub fn sensitive(&mut self) {
         self.is_sensitive = true;
@@ -185,6 +193,9 @@ impl Parameter {
         schema: &'a Value,
         rewriter: &mut Rewriter<'a>,
     ) -> Result<Value, String> {
+        if let (Some(fault), false) = (self.fault, self.is_flattened) {
+            return Err(self.error(fault));
+        }
         let is_constrained = self.range.iter().any(Option::is_some)
             || self.length.iter().any(Option::is_some)
             || self.pattern.is_some();

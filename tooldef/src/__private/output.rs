@@ -8,7 +8,7 @@ use std::sync::Arc;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
-use super::{fall_back, hidden_err};
+use super::{fall_back, from_rmcp, hidden_err};
 use crate::ToolError;
 use tooldef_runtime::__private::{Outcome, encode};
 
@@ -19,7 +19,8 @@ const MAX_CAUSES: usize = 32;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a tool's result",
     label = "needs `Serialize`",
-    note = "add `#[derive(serde::Serialize)]` to the type; if it is a future, make the tool an `async fn`"
+    note = "if it is a wrapper, such as rmcp's `Json<T>`, return the `T` without it",
+    note = "add `#[derive(serde::Serialize)]` to a type of your own; if it is a future, make the tool an `async fn`"
 )]
 pub trait Output {
     /// Writes it as JSON.
@@ -29,7 +30,11 @@ pub trait Output {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> Output for T {
     fn encode(&self) -> Outcome {
-        hidden_err::refuse_error(self, encode(self)?)
+        let json = encode(self)?;
+        if from_rmcp::is_result::<T>() {
+            return from_rmcp::outcome(&json);
+        }
+        hidden_err::refuse_error(self, json)
     }
 }
 
@@ -37,8 +42,8 @@ impl<T: Serialize> Output for T {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a tool's error",
     label = "`{Self}` is not an error",
-    note = "return a `ToolError` or a string, or implement `std::error::Error` for `{Self}`",
-    note = "for the model to read its message, also write `impl ExpectedError for {Self} {{}}`"
+    note = "return a `ToolError` or a string",
+    note = "a type of your own can implement `std::error::Error` instead, and also `ExpectedError` for the model to read its message"
 )]
 pub trait Failure {
     /// Keeps it from the model.
@@ -48,8 +53,11 @@ pub trait Failure {
 #[diagnostic::do_not_recommend]
 impl<'e, E: Into<Box<dyn Error + 'e>>> Failure for E {
     fn internal(self) -> ToolError {
-        // It may be tied to this thread or this call, so the host gets its text and that of its sources.
         let error = self.into();
+        if let Some(error) = from_rmcp::error::<E>(&error) {
+            return error;
+        }
+        // It may be tied to this thread or this call, so the host gets its text and that of its sources.
         let causes = std::iter::successors(Some(&*error), |&error| error.source());
         let causes: Vec<_> = causes.take(MAX_CAUSES).map(ToString::to_string).collect();
         ToolError::internal(causes.join(": "))
@@ -115,7 +123,10 @@ impl<T, E: Into<ToolError>, O> Converts<(Result<T, E>, O)> {
 
 impl<T, E: Into<Box<dyn Error + Send + Sync>>> Sendable<(Result<T, E>, Owned)> {
     pub fn finish(&self, result: Result<impl Output, E>) -> Outcome {
-        result.map_err(ToolError::internal)?.encode()
+        match result.map_err(E::into) {
+            Ok(value) => value.encode(),
+            Err(error) => Err(from_rmcp::error::<E>(&error).unwrap_or_else(|| ToolError::internal(error))),
+        }
     }
 }
 
@@ -132,6 +143,10 @@ impl<T> Plain<T> {
 }
 
 pub(super) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+
+fn schema_of<T: JsonSchema>() -> Option<SchemaOf> {
+    (!from_rmcp::is_result::<T>()).then_some(SchemaGenerator::subschema_for::<T>)
+}
 
 /// Starts the search for the `schema` of a return type. Any type has an answer, so that a bad one
 /// is reported by `finish` alone.
@@ -150,7 +165,7 @@ impl<R> Returns<R> {
 impl<T: JsonSchema, E> Returns<Result<T, E>> {
     /// The schema of the `Ok` type.
     pub fn schema(&self) -> Option<SchemaOf> {
-        Some(SchemaGenerator::subschema_for::<T>)
+        schema_of::<T>()
     }
 }
 
@@ -162,7 +177,7 @@ impl<T, E> UndescribedOk<Result<T, E>> {
 
 impl<T: JsonSchema> Described<T> {
     pub fn schema(&self) -> Option<SchemaOf> {
-        Some(SchemaGenerator::subschema_for::<T>)
+        schema_of::<T>()
     }
 }
 

@@ -28,7 +28,9 @@ pub trait Argument<'a>: Sized {
 #[diagnostic::do_not_recommend]
 impl<'a, T: Deserialize<'a> + JsonSchema> Argument<'a> for T {
     fn parameter(name: &'static str) -> Parameter {
-        Parameter::of::<T>(name)
+        let mut parameter = Parameter::of::<T>(name);
+        parameter.refuse_unless_flattened(super::from_rmcp::misuse::<T>());
+        parameter
     }
 
     fn decode(call: &mut Invocation<'a>, name: &str) -> Option<T> {

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tooldef_runtime::__private::is_visible;
 
 use super::{Query, Ranking};
-use crate::published::without_own_keywords;
+use crate::published::{in_declared_order, without_own_keywords};
 use crate::{Context, DynamicTool, ToolDefinition, ToolError};
 
 const DEFAULT_LIMIT: usize = 5;
@@ -71,7 +72,7 @@ impl<R: Ranking> Searcher<R> {
         self: Arc<Self>,
         arguments: Value,
         context: Context,
-    ) -> Result<Value, ToolError> {
+    ) -> Result<Box<RawValue>, ToolError> {
         let session = context.session::<S>();
         let session =
             session.ok_or_else(|| ToolError::internal("the session has another state"))?;
@@ -87,7 +88,9 @@ impl<R: Ranking> Searcher<R> {
         let names = self.ranking().rank(query).await?;
         let found = names.iter().filter_map(|name| self.get(name));
         let found = found.filter(|tool| is_visible(tool)).take(query.limit);
-        Ok(json!({ "tools": found.map(describe).collect::<Vec<_>>() }))
+        let found: Vec<_> = found.cloned().collect();
+        let result = json!({ "tools": found.iter().map(describe).collect::<Vec<_>>() });
+        RawValue::from_string(in_declared_order(&result, &found)).map_err(ToolError::internal)
     }
 
     /// Indexing thousands of tools would hold up the other tasks of this thread.

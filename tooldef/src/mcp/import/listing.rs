@@ -6,6 +6,7 @@ use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tooldef_schema::PropertyOrder;
 
 use super::ImportError;
 use super::incoming::RAW_PAGE;
@@ -15,6 +16,9 @@ const MAX_PAGES: usize = 10_000;
 
 /// The key of the reason, in the entry that stands in for one that cannot be read.
 pub(super) const UNREADABLE: &str = "tooldef/unreadable";
+
+/// The key under which an entry has the names of its schemas' properties, as the server wrote them.
+pub(super) const ORDER: &str = "tooldef/order";
 
 /// The tools stay text here, so that a malformed one does not spoil its page.
 #[derive(Deserialize)]
@@ -88,7 +92,13 @@ fn entry(text: &str) -> Value {
     struct Named {
         name: String,
     }
-    serde_json::from_str(text).unwrap_or_else(|error| {
+    let read = serde_json::from_str(text).map(|mut entry: Value| {
+        if entry.is_object() {
+            entry[ORDER] = PropertyOrder::lists_in(text).into();
+        }
+        entry
+    });
+    read.unwrap_or_else(|error| {
         let Named { name } = serde_json::from_str(text).unwrap_or_default();
         json!({ "name": name, UNREADABLE: format!("its entry cannot be read: {error}") })
     })

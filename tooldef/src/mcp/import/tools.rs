@@ -8,6 +8,7 @@ use rmcp::model::{Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::Value;
 use tooldef_runtime::__private::check_alone;
+use tooldef_schema::PropertyOrder;
 
 use super::call::{self, Caller, Route};
 use super::error::describe;
@@ -69,14 +70,18 @@ impl Imported {
                 imported.skip(&name, "it runs only as a task".into());
             } else if !is_for_the_model(entry) {
                 imported.skip(&name, "it is only for its server's user interface".into());
-            } else if let Err(reason) = imported.add(local_name, listed) {
+            } else if let Err(reason) = imported.add(local_name, listed, entry) {
                 imported.skip(&name, reason);
             }
         }
         imported
     }
 
-    fn add(&mut self, local_name: String, listed: Tool) -> Result<(), String> {
+    fn add(&mut self, local_name: String, listed: Tool, entry: &Value) -> Result<(), String> {
+        let mut order = PropertyOrder::default();
+        for names in Vec::deserialize(&entry[listing::ORDER]).unwrap_or_default() {
+            order.push(names);
+        }
         let mut input_schema = Value::Object((*listed.input_schema).clone());
         let headers = self.server.parameter_headers(&input_schema)?;
         schema::mend(&mut input_schema);
@@ -88,6 +93,7 @@ impl Imported {
             local_name,
             listed,
             input_schema,
+            order,
             output_schema,
             headers,
         };
@@ -206,6 +212,7 @@ pub struct RemoteTool {
     local_name: String,
     listed: Tool,
     input_schema: Value,
+    order: PropertyOrder,
     output_schema: Option<Value>,
     headers: ParameterHeaders,
 }
@@ -289,7 +296,8 @@ impl RemoteTool {
             call::call(route.clone(), arguments, caller)
         };
         let schema = self.input_schema.clone();
-        let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);
+        let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body)
+.__property_order(self.order.clone());
         if let Some(title) = title {
             tool = tool.title(title);
         }

@@ -98,7 +98,7 @@ fn success(
         None => Some(json).filter(|json| json.starts_with('{') && revision.has_structured_output()),
     };
     let mut result = CallToolResult::success(content);
-    result.structured_content = structured.and_then(|json| serde_json::from_str(json).ok());
+    result.structured_content = structured.and_then(|json| tooldef_schema::exact_value(json).ok());
     Ok(result)
 }
 

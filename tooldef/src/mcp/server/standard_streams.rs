@@ -11,7 +11,7 @@ use tokio::io::AsyncRead;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::io::StreamReader;
 
-use super::stream::{Outgoing, line};
+use super::stream::Outgoing;
 
 /// Moves both streams to descriptors of their own, so that neither a `println!` nor a tool's child
 /// process can get into the conversation.
@@ -38,8 +38,8 @@ pub(super) async fn write_on_a_thread(
     mut output: impl Write + Send + 'static,
 ) -> io::Result<()> {
     let mut write_all = move || {
-        while let Some(message) = outgoing.blocking_recv() {
-            output.write_all(&line(&message)?)?;
+        while let Some(message) = outgoing.messages.blocking_recv() {
+            output.write_all(&outgoing.line(&message)?)?;
             output.flush()?;
         }
         Ok(())

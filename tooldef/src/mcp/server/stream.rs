@@ -6,8 +6,9 @@ use std::io;
 
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage,
+    ServerJsonRpcMessage, ServerResult,
 };
+use serde_json::Value;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServerHandler};
@@ -27,7 +28,10 @@ use crate::mcp::framing::{read_line, skip_line};
 type OpenRequests = watch::Sender<HashSet<RequestId>>;
 
 /// The messages that wait to be written.
-pub(super) type Outgoing = mpsc::Receiver<ServerJsonRpcMessage>;
+pub(super) struct Outgoing {
+    pub(super) messages: mpsc::Receiver<ServerJsonRpcMessage>,
+    write_list: Box<dyn Fn(&Value) -> String + Send + Sync>,
+}
 
 pub(super) async fn serve<S, W>(
     server: Server<S>,
@@ -59,7 +63,12 @@ where
     let _calls_end_with_the_server = tools.shutdown.calls.clone().drop_guard();
     let handler = handler::new(&tools, &server.info);
     let (inbox, incoming) = mpsc::channel(16);
-    let (outbox, outgoing) = mpsc::channel(16);
+    let (outbox, messages) = mpsc::channel(16);
+    let listed = tools.clone();
+    let outgoing = Outgoing {
+        messages,
+        write_list: Box::new(move |response| listed.write_list(response)),
+    };
     let open = OpenRequests::default();
     let channels = Channels {
         incoming,
@@ -113,17 +122,24 @@ pub(super) async fn write(
     mut outgoing: Outgoing,
     mut output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    while let Some(message) = outgoing.recv().await {
-        output.write_all(&line(&message)?).await?;
+    while let Some(message) = outgoing.messages.recv().await {
+        output.write_all(&outgoing.line(&message)?).await?;
         output.flush().await?;
     }
     Ok(())
 }
 
-pub(super) fn line(message: &ServerJsonRpcMessage) -> io::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    Ok(line)
+impl Outgoing {
+    pub(super) fn line(&self, message: &ServerJsonRpcMessage) -> io::Result<Vec<u8>> {
+        let mut line = match message {
+            JsonRpcMessage::Response(response) if matches!(response.result, ServerResult::ListToolsResult(_)) => {
+                (self.write_list)(&serde_json::to_value(message)?).into_bytes()
+            }
+            _ => serde_json::to_vec(message)?,
+        };
+        line.push(b'\n');
+        Ok(line)
+    }
 }
 
 struct LineReader<S> {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{RequestStateCodec, Tool};
+use serde_json::Value;
 use tokio::sync::watch;
 use tracing::Span;
 
@@ -12,6 +13,7 @@ use super::listing::{self, Listing};
 use super::output::Validators;
 use super::revision::Revision;
 use super::shutdown::Shutdown;
+use crate::published::in_declared_order;
 use crate::{Dispatcher, Session, ToolDefinition};
 
 /// The default key belongs to the process, since rmcp makes a new handler for each request of
@@ -79,6 +81,13 @@ impl<S> ServedTools<S> {
         let entry = |tool| listing::tool(tool, (self.listing)(tool), revision);
         let definitions = self.current().definitions(session);
         definitions.iter().map(entry).collect()
+    }
+
+    /// The text of a response to `tools/list`. rmcp would write each tool's properties sorted.
+    pub(super) fn write_list(&self, response: &Value) -> String {
+        let listed = response["result"]["tools"].as_array().into_iter().flatten();
+        let tools = listed.filter_map(|tool| self.any_definition(tool["name"].as_str()?));
+        in_declared_order(response, &tools.collect::<Vec<_>>())
     }
 
     /// Awaits `notify` after each change of the catalogue, until it fails or the server closes.

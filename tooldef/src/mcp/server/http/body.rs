@@ -14,6 +14,7 @@ use http_body::{Body, Frame, SizeHint};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use serde::Serialize;
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::Refusal;
@@ -78,6 +79,27 @@ impl ResponseBody {
             inner,
             held: Vec::new(),
         }
+    }
+
+    /// Writes each message again. rmcp gives each a frame, as plain JSON or as a line of an event.
+    pub(super) fn rewrite(mut self, write: impl Fn(&Value) -> String + Send + Sync + 'static) -> Self {
+        let rewrite = move |frame: Bytes| {
+            let mut text = Vec::with_capacity(frame.len());
+            for line in frame.split_inclusive(|&byte| byte == b'\n') {
+                let start = line.iter().position(|&byte| byte == b'{').unwrap_or(0);
+                match serde_json::from_slice::<Value>(&line[start..]) {
+                    Ok(message) if message.is_object() => {
+                        text.extend(&line[..start]);
+                        text.extend(write(&message).bytes());
+                        text.extend(&line[line.trim_ascii_end().len()..]);
+                    }
+                    _ => text.extend(line),
+                }
+            }
+            Bytes::from(text)
+        };
+        self.inner = self.inner.map_frame(move |frame| frame.map_data(&rewrite)).boxed();
+        self
     }
 
     /// Keeps `value` until the client has the whole body, or has gone.

@@ -232,7 +232,14 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         } else {
             split.rest.into_owned().into()
         };
-        Ok(self.forward(parts, body, checks_headers).await)
+        let response = self.forward(parts, body, checks_headers).await;
+        if split.method.as_deref() != Some("tools/list") {
+            return Ok(response);
+        }
+        let tools = self.tools.clone();
+        let mut response = response.map(|body| body.rewrite(move |list| tools.write_list(list)));
+        response.headers_mut().remove(http::header::CONTENT_LENGTH);
+        Ok(response)
     }
 
     /// This runs as a task, so that a client cannot escape the limits on sessions by hanging up

@@ -1,0 +1,8 @@
+#![allow(unused)]
+use tooldef::tool;
+
+/// Count the stock.
+#[tool(output_schema = schema())]
+fn count() {}
+
+fn main() {}
