@@ -26,16 +26,13 @@ pages! {
     dispatching: "dispatching.md",
     #[cfg(all(feature = "http", feature = "sqlite", feature = "sqlx09"))] guide: "guide.md",
     keys: "keys.md",
-    lenient: "lenient.md",
     #[cfg(feature = "mcp")] mcp: "mcp.md",
     #[cfg(feature = "mcp")] mcp_import: "mcp-import.md",
     performance: "performance.md",
     providers: "providers.md",
-    schemas: "schemas.md",
     #[cfg(feature = "search")] search: "search.md",
     #[cfg(feature = "sqlx09")] stores: "stores.md",
     testing: "testing.md",
-    types: "types.md",
 }
 
 #[cfg(all(doctest, feature = "sqlite"))]

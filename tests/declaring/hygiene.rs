@@ -34,7 +34,7 @@ mod hostile {
 
     /// Sum.
     #[doc = ::core::stringify!(Quickly)]
-    #[::tooldef::tool(title = "Sum", idempotency_key = "sum:{sum}", timeout = "1s", former_name = "add", tags("maths"), example(sum = [1]))]
+    #[::tooldef::tool(title = "Sum", idempotency_key = "sum:{sum}", timeout = "1s", tags("maths"), example(sum = [1]))]
     async fn sum(
         #[state] state: &S,
         #[arg(default, length(min = 0, max = MAX))] sum: &[u8],

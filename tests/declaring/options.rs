@@ -178,29 +178,3 @@ async fn a_key_per_actor_is_not_shared_between_actors() {
     }
     assert!(!host.call("claim", json!({"month": "May"})).await.is_ok());
 }
-
-#[tokio::test]
-async fn a_former_name_keeps_the_keys() {
-    /// Refund.
-    #[tool(idempotency_key = "refund:{order}")]
-    fn refund(order: u8) -> String {
-        format!("refunded {order} before")
-    }
-
-    /// Refund.
-    #[tool(idempotency_key = "refund_order:{order}", former_name = "refund")]
-    fn refund_order(order: u8) -> String {
-        format!("refunded {order} after")
-    }
-
-    let mut host = Host::new(tools![refund]);
-    host.value("refund", json!({"order": 1})).await;
-    let renamed = host.dispatcher.variant().remove("refund");
-    host.dispatcher = renamed.with(tools![refund_order]).build().unwrap();
-    for (order, value) in [(1, "refunded 1 before"), (2, "refunded 2 after")] {
-        assert_eq!(
-            host.value("refund_order", json!({"order": order})).await,
-            value
-        );
-    }
-}

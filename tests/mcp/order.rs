@@ -6,7 +6,7 @@ use serde_json::json;
 use tooldef::mcp::{Import, Server};
 use tooldef::{Dispatcher, Session, tool, tools};
 
-use crate::client::{HANDSHAKE, Dialect, Lines, REVISIONS, Site, Web, text};
+use crate::client::{Dialect, HANDSHAKE, Lines, REVISIONS, Site, Web, text};
 
 /// Judge a boat.
 #[tool(read_only)]
@@ -14,7 +14,8 @@ fn judge(_why: String, _how: Option<String>, _answer: bool) {}
 
 #[track_caller]
 fn assert_in_order(text: &str) {
-    let places = ["_why", "_how", "_answer"].map(|name| text.find(&format!("\"{name}\":")).unwrap());
+    let places =
+        ["_why", "_how", "_answer"].map(|name| text.find(&format!("\"{name}\":")).unwrap());
     assert!(places.is_sorted(), "{text}");
 }
 
@@ -40,7 +41,9 @@ async fn a_listing_is_in_order_on_both_transports() {
 async fn an_imported_tool_keeps_its_servers_order() {
     let site = Site::start(server()).await;
     let import = Import::url("far", &site.url).header("authorization", "Bearer ann");
-    let far = Dispatcher::builder(import.connect().await.unwrap()).build().unwrap();
+    let far = Dispatcher::builder(import.connect().await.unwrap())
+        .build()
+        .unwrap();
     assert_in_order(&serde_json::to_string(&far.definitions(&Session::new(()))).unwrap());
 }
 
@@ -51,7 +54,11 @@ async fn a_tool_that_is_found_is_in_order() {
 
     let builder = Dispatcher::builder(tools![judge].deferred()).tool_search(Index::new);
     let search = tooldef::ToolCall::new("search_tools", r#"{"query":"boat"}"#);
-    let found = builder.build().unwrap().dispatch(&Session::new(()), search).await;
+    let found = builder
+        .build()
+        .unwrap()
+        .dispatch(&Session::new(()), search)
+        .await;
     assert_in_order(&found.to_model_json());
 }
 

@@ -30,14 +30,18 @@ async fn rmcps_parameters_results_and_errors_work_as_they_are() {
     let dispatcher = Dispatcher::builder(tools![look_up]).build().unwrap();
     let session = Session::new(());
     assert_eq!(dispatcher.definitions(&session)[0].output_schema(), None);
-    let send = |order| dispatcher.dispatch(&session, ToolCall::new("look_up", json!({"order": order})));
+    let send =
+        |order| dispatcher.dispatch(&session, ToolCall::new("look_up", json!({"order": order})));
 
     assert_eq!(send("text").await.value(), Some(&json!("found\nfound")));
     assert_eq!(send("structured").await.value(), Some(&json!({"cents": 5})));
     let picture = send("picture").await;
     assert_eq!(picture.value(), Some(&json!("found")));
     assert_eq!(picture.media(), [Media::image("image/png", [1, 2])]);
-    for (order, says) in [("declined", "declined"), ("lost", "no such order: try again")] {
+    for (order, says) in [
+        ("declined", "declined"),
+        ("lost", "no such order: try again"),
+    ] {
         let answer = send(order).await;
         assert_eq!(answer.kind(), Some(ErrorKind::Failed));
         assert!(answer.error().unwrap().contains(says), "{answer}");
@@ -54,7 +58,12 @@ fn what_rmcp_would_have_filled_in_is_not_asked_of_the_model() {
     #[tool]
     fn with_id(_id: RequestId) {}
 
-    let error = Dispatcher::<()>::builder(tools![aliased, with_id]).build().unwrap_err();
+    let error = Dispatcher::<()>::builder(tools![aliased, with_id])
+        .build()
+        .unwrap_err();
     let error = error.to_string();
-    assert!(error.contains("#[arg(flatten)]") && error.contains("#[context]"), "{error}");
+    assert!(
+        error.contains("#[arg(flatten)]") && error.contains("#[context]"),
+        "{error}"
+    );
 }

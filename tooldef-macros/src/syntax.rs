@@ -64,12 +64,15 @@ pub fn is_rmcp_parameters(ty: &Type) -> bool {
     let Type::Path(ty) = bare_type(ty) else {
         return false;
     };
-    ty.path.segments.last().is_some_and(|last| match &last.arguments {
-        PathArguments::AngleBracketed(generics) if last.ident == "Parameters" => {
-            matches!(generics.args.first(), Some(GenericArgument::Type(_)))
-        }
-        _ => false,
-    })
+    ty.path
+        .segments
+        .last()
+        .is_some_and(|last| match &last.arguments {
+            PathArguments::AngleBracketed(generics) if last.ident == "Parameters" => {
+                matches!(generics.args.first(), Some(GenericArgument::Type(_)))
+            }
+            _ => false,
+        })
 }
 
 /// The number of items in `[a, b]` or `&[a, b]`.

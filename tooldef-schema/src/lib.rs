@@ -9,8 +9,8 @@ mod derive;
 mod format;
 mod input;
 mod json;
-mod result;
 mod order;
+mod result;
 pub mod walk;
 
 pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
@@ -18,8 +18,8 @@ pub use derive::{Echo, Equality, Parameter, output_schema};
 pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard, exact_value};
 pub use jsonschema::JsonType;
-pub use result::check_result;
 pub use order::{InOrder, PropertyOrder};
+pub use result::check_result;
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

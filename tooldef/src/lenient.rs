@@ -33,7 +33,9 @@ use crate::{Arguments, Limits, Repair, Repaired, ToolDefinition};
 ///
 /// It removes a code fence or a byte order mark around the arguments. Where the schema takes no
 /// such string, it reads a string that holds a number, a boolean, an array or an object as that
-/// value. It never completes cut-off text, and never guesses a name.
+/// value. It never completes cut-off text, and never guesses a name. Nor does it repair a
+/// number where a string is wanted, one item where a list is wanted, or a value whose type only
+/// `if` or `not` sets. A repairer of your own can call it for some tools only.
 pub fn repair(tool: &ToolDefinition, arguments: &Arguments, limits: &Limits) -> Option<Repaired> {
     let text = match arguments {
         Arguments::Text(text) => Cow::Borrowed(text.as_str()),

@@ -29,7 +29,10 @@ pub fn parameters_are_flattened(tool: &Tool, errors: &mut Errors) {
 pub fn request_is_not_an_argument(tool: &Tool, errors: &mut Errors) {
     for (parameter, _) in tool.arguments() {
         if let Some(replacement) = replacement(&parameter.pattern, &parameter.ty) {
-            errors.at(&parameter.ty, format!("the model cannot send this; {replacement}"));
+            errors.at(
+                &parameter.ty,
+                format!("the model cannot send this; {replacement}"),
+            );
         }
     }
 }
@@ -38,7 +41,9 @@ pub fn request_is_not_an_argument(tool: &Tool, errors: &mut Errors) {
 pub fn replacement(pattern: &Pat, ty: &Type) -> Option<&'static str> {
     let is_named = |name| matches!(bare_type(ty), Type::Path(ty) if ends_in(&ty.path, name));
     if matches!(pattern, Pat::TupleStruct(pattern) if ends_in(&pattern.path, "Extension")) {
-        Some("put it in the session's state when you identify the caller, and take `#[state] value: &T`")
+        Some(
+            "put it in the session's state when you identify the caller, and take `#[state] value: &T`",
+        )
     } else if is_named("CancellationToken") {
         Some("take `#[context] context: &tooldef::Context`, and use `context.cancellation()`")
     } else if find_word(ty, &|word| word == "RoleServer").is_some() {

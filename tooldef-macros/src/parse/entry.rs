@@ -119,7 +119,10 @@ pub fn read<T>(
         if owner == "`#[tool]`"
             && let Some(fix) = super::rmcp::replacement(&key.to_string(), &form)
         {
-            errors.at(&key, format!("`{key}` is an option of rmcp's `#[tool]`; {fix}"));
+            errors.at(
+                &key,
+                format!("`{key}` is an option of rmcp's `#[tool]`; {fix}"),
+            );
             continue;
         }
         let near = nearest(&key.to_string(), names());

@@ -1,7 +1,7 @@
 //! Reads what each parameter is for, and takes off the attributes that the compiler would refuse.
 
 use syn::spanned::Spanned;
-use syn::{Pat, Attribute, Expr, FnArg, Ident, Meta, PatType, Signature};
+use syn::{Attribute, Expr, FnArg, Ident, Meta, Pat, PatType, Signature};
 
 use super::{docs, options};
 use crate::errors::{Errors, nearest};
@@ -73,7 +73,9 @@ fn take(typed: &mut PatType, plans: &mut Vec<Expr>, errors: &mut Errors) -> Para
                 }
             }
             // A parameter with this pattern has no name, so it can mean nothing else.
-            if is_rmcp_parameters(&typed.ty) && matches!(*typed.pat, Pat::TupleStruct(_) | Pat::Wild(_)) {
+            if is_rmcp_parameters(&typed.ty)
+                && matches!(*typed.pat, Pat::TupleStruct(_) | Pat::Wild(_))
+            {
                 argument.flatten.get_or_insert_with(|| Setting {
                     key: Ident::new("flatten", typed.pat.span()),
                     value: Some(()),

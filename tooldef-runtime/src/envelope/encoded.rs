@@ -62,9 +62,9 @@ impl Encoded {
 impl From<Box<RawValue>> for Encoded {
     fn from(raw: Box<RawValue>) -> Self {
         Self {
- json: Box::<str>::from(raw).into(),
- media: Box::default(),
-}
+            json: Box::<str>::from(raw).into(),
+            media: Box::default(),
+        }
     }
 }
 

@@ -259,9 +259,9 @@ pub(super) fn ended(
     let mut attachments = context.map(Context::finish).unwrap_or_default();
     Attempt::Ended(match outcome {
         Ok(mut value) => {
- attachments.media.extend(value.take_media());
- Ok(Success { value, attachments })
-}
+            attachments.media.extend(value.take_media());
+            Ok(Success { value, attachments })
+        }
         Err(error) => Err(failed(call, error)),
     })
 }

@@ -3,6 +3,25 @@
 /// ```
 /// let limits = tooldef::Limits::default().with_argument_bytes(64 << 10).with_depth(16);
 /// ```
+///
+/// # Fixed limits
+///
+/// Patterns are matched in linear time, but for look-around and back-references. Those take a
+/// string of 16 KiB, 20,000 steps back for a match and a second for a call, and cannot stand in
+/// `patternProperties`. A pattern in JavaScript's older syntax is read as JavaScript reads it.
+///
+/// A few references can make a schema take exponential time or overflow the stack. Within these
+/// limits, building and dispatching fit a stack of 2 MiB.
+///
+/// | Limit | Past it |
+/// |---|---|
+/// | A schema's own JSON nests at most 160 levels | `build()` fails |
+/// | At most 64 subschemas in a row apply to one value, through `$ref`, `allOf`, `anyOf` and the like | `build()` fails |
+/// | `allOf` and `$ref` join at most 1,024 subschemas | `build()` fails |
+/// | One value costs at most 1,024 visits, beyond two for each subschema that is written out | `build()` fails |
+/// | The arguments' depth, times the schema's longest row, is at most 512. A row of 16 leaves 32 levels | `invalid_arguments` |
+/// | Validating visits at most 1,048,576 values, beyond 8 for each pair of a value and a subschema | `invalid_arguments` |
+/// | For a recursive untagged enum, serde decodes at most 262,144 values, beyond 16 for each that was sent | `invalid_arguments` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Limits {

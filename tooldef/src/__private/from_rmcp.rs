@@ -24,7 +24,10 @@ fn rmcp_name<T: ?Sized>() -> Option<&'static str> {
 /// Whether `T` is a wrapper of MCP's, whose own schema says nothing about the result.
 #[inline]
 pub(super) fn is_result<T: ?Sized>() -> bool {
-    matches!(rmcp_name::<T>(), Some("CallToolResult" | "ContentBlock" | "ErrorData"))
+    matches!(
+        rmcp_name::<T>(),
+        Some("CallToolResult" | "ContentBlock" | "ErrorData")
+    )
 }
 
 /// What is wrong with an argument of type `T`, if rmcp would have given it another meaning.
@@ -92,7 +95,9 @@ fn media(block: &Value) -> Result<Option<Media>, ToolError> {
     let Some(base64) = holder["data"].as_str().or(holder["blob"].as_str()) else {
         return Ok(None);
     };
-    let mime_type = holder["mimeType"].as_str().unwrap_or("application/octet-stream");
+    let mime_type = holder["mimeType"]
+        .as_str()
+        .unwrap_or("application/octet-stream");
     let data = decode(base64)?;
     Ok(Some(match block["type"].as_str() {
         Some("image") => Media::image(mime_type, data),

@@ -125,7 +125,9 @@ impl<T, E: Into<Box<dyn Error + Send + Sync>>> Sendable<(Result<T, E>, Owned)> {
     pub fn finish(&self, result: Result<impl Output, E>) -> Outcome {
         match result.map_err(E::into) {
             Ok(value) => value.encode(),
-            Err(error) => Err(from_rmcp::error::<E>(&error).unwrap_or_else(|| ToolError::internal(error))),
+            Err(error) => {
+                Err(from_rmcp::error::<E>(&error).unwrap_or_else(|| ToolError::internal(error)))
+            }
         }
     }
 }

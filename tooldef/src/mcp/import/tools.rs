@@ -297,7 +297,7 @@ impl RemoteTool {
         };
         let schema = self.input_schema.clone();
         let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body)
-.__property_order(self.order.clone());
+            .__property_order(self.order.clone());
         if let Some(title) = title {
             tool = tool.title(title);
         }

@@ -8,10 +8,10 @@ use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId,
     ServerJsonRpcMessage, ServerResult,
 };
-use serde_json::Value;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServerHandler};
+use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, watch};
 
@@ -132,7 +132,9 @@ pub(super) async fn write(
 impl Outgoing {
     pub(super) fn line(&self, message: &ServerJsonRpcMessage) -> io::Result<Vec<u8>> {
         let mut line = match message {
-            JsonRpcMessage::Response(response) if matches!(response.result, ServerResult::ListToolsResult(_)) => {
+            JsonRpcMessage::Response(response)
+                if matches!(response.result, ServerResult::ListToolsResult(_)) =>
+            {
                 (self.write_list)(&serde_json::to_value(message)?).into_bytes()
             }
             _ => serde_json::to_vec(message)?,

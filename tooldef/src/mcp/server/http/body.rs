@@ -82,7 +82,10 @@ impl ResponseBody {
     }
 
     /// Writes each message again. rmcp gives each a frame, as plain JSON or as a line of an event.
-    pub(super) fn rewrite(mut self, write: impl Fn(&Value) -> String + Send + Sync + 'static) -> Self {
+    pub(super) fn rewrite(
+        mut self,
+        write: impl Fn(&Value) -> String + Send + Sync + 'static,
+    ) -> Self {
         let rewrite = move |frame: Bytes| {
             let mut text = Vec::with_capacity(frame.len());
             for line in frame.split_inclusive(|&byte| byte == b'\n') {
@@ -98,7 +101,10 @@ impl ResponseBody {
             }
             Bytes::from(text)
         };
-        self.inner = self.inner.map_frame(move |frame| frame.map_data(&rewrite)).boxed();
+        self.inner = self
+            .inner
+            .map_frame(move |frame| frame.map_data(&rewrite))
+            .boxed();
         self
     }
 
