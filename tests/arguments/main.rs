@@ -26,8 +26,11 @@ mod properties;
 mod secrets;
 mod spellings;
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
+use tooldef::store::MemoryStore;
 use tooldef::{Dispatcher, DynamicTool, Registry, Session, ToolCall, ToolError};
 
 /// A dispatcher that is called without `async`, and answers with the envelope's JSON.
@@ -38,7 +41,8 @@ struct Harness {
 
 impl Harness {
     fn new(registry: Registry<()>) -> Self {
-        Self::of(Dispatcher::builder(registry).build().unwrap())
+        let builder = Dispatcher::builder(registry).store(Arc::new(MemoryStore::new()));
+        Self::of(builder.build().unwrap())
     }
 
     fn of(dispatcher: Dispatcher<()>) -> Self {
@@ -58,9 +62,12 @@ impl Harness {
     }
 
     fn dispatch(&self, call: ToolCall) -> Value {
+        let session = Session::new(())
+            .with_scope("tenant")
+            .with_id("conversation");
         let envelope = self
             .runtime
-            .block_on(self.dispatcher.dispatch(&Session::new(()), call));
+            .block_on(self.dispatcher.dispatch(&session, call));
         serde_json::to_value(envelope).unwrap()
     }
 

@@ -37,10 +37,11 @@ mod hostile {
     #[::tooldef::tool(title = "Sum", idempotency_key = "sum:{sum}", timeout = "1s", tags("maths"), example(sum = [1]))]
     async fn sum(
         #[state] state: &S,
-        #[arg(default, length(min = 0, max = MAX))] sum: &[u8],
+        #[arg(length(min = 0, max = MAX))] sum: &[u8],
         #[arg(default = 1, range(min = 1))] this: u8,
+        #[arg(default)] rest: u8,
     ) -> ::core::result::Result<u8, ::tooldef::ToolError> {
-        ::core::result::Result::Ok(state.0 + sum[0] + this)
+        ::core::result::Result::Ok(state.0 + sum[0] + this + rest)
     }
 
     struct Shop;

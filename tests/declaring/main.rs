@@ -17,7 +17,10 @@ mod state;
 mod subscriber;
 mod values;
 
+use std::sync::Arc;
+
 use serde_json::Value;
+use tooldef::store::MemoryStore;
 use tooldef::{Dispatcher, Envelope, Registry, Session, ToolCall, ToolDefinition};
 
 /// A dispatcher with one session.
@@ -34,8 +37,13 @@ impl Host {
 
 impl<S: Send + Sync + 'static> Host<S> {
     fn with_state(registry: Registry<S>, state: S) -> Self {
-        let dispatcher = Dispatcher::builder(registry).build().unwrap();
-        let session = Session::new(state);
+        let dispatcher = Dispatcher::builder(registry)
+            .store(Arc::new(MemoryStore::new()))
+            .build()
+            .unwrap();
+        let session = Session::new(state)
+            .with_scope("tenant")
+            .with_id("conversation");
         Self {
             dispatcher,
             session,
@@ -82,6 +90,7 @@ impl<S: Send + Sync + 'static> Host<S> {
 /// Why `build()` refuses a registry.
 fn build_error(registry: Registry) -> String {
     Dispatcher::builder(registry)
+        .store(Arc::new(MemoryStore::new()))
         .build()
         .unwrap_err()
         .to_string()

@@ -57,7 +57,7 @@ async fn spellings_of_one_value_are_one_key() {
         [false, true, true, false]
     );
     assert_eq!(
-        replays!(Option<Email>, ["a@x.org", "A@x.org", null]),
+        replays!(Vec<Option<Email>>, [["a@x.org"], ["A@x.org"], [null]]),
         [false, true, false]
     );
     assert_eq!(replays!(String, ["a@x.org", "A@x.org"]), [false, false]);
