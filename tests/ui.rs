@@ -8,8 +8,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fs};
 
+use tooldef::store::MemoryStore;
 use tooldef::{Dispatcher, Registry};
 
 /// The release whose wording the snapshots hold.
@@ -101,11 +103,13 @@ neighbours!(
     contradictions,
     examples,
     flatten,
+    keys,
     lints,
     listing,
     naming,
     options,
     placement,
+    plans,
     porting,
     recovery,
     signatures,
@@ -113,5 +117,6 @@ neighbours!(
 );
 
 fn build<S: Send + Sync + 'static>(registry: Registry<S>) {
-    Dispatcher::builder(registry).build().unwrap();
+    let store = Arc::new(MemoryStore::new());
+    Dispatcher::builder(registry).store(store).build().unwrap();
 }

@@ -17,7 +17,7 @@ fn ping_once() {}
 fn post() {}
 
 /// Charge a card.
-#[tool(idempotency_key(r#ref), retries = 3)]
+#[tool(idempotency_key = "refund:{ref}", retries = 3)]
 async fn charge(#[idempotency_key] _key: &IdempotencyKey, r#ref: u64) -> u64 {
     r#ref
 }

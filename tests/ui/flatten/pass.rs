@@ -7,7 +7,7 @@ struct Query {
 }
 
 /// Search.
-#[tool(idempotency_key(q))]
+#[tool(idempotency_key = "search:{q}")]
 fn search(#[arg(flatten)] query: Query) -> String {
     query.words
 }

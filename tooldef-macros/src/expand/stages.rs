@@ -26,13 +26,12 @@ pub fn functions(tool: &Tool) -> TokenStream {
     if let (Some(plan), Some(parameter)) = (&tool.plan, parameter) {
         let name = plan_name(tool);
         let ty = types::injected(&parameter.ty, tool);
-        let (first, last) = ends(plan);
-        let value = quote_spanned!(last=> (__plan));
+        let (first, _) = ends(plan);
         // The hint gives a bare `Ok(plan)` its error type.
         let keep = quote_spanned! {first=>
-            let __plan = #plan;
+            let __plan: __tooldef::Planning<#ty, _> = #plan;
             let _ = __tooldef::Hint::<__tooldef::Planning<#ty>, _>::on(&__plan).typed();
-            let __output = __tooldef::keep_plan::<#ty, _>(__slot, __tooldef::identity #value);
+            let __output = __tooldef::keep_plan::<#ty, _>(__slot, __plan);
             __tooldef::returned(&__output, __tooldef::Owned).finish(__output)
         };
         let asyncness = tool.signature.asyncness;

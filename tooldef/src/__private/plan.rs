@@ -5,8 +5,8 @@ use tooldef_runtime::__private::PlanSlot;
 
 use crate::{Plan, ToolError};
 
-/// The type of an expression that says nothing of its error.
-pub type Planning<T> = Result<Plan<T>, ToolError>;
+/// The type of the expression. One that says nothing of its error has a `ToolError`.
+pub type Planning<T, E = ToolError> = Result<Plan<T>, E>;
 
 /// The type of a `#[plan]` parameter, without its `&`.
 #[diagnostic::on_unimplemented(

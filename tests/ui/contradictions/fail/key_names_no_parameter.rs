@@ -2,7 +2,7 @@
 use tooldef::tool;
 
 /// Refund an order.
-#[tool(idempotency_key(ordr))]
+#[tool(idempotency_key = "refund:{ordr}")]
 async fn refund(order: String) {}
 
 fn main() {}

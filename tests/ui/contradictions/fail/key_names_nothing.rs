@@ -2,7 +2,7 @@
 use tooldef::tool;
 
 /// Refund an order.
-#[tool(idempotency_key())]
+#[tool(idempotency_key = "refund")]
 async fn refund(order: String) {}
 
 fn main() {}

@@ -4,7 +4,7 @@ use tooldef::tool;
 struct Db;
 
 /// Refund an order.
-#[tool(idempotency_key(db))]
+#[tool(idempotency_key = "refund:{db}")]
 async fn refund(#[state] db: &Db, order: String) {}
 
 fn main() {}

@@ -7,7 +7,7 @@ pub struct Query {
 }
 
 /// Search.
-#[tool(idempotency_key(query))]
+#[tool(idempotency_key = "search:{query}")]
 pub fn search(#[arg(flatten)] query: Query) {}
 
 fn main() {}
