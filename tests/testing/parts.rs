@@ -91,15 +91,16 @@ async fn a_store_can_take_a_claim_and_lose_its_result() {
         .store(store.clone())
         .build()
         .unwrap();
-    let session = Session::new(AtomicU32::new(0));
+    let session = Session::new(AtomicU32::new(0)).with_scope("shop");
     let refund = || dispatcher.dispatch(&session, ToolCall::new("refund", r#"{"order":1}"#));
 
     store.fail(Fault::Down);
     assert_eq!(refund().await.kind(), Some(ErrorKind::Unavailable));
     store.fail_to_finish(Fault::Down);
     assert!(refund().await.is_ok());
-    let key = store.inserted().pop().unwrap().key;
-    assert_eq!(store.inner().get(&key).await.unwrap().unwrap().result, None);
+    let keys = [store.inserted().remove(0).0];
+    let rows = store.inner().read(&keys).await.unwrap();
+    assert_eq!(rows.get(&keys[0]).unwrap().result, None);
 
     store.recover();
     dispatcher.drain().await;

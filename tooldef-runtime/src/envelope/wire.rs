@@ -93,7 +93,8 @@ impl<'de> Deserialize<'de> for Envelope {
         // By way of `Value`, since `RawValue` cannot be read inside `flatten` or a tagged enum.
         let wire = Wire::<Value, Value>::deserialize(deserializer)?;
         // A success's detail can only be a note for the model.
-        let detail = wire.detail.filter(|_| !wire.ok).map(serde_json::from_value);
+        let detail = if wire.ok { None } else { wire.detail };
+        let detail = detail.map(serde_json::from_value);
         let value = wire.value.as_ref().map(to_raw_value);
         let wire = Wire {
             ok: wire.ok,
