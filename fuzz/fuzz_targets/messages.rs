@@ -3,9 +3,20 @@
 #![no_main]
 
 // A server would need a connection for each input, and would spend its time in rmcp.
-#[expect(dead_code, reason = "the server uses the rest")]
+#[allow(dead_code, unexpected_cfgs, reason = "the server uses the rest")]
 #[path = "../../tooldef/src/mcp/server/message.rs"]
 mod message;
+
+#[allow(dead_code, unexpected_cfgs, reason = "the server uses the rest")]
+#[path = "../../tooldef/src/mcp/framing.rs"]
+mod framing;
+
+/// Where `message` looks for it.
+mod mcp {
+    pub(crate) mod framing {
+        pub(crate) use crate::framing::Members;
+    }
+}
 
 use message::{error_response, split_arguments};
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Imports the official filesystem and everything servers. `.ci/npm-servers` installs them.
+//! Imports the official filesystem and everything servers. `.ci/mcp/run` installs them.
 #![cfg(unix)]
 
 use std::path::{Path, PathBuf};
@@ -12,19 +12,11 @@ use tooldef::mcp::Import;
 use tooldef::{Dispatcher, Effect, ErrorKind, Media, Registry, Session, ToolCall};
 
 use crate::client::soon;
-use crate::import::{build, call};
+use crate::import::call;
 
-fn modules() -> Option<PathBuf> {
+fn modules() -> PathBuf {
     let modules = std::env::var_os("TOOLDEF_TEST_NODE_MODULES");
-    if modules.is_none() {
-        let advice = "run the tests through `.ci/npm-servers`";
-        assert!(
-            std::env::var_os("TOOLDEF_TEST_NO_SKIP").is_none(),
-            "{advice}"
-        );
-        eprintln!("skipped: {advice}");
-    }
-    modules.map(PathBuf::from)
+    modules.expect("run this through `.ci/mcp/run`").into()
 }
 
 /// A server that writes the id of its process to `folder/NAME.pid` as it starts.
@@ -63,10 +55,9 @@ async fn kill(folder: &Path, name: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs the official servers from npm"]
 async fn the_official_servers_are_imported_killed_and_used_again() {
-    let Some(modules) = modules() else {
-        return;
-    };
+    let modules = modules();
     let folder = tempfile::tempdir().unwrap();
     let folder = &folder.path().canonicalize().unwrap();
     let (files, everything) = tokio::join!(
@@ -75,7 +66,7 @@ async fn the_official_servers_are_imported_killed_and_used_again() {
     );
     let files = files.unwrap();
     let everything = everything.unwrap();
-    assert_eq!((files.skipped(), everything.skipped()), (&[][..], &[][..]));
+    assert_eq!((files.skipped().len(), everything.skipped().len()), (0, 1));
     let tools = Registry::new().with(files).with(everything);
     let tools = Dispatcher::builder(tools)
         .timeout(Duration::from_secs(80))
@@ -130,19 +121,15 @@ async fn the_official_servers_are_imported_killed_and_used_again() {
 }
 
 #[tokio::test]
-async fn a_tool_that_runs_only_as_a_task_fails_with_the_reason() {
-    let Some(modules) = modules() else {
-        return;
-    };
+#[ignore = "needs the official servers from npm"]
+async fn a_tool_that_runs_only_as_a_task_is_skipped() {
+    let modules = modules();
     let folder = tempfile::tempdir().unwrap();
     let everything = server(&modules, "everything", folder.path(), Path::new("stdio"));
-    let tools = build(everything.connect().await.unwrap());
-    let task = call(
-        &tools,
-        "everything_simulate-research-query",
-        json!({"topic": "tides"}),
-    )
-    .await;
-    assert_eq!(task.kind(), Some(ErrorKind::Failed));
-    assert!(task.error().unwrap().contains("task"), "{task}");
+    let imported = everything.connect().await.unwrap();
+    let [task] = imported.skipped() else {
+        panic!("{imported:?}");
+    };
+    assert_eq!(task.name(), "simulate-research-query");
+    assert!(task.reason().contains("task"), "{task:?}");
 }

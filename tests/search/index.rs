@@ -184,6 +184,10 @@ fn the_tools_that_a_query_names_come_first() {
         ("crm_get_lead, add", &["add", "crm_get_lead"]),
         ("get_deal", &["crm_get_deal"]),
         ("Use `get.deal`.", &["crm_get_deal"]),
+        (
+            &("Sum two numbers. ".repeat(40) + "See get_deal."),
+            &["add"],
+        ),
         ("add a deal", &["crm_add_deal"]),
     ] {
         let found = index.search(query, expected.len());

@@ -161,9 +161,6 @@ impl Index {
         if limit == 0 {
             return Vec::new();
         }
-        let best_first = |a: &(usize, f32), b: &(usize, f32)| -> Ordering {
-            b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
-        };
         // Whenever there are twice as many candidates as needed, the worse half goes, and the
         // score to beat rises. Most tools then cost one comparison.
         let mut best = Vec::new();
@@ -244,6 +241,11 @@ impl fmt::Debug for Index {
             .field("tools", &self.tools.len())
             .finish_non_exhaustive()
     }
+}
+
+/// Orders pairs of a position and a score. Of equal scores, the earlier position comes first.
+fn best_first(one: &(usize, f32), other: &(usize, f32)) -> Ordering {
+    other.1.total_cmp(&one.1).then(one.0.cmp(&other.0))
 }
 
 /// How often each word stands in a definition.

@@ -7,6 +7,9 @@ use std::collections::HashMap;
 
 use crate::ToolDefinition;
 
+/// A longer text, such as a pasted prompt, mentions names without asking for those tools.
+const MAX_SENTENCE_BYTES: usize = 512;
+
 /// For each name and each end of a name, the tools' positions and how many parts come before it.
 #[derive(Clone)]
 pub(super) struct Names(HashMap<String, Vec<(usize, u8)>>);
@@ -47,7 +50,7 @@ impl Names {
             let Some(tools) = self.0.get(token) else {
                 continue;
             };
-            if is_a_list || is_identifier(token) {
+            if is_a_list || (is_identifier(token) && query.len() <= MAX_SENTENCE_BYTES) {
                 for &(position, skipped) in tools {
                     let closeness: &mut f32 = named.entry(position).or_default();
                     *closeness = closeness.max(1.0 / (1.0 + f32::from(skipped)));

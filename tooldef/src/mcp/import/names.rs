@@ -24,26 +24,34 @@ pub(super) fn check_prefix(prefix: &str) -> Result<(), ImportError> {
 
 /// The local name for each of `remote`. None depends on the order in which they were listed.
 pub(super) fn assign(prefix: &str, remote: &[&str]) -> Vec<String> {
-    let plain = |name: &str| format!("{prefix}_{}", name.replace(|c| !is_allowed(c), "_"));
     let mut uses = HashMap::<String, usize>::new();
     for name in remote {
-        *uses.entry(plain(name)).or_default() += 1;
+        *uses.entry(prefixed(prefix, name)).or_default() += 1;
     }
-    let local = |name: &&str| {
-        let mut local = plain(name);
+    let mut assigned = Vec::new();
+    for name in remote {
+        let mut local = prefixed(prefix, name);
+        // Of `a.b` and `a_b`, the one that needed no change keeps the plain name.
         let clashes = uses.get(&local) != Some(&1) && !name.chars().all(is_allowed);
         if clashes || local.len() > MAX_NAME_BYTES {
             let suffix = format!("_{:08x}", fnv1a(name));
             local.truncate(MAX_NAME_BYTES - suffix.len());
             local.push_str(&suffix);
         }
-        local
-    };
-    remote.iter().map(local).collect()
+        assigned.push(local);
+    }
+    assigned
+}
+
+fn prefixed(prefix: &str, name: &str) -> String {
+    format!("{prefix}_{}", name.replace(|c| !is_allowed(c), "_"))
 }
 
 /// Names end up in stored keys and conversations, so the hash is one that will never change.
 fn fnv1a(text: &str) -> u32 {
-    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    text.bytes().fold(0x811c_9dc5, step)
+    let mut hash: u32 = 0x811c_9dc5;
+    for byte in text.bytes() {
+        hash = (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    }
+    hash
 }

@@ -24,12 +24,11 @@ impl ParameterHeaders {
         let mut pending = vec![(schema, Some(String::new()))];
         while let Some((schema, pointer)) = pending.pop() {
             for child in walk::children(schema) {
-                let property = child.name.filter(|_| child.keyword == "properties");
-                let path = pointer.as_deref().zip(property);
-                pending.push((
-                    child.schema,
-                    path.map(|(parent, name)| walk::pointer(parent, &name)),
-                ));
+                let path = match (&pointer, child.keyword, child.name) {
+                    (Some(parent), "properties", Some(name)) => Some(walk::pointer(parent, &name)),
+                    _ => None,
+                };
+                pending.push((child.schema, path));
             }
             let Some(mark) = schema.get("x-mcp-header") else {
                 continue;
@@ -57,15 +56,18 @@ impl ParameterHeaders {
     }
 
     pub(super) fn mirror(&self, arguments: &Value) -> MirroredArguments {
-        let header = |(pointer, name): &(String, String)| {
-            let text = match arguments.pointer(pointer)? {
-                Value::Null => return None,
-                Value::String(text) => encode(text),
-                other => other.to_string(),
+        let mut headers = Vec::new();
+        for (pointer, name) in &self.0 {
+            let text = match arguments.pointer(pointer) {
+                None | Some(Value::Null) => continue,
+                Some(Value::String(text)) => encode(text),
+                Some(other) => other.to_string(),
             };
-            Some((name.parse().ok()?, text.parse().ok()?))
-        };
-        MirroredArguments(self.0.iter().filter_map(header).collect())
+            if let (Ok(name), Ok(value)) = (name.parse(), text.parse()) {
+                headers.push((name, value));
+            }
+        }
+        MirroredArguments(headers)
     }
 }
 

@@ -225,10 +225,11 @@ impl<'a> Said<'a> {
     }
 
     fn contains(&self, text: &str) -> bool {
-        let is_value = |value: Value| self.values.contains(&value);
-        !self.values.is_empty()
-            && (self.strings.contains(text.trim())
-                || serde_json::from_str(text).is_ok_and(is_value))
+        if self.values.is_empty() {
+            return false;
+        }
+        self.strings.contains(text.trim())
+            || serde_json::from_str::<Value>(text).is_ok_and(|value| self.values.contains(&value))
     }
 }
 
@@ -329,20 +330,13 @@ impl Attachments {
 
 /// A block's media, and its base64.
 fn decode(block: &ContentBlock) -> Option<(Media, &str)> {
-    // Some encoders break lines, and some leave out the padding.
-    let bytes = |encoded: &str| {
-        let digits = encoded.replace(['\r', '\n'], "");
-        BASE64_STANDARD_NO_PAD
-            .decode(digits.trim_end_matches('='))
-            .ok()
-    };
     match block {
         ContentBlock::Image(image) => Some((
-            Media::image(&image.mime_type, bytes(&image.data)?),
+            Media::image(&image.mime_type, from_base64(&image.data)?),
             &image.data,
         )),
         ContentBlock::Audio(audio) => Some((
-            Media::audio(&audio.mime_type, bytes(&audio.data)?),
+            Media::audio(&audio.mime_type, from_base64(&audio.data)?),
             &audio.data,
         )),
         ContentBlock::Resource(embedded) => {
@@ -356,8 +350,16 @@ fn decode(block: &ContentBlock) -> Option<(Media, &str)> {
                 return None;
             };
             let mime_type = mime_type.as_deref().unwrap_or("application/octet-stream");
-            Some((Media::file(uri, mime_type, bytes(blob)?), blob))
+            Some((Media::file(uri, mime_type, from_base64(blob)?), blob))
         }
         _ => None,
     }
+}
+
+/// Some encoders break lines, and some leave out the padding.
+fn from_base64(encoded: &str) -> Option<Vec<u8>> {
+    let digits = encoded.replace(['\r', '\n'], "");
+    BASE64_STANDARD_NO_PAD
+        .decode(digits.trim_end_matches('='))
+        .ok()
 }

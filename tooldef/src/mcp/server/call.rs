@@ -23,8 +23,10 @@ pub(super) struct RawArguments(pub(super) String);
 
 /// What a transport has attached to a request, either directly or to the HTTP request around it.
 pub(super) fn attached<T: Send + Sync + 'static>(extensions: &Extensions) -> Option<&T> {
-    let over_http = || extensions.get::<Parts>()?.extensions.get();
-    extensions.get().or_else(over_http)
+    match extensions.get() {
+        Some(attached) => Some(attached),
+        None => extensions.get::<Parts>()?.extensions.get(),
+    }
 }
 
 pub(super) async fn serve<S>(

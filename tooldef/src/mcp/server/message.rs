@@ -21,7 +21,7 @@ pub(super) fn limit(limits: &Limits) -> usize {
 /// A message in two parts: the arguments, if it is a `tools/call`, and all the rest.
 #[cfg_attr(
     not(feature = "mcp"),
-    expect(dead_code, reason = "only HTTP reads `method` and `tool`")
+    allow(dead_code, reason = "only HTTP reads `method` and `tool`")
 )]
 pub(super) struct SplitMessage<'a> {
     pub(super) rest: Cow<'a, str>,
@@ -81,9 +81,12 @@ pub(super) fn split_arguments(message: &[u8]) -> Result<SplitMessage<'_>, ErrorD
         _ => CallParams::default(),
     };
     let arguments = call.arguments.map(RawValue::get);
-    let rest = arguments.and_then(|arguments| without(text, arguments));
+    let rest = match arguments.and_then(|arguments| without(text, arguments)) {
+        Some(rest) => Cow::Owned(rest),
+        None => Cow::Borrowed(text),
+    };
     Ok(SplitMessage {
-        rest: rest.map_or(Cow::Borrowed(text), Cow::Owned),
+        rest,
         method: outline.method,
         tool: call.name,
         arguments: arguments.unwrap_or_default(),

@@ -85,17 +85,19 @@ impl<H: ServerHandler, S> Mounted<H, S> {
         Ok(list)
     }
 
+    /// A host that forgets to declare the capability may still have the tool.
+    fn host_may_have(&self, name: &str) -> bool {
+        self.host.get_info().capabilities.tools.is_some() || self.host.get_tool(name).is_some()
+    }
+
     async fn call(&self, request: model::CallToolRequestParams, context: Context) -> call::Answer {
         let name = &request.name;
-        let host_has_tools = || {
-            self.host.get_info().capabilities.tools.is_some() || self.host.get_tool(name).is_some()
-        };
-        if self.tools.any_definition(name).is_none() && host_has_tools() {
+        if self.tools.any_definition(name).is_none() && self.host_may_have(name) {
             return self.host.call_tool(request, context).await;
         }
         let session = (self.identify)(&context)?;
         let is_visible = self.tools.current().definition(&session, name).is_some();
-        if !is_visible && host_has_tools() {
+        if !is_visible && self.host_may_have(name) {
             // A hidden tool must look like any unknown name, and this is how rmcp answers those.
             return Err(ErrorData::invalid_params("tool not found", None));
         }
@@ -179,8 +181,11 @@ impl<H: ServerHandler, S: Send + Sync + 'static> ServerHandler for Mounted<H, S>
         let Some(tool) = self.tools.any_definition(name) else {
             return self.host.get_tool(name);
         };
-        let is_needed = self.checks_headers && listing::mirrors_arguments(tool.input_schema());
-        is_needed.then(|| listing::tool(&tool, Listing::new(), &Revision::LATEST))
+        // rmcp asks only so as to compare headers with arguments.
+        if !self.checks_headers || !listing::mirrors_arguments(tool.input_schema()) {
+            return None;
+        }
+        Some(listing::tool(&tool, Listing::new(), &Revision::LATEST))
     }
 
     fn accepted_subscription_filter(

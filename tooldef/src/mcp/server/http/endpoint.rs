@@ -61,14 +61,20 @@ impl<S> Drop for Endpoint<S> {
 
 impl<S: Send + Sync + 'static> Endpoint<S> {
     pub(super) fn new(server: Server<S>, identify: Identify<S>) -> Self {
-        let hosts = LOOPBACK.map(String::from).into_iter();
-        let pages = |host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*"));
-        let origins = LOOPBACK.into_iter().flat_map(pages);
+        let mut hosts = server.http.hosts.clone();
+        let mut origins: Vec<_> = server
+            .http
+            .origins
+            .iter()
+            .map(|origin| with_port(origin))
+            .collect();
+        for host in LOOPBACK {
+            hosts.push(host.to_owned());
+            origins.extend([format!("http://{host}:*"), format!("https://{host}:*")]);
+        }
         let config = StreamableHttpServerConfig::default()
-            .with_allowed_hosts(hosts.chain(server.http.hosts.iter().cloned()))
-            .with_allowed_origins(
-                origins.chain(server.http.origins.iter().map(|each| with_port(each))),
-            )
+            .with_allowed_hosts(hosts)
+            .with_allowed_origins(origins)
             .with_json_response(true)
             .with_legacy_session_mode(!server.http.is_stateless)
             // The body has been read within our own limit by the time rmcp sees it.
@@ -184,17 +190,16 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
 
     async fn identify(&self, parts: &Parts) -> Result<Session<S>, Refusal> {
         let caller = async { (self.identify)(HttpRequest(parts.clone())).await };
-        let unknown = |status| {
-            Err(Refusal::new(
-                status,
-                "The server failed to identify the caller.",
-            ))
+        let caller = AssertUnwindSafe(caller).catch_unwind();
+        let status = match tokio::time::timeout(STALL_TIMEOUT, caller).await {
+            Ok(Ok(caller)) => return Ok(caller?.0),
+            Ok(Err(_panic)) => StatusCode::INTERNAL_SERVER_ERROR,
+            Err(_elapsed) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        match tokio::time::timeout(STALL_TIMEOUT, AssertUnwindSafe(caller).catch_unwind()).await {
-            Ok(Ok(caller)) => Ok(caller?.0),
-            Ok(Err(_panic)) => unknown(StatusCode::INTERNAL_SERVER_ERROR),
-            Err(_elapsed) => unknown(StatusCode::SERVICE_UNAVAILABLE),
-        }
+        Err(Refusal::new(
+            status,
+            "The server failed to identify the caller.",
+        ))
     }
 
     async fn post(
@@ -218,8 +223,8 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
             let body = split.rest.into_owned().into();
             return self.initialize(parts, body, session.clone()).await;
         }
-        // To compare headers with arguments rmcp must see them. Those that it cannot read will
-        // not get past the dispatcher either.
+        // rmcp compares `Mcp-Param-*` headers with the arguments, so it gets them for a tool that
+        // has such headers. Arguments that it cannot read are refused by the dispatcher anyway.
         let dispatcher = self.tools.current();
         let tool = split
             .tool
@@ -263,8 +268,13 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
                 .await?;
             Ok(response)
         });
-        let failed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "The server failed.");
-        opened.await.map_err(failed)?
+        match opened.await {
+            Ok(response) => response,
+            Err(_) => Err(Refusal::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "The server failed.",
+            )),
+        }
     }
 
     fn read_message<'a>(

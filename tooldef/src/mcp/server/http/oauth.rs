@@ -23,9 +23,6 @@ impl ProtectedResource {
     pub(super) fn new(url: &str, issuer: &str, scopes: &[&str]) -> io::Result<Self> {
         let mut location = parse(url)?;
         parse(issuer)?;
-        // RFC 6749 allows any visible ASCII in a scope but the two that would need escaping.
-        let is_allowed = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
-        let is_scope = |scope: &str| !scope.is_empty() && scope.bytes().all(is_allowed);
         if let Some(scope) = scopes.iter().find(|scope| !is_scope(scope)) {
             return Err(invalid(format!("{scope:?} is not one OAuth scope")));
         }
@@ -77,7 +74,10 @@ impl ProtectedResource {
         if !scheme.eq_ignore_ascii_case("bearer") {
             return;
         }
-        let mut parameters = Vec::from_iter((!given.is_empty()).then(|| given.to_owned()));
+        let mut parameters = Vec::new();
+        if !given.is_empty() {
+            parameters.push(given.to_owned());
+        }
         for (name, value) in [
             ("resource_metadata", self.location.as_str()),
             ("scope", &self.scopes),
@@ -92,18 +92,23 @@ impl ProtectedResource {
     }
 }
 
+/// RFC 6749 allows any visible ASCII in a scope but the two that would need escaping.
+fn is_scope(scope: &str) -> bool {
+    !scope.is_empty()
+        && !scope.contains(['"', '\\'])
+        && scope.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
 fn parse(text: &str) -> io::Result<Url> {
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.query().is_none()
-            && url.fragment().is_none()
-    };
-    let url = Url::parse(text).ok().filter(is_plain);
-    url.ok_or_else(|| {
-        invalid(format!(
-            "{text:?} is not an HTTP URL without a query or fragment"
-        ))
-    })
+    if let Ok(url) = Url::parse(text)
+        && matches!(url.scheme(), "http" | "https")
+        && url.query().is_none()
+        && url.fragment().is_none()
+    {
+        return Ok(url);
+    }
+    let reason = format!("{text:?} is not an HTTP URL without a query or fragment");
+    Err(invalid(reason))
 }
 
 fn invalid(reason: String) -> io::Error {
