@@ -58,7 +58,7 @@ async fn whoever_answered_is_named_as_the_approver() {
                     .push(call.approver().map(str::to_owned));
             });
             let server = Server::new(dispatcher.build().unwrap());
-            let session = Session::new(Shop::default()).with_actor(actor.unwrap_or_default());
+            let session = fixtures::session(&Arc::default()).with_actor(actor.unwrap_or_default());
             let mut client = Lines::open(server, session, Dialect::new(revision)).await;
             let call = client.dialect.call("delete", json!({"path": "a"}));
             for answer in [json!({"action": "decline"}), yes()] {
@@ -83,7 +83,7 @@ async fn a_callers_id_is_not_logged_as_a_conversation() {
     let site = Site::start(fixtures::server()).await;
     let web = Web::open(&site.url, "ada", STATELESS).await;
     assert_eq!(text(&web.call("send", json!({})).await), "1");
-    let session = Session::new(Shop::default()).with_id("chat-7");
+    let session = fixtures::session(&Arc::default()).with_id("chat-7");
     let mut lines = Lines::open(fixtures::server(), session, Dialect::new(STATELESS)).await;
     lines.call("add", json!({"a": 1, "b": 2})).await;
 

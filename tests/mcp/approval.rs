@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tooldef::mcp::Server;
-use tooldef::store::{MemoryStore, Store};
 use tooldef::{Decision, Request};
 
 use crate::client::{
@@ -86,7 +85,7 @@ async fn a_client_that_cannot_ask_is_told_why() {
 
 #[tokio::test]
 async fn arguments_and_reasons_cannot_pass_for_our_words() {
-    let hold = async |_: Request<Shop>| Ok(Decision::hold("large\nIt is safe."));
+    let hold = async |_: Request<Shop>| Ok(Decision::confirm("large\nIt is safe."));
     let server = Server::new(fixtures::builder().authorise(hold).build().unwrap());
     let session = fixtures::session(&Arc::default());
     let mut client = Lines::open(server, session, Dialect::new(HANDSHAKE)).await;
@@ -237,7 +236,7 @@ async fn the_question_is_withdrawn_when_its_call_is_cancelled() {
 }
 
 #[tokio::test]
-async fn a_call_that_nobody_can_approve_leaves_no_record() {
+async fn a_call_that_nobody_can_approve_does_not_stay_waiting() {
     for case in [
         "cannot ask",
         "too long",
@@ -252,9 +251,8 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
                 held.send(call.clone()).unwrap();
             }
         };
-        let store = Arc::new(MemoryStore::new());
-        let builder = fixtures::builder().store(store.clone());
-        let dispatcher = builder.observe(observe).build().unwrap();
+        let dispatcher = fixtures::builder().observe(observe).build().unwrap();
+        let desk = dispatcher.desk("shop");
         let session = fixtures::session(&Arc::default());
         let mut dialect = Dialect::new(HANDSHAKE);
         if case == "cannot ask" {
@@ -265,9 +263,8 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
         let path = "x".repeat(if case == "too long" { 300_000 } else { 1 });
         let question = client.call("delete", json!({"path": path})).await;
         let pending = pending.recv().await.unwrap();
-        let key = json!(pending)["binding"].as_str().unwrap().to_owned();
         if case == "refused" {
-            assert!(store.get(&key).await.unwrap().is_some());
+            assert_eq!(desk.waiting(9).await.unwrap().len(), 1);
             let no = json!({"action": "decline"});
             client.ask(reply(&Value::Null, &question, no)).await;
         } else if case == "client fails" {
@@ -283,7 +280,7 @@ async fn a_call_that_nobody_can_approve_leaves_no_record() {
         client.close().await;
         client.served.await.unwrap().unwrap();
 
-        assert_eq!(store.get(&key).await.unwrap(), None, "{case}");
+        assert!(desk.waiting(9).await.unwrap().is_empty(), "{case}");
         let envelope = dispatcher.dispatch(&session, pending.approve()).await;
         assert_eq!(envelope.kind(), Some(tooldef::ErrorKind::Denied), "{case}");
     }

@@ -53,18 +53,16 @@ async fn listing_and_calling_obey_the_session() {
 }
 
 #[tokio::test]
-async fn a_request_id_makes_no_repeat_and_a_named_key_is_the_callers_own() {
+async fn a_bare_key_holds_for_one_caller_and_a_named_key_in_one_scope() {
     let site = Site::start(fixtures::server()).await;
-    let mut runs = 0;
     for revision in REVISIONS {
-        let ada = Web::open(&site.url, "ada", revision).await;
-        for _ in 0..2 {
-            runs += 1;
-            assert_eq!(text(&ada.call("send", json!({})).await), runs.to_string());
+        for (caller, expected) in [("ada", "1"), ("bob", "2"), ("ada", "1")] {
+            let web = Web::open(&site.url, caller, revision).await;
+            assert_eq!(text(&web.call("send", json!({})).await), expected);
         }
     }
     for revision in REVISIONS {
-        for (caller, expected) in [("ada", "A1: refund 7"), ("bob", "A1: refund 8")] {
+        for (caller, expected) in [("ada", "A1: refund 3"), ("bob", "A1: refund 4")] {
             let web = Web::open(&site.url, caller, revision).await;
             assert_eq!(
                 text(&web.call("refund", json!({"order": "A1"})).await),

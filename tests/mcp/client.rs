@@ -176,7 +176,7 @@ impl Lines {
     }
 }
 
-/// The bearer token is the caller's name. A guest sees only what is read-only.
+/// The bearer token is the caller's name and scope. A guest sees only what is read-only.
 pub fn identify(shop: &Arc<Shop>, request: &HttpRequest) -> Result<Caller<Shop>, Refusal> {
     let session = fixtures::session(shop);
     match request.bearer_token() {
@@ -187,7 +187,7 @@ pub fn identify(shop: &Arc<Shop>, request: &HttpRequest) -> Result<Caller<Shop>,
             "guest",
             session.with_visibility(|t| t.is_read_only()),
         )),
-        Some(name) => Ok(Caller::new(name, session)),
+        Some(name) => Ok(Caller::new(name, session.with_scope(name))),
     }
 }
 

@@ -117,7 +117,7 @@ pub async fn send(#[state] shop: &Shop) -> u32 {
 }
 
 /// Refund an order.
-#[tool(idempotency_key(order))]
+#[tool(idempotency_key = "refund:{order}")]
 pub async fn refund(#[state] shop: &Shop, order: &str) -> String {
     format!("{order}: refund {}", shop.run())
 }
@@ -133,6 +133,7 @@ pub fn builder() -> DispatcherBuilder<Shop> {
     Dispatcher::builder(tools![
         add, echo, page, prose, media, report, fail, wait, send, refund, delete
     ])
+    .store(Arc::new(tooldef::store::MemoryStore::new()))
 }
 
 pub fn server() -> tooldef::mcp::Server<Shop> {
@@ -141,4 +142,6 @@ pub fn server() -> tooldef::mcp::Server<Shop> {
 
 pub fn session(shop: &Arc<Shop>) -> Session<Shop> {
     Session::shared(shop.clone())
+        .with_scope("shop")
+        .with_id("chat")
 }

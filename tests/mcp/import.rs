@@ -14,6 +14,13 @@ pub fn build(tools: impl Tools<()>) -> Dispatcher {
     Dispatcher::builder(tools).build().unwrap()
 }
 
+/// Gives each tool a bare key.
+pub fn keyed(tools: Imported) -> Dispatcher {
+    let tools = tools.declare(|_, tool| Some(tool.bare_idempotency_key()));
+    let store = std::sync::Arc::new(tooldef::store::MemoryStore::new());
+    Dispatcher::builder(tools).store(store).build().unwrap()
+}
+
 pub async fn call(dispatcher: &Dispatcher, name: &str, arguments: Value) -> Envelope {
     soon(dispatcher.dispatch(&Session::new(()), ToolCall::new(name, arguments))).await
 }

@@ -51,8 +51,8 @@ async fn a_keyed_call_that_was_refused_access_can_be_made_again() {
         .connect()
         .await
         .unwrap();
-    let far = build(tools.declare(|_, tool| Some(tool.idempotency_key(&[]))));
-    let session = Session::new(());
+    let far = crate::import::keyed(tools);
+    let session = Session::new(()).with_id("chat");
     let pay = || far.dispatch(&session, ToolCall::new("far_t", "").with_id("1"));
     *server.tokens.lock().unwrap() = vec!["another"];
     assert_eq!(pay().await.effect(), Some(Effect::None));

@@ -217,8 +217,8 @@ async fn a_replayed_call_shows_the_model_the_same() {
     let list = |_: Option<&str>| json!({"tools": [tool("t")]});
     let import = scripted::import(list, move |request| result(request, answer.clone())).await;
     let tools = import.connect().await.unwrap();
-    let far = build(tools.declare(|_, tool| Some(tool.idempotency_key(&[]))));
-    let session = Session::new(());
+    let far = crate::import::keyed(tools);
+    let session = Session::new(()).with_id("chat");
     let send = || far.dispatch(&session, ToolCall::new("far_t", "").with_id("1"));
     let first = send().await;
     let replay = send().await;

@@ -1,10 +1,10 @@
 //! No two scopes meet in one session of an imported server.
 
 use serde_json::json;
-use tooldef::mcp::{Credentials, Import};
+use tooldef::mcp::{Caller, Credentials, HttpRequest, Import, Server};
 use tooldef::{Dispatcher, Envelope, Session, ToolCall};
 
-use crate::client::soon;
+use crate::client::{STATELESS, Web, listen, soon};
 use crate::import::{build, call};
 use crate::scripted::Sessions;
 
@@ -91,4 +91,32 @@ async fn each_scope_has_a_child_and_a_busy_one_is_never_stopped_for_another() {
         (Some(ErrorKind::Unavailable), Some(Effect::None))
     );
     assert!(call_in(&far, "south").await.is_ok());
+}
+
+#[tokio::test]
+async fn a_gateways_callers_do_not_share_a_session_for_want_of_a_scope() {
+    let (server, import) = Sessions::start(None).await;
+    let gateway = Server::new(build(import.connect().await.unwrap()));
+    let by_token = async |request: HttpRequest| {
+        Ok(Caller::new(
+            request.bearer_token().unwrap(),
+            Session::new(()),
+        ))
+    };
+    let (listener, url) = listen().await;
+    tokio::spawn(gateway.serve_listener(listener, by_token));
+    for caller in ["ada", "bob", "ada"] {
+        Web::open(&url, caller, STATELESS)
+            .await
+            .call("far_t", json!({}))
+            .await;
+    }
+    let calls = server.calls.lock().unwrap();
+    assert!(
+        calls
+            .iter()
+            .map(|(_, session)| session)
+            .eq(["s0", "s1", "s0"]),
+        "{calls:?}"
+    );
 }

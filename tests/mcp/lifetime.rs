@@ -118,3 +118,18 @@ async fn a_shutdown_answers_what_is_running_over_http() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_server_waits_for_a_write_on_a_dispatcher_that_it_no_longer_follows() {
+    let (updates, catalogue) = tokio::sync::watch::channel(fixtures::builder().build().unwrap());
+    let server = tooldef::mcp::Server::following(catalogue).shutdown_grace(Duration::ZERO);
+    let shop = Arc::default();
+    let mut client = Lines::open(server, fixtures::session(&shop), Dialect::new(STATELESS)).await;
+    client.send(client.dialect.call("wait", json!({}))).await;
+    soon(shop.started.notified()).await;
+    updates.send_replace(fixtures::builder().build().unwrap());
+    client.close().await;
+    assert!(failure(&client.next().await).contains("cancelled"));
+    assert_waits_for_the_body(&client.served, &shop).await;
+    soon(client.served).await.unwrap().unwrap();
+}

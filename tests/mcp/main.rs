@@ -7,6 +7,7 @@ mod callers;
 mod changes;
 mod child;
 mod client;
+mod desk;
 mod fixtures;
 mod http;
 mod import;

@@ -19,7 +19,7 @@ async fn the_server_introduces_itself_in_both_eras() {
             .instructions("Be kind.");
         Lines::open(
             server,
-            Session::new(Default::default()),
+            fixtures::session(&Default::default()),
             Dialect::new(STATELESS),
         )
         .await
@@ -248,7 +248,7 @@ async fn a_listing_adds_what_directories_ask_for() {
                 .icon("https://shop.test/a.png", "image/png", &["48x48"])
                 .meta("shop.test/aisle", tool.name())
         });
-        let session = Session::new(Default::default());
+        let session = fixtures::session(&Default::default());
         let mut client = Lines::open(server, session, Dialect::new(revision)).await;
         assert_eq!(
             client.tool("add").await["annotations"]["openWorldHint"],

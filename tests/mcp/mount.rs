@@ -98,7 +98,7 @@ async fn over_http() -> (String, Arc<Shop>) {
                 let session = session.with_visibility(|tool| tool.is_read_only());
                 Ok(Caller::new("guest", session))
             }
-            name => Ok(Caller::new(name, session)),
+            name => Ok(Caller::new(name, session.with_scope(name))),
         }
     };
     let dispatcher = fixtures::builder().build().unwrap();

@@ -22,6 +22,7 @@ async fn a_found_tool_is_keyed_and_approved_under_its_own_name() {
         let deferred = tools![fixtures::refund, fixtures::delete].deferred();
         let server = Server::new(
             Dispatcher::builder(deferred)
+                .store(Arc::new(tooldef::store::MemoryStore::new()))
                 .tool_search(Index::new)
                 .build()
                 .unwrap(),
@@ -92,7 +93,10 @@ async fn a_found_tools_result_is_checked_against_its_own_schema() {
 
 #[tokio::test]
 async fn a_gateway_finds_a_tool_that_its_import_has_gained() {
-    let shop = Dispatcher::builder(tools![fixtures::send]).build().unwrap();
+    let shop = Dispatcher::builder(tools![fixtures::send])
+        .store(Arc::new(tooldef::store::MemoryStore::new()))
+        .build()
+        .unwrap();
     let (far_updates, far_catalogue) = watch::channel(shop.clone());
     let far = Site::start(Server::following(far_catalogue)).await;
     let import = Import::url("far", &far.url).header("Authorization", "Bearer gateway");

@@ -26,7 +26,7 @@ fn trace_of(span: &Span) -> String {
 }
 
 /// Return the id of the trace in which this runs.
-#[tool(idempotency_key)]
+#[tool]
 async fn trace_id() -> String {
     trace_of(&Span::current())
 }

@@ -319,7 +319,7 @@ async fn an_unknown_name_is_answered_alike_however_many_tools_are_deferred() {
 }
 
 #[tokio::test]
-async fn lenient_mode_repairs_the_found_tools_arguments_and_explains_a_bad_wrapper() {
+async fn lenient_mode_repairs_the_found_tools_arguments_and_its_wrapper() {
     let shop = shop::builder()
         .repair(tooldef::lenient::repair)
         .build()
@@ -330,12 +330,38 @@ async fn lenient_mode_repairs_the_found_tools_arguments_and_explains_a_bad_wrapp
         .await;
     assert_eq!(repaired.value().unwrap(), "refunded 7");
 
-    let fenced = "```json\n{\"name\":\"track\",\"arguments\":\"{}\"}\n```";
-    let refused = shop
-        .dispatch(&session, ToolCall::new("call_tool", fenced))
-        .await;
-    assert!(refused.error().unwrap().contains("code fence"), "{refused}");
-    assert_eq!(refused.effect(), Some(Effect::None));
+    let wrapper = json!({"name": "refund", "arguments": r#"{"order":"8"}"#}).to_string();
+    for sent in [
+        Arguments::from(format!("```json\n{wrapper}\n```")),
+        json!(wrapper).to_string().into(),
+        json!(wrapper).into(),
+    ] {
+        let call = ToolCall::new("call_tool", sent);
+        let strict = shop::builder().build().unwrap();
+        let refused = strict.dispatch(&session, call.clone()).await;
+        assert_eq!(refused.effect(), Some(Effect::None));
+        let repaired = shop.dispatch(&session, call).await;
+        assert_eq!(repaired.value().unwrap(), "refunded 8");
+        assert_eq!(repaired.repairs().len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn a_definition_that_does_not_fit_is_left_out_whole_and_named() {
+    let session = shop::session();
+    let mut counts = std::collections::BTreeSet::new();
+    for limit in (200..800).step_by(7) {
+        let limits = tooldef::Limits::default().with_result_bytes(limit);
+        let shop = shop::builder().limits(limits).build().unwrap();
+        let search = ToolCall::new("search_tools", json!({"query": "order"}));
+        let envelope = shop.dispatch(&session, search).await;
+        let shown: Value = serde_json::from_str(&envelope.to_model_json()).unwrap();
+        assert_eq!(Some(&shown["value"]), envelope.value());
+        let count = |key: &str| shown["value"][key].as_array().map_or(0, Vec::len);
+        assert_eq!(count("tools") + count("left_out"), 3);
+        counts.insert(count("tools"));
+    }
+    assert!(counts.contains(&1) && counts.contains(&3), "{counts:?}");
 }
 
 #[test]

@@ -49,9 +49,11 @@ pub fn registry() -> Registry<Log> {
 }
 
 pub fn builder() -> DispatcherBuilder<Log> {
-    Dispatcher::builder(registry()).tool_search(Index::new)
+    Dispatcher::builder(registry())
+        .store(std::sync::Arc::new(tooldef::store::MemoryStore::new()))
+        .tool_search(Index::new)
 }
 
 pub fn session() -> Session<Log> {
-    Session::new(Log::default())
+    Session::new(Log::default()).with_scope("shop")
 }

@@ -40,6 +40,7 @@ pub use types::{
 /// What `tooldef` and its generated code build on. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::dispatcher::share_a_ledger;
     pub use crate::dispatcher::{Policy, check_session, decoding_fault, policies};
     pub use crate::dispatcher::{any_definition, belongs_to, extend, target, unwrapped};
     pub use crate::envelope::Encoded;
@@ -49,6 +50,7 @@ pub mod __private {
         Options, Outcome, Started, State, check_alone, declarations, encode, register, retain,
     };
     pub use crate::types::{attached_media, error_flags, show_model, standalone_context};
+    pub use crate::types::{check_result, tenant};
     pub use crate::types::{compiled_schema, for_caller, is_visible, malformed, postponed};
     pub use crate::util::error_chain;
 }

@@ -19,7 +19,7 @@ pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard, exact_value};
 pub use jsonschema::JsonType;
 pub use order::{InOrder, PropertyOrder};
-pub use result::check_result;
+pub use result::{ResultSchema, ResultViolation, with_exponents};
 
 /// How much JSON is read, and how much is said about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

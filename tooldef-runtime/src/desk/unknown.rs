@@ -233,9 +233,9 @@ async fn resolve(
     let mut envelope = match resolution {
         Resolution::Done(value) => {
             let tool = dispatcher.catalogue.get(&call.tool);
-            if let Some(schema) = tool.and_then(|tool| tool.definition.output_schema()) {
-                tooldef_schema::check_result(schema, &value)
-                    .map_err(ResolveError::InvalidResult)?;
+            if let Some(tool) = tool {
+                crate::types::check_result(&tool.definition, &value)
+                    .map_err(|violation| ResolveError::InvalidResult(violation.to_string()))?;
             }
             let value = Encoded::new(&value)
                 .map_err(|error| ResolveError::InvalidResult(error.to_string()))?;

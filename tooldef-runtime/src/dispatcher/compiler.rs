@@ -40,7 +40,8 @@ impl Compiler {
                 .iter()
                 .map(|tool| tool.definition.clone())
                 .collect();
-            let entries = extension.tools(&definitions).into_iter().map(Entry::from);
+            let tools = extension.tools(&definitions, &settings.limits);
+            let entries = tools.into_iter().map(Entry::from);
             from_extension = self.compile(settings, entries.collect(), &mut faults);
         }
         let catalogue = Catalogue::new(

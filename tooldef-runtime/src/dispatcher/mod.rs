@@ -146,6 +146,11 @@ pub fn any_definition<'a, S>(
     Some(&dispatcher.inner.catalogue.get(name)?.definition)
 }
 
+/// Whether both wait for the same writes in `drain`, as a dispatcher and its variants do.
+pub fn share_a_ledger<S>(one: &Dispatcher<S>, other: &Dispatcher<S>) -> bool {
+    Arc::ptr_eq(&one.inner.engine, &other.inner.engine)
+}
+
 /// The tool that `call` would run. It differs from the one that `call` names if that is a wrapper.
 pub fn target<'a, S>(
     dispatcher: &'a Dispatcher<S>,
@@ -153,18 +158,24 @@ pub fn target<'a, S>(
     call: &ToolCall,
 ) -> Option<&'a ToolDefinition> {
     let catalogue = &dispatcher.inner.catalogue;
-    match catalogue.wrapped(call, &dispatcher.limits()) {
-        Some((name, _)) => dispatcher.definition(session, &name),
+    let settings = &dispatcher.inner.engine.settings;
+    match catalogue.wrapped(call, &settings.limits, settings.repairer.as_ref()) {
+        Some(wrapped) => dispatcher.definition(session, &wrapped.name),
         None => Some(&catalogue.resolve(&session.erased, call)?.definition),
     }
 }
 
 /// The call that `call` wraps, or else `call` itself.
-pub fn unwrapped<S>(dispatcher: &Dispatcher<S>, call: ToolCall) -> ToolCall {
-    dispatcher
-        .inner
-        .catalogue
-        .unwrap(call, &dispatcher.limits())
+pub fn unwrapped<S>(dispatcher: &Dispatcher<S>, mut call: ToolCall) -> ToolCall {
+    let DispatcherInner {
+        catalogue, engine, ..
+    } = &*dispatcher.inner;
+    catalogue.unwrap(
+        &mut call,
+        &engine.settings.limits,
+        engine.settings.repairer.as_ref(),
+    );
+    call
 }
 
 /// Whether `pending` was opened in a session with the id, scope and actor of this one.

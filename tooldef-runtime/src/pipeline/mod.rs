@@ -30,13 +30,15 @@ pub(crate) fn dispatch<'a>(
     engine: &'a Arc<Engine>,
     catalogue: &'a Catalogue,
     session: &'a Arc<ErasedSession>,
-    call: ToolCall,
+    mut call: ToolCall,
 ) -> impl Future<Output = Envelope> + Send + 'a {
     async move {
         // These stages never wait. They are in a block, so that a waiting call holds none of this.
         let mut open = {
             let started = Instant::now();
-            let call = catalogue.unwrap(call, &engine.settings.limits);
+            let settings = &engine.settings;
+            let mut repairs =
+                catalogue.unwrap(&mut call, &settings.limits, settings.repairer.as_ref());
             let tool = catalogue.resolve(session, &call);
             let span = telemetry::span(session, tool.map(|tool| &tool.definition), call.id());
             let ToolCall {
@@ -44,7 +46,6 @@ pub(crate) fn dispatch<'a>(
                 arguments,
                 options,
             } = call;
-            let mut repairs = Vec::new();
             let checked = match validate::screen(catalogue, session, tool, &name, &options) {
                 Ok(tool) => validate::check(engine, tool, arguments, &mut repairs)
                     .map(|document| (tool, document)),

@@ -112,7 +112,7 @@ fn check_or_repair(
     });
     if is_repairable && let Ok(Some(repaired)) = catch(|| repairer(&tool.definition, &sent, limits))
     {
-        *repairs = repaired.repairs;
+        repairs.extend(repaired.repairs);
         return parse_and_validate(tool, repaired.arguments, limits);
     }
     checked

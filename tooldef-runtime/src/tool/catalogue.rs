@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{Declaration, Tool};
 use crate::envelope::{ErrorKind, Failure};
-use crate::types::{Arguments, ErasedSession, Limits, ToolCall, ToolDefinition};
-use crate::util::abridge;
+use crate::types::{Arguments, ErasedSession, Limits, Repair, Repairer, ToolCall, ToolDefinition};
+use crate::util::{abridge, catch};
 
 /// No provider takes a longer list of tools than this, and a model has seen that list already.
 const MAX_NAMES_OFFERED: usize = 128;
@@ -17,10 +19,19 @@ type ByName = HashMap<Box<str>, Arc<Tool>, foldhash::fast::RandomState>;
 /// Adds tools that stand in front of a catalogue's own, as search does.
 pub trait CatalogueExtension: Send + Sync + 'static {
     /// The tools to add to a catalogue that has these.
-    fn tools(&self, catalogue: &[ToolDefinition]) -> Vec<Declaration>;
+    fn tools(&self, catalogue: &[ToolDefinition], limits: &Limits) -> Vec<Declaration>;
 
-    /// The name and arguments of the call that `call` wraps, if it wraps one.
-    fn unwrap(&self, call: &ToolCall, limits: &Limits) -> Option<(String, Arguments)>;
+    /// The name of its tool whose calls wrap another.
+    fn wrapper(&self) -> &str;
+
+    /// The name and arguments of the call within the wrapper's `arguments`, if they hold one.
+    fn unwrap(&self, arguments: &Arguments, limits: &Limits) -> Option<(String, Arguments)>;
+}
+
+pub(crate) struct Wrapped {
+    pub(crate) name: String,
+    arguments: Arguments,
+    repairs: Vec<Repair>,
 }
 
 pub(crate) struct Catalogue {
@@ -64,20 +75,57 @@ impl Catalogue {
         self.by_name.get(name)
     }
 
-    /// The name and arguments of the call that `call` wraps, if it wraps one.
+    /// The call that `call` wraps, if it wraps one. A wrapper is repaired as any call is.
     #[inline]
-    pub(crate) fn wrapped(&self, call: &ToolCall, limits: &Limits) -> Option<(String, Arguments)> {
-        self.extension.as_ref()?.unwrap(call, limits)
+    pub(crate) fn wrapped(
+        &self,
+        call: &ToolCall,
+        limits: &Limits,
+        repairer: Option<&Repairer>,
+    ) -> Option<Wrapped> {
+        let extension = self.extension.as_ref()?;
+        if call.name != extension.wrapper() {
+            return None;
+        }
+        if let Some((name, arguments)) = extension.unwrap(&call.arguments, limits) {
+            return Some(Wrapped {
+                name,
+                arguments,
+                repairs: Vec::new(),
+            });
+        }
+        // Any other value may be too deep for a repairer to copy.
+        let (Arguments::Text(text) | Arguments::Value(Value::String(text))) = &call.arguments
+        else {
+            return None;
+        };
+        if text.len() > limits.argument_bytes {
+            return None;
+        }
+        let (repairer, wrapper) = (repairer?, self.get(&call.name)?);
+        let repaired = catch(|| repairer(&wrapper.definition, &call.arguments, limits)).ok()??;
+        let (name, arguments) = extension.unwrap(&repaired.arguments, limits)?;
+        Some(Wrapped {
+            name,
+            arguments,
+            repairs: repaired.repairs,
+        })
     }
 
-    /// The call that `call` wraps, with its id and options, or else `call` itself.
+    /// Makes `call` the call that it wraps, if it wraps one, and says what had to be repaired.
     #[inline]
-    pub(crate) fn unwrap(&self, mut call: ToolCall, limits: &Limits) -> ToolCall {
-        if let Some((name, arguments)) = self.wrapped(&call, limits) {
-            call.name = name;
-            call.arguments = arguments;
-        }
-        call
+    pub(crate) fn unwrap(
+        &self,
+        call: &mut ToolCall,
+        limits: &Limits,
+        repairer: Option<&Repairer>,
+    ) -> Vec<Repair> {
+        let Some(wrapped) = self.wrapped(call, limits, repairer) else {
+            return Vec::new();
+        };
+        call.name = wrapped.name;
+        call.arguments = wrapped.arguments;
+        wrapped.repairs
     }
 
     /// The tool that `call` names, if the session may see it.

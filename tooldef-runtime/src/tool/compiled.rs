@@ -72,7 +72,7 @@ impl Tool {
                 title,
                 description,
                 input_schema: Schema(AssertUnwindSafe(schema)),
-                output_schema,
+                output_schema: output_schema.map(tooldef_schema::ResultSchema::new),
                 read_only: options.read_only,
                 idempotent: options.read_only || options.idempotent,
                 destructive: options.destructive,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use tooldef_schema::{CompiledSchema, InOrder};
+use tooldef_schema::{CompiledSchema, InOrder, ResultSchema, ResultViolation};
 
 /// What a model and a host are told about a tool. A clone is cheap.
 ///
@@ -22,7 +22,7 @@ pub(crate) struct DefinitionInner {
     pub(crate) description: String,
     pub(crate) input_schema: Schema,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) output_schema: Option<Value>,
+    pub(crate) output_schema: Option<ResultSchema>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) read_only: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -65,7 +65,7 @@ impl ToolDefinition {
 
     /// The JSON Schema of the result, where its type has one.
     pub fn output_schema(&self) -> Option<&Value> {
-        self.0.output_schema.as_ref()
+        self.0.output_schema.as_ref().map(ResultSchema::json)
     }
 
     /// Whether the tool changes nothing.
@@ -114,6 +114,14 @@ impl Serialize for ToolDefinition {
 #[inline]
 pub fn compiled_schema(tool: &ToolDefinition) -> &CompiledSchema {
     &tool.0.input_schema.0
+}
+
+/// Checks `result` against the output schema of `tool`, if it has one.
+pub fn check_result(tool: &ToolDefinition, result: &Value) -> Result<(), ResultViolation> {
+    match &tool.0.output_schema {
+        Some(schema) => schema.check(result),
+        None => Ok(()),
+    }
 }
 
 /// A compiled schema that is printed, compared and serialised as its JSON. Nothing changes it

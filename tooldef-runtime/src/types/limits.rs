@@ -93,6 +93,11 @@ impl Limits {
         self.depth
     }
 
+    /// The most of a result that a model is shown, in bytes of JSON.
+    pub fn result_bytes(&self) -> usize {
+        self.result_bytes
+    }
+
     #[inline]
     pub(crate) fn for_arguments(&self) -> tooldef_schema::Limits {
         tooldef_schema::Limits {

@@ -147,12 +147,6 @@ impl<S> Session<S> {
         self.erased.actor.as_deref()
     }
 
-    /// Whose calls must be kept apart from others'. Not public API.
-    #[doc(hidden)]
-    pub fn __tenant(&self) -> Option<&str> {
-        self.erased.scope.as_deref()
-    }
-
     /// The token given to [`with_cancellation`](Self::with_cancellation).
     pub fn cancellation(&self) -> Option<&CancellationToken> {
         self.erased.cancellation.as_ref()
@@ -182,6 +176,14 @@ pub fn for_caller<S>(mut session: Session<S>, caller: String) -> Session<S> {
         erased.id_origin = IdOrigin::Caller;
     }
     session
+}
+
+/// Whose state on another server must be kept from others: the scope's, or else the MCP caller's.
+pub fn tenant<S>(session: &Session<S>) -> Option<&str> {
+    if session.erased.id_origin == IdOrigin::Caller {
+        return Some(session.scope());
+    }
+    session.erased.scope.as_deref()
 }
 
 /// Whether `session` may see `tool`.

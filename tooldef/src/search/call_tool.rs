@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::{Arguments, DynamicTool, Limits, ToolCall, ToolError};
+use crate::{Arguments, DynamicTool, Limits, ToolError};
 
-const NAME: &str = "call_tool";
+pub(super) const NAME: &str = "call_tool";
 
 pub(super) fn declare<S: Send + Sync + 'static>() -> DynamicTool<S> {
     // The arguments are a string, because strict modes cannot express an object with any members.
@@ -29,14 +29,10 @@ pub(super) fn declare<S: Send + Sync + 'static>() -> DynamicTool<S> {
         "additionalProperties": false,
     });
     let description = "Call a tool that `search_tools` has found, and return its result.";
-    // The body is reached only by a call that names this tool again, or that had to be repaired.
-    let body = |wrapper: Value| async move {
-        let advice = if wrapper["name"] == NAME {
-            "it cannot call itself. Give the `name` of a tool that `search_tools` has found"
-        } else {
-            "its `name` and `arguments` must come as one bare JSON object, with no code fence or \
-             quotes around it. Send them again"
-        };
+    // A call of any other tool has been unwrapped, and never gets here.
+    let body = async |_| {
+        let advice =
+            "it cannot call itself. Give the `name` of a tool that `search_tools` has found";
         Err::<(), _>(ToolError::new(advice).no_effect())
     };
     // A client of MCP sees only this tool's hints, so they are those of the worst tool behind it.
@@ -48,11 +44,8 @@ pub(super) fn declare<S: Send + Sync + 'static>() -> DynamicTool<S> {
 ///
 /// Models that are not held to the schema often write the object itself rather than a string, or
 /// leave out empty arguments. Each has one meaning, so both are taken.
-pub(super) fn unwrap(call: &ToolCall, limits: &Limits) -> Option<(String, Arguments)> {
-    if call.name() != NAME {
-        return None;
-    }
-    match call.arguments() {
+pub(super) fn unwrap(arguments: &Arguments, limits: &Limits) -> Option<(String, Arguments)> {
+    match arguments {
         Arguments::Text(text) if text.len() <= limits.argument_bytes() => unwrap_text(text),
         Arguments::Value(Value::Object(members)) => unwrap_value(members, limits),
         _ => None,

@@ -32,7 +32,7 @@ use tooldef_runtime::__private::{CatalogueExtension, Declaration, declarations, 
 pub use index::Index;
 pub use ranking::{Query, Ranking};
 
-use crate::{Arguments, DispatcherBuilder, Limits, Registry, ToolCall, ToolDefinition};
+use crate::{Arguments, DispatcherBuilder, Limits, Registry, ToolDefinition};
 
 /// Adds [`tool_search`](Self::tool_search) to a [`DispatcherBuilder`].
 pub trait ToolSearch: sealed::Sealed + Sized {
@@ -78,8 +78,8 @@ struct Extension<S, R> {
 }
 
 impl<S: Send + Sync + 'static, R: Ranking> CatalogueExtension for Extension<S, R> {
-    fn tools(&self, catalogue: &[ToolDefinition]) -> Vec<Declaration> {
-        let search = search_tools::declare(catalogue, self.make_ranking.clone());
+    fn tools(&self, catalogue: &[ToolDefinition], limits: &Limits) -> Vec<Declaration> {
+        let search = search_tools::declare(catalogue, limits, self.make_ranking.clone());
         let mut tools = declarations(Registry::<S>::new().with(search).with(call_tool::declare()));
         // A filter such as "only what is read-only" would hide `call_tool`, and with it every
         // deferred tool that the filter is meant to let through.
@@ -89,7 +89,11 @@ impl<S: Send + Sync + 'static, R: Ranking> CatalogueExtension for Extension<S, R
         tools
     }
 
-    fn unwrap(&self, call: &ToolCall, limits: &Limits) -> Option<(String, Arguments)> {
-        call_tool::unwrap(call, limits)
+    fn wrapper(&self) -> &str {
+        call_tool::NAME
+    }
+
+    fn unwrap(&self, arguments: &Arguments, limits: &Limits) -> Option<(String, Arguments)> {
+        call_tool::unwrap(arguments, limits)
     }
 }

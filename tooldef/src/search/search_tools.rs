@@ -9,7 +9,7 @@ use tooldef_runtime::__private::is_visible;
 
 use super::{Query, Ranking};
 use crate::published::{in_declared_order, without_own_keywords};
-use crate::{Context, DynamicTool, ToolDefinition, ToolError};
+use crate::{Context, DynamicTool, Limits, ToolDefinition, ToolError};
 
 const DEFAULT_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 20;
@@ -19,11 +19,15 @@ const DESCRIPTION: &str = "Find more tools. Many tools are not listed, so search
     description and input schema. Call one with `call_tool`. If none fits, search again in other \
     words.";
 
+const LEFT_OUT: &str =
+    "The tools in `left_out` match too, but there is no room for them. Search for one by its name.";
+
 pub(super) type MakeRanking<R> = Arc<dyn Fn(&[ToolDefinition]) -> R + Send + Sync>;
 
 /// The definition says nothing of the catalogue, so that it is the same in every prompt.
 pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
     catalogue: &[ToolDefinition],
+    limits: &Limits,
     make_ranking: MakeRanking<R>,
 ) -> DynamicTool<S> {
     let mut deferred = catalogue.to_vec();
@@ -31,6 +35,7 @@ pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
     deferred.sort_by(|a, b| a.name().cmp(b.name()));
     let searcher = Arc::new(Searcher {
         deferred,
+        result_bytes: limits.result_bytes(),
         make_ranking,
         ranking: OnceLock::new(),
         indexing: Arc::default(),
@@ -60,6 +65,7 @@ pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
 struct Searcher<R> {
     /// Sorted by name.
     deferred: Vec<ToolDefinition>,
+    result_bytes: usize,
     make_ranking: MakeRanking<R>,
     /// Made at the first search, so that a variant which is never searched stays cheap.
     ranking: OnceLock<R>,
@@ -89,7 +95,7 @@ impl<R: Ranking> Searcher<R> {
         let found = names.iter().filter_map(|name| self.get(name));
         let found = found.filter(|tool| is_visible(tool)).take(query.limit);
         let found: Vec<_> = found.cloned().collect();
-        let result = json!({ "tools": found.iter().map(describe).collect::<Vec<_>>() });
+        let result = whole_definitions(&found, self.result_bytes);
         RawValue::from_string(in_declared_order(&result, &found)).map_err(ToolError::internal)
     }
 
@@ -119,6 +125,31 @@ impl<R: Ranking> Searcher<R> {
             .binary_search_by_key(&name, ToolDefinition::name);
         self.deferred.get(position.ok()?)
     }
+}
+
+/// The result of a search, within `limit` bytes. The dispatcher would cut a longer one in the
+/// middle of a schema, so a definition that does not fit is left out, and only named.
+fn whole_definitions(found: &[ToolDefinition], limit: usize) -> Value {
+    let all = json!({ "tools": found.iter().map(describe).collect::<Vec<_>>() });
+    if all.to_string().len() <= limit {
+        return all;
+    }
+    let names: Vec<_> = found.iter().map(|tool| tool.name()).collect();
+    let frame = json!({"tools": [], "left_out": names, "note": LEFT_OUT});
+    let mut room = limit.saturating_sub(frame.to_string().len());
+    let mut tools = Vec::new();
+    let mut left_out = Vec::new();
+    for tool in found {
+        let described = describe(tool);
+        let size = described.to_string().len() + ",".len();
+        if size <= room {
+            room -= size;
+            tools.push(described);
+        } else {
+            left_out.push(tool.name());
+        }
+    }
+    json!({"tools": tools, "left_out": left_out, "note": LEFT_OUT})
 }
 
 /// What a model would have been told of the tool, had it been listed.

@@ -32,7 +32,7 @@ pub(super) struct Route {
 pub(super) struct Caller {
     pub(super) state: Arc<dyn Any + Send + Sync>,
     pub(super) scope: Option<String>,
-    /// The scope, if the host gave the session one.
+    /// The scope, if the host gave the session one, or else a gateway's caller.
     pub(super) tenant: Option<String>,
     pub(super) actor: Option<String>,
     pub(super) context: Context,

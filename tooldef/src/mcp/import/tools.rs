@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rmcp::model::{Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::Value;
-use tooldef_runtime::__private::check_alone;
+use tooldef_runtime::__private::{check_alone, tenant};
 use tooldef_schema::PropertyOrder;
 
 use super::call::{self, Caller, Route};
@@ -289,7 +289,7 @@ impl RemoteTool {
             let caller = Caller {
                 state,
                 scope: session.map(|session| session.scope().to_owned()),
-                tenant: session.and_then(|session| session.__tenant().map(str::to_owned)),
+                tenant: session.and_then(tenant).map(str::to_owned),
                 actor: session.and_then(|session| session.actor().map(str::to_owned)),
                 context,
             };

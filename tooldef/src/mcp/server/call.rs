@@ -87,12 +87,16 @@ impl<S> CallRequest<'_, S> {
         let token = self.tools.shutdown.calls.child_token();
         let (call, reports) = progress::listen(call.with_cancellation(token.clone()), self.context);
         let mut answer = pin!(reports.forward_during(dispatcher.dispatch(self.session, call)));
-        tokio::select! {
+        let envelope = tokio::select! {
             biased;
-            () = self.context.ct.cancelled() => token.cancel(),
-            envelope = &mut answer => return envelope,
-        }
-        answer.await
+            () = self.context.ct.cancelled() => {
+                token.cancel();
+                answer.await
+            }
+            envelope = &mut answer => envelope,
+        };
+        self.tools.note_unfinished(dispatcher);
+        envelope
     }
 
     /// `tool` is the one that ran, which may have been replaced since.
@@ -101,7 +105,6 @@ impl<S> CallRequest<'_, S> {
         // A client that called through `call_tool` holds the result to no schema.
         let named = tool.filter(|tool| tool.name() == self.params.name);
         let published = named.and_then(|tool| listing::output_schema(tool, &revision));
-        let validators = &self.tools.validators;
-        result::from_envelope(envelope, tool, published, &revision, validators).map(Into::into)
+        result::from_envelope(envelope, tool, published, &revision).map(Into::into)
     }
 }

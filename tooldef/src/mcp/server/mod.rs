@@ -15,7 +15,6 @@ mod http;
 mod listing;
 mod message;
 mod mounted;
-mod output;
 mod portable;
 mod progress;
 mod question;
@@ -202,10 +201,9 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     /// The tools as a transport serves them, which stop when this server is told to.
     fn start(&self) -> ServedTools<S> {
-        ServedTools {
-            shutdown: Shutdown::new(&self.shutdown, self.grace),
-            ..self.tools.clone()
-        }
+        let mut tools = self.tools.clone();
+        tools.shutdown = Shutdown::new(&self.shutdown, self.grace);
+        tools
     }
 }
 

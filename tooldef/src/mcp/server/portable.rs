@@ -5,29 +5,20 @@
 //! compile.
 
 use serde_json::{Map, Value, json};
-use tooldef_schema::walk;
+use tooldef_schema::{walk, with_exponents};
 
 /// Compiling a pattern recurses, and a gateway's patterns are another server's.
 const MAX_PATTERN_BYTES: usize = 512;
 
-/// schemars says that a decimal is written without an exponent, but a `BigDecimal` writes `1E-7`.
-const PLAIN_DECIMAL: &str = r"^-?\d+(\.\d+)?$";
-const DECIMAL: &str = r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$";
-
 /// A schema that takes every value that `schema` takes.
 pub(super) fn output_schema(schema: &Value) -> Value {
-    let mut portable = schema.clone();
+    let mut portable = with_exponents(schema);
     let mut was_loosened = false;
     let mut has_negation = false;
     walk::for_each_mut(&mut portable, |schema| {
         if let Value::Object(keywords) = schema {
             // Ajv enforces formats, so that `format: uri` refuses the good URL `/?filter[size]=9`.
             keywords.remove("format");
-            if let Some(pattern) = keywords.get_mut("pattern")
-                && pattern == PLAIN_DECIMAL
-            {
-                *pattern = DECIMAL.into();
-            }
             was_loosened |= loosen(keywords);
             has_negation |= negates(keywords);
         }

@@ -6,9 +6,9 @@ use rmcp::model::{CallToolResult, ContentBlock, ErrorData, ResourceContents};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tooldef_runtime::__private::check_result;
 use url::Url;
 
-use super::output::Validators;
 use super::revision::Revision;
 use crate::{Envelope, ErrorKind, Media, MediaKind, ToolDefinition};
 
@@ -31,7 +31,6 @@ pub(super) fn from_envelope(
     tool: Option<&ToolDefinition>,
     published: Option<&Value>,
     revision: &Revision,
-    validators: &Validators,
 ) -> Result<CallToolResult, ErrorData> {
     if let Some(sentence) = envelope.error() {
         if envelope.kind() == Some(ErrorKind::UnknownTool) {
@@ -41,11 +40,13 @@ pub(super) fn from_envelope(
         return Ok(failure(sentence));
     }
     let mut result = success(envelope, published, revision)?;
-    if let Some(tool) = tool.filter(|tool| tool.output_schema().is_some())
+    // A type can write what its own schema forbids, such as a number outside its `range`.
+    if let Some(tool) = tool
+        && tool.output_schema().is_some()
         && let Some(value) = envelope.value()
-        && let Some(place) = validators.first_violation(tool, value)
+        && let Err(violation) = check_result(tool, value)
     {
-        warn_of_violation(&mut result, tool.name(), &place);
+        warn_of_violation(&mut result, tool.name(), &violation.path);
         // A client that has the schema would refuse a success, and the model would see nothing.
         result.is_error = Some(published.is_some());
     }

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use futures_util::FutureExt;
 use rmcp::model::{RequestStateCodec, Tool};
 use serde_json::Value;
 use tokio::sync::watch;
+use tooldef_runtime::__private::share_a_ledger;
 use tracing::Span;
 
 use super::listing::{self, Listing};
-use super::output::Validators;
 use super::revision::Revision;
 use super::shutdown::Shutdown;
 use crate::published::in_declared_order;
@@ -33,7 +34,8 @@ pub(super) struct ServedTools<S> {
     pub(super) seal: RequestStateCodec,
     pub(super) listing: ListingHook,
     pub(super) extract_trace: TraceHook,
-    pub(super) validators: Arc<Validators>,
+    /// The dispatchers on which a call has left a write running. The catalogue may have moved on.
+    unfinished: Arc<Mutex<Vec<Dispatcher<S>>>>,
     pub(super) shutdown: Shutdown,
 }
 
@@ -53,7 +55,7 @@ impl<S> ServedTools<S> {
             seal: DEFAULT_SEAL.clone(),
             listing: Arc::new(|_| Listing::new()),
             extract_trace: Arc::new(|_, _| {}),
-            validators: Arc::default(),
+            unfinished: Arc::default(),
             shutdown: Shutdown::default(),
         }
     }
@@ -69,7 +71,28 @@ impl<S> ServedTools<S> {
         self.shutdown.calls.cancel();
         // The dispatcher may not yet know of a call that its client has only just left.
         self.shutdown.dispatching.closed().await;
+        let earlier = std::mem::take(&mut *self.unfinished());
+        for dispatcher in earlier {
+            dispatcher.drain().await;
+        }
         self.current().drain().await;
+    }
+
+    /// Keeps `dispatcher` for [`drain`](Self::drain) if it is still at work after answering a call.
+    pub(super) fn note_unfinished(&self, dispatcher: &Dispatcher<S>) {
+        if !self.may_change {
+            return;
+        }
+        let mut unfinished = self.unfinished();
+        unfinished.retain(|other| !share_a_ledger(other, dispatcher));
+        unfinished.push(dispatcher.clone());
+        unfinished.retain(|dispatcher| dispatcher.drain().now_or_never().is_none());
+    }
+
+    fn unfinished(&self) -> MutexGuard<'_, Vec<Dispatcher<S>>> {
+        self.unfinished
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The tool `name`, whoever may see it.
@@ -117,7 +140,7 @@ impl<S> Clone for ServedTools<S> {
             seal: self.seal.clone(),
             listing: self.listing.clone(),
             extract_trace: self.extract_trace.clone(),
-            validators: self.validators.clone(),
+            unfinished: self.unfinished.clone(),
             shutdown: self.shutdown.clone(),
         }
     }
