@@ -271,7 +271,7 @@ async fn a_ranking_of_ones_own_cannot_show_a_hidden_tool() {
             }
         }
     }
-    let shop = Dispatcher::builder(shop::registry())
+    let shop = shop::builder()
         .tool_search(|_| Echo)
         .build()
         .unwrap();
