@@ -32,6 +32,7 @@
 //! | `mcp` | all of MCP: that server over HTTP too, and the import of other servers' tools |
 //! | `rmcp3` | a way to add tools to your own rmcp 3 server |
 //! | `sqlite`, `postgres` | durable stores for keys and approvals. `sqlite-unbundled` links the system's SQLite |
+//! | `sqlx09` | a store on your own sqlx 0.9 pool, for `#[transaction]` tools. It needs Rust 1.94 |
 //! | `search` | finding tools among many, so that the model need not be sent them all |
 //! | `metrics` | counts and durations by tool and kind |
 //! | `aws-lc`, `ring` | TLS for `http`, `mcp` and `postgres`. An `https` URL needs one: take the one that your rustls already uses |
@@ -39,7 +40,7 @@
 //! With `default-features = false` you get the macro, the schemas and the dispatcher. If your
 //! application installs a default provider for rustls, tooldef uses it. It never installs one itself.
 //!
-//! Types of serde, serde_json, schemars 1 and tokio-util 0.7 appear in the API, and with `mcp`
+//! Types of serde, serde_json, schemars 1 and tokio-util 0.7 appear in the API, and with MCP
 //! those of tokio, http 1, http-body 1, bytes 1 and tower-service 0.3.
 
 #[doc(hidden)]
