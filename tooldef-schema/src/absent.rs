@@ -21,7 +21,7 @@ pub(crate) fn cleared<'de, T: Deserialize<'de>>() -> Option<T> {
         gave_none: &gave_none,
     });
     // A type that ignores errors may decode without ever asking for the inner option.
-    value.ok().filter(|_| gave_none.get())
+    if gave_none.get() { value.ok() } else { None }
 }
 
 /// A `None`, which may be inside one `Some`.

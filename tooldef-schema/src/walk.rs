@@ -200,7 +200,7 @@ pub(crate) fn targets<'a>(root: &'a Value, schema: &Value) -> Vec<(String, &'a V
     while let Some(schema) = pending.pop() {
         let applied = children(schema)
             .into_iter()
-            .filter(|it| !it.is_definition());
+            .filter(|child| !child.is_definition());
         pending.extend(applied.map(|child| child.schema));
         found.extend(schema["$ref"].as_str().and_then(|to| resolve(root, to)));
     }

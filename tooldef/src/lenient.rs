@@ -79,7 +79,10 @@ fn unfenced(text: &str) -> Option<&str> {
         .next()
         .filter(|mark| matches!(mark, '`' | '~'))?;
     let (fence, rest) = text.split_at(text.len() - text.trim_start_matches(mark).len());
-    let inner = rest.strip_suffix(fence).filter(|_| fence.len() >= 3)?;
+    if fence.len() < 3 {
+        return None;
+    }
+    let inner = rest.strip_suffix(fence)?;
     let json = inner
         .trim_start_matches(' ')
         .trim_start_matches(char::is_alphanumeric)

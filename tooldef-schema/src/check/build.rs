@@ -162,8 +162,10 @@ struct Source<'s> {
 impl<'s> Source<'s> {
     /// The value of a keyword, if the draft has that keyword.
     fn get(&self, keyword: &str) -> Option<&'s Value> {
-        let value = self.schema.get(keyword);
-        value.filter(|_| self.draft.is_known_keyword(keyword))
+        if !self.draft.is_known_keyword(keyword) {
+            return None;
+        }
+        self.schema.get(keyword)
     }
 
     fn list(&self, keyword: &str) -> impl Iterator<Item = &'s Value> + use<'s> {
@@ -389,7 +391,7 @@ impl<'s> Builder<'s> {
         node.has_nested_applicators |= self
             .graph
             .parts(id)
-            .any(|it| !it.applicators.is_empty() || it.not.is_some());
+            .any(|part| !part.applicators.is_empty() || part.not.is_some());
         Ok(id)
     }
 
@@ -437,7 +439,10 @@ impl<'s> Builder<'s> {
         if is_anchor(source.schema) {
             self.dynamic_anchors.push(id);
         }
-        for (_, definition) in source.entries("$defs").filter(|(_, it)| is_anchor(it)) {
+        for (_, definition) in source
+            .entries("$defs")
+            .filter(|(_, definition)| is_anchor(definition))
+        {
             self.id(definition, &source.base);
         }
         for keyword in ["$dynamicRef", "$recursiveRef"] {

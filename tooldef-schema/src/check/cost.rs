@@ -74,7 +74,9 @@ pub(super) fn max_argument_depth(graph: &Graph) -> Result<usize, String> {
 pub(super) fn check_depth(root: Node<'_>, max_depth: usize) -> Result<(), Violation> {
     fn too_deep(node: Node<'_>, levels: usize) -> Option<Node<'_>> {
         match levels.checked_sub(1) {
-            Some(levels) => node.children().find_map(|(_, it)| too_deep(it, levels)),
+            Some(levels) => node
+                .children()
+                .find_map(|(_, child)| too_deep(child, levels)),
             None => (node.len() > 0).then_some(node),
         }
     }

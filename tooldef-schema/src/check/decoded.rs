@@ -128,9 +128,10 @@ impl<'a> Walk<'a> {
                 }
                 return Ok(Some(id));
             } else if copied.errors.all <= position || !copied.account_for_refusal() {
-                return Matcher::new(graph)
-                    .first_violation(id, node)
-                    .map_or(Ok(None), Err);
+                return match Matcher::new(graph).first_violation(id, node) {
+                    Some(violation) => Err(violation),
+                    None => Ok(None),
+                };
             } else {
                 copied.has_excuse |= graph[id].holds.overlap;
             }

@@ -59,7 +59,9 @@ impl Problem<'_> {
                 format!("an array with at {bound} {count} of these among its items: {item}")
             }
             Problem::Missing(name, object) => {
-                let property = graph.parts(object).find_map(|it| it.properties.get(name));
+                let property = graph
+                    .parts(object)
+                    .find_map(|part| part.properties.get(name));
                 let typed = property.filter(|&&id| graph[id].types != types::ALL);
                 let expected = typed.map(|&id| any_of(graph, &[id], Detail::Brief));
                 return Violation::missing(node, name, expected);
@@ -91,7 +93,10 @@ impl Problem<'_> {
 
 /// An externally tagged enum names its variant by its only key, so that key is at fault.
 fn unknown_variant(graph: &Graph, branches: &[Id], node: Node<'_>) -> Option<Violation> {
-    let (key, _) = node.members().next().filter(|_| node.len() == 1)?;
+    if node.len() != 1 {
+        return None;
+    }
+    let (key, _) = node.members().next()?;
     let objects = branches
         .iter()
         .filter(|&&id| graph[id].takes(types::OBJECT));
@@ -106,8 +111,8 @@ fn names(graph: &Graph, ids: &[Id]) -> Vec<String> {
     let schemas = ids.iter().map(|&id| &graph[id]);
     let names = schemas
         .clone()
-        .flat_map(|it| it.properties.keys().map(json));
-    let patterns = schemas.flat_map(|it| &it.pattern_properties);
+        .flat_map(|part| part.properties.keys().map(json));
+    let patterns = schemas.flat_map(|part| &part.pattern_properties);
     distinct(names.chain(patterns.map(|(pattern, _)| format!("one {}", matching(pattern)))))
 }
 
@@ -136,7 +141,7 @@ fn forms(graph: &Graph, id: Id, allowed: u8, detail: Detail) -> Vec<String> {
             // Its type alone would not tell such a branch from the others.
             let mut alike = branches
                 .iter()
-                .filter(|&&it| graph[it].takes(graph[id].types));
+                .filter(|&&branch| graph[branch].takes(graph[id].types));
             let needs_detail = alike.nth(1).is_some() || graph[id].required.len() == 1;
             forms(
                 graph,
@@ -181,7 +186,7 @@ fn forms(graph: &Graph, id: Id, allowed: u8, detail: Detail) -> Vec<String> {
 
 /// A subschema's tag or required keys and its assertions, if it has any.
 fn details(graph: &Graph, id: Id) -> Option<String> {
-    let required = distinct(graph.parts(id).flat_map(|it| &it.required).map(json));
+    let required = distinct(graph.parts(id).flat_map(|part| &part.required).map(json));
     let keys = match (graph[id].tags.first(), required.len()) {
         (Some((name, tag)), _) => Some(format!("an object with {}: {}", json(name), json(tag))),
         (None, 0) => None,
@@ -193,7 +198,7 @@ fn details(graph: &Graph, id: Id) -> Option<String> {
     };
     let assertions = graph
         .parts(id)
-        .flat_map(|it| &it.assertions)
+        .flat_map(|part| &part.assertions)
         .map(requirement);
     let details: Vec<String> = keys.into_iter().chain(assertions).collect();
     (!details.is_empty()).then(|| list(&details, "and"))
@@ -221,7 +226,12 @@ fn requirement(assertion: &Assertion) -> String {
     } else {
         "at most"
     };
-    let has = |keyword| assertion.schema.get(keyword).is_some_and(|it| it != false);
+    let has = |keyword| {
+        assertion
+            .schema
+            .get(keyword)
+            .is_some_and(|flag| flag != false)
+    };
     match assertion.keyword {
         _ if has("exclusiveMinimum") => format!("greater than {operand}"),
         _ if has("exclusiveMaximum") => format!("less than {operand}"),

@@ -101,8 +101,8 @@ impl<'a> Walk<'a, '_> {
             Slot::Float(_) => (self.literal(node), types::FRACTION),
             _ => (self.literal(node), types::INTEGER),
         };
-        let format = expected.formatted(text, own).map(|it| it.format);
-        let Some(decimal) = Decimal::parse(text).filter(|_| format == Some(Format::Decimal)) else {
+        let format = expected.formatted(text, own).map(|found| found.format);
+        let (Some(Format::Decimal), Some(decimal)) = (format, Decimal::parse(text)) else {
             return Ok(());
         };
         let magnitude = decimal.magnitude().unsigned_abs();

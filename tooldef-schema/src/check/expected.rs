@@ -97,7 +97,7 @@ impl<'g> ExpectedTypes<'g> {
                 let is_open = !graph.is_closed(part.additional_properties);
                 part.required
                     .iter()
-                    .all(|it| !matches!(sent(it), Sent::Nothing))
+                    .all(|name| !matches!(sent(name), Sent::Nothing))
                     && (is_open || keys.iter().all(|key| part.declares(key)))
             };
             graph[id].takes(types::OBJECT)
@@ -251,8 +251,13 @@ impl<'g> ExpectedTypes<'g> {
     pub(super) fn formatted(&self, text: &str, own: u8) -> Option<Formatted> {
         let graph = self.graph;
         let may_take = |&id: &Id| {
-            let is_listed = |values: &[Value]| values.iter().any(|it| it == text || it.is_number());
-            let may_read = |it: Format| it.has_unknown_spellings() || it.read(text).is_some();
+            let is_listed = |values: &[Value]| {
+                values
+                    .iter()
+                    .any(|value| value == text || value.is_number())
+            };
+            let may_read =
+                |format: Format| format.has_unknown_spellings() || format.read(text).is_some();
             graph.listed_values(id).is_none_or(is_listed) && graph[id].format.is_none_or(may_read)
         };
         let mut found: Option<Formatted> = None;

@@ -251,7 +251,7 @@ impl SchemaNode {
     pub fn wants_unique_items(&self) -> bool {
         self.assertions
             .iter()
-            .any(|it| it.keyword == "uniqueItems" && it.operand() == true)
+            .any(|rule| rule.keyword == "uniqueItems" && rule.operand() == true)
     }
 
     /// Whether leaving the field out gives it a value that the schema does not have.
@@ -278,10 +278,12 @@ impl SchemaNode {
     }
 
     pub fn unions(&self) -> impl Iterator<Item = &[Id]> {
-        self.applicators.iter().filter_map(|it| match it {
-            Applicator::Union { branches, .. } => Some(branches.as_slice()),
-            _ => None,
-        })
+        self.applicators
+            .iter()
+            .filter_map(|applicator| match applicator {
+                Applicator::Union { branches, .. } => Some(branches.as_slice()),
+                _ => None,
+            })
     }
 
     /// The subschemas that `properties` and `patternProperties` give to a key.

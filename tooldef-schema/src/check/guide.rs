@@ -41,7 +41,7 @@ impl Guide for Graph {
         let secrecy = node
             .path()
             .iter()
-            .fold(Secrecy::root(self), |it, step| it.step(step));
+            .fold(Secrecy::root(self), |outer, step| outer.step(step));
         let value = node.to_value();
         Some(secrecy.redact(&value)).filter(|redacted| *redacted != value)
     }

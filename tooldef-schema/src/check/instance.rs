@@ -202,10 +202,15 @@ impl<'a> json::Array<'a, Flat> for Node<'a> {
     /// and are compared in pairs.
     fn is_unique(&self) -> bool {
         let state = RandomState::new();
-        let mut hashed: Vec<_> = self.items().map(|it| (hash_of(it, &state), it)).collect();
+        let mut hashed: Vec<_> = self
+            .items()
+            .map(|item| (hash_of(item, &state), item))
+            .collect();
         hashed.sort_unstable_by_key(|&(hash, _)| hash);
         !hashed.iter().enumerate().any(|(position, &(hash, item))| {
-            let mut alike = hashed[position + 1..].iter().take_while(|it| it.0 == hash);
+            let mut alike = hashed[position + 1..]
+                .iter()
+                .take_while(|later| later.0 == hash);
             alike.any(|&(_, other)| json::Node::equals_value(&item, &other.to_value()))
         })
     }

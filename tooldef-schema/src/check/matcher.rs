@@ -72,7 +72,7 @@ impl Report {
     fn add(&mut self, index: usize, violation: Violation) {
         self.described += 1;
         let mut recent = self.listed.iter().rev().take(64);
-        if recent.any(|(earlier, it)| *earlier == index && it.clause == violation.clause) {
+        if recent.any(|(earlier, known)| *earlier == index && known.clause == violation.clause) {
             self.has_more = self.described / MAX_DESCRIBED_PER_VIOLATION >= self.limit;
         } else if self.listed.len() < self.limit {
             self.listed.push((index, violation));
@@ -125,7 +125,11 @@ impl<'a> Matcher<'a> {
         self.check(id, root);
         let report = self.report.filter(|report| !report.listed.is_empty())?;
         Some(Violations {
-            first: report.listed.into_iter().map(|(_, it)| it).collect(),
+            first: report
+                .listed
+                .into_iter()
+                .map(|(_, violation)| violation)
+                .collect(),
             more: report.has_more,
         })
     }
@@ -318,9 +322,11 @@ impl<'a> Matcher<'a> {
         };
         let (children, applying) = self.unevaluated(part, node);
         for (key, value) in children {
-            match key.filter(|_| self.graph.is_closed(Some(rest))) {
-                Some(key) => self.fault(key, Problem::Undeclared(&applying)),
-                None => self.check(rest, value),
+            match key {
+                Some(key) if self.graph.is_closed(Some(rest)) => {
+                    self.fault(key, Problem::Undeclared(&applying))
+                }
+                _ => self.check(rest, value),
             }
         }
     }
@@ -349,7 +355,9 @@ impl<'a> Matcher<'a> {
             return branches.iter().copied().find(|&id| self.fits(id, node));
         }
         let viable = viable(self.graph, branches, node);
-        if let Some(id) = only(viable.clone()).filter(|_| node.len() > 0) {
+        if node.len() > 0
+            && let Some(id) = only(viable.clone())
+        {
             return Some(id);
         }
         let mut best = None;
@@ -448,7 +456,9 @@ impl<'a> Matcher<'a> {
             Some(key) => schema.member(key.text()).next().is_some(),
             None => {
                 schema.item(position).is_some()
-                    || schema.contains.is_some_and(|it| self.fits(it.item, value))
+                    || schema
+                        .contains
+                        .is_some_and(|contains| self.fits(contains.item, value))
             }
         };
         let left = node.children().enumerate().filter(|&(position, child)| {
@@ -465,7 +475,7 @@ fn viable(graph: &Graph, branches: &[Id], node: Node<'_>) -> impl Iterator<Item 
     branches.iter().copied().filter(move |&id| {
         let mut closed = graph
             .parts(id)
-            .filter(|it| graph.is_closed(it.additional_properties));
+            .filter(|part| graph.is_closed(part.additional_properties));
         graph[id].takes_type_of(node)
             && graph.wrong_tag(id, node).is_none()
             && has_required(graph, id, node)
@@ -492,7 +502,10 @@ fn unmatched_tag<'g>(
 }
 
 fn only(mut ids: impl Iterator<Item = Id>) -> Option<Id> {
-    ids.next().filter(|_| ids.next().is_none())
+    match (ids.next(), ids.next()) {
+        (first, None) => first,
+        _ => None,
+    }
 }
 
 fn knows(graph: &Graph, id: Id, key: &str) -> bool {

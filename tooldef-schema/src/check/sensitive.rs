@@ -78,18 +78,18 @@ impl<'g> Secrecy<'g> {
             !schema.properties.is_empty() || self.graph.is_closed(schema.additional_properties)
         };
         let is_astray =
-            self.schemas().any(has_fixed_keys) && !self.schemas().any(|it| it.declares(key));
+            self.schemas().any(has_fixed_keys) && !self.schemas().any(|part| part.declares(key));
         let ids = self
             .schemas()
-            .flat_map(|it| it.member(key).chain(it.unevaluated_properties));
+            .flat_map(|part| part.member(key).chain(part.unevaluated_properties));
         self.child(is_astray || self.hides(types::OBJECT), ids.collect())
     }
 
     /// The secrecy of an array's item.
     pub fn item(&self, position: usize) -> Self {
-        let ids = self.schemas().flat_map(|it| {
-            let contained = it.contains.map(|contains| contains.item);
-            [it.item(position), it.unevaluated_items, contained]
+        let ids = self.schemas().flat_map(|part| {
+            let contained = part.contains.map(|contains| contains.item);
+            [part.item(position), part.unevaluated_items, contained]
         });
         self.child(self.hides(types::ARRAY), ids.flatten().collect())
     }
@@ -121,8 +121,8 @@ impl<'g> Secrecy<'g> {
         // Where an object with a secret is wanted, only a unit variant's name is known to be none.
         let is_listed = || {
             self.schemas()
-                .flat_map(|it| it.values.iter().flatten())
-                .any(|it| it == value)
+                .flat_map(|part| part.values.iter().flatten())
+                .any(|listed| listed == value)
         };
         match value {
             _ if levels == 0 || matches!(self.state, State::Hidden) => REDACTED.into(),
@@ -156,7 +156,7 @@ impl State {
             let schema = &graph[id];
             let has_secret_keys = schema
                 .property_names
-                .is_some_and(|it| graph[it].holds.sensitive);
+                .is_some_and(|id| graph[id].holds.sensitive);
             if schema.is_sensitive || has_secret_keys {
                 return Self::Hidden;
             } else if ids.insert(id) {

@@ -39,7 +39,10 @@ pub(super) fn check(graph: &Graph, document: &mut Document) -> Result<(), Violat
             let id = graph[ROOT].member(key.text()).next();
             id.map(|id| count.work(id, value))
         };
-        let costliest = root.members().max_by_key(work).map_or(root, |(_, it)| it);
+        let costliest = root
+            .members()
+            .max_by_key(work)
+            .map_or(root, |(_, value)| value);
         return Err(Violation::of_value(costliest, TOO_MANY_READINGS.into()));
     }
     document.rearrange(&count.late_tags, Fate::MovesFirst);

@@ -150,9 +150,11 @@ impl Branch {
     /// Adds the annotations of whatever holds this branch.
     pub(super) fn annotate(&mut self, annotations: &Keywords) {
         for (keyword, annotation) in annotations {
-            match annotation.as_str().filter(|_| keyword == "description") {
-                Some(text) => prepend_description(&mut self.keywords, text),
-                None => {
+            match annotation.as_str() {
+                Some(text) if keyword == "description" => {
+                    prepend_description(&mut self.keywords, text)
+                }
+                _ => {
                     self.keywords.insert(keyword.clone(), annotation.clone());
                 }
             }

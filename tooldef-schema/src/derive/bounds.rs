@@ -32,7 +32,8 @@ pub(super) fn is_exact(digits: &str) -> bool {
             .trim_matches('0')
             .to_owned()
     };
-    nearest_number(digits).is_some_and(|it| significant(&it.to_string()) == significant(digits))
+    nearest_number(digits)
+        .is_some_and(|number| significant(&number.to_string()) == significant(digits))
 }
 
 pub(super) fn is_rust_format(format: &str) -> bool {
@@ -117,7 +118,7 @@ pub(super) fn shorten_for(branches: &[Branch], value: &mut Value) {
         branch
             .keywords
             .get("format")
-            .is_some_and(|it| it == "float")
+            .is_some_and(|format| format == "float")
     }) {
         shorten(value);
     }

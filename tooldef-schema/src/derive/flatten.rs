@@ -13,7 +13,10 @@ const MEMBERS: [&str; 3] = ["properties", "patternProperties", "additionalProper
 
 /// Replaces the property of each flattened parameter with the properties of its type.
 pub(super) fn lift_fields(mut root: Value, parameters: &[Parameter]) -> Result<Value, String> {
-    let flattened: Vec<_> = parameters.iter().filter(|it| it.is_flattened).collect();
+    let flattened: Vec<_> = parameters
+        .iter()
+        .filter(|parameter| parameter.is_flattened)
+        .collect();
     if flattened.is_empty() {
         return Ok(root);
     }
@@ -96,14 +99,19 @@ fn is_open(object: &Value) -> bool {
 }
 
 fn field_names(objects: &[Value]) -> BTreeSet<String> {
-    let fields = objects.iter().flat_map(|it| entries(it, "properties"));
+    let fields = objects
+        .iter()
+        .flat_map(|object| entries(object, "properties"));
     fields.map(|(name, _)| name.clone()).collect()
 }
 
 /// The root schema. If it has several forms, what they share is also listed at the top, where
 /// idempotency keys and most clients look for the arguments.
 fn union(branches: Vec<Branch>) -> Value {
-    let mut forms: Vec<Value> = branches.into_iter().map(|it| it.keywords.into()).collect();
+    let mut forms: Vec<Value> = branches
+        .into_iter()
+        .map(|branch| branch.keywords.into())
+        .collect();
     if forms.len() == 1 {
         return forms.remove(0);
     }
@@ -111,7 +119,11 @@ fn union(branches: Vec<Branch>) -> Value {
         .iter()
         .take(1)
         .flat_map(|first| entries(first, "properties"))
-        .filter(|(name, schema)| forms.iter().all(|it| it["properties"][name] == **schema))
+        .filter(|(name, schema)| {
+            forms
+                .iter()
+                .all(|form| form["properties"][name] == **schema)
+        })
         .map(|(name, schema)| (name.clone(), schema.clone()))
         .collect();
     json!({"type": "object", "properties": shared, "anyOf": forms})

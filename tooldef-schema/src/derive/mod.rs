@@ -45,7 +45,10 @@ pub(crate) fn input_schema(parameters: Vec<Parameter>) -> Result<InputSchema, St
 
     let secret = sensitive::secret_defaults(&root);
     let mut defaults = Map::new();
-    for parameter in parameters.iter().filter(|it| !it.is_flattened) {
+    for parameter in parameters
+        .iter()
+        .filter(|parameter| !parameter.is_flattened)
+    {
         parameter.check_default(&root, secret.contains(&parameter.pointer()))?;
         if let Some(default) = root["properties"][parameter.name].get("default") {
             defaults.insert(parameter.name.to_owned(), default.clone());

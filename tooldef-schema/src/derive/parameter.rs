@@ -253,7 +253,8 @@ impl Parameter {
                  the body",
             ));
         }
-        match defaults::violation(root, &self.pointer()).filter(|_| self.default.is_some()) {
+        match defaults::violation(root, &self.pointer()) {
+            _ if self.default.is_none() => Ok(()),
             // The reason quotes the value.
             Some(_) if is_secret => Err(self.error(REFUSED)),
             Some(reason) => Err(self.error(format_args!("{REFUSED}: {reason}"))),
@@ -264,7 +265,9 @@ impl Parameter {
     /// The bounds of `range`. Rounding one is right for a float, which is rounded the same way, but
     /// would move the limit of a decimal.
     fn range_as_numbers(&self, branches: &[Branch]) -> Result<[Option<Value>; 2], String> {
-        let is_decimal = branches.iter().any(|it| bounds::is_decimal(&it.keywords));
+        let is_decimal = branches
+            .iter()
+            .any(|branch| bounds::is_decimal(&branch.keywords));
         for digits in self.range.iter().flatten() {
             if bounds::nearest_number(digits).is_none() {
                 return Err(self.error("has a `range` with a bound that is not a finite number"));

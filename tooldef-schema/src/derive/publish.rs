@@ -95,7 +95,11 @@ fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
         rest
     };
     let is_literal = |branch: &Branch| branch.has("enum") || branch.has("const");
-    let Some((place, first)) = branches.iter().enumerate().find(|(_, it)| is_literal(it)) else {
+    let Some((place, first)) = branches
+        .iter()
+        .enumerate()
+        .find(|(_, branch)| is_literal(branch))
+    else {
         return branches;
     };
     let mut gathered = constraints(first);
@@ -208,7 +212,12 @@ fn write_choices(branch: &mut Branch) {
     let common = field_names(std::slice::from_ref(branch));
     for (mut choice, names) in choices.into_iter().zip(&declared) {
         let is_private = |name: &&String| {
-            !common.contains(*name) && declared.iter().filter(|it| it.contains(*name)).count() == 1
+            !common.contains(*name)
+                && declared
+                    .iter()
+                    .filter(|names| names.contains(*name))
+                    .count()
+                    == 1
         };
         for variant in &mut choice {
             match variant.keywords.remove("additionalProperties") {

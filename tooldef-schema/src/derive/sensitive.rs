@@ -11,7 +11,10 @@ pub(super) const KEYWORD: &str = "x-sensitive";
 /// The pointers of the subschemas whose default is a sensitive value, holds one or is part of one.
 pub(super) fn secret_defaults(root: &Value) -> Vec<String> {
     let all = subschemas(root);
-    let marked: Vec<_> = all.iter().filter(|(_, it)| it[KEYWORD] == true).collect();
+    let marked: Vec<_> = all
+        .iter()
+        .filter(|(_, schema)| schema[KEYWORD] == true)
+        .collect();
     if marked.is_empty() {
         return Vec::new();
     }

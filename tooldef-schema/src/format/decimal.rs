@@ -120,7 +120,7 @@ impl Decimal {
     }
 
     fn compare(&self, other: &Self) -> Ordering {
-        let sign = |it: &Self| (!it.is_negative, !it.digits.is_empty());
+        let sign = |number: &Self| (!number.is_negative, !number.digits.is_empty());
         let size = (self.magnitude(), &self.digits).cmp(&(other.magnitude(), &other.digits));
         let size = if self.is_negative {
             size.reverse()

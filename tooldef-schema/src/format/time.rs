@@ -39,7 +39,10 @@ pub(super) struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     pub fn date(&mut self) -> Option<Date> {
         let year = self.digits(4);
-        let year = year.parse().ok().filter(|_| year.len() == 4)?;
+        if year.len() != 4 {
+            return None;
+        }
+        let year = year.parse().ok()?;
         self.skip(&['-'])?;
         let month = self.field(12)?;
         self.skip(&['-'])?;

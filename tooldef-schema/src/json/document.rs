@@ -294,7 +294,8 @@ impl<'a> Node<'a> {
         let mut steps = Vec::new();
         while container.index() < target {
             let mut children = container.children().enumerate();
-            let Some((position, (key, child))) = children.find(|(_, (_, it))| it.end() > target)
+            let Some((position, (key, child))) =
+                children.find(|(_, (_, child))| child.end() > target)
             else {
                 break;
             };

@@ -82,11 +82,11 @@ impl Mismatch {
         let Some(advice) = guide.and_then(|guide| guide.advise(node)) else {
             return Violation::of_value(node, expected);
         };
-        match message.filter(|_| !advice.is_certain) {
-            Some(message) => {
+        match message {
+            Some(message) if !advice.is_certain => {
                 Violation::of_value(advice.node, format!("{} ({message})", advice.form))
             }
-            None => Violation::of_value(advice.node, advice.form),
+            _ => Violation::of_value(advice.node, advice.form),
         }
     }
 }

@@ -170,14 +170,14 @@ impl<'a> Place<'a> {
     }
 
     fn identity(&self) -> (Vec<*const Value>, bool) {
-        let addresses = self.schemas.iter().map(|&it| ptr::from_ref(it));
+        let addresses = self.schemas.iter().map(|&schema| ptr::from_ref(schema));
         (addresses.collect(), self.is_inside_secret)
     }
 
     fn all(&self, keyword: &str) -> Vec<&'a Value> {
         self.schemas
             .iter()
-            .filter_map(|&it| it.get(keyword))
+            .filter_map(|&schema| schema.get(keyword))
             .collect()
     }
 
@@ -214,12 +214,20 @@ impl<'a> Place<'a> {
             if let Some(own) = own {
                 found.push(own);
             } else if matches!(step, Step::Member(_) | Step::OtherMembers) {
-                found.extend(members(&schema["patternProperties"]).map(|(_, it)| it));
+                found.extend(members(&schema["patternProperties"]).map(|(_, member)| member));
                 let keywords = ["additionalProperties", "unevaluatedProperties"];
-                found.extend(keywords.into_iter().filter_map(|it| schema.get(it)));
+                found.extend(
+                    keywords
+                        .into_iter()
+                        .filter_map(|keyword| schema.get(keyword)),
+                );
             } else {
                 let keywords = ["items", "additionalItems", "unevaluatedItems", "contains"];
-                found.extend(keywords.into_iter().filter_map(|it| schema.get(it)));
+                found.extend(
+                    keywords
+                        .into_iter()
+                        .filter_map(|keyword| schema.get(keyword)),
+                );
             }
         }
         // Where nothing speaks of a place, as inside a `Value`, it can hold anything, a secret too.
@@ -229,7 +237,7 @@ impl<'a> Place<'a> {
         };
         if found.is_empty()
             && !(matches!(step, Step::Member(_)) && self.schemas.iter().any(is_closed))
-            && self.schemas.iter().any(|it| is_open(it, step))
+            && self.schemas.iter().any(|schema| is_open(schema, step))
         {
             found.push(&ANYTHING);
         }
@@ -245,6 +253,6 @@ fn is_open(schema: &Value, step: Step<'_>) -> bool {
     };
     let defers = ["$ref", "allOf", "anyOf", "oneOf"]
         .iter()
-        .any(|it| schema.get(it).is_some());
+        .any(|keyword| schema.get(keyword).is_some());
     allows_type(schema, container) && !defers
 }

@@ -98,7 +98,9 @@ fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_f64().is_some_and(|it| it.fract() == 0.0) => "integer",
+        Value::Number(number) if number.as_f64().is_some_and(|float| float.fract() == 0.0) => {
+            "integer"
+        }
         Value::Number(_) => "number",
         Value::String(_) => "string",
         Value::Array(_) => "array",
@@ -131,7 +133,9 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn requires(&self, name: &str) -> bool {
-        self.all("required").flat_map(list).any(|it| it == name)
+        self.all("required")
+            .flat_map(list)
+            .any(|required| required == name)
     }
 
     pub(super) fn declared(&self) -> impl Iterator<Item = (&'a String, &'a Value)> {
@@ -141,8 +145,10 @@ impl<'a> Case<'a> {
     /// The subschemas that are sure to hold for the member `name`.
     pub(super) fn member(&self, name: &str) -> Vec<&'a Value> {
         let own = |&part: &&'a Value| {
-            let others = part.get("additionalProperties");
-            let others = others.filter(|_| part.get("patternProperties").is_none());
+            let others = match part.get("patternProperties") {
+                Some(_) => None,
+                None => part.get("additionalProperties"),
+            };
             part["properties"].get(name).or(others)
         };
         self.parts.iter().filter_map(own).collect()

@@ -130,15 +130,15 @@ impl<'a> Prover<'a> {
         let roots = self.roots;
         let inner: Vec<_> = inner
             .iter()
-            .map(|it| dereference(roots.inner, it))
+            .map(|part| dereference(roots.inner, part))
             .collect();
         let outer = dereference(roots.outer, outer);
-        let addresses = inner.iter().map(|&it| ptr::from_ref(it)).collect();
+        let addresses = inner.iter().map(|&part| ptr::from_ref(part)).collect();
         let question: Question = (addresses, ptr::from_ref(outer));
         if let Some(verdict) = self.refuted.get(&question) {
             return verdict.clone();
         }
-        if inner.iter().any(|it| roots.are_alike(it, outer))
+        if inner.iter().any(|part| roots.are_alike(part, outer))
             || !self.is_assumed.insert(question.clone())
         {
             return Verdict::default();
@@ -177,7 +177,7 @@ impl<'a> Prover<'a> {
         let is_hard = CONTEXTUAL
             .iter()
             .chain(&["oneOf"])
-            .any(|it| outer.get(it).is_some());
+            .any(|keyword| outer.get(keyword).is_some());
         if outer == false {
             return Verdict::disjoint(Demand::Absent);
         } else if !outer.is_object() || (is_hard && self.is_unchanged(case, outer)) {
@@ -223,12 +223,17 @@ impl<'a> Prover<'a> {
     }
 
     fn unproven_keyword(&self, case: &Case<'a>, outer: &'a Value) -> Option<&'static str> {
-        let present =
-            |group: &[&'static str]| group.iter().copied().find(|it| outer.get(it).is_some());
+        let present = |group: &[&'static str]| {
+            group
+                .iter()
+                .copied()
+                .find(|keyword| outer.get(keyword).is_some())
+        };
         let old_tuple: Option<&[&str]> = outer["items"].is_array().then_some(&["items"]);
         let changed = OPAQUE.iter().copied().chain(old_tuple).find_map(|group| {
             let is_kept = |part: &&'a Value| self.roots.agree_on(group, part, outer);
-            present(group).filter(|_| !case.parts.iter().any(is_kept))
+            let keyword = present(group)?;
+            (!case.parts.iter().any(is_kept)).then_some(keyword)
         });
         changed.or(present(CONTEXTUAL))
     }
@@ -252,7 +257,10 @@ impl<'a> Prover<'a> {
             }
             verdicts.push((branch, verdict));
         }
-        let open = verdicts.iter().filter(|(_, it)| !it.is_disjoint).count();
+        let open = verdicts
+            .iter()
+            .filter(|(_, verdict)| !verdict.is_disjoint)
+            .count();
         if is_exclusive && open > 1 {
             return Verdict::unproven("`oneOf`");
         }
@@ -260,7 +268,7 @@ impl<'a> Prover<'a> {
         let label = case.label();
         let is_successor = |branch| {
             let cases = cases(self.roots.outer, &[branch]).unwrap_or_default();
-            cases.iter().any(|it| it.label() == label)
+            cases.iter().any(|case| case.label() == label)
         };
         let nearest = verdicts
             .into_iter()
@@ -296,7 +304,7 @@ impl<'a> Prover<'a> {
         for name in list(&outer["required"]).iter().filter_map(Value::as_str) {
             if !case.requires(name) {
                 verdict.add(&walk::pointer("", name), Demand::Present);
-                verdict.is_disjoint |= case.member(name).into_iter().any(|it| it == false);
+                verdict.is_disjoint |= case.member(name).into_iter().any(|member| member == false);
             }
         }
         verdict.nest("/*", self.undeclared_members(case, outer));
@@ -308,7 +316,7 @@ impl<'a> Prover<'a> {
         for (pattern, schema) in members(&outer["patternProperties"]) {
             let inner = case
                 .all("patternProperties")
-                .filter_map(|it| it.get(pattern));
+                .filter_map(|patterns| patterns.get(pattern));
             verdict.and(self.compare(&Vec::from_iter(inner), schema));
         }
         let Some(others) = outer.get("additionalProperties") else {
@@ -318,8 +326,8 @@ impl<'a> Prover<'a> {
         let parts = case
             .parts
             .iter()
-            .filter(|it| it.get("additionalProperties").is_some());
-        let Some(&part) = parts.max_by_key(|it| it["additionalProperties"] == false) else {
+            .filter(|part| part.get("additionalProperties").is_some());
+        let Some(&part) = parts.max_by_key(|part| part["additionalProperties"] == false) else {
             verdict.and(self.compare(&[], others));
             return verdict;
         };
@@ -334,11 +342,11 @@ impl<'a> Prover<'a> {
 
     fn array(&mut self, case: &Case<'a>, outer: &'a Value) -> Verdict {
         let tuples = case.all("prefixItems").chain(outer.get("prefixItems"));
-        let fixed = tuples.map(|it| list(it).len()).max().unwrap_or(0);
+        let fixed = tuples.map(|tuple| list(tuple).len()).max().unwrap_or(0);
         let longest = case.all("maxItems").filter_map(Value::as_u64).min();
         let mut verdict = Verdict::default();
-        for position in
-            (0..=fixed).take_while(|&it| longest.is_none_or(|longest| (it as u64) < longest))
+        for position in (0..=fixed)
+            .take_while(|&position| longest.is_none_or(|longest| (position as u64) < longest))
         {
             let Some(schema) = item(outer, position) else {
                 break;

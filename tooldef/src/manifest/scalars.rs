@@ -51,9 +51,12 @@ pub(super) fn demands(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) ->
         "integer" | "number" => demands.extend(range(case, outer)),
         "string" => {
             demands.extend(size(case, outer, "Length", "characters"));
-            demands.extend(added("pattern").map(|it| Demand::Rule(format!("match {it}"))));
+            demands
+                .extend(added("pattern").map(|pattern| Demand::Rule(format!("match {pattern}"))));
             // The schema does not enforce a format, but the type that it stands for does.
-            demands.extend(added("format").map(|it| Demand::Type(format!("have the format {it}"))));
+            demands.extend(
+                added("format").map(|format| Demand::Type(format!("have the format {format}"))),
+            );
             // A decimal has a pattern, and its range holds for its strings too.
             if outer.get("pattern").is_some() {
                 demands.extend(range(case, outer));

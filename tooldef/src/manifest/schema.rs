@@ -57,7 +57,10 @@ pub(super) const CONTEXTUAL: &[&str] = &[
 ];
 
 fn assertions(schema: &Value) -> impl Iterator<Item = &str> {
-    let keywords = schema.as_object().into_iter().flat_map(|it| it.keys());
+    let keywords = schema
+        .as_object()
+        .into_iter()
+        .flat_map(|keywords| keywords.keys());
     keywords.map(String::as_str).filter(|keyword| {
         let mut known = OPAQUE.iter().chain([&UNDERSTOOD, &CONTEXTUAL]);
         known.any(|group| group.contains(keyword))
@@ -81,8 +84,10 @@ pub(super) fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
 
 /// What `schema` refers to, if it does nothing else.
 pub(super) fn dereference<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
-    let target = target(root, schema).filter(|_| assertions(schema).count() == 1);
-    target.unwrap_or(schema)
+    match target(root, schema) {
+        Some(target) if assertions(schema).count() == 1 => target,
+        _ => schema,
+    }
 }
 
 /// Whether every keyword means what it does in draft 2020-12, and every reference is a pointer to
@@ -100,7 +105,7 @@ pub(super) fn is_plain(root: &Value) -> bool {
     let is_plain = |&schema: &&Value| {
         let has = |keyword| schema.get(keyword).is_some();
         let is_followed =
-            target(root, schema).is_some_and(|it| addresses.contains(&ptr::from_ref(it)));
+            target(root, schema).is_some_and(|found| addresses.contains(&ptr::from_ref(found)));
         let starts_document = !ptr::eq(schema, root) && (has("$id") || has("$schema"));
         // Draft 7 ignores `prefixItems`, and all that stands beside a reference.
         let is_ignored = has("prefixItems") || (has("$ref") && assertions(schema).count() > 1);
@@ -129,7 +134,7 @@ impl<'a> Roots<'a> {
         let mut pairs = Vec::new();
         keywords
             .iter()
-            .all(|it| self.pair_up(it, inner, outer, &mut pairs))
+            .all(|keyword| self.pair_up(keyword, inner, outer, &mut pairs))
             && self.are_all_alike(pairs)
     }
 
@@ -143,7 +148,8 @@ impl<'a> Roots<'a> {
             }
             let is_alike = if inner.is_object() && outer.is_object() {
                 assertions(inner).count() == assertions(outer).count()
-                    && assertions(inner).all(|it| self.pair_up(it, inner, outer, &mut pairs))
+                    && assertions(inner)
+                        .all(|keyword| self.pair_up(keyword, inner, outer, &mut pairs))
             } else {
                 inner == outer
             };

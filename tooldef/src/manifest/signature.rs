@@ -104,7 +104,8 @@ fn compare_key_types(report: &mut Report<'_>, old: &Entry, new: &Entry) {
         let mut gained = unmet_demands(&new.input_schema, &old.input_schema, &pointer);
         lost.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
         gained.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
-        let is_reshaped = |it: &Finding| !matches!(it.demand, Demand::Not(_) | Demand::Rule(_));
+        let is_reshaped =
+            |finding: &Finding| !matches!(finding.demand, Demand::Not(_) | Demand::Rule(_));
         let is_respelt = !lost.is_empty() && !gained.is_empty();
         if is_respelt || lost.iter().chain(&gained).any(is_reshaped) {
             let clause = format!("`{name}`, which is in its key, has another type, {RUNS_AGAIN}");

@@ -75,7 +75,7 @@ impl Search<'_> {
         };
         if let Some((target, _)) = schema["$ref"]
             .as_str()
-            .and_then(|it| walk::resolve(root, it))
+            .and_then(|reference| walk::resolve(root, reference))
             && self.followed.insert(target.clone())
         {
             self.visit(&target, embed);
@@ -121,7 +121,7 @@ impl Search<'_> {
             let argument_with = |value| embed(with(&whole, key, value).into());
             let probe = argument_with(trial::PROBE.into());
             if let Some(is_wrapped) =
-                probe.and_then(|it| trial::is_wrapped(self.parameter.trial, it))
+                probe.and_then(|sample| trial::is_wrapped(self.parameter.trial, sample))
             {
                 *self.findings.is_wrapped.entry(place).or_default() |= is_wrapped;
                 continue;

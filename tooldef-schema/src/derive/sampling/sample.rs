@@ -27,7 +27,9 @@ fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -
         .chain(listed("examples"))
         .chain(schema.get("const"))
         .next();
-    if let Some(given) = given.filter(|_| kind != Some("object")) {
+    if let Some(given) = given
+        && kind != Some("object")
+    {
         return Some(given.clone());
     }
     if let Some(reference) = schema["$ref"].as_str() {
