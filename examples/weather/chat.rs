@@ -52,8 +52,9 @@ pub async fn chat(
     let (answer, run) = if options.typed {
         let agent = agent.returning::<Advice>()?;
         let (advice, run) = agent.ask(session, &options.question).await.into_parts();
-        let words = |it: Advice| format!("umbrella for {}: {}", it.city, it.take_umbrella);
-        (advice.map(words), run)
+        let words =
+            advice.map(|advice| format!("umbrella for {}: {}", advice.city, advice.take_umbrella));
+        (words, run)
     } else {
         let run = agent.ask(session, &options.question).await;
         (run.answer().map(str::to_owned), run)

@@ -50,21 +50,18 @@ pub(super) fn should_retry(headers: &HeaderMap) -> Option<bool> {
 
 /// `Retry-After` in seconds or as a date, or OpenAI's finer `retry-after-ms`.
 pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    let number = |name: &str, unit: f64| {
-        let seconds = text(name)?
-            .parse::<f64>()
-            .ok()
-            .filter(|count| *count >= 0.0)?
-            * unit;
-        Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+    let seconds = match number(headers, "retry-after-ms") {
+        Some(milliseconds) => Some(milliseconds / 1000.0),
+        None => number(headers, RETRY_AFTER.as_str()),
     };
-    let date = || {
-        let date = httpdate::parse_http_date(text(RETRY_AFTER.as_str())?).ok()?;
-        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-    };
-    let seconds = || number(RETRY_AFTER.as_str(), 1.0);
-    number("retry-after-ms", 0.001)
-        .or_else(seconds)
-        .or_else(date)
+    if let Some(seconds) = seconds {
+        return Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    }
+    let date = httpdate::parse_http_date(headers.get(RETRY_AFTER)?.to_str().ok()?).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+fn number(headers: &HeaderMap, name: &str) -> Option<f64> {
+    let number: f64 = headers.get(name)?.to_str().ok()?.trim().parse().ok()?;
+    (number >= 0.0).then_some(number)
 }

@@ -7,6 +7,10 @@ use serde_json::Value;
 use super::json::{items, text};
 use super::{Stop, Turn};
 
+/// Where providers and gateways put an error's words, and its code.
+const MESSAGE_KEYS: [&str; 3] = ["message", "Message", "detail"];
+const CODE_KEYS: [&str; 3] = ["code", "status", "type"];
+
 /// The codes with which providers report a fault that may pass, in lower case.
 const TRANSIENT_CODES: [&str; 16] = [
     // Anthropic
@@ -171,34 +175,24 @@ impl ReplyError {
 
     /// `error` is the provider's own account: a string, or an object with a message and a code.
     pub(super) fn reported(error: &Value) -> Self {
-        let field = |keys: [&str; 3]| keys.into_iter().find_map(|key| error[key].as_str());
-        let said = error.as_str().or(field(["message", "Message", "detail"]));
+        let said = error.as_str().or(first_text(error, MESSAGE_KEYS));
         let mut said = said.map_or_else(|| error.to_string(), str::to_owned);
         // OpenRouter's own message is only "Provider returned error".
         if let Some(cause) = error["metadata"]["raw"].as_str() {
             said = format!("{said}: {cause}");
         }
         let said = one_line(&said, 1000);
-        let message = match field(["code", "status", "type"]).filter(|&code| code != "error") {
+        let message = match first_text(error, CODE_KEYS).filter(|&code| code != "error") {
             Some(code) => format!("the provider reported {}: {said}", one_line(code, 100)),
             None => format!("the provider reported an error: {said}"),
         };
-        let is_transient = |code: &Value| match code {
-            Value::String(code) => TRANSIENT_CODES.contains(&code.to_ascii_lowercase().as_str()),
-            code => code.as_u64().is_some_and(is_transient_status),
-        };
-        let mut codes = ["code", "status", "type"]
-            .into_iter()
-            .map(|key| &error[key]);
-        let delay = |detail| text(detail, "retryDelay").strip_suffix('s')?.parse().ok();
-        let seconds = items(&error["details"]).find_map(delay);
         // This is how Groq, Ollama and Bedrock report a call that they could not read.
         let is_malformed = error["code"] == "tool_use_failed"
             || said.starts_with("error parsing tool call")
             || said.contains("invalid sequence as part of ToolUse");
         Self {
-            is_transient: codes.any(is_transient),
-            retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            is_transient: CODE_KEYS.iter().any(|key| is_transient_code(&error[key])),
+            retry_after: items(&error["details"]).find_map(retry_delay),
             stop: is_malformed.then_some(Stop::Malformed),
             ..Self::new(ReplyErrorKind::Provider, message)
         }
@@ -206,8 +200,7 @@ impl ReplyError {
 
     /// For a reply that lacks `wanted`. Gateways and Bedrock send an error as a bare message.
     pub(super) fn lacking(wanted: &str, reply: &Value) -> Self {
-        let says = |key| reply[key].is_string();
-        if says("message") || says("Message") || says("detail") {
+        if first_text(reply, MESSAGE_KEYS).is_some() {
             return Self::reported(reply);
         }
         let words = first_words(reply.to_string().as_bytes());
@@ -227,6 +220,23 @@ impl fmt::Display for ReplyError {
 }
 
 impl Error for ReplyError {}
+
+fn first_text<'a>(error: &'a Value, keys: [&str; 3]) -> Option<&'a str> {
+    keys.into_iter().find_map(|key| error[key].as_str())
+}
+
+fn is_transient_code(code: &Value) -> bool {
+    match code {
+        Value::String(code) => TRANSIENT_CODES.contains(&code.to_ascii_lowercase().as_str()),
+        code => code.as_u64().is_some_and(is_transient_status),
+    }
+}
+
+/// Gemini writes it as `"retryDelay": "1.5s"`.
+fn retry_delay(detail: &Value) -> Option<Duration> {
+    let seconds = text(detail, "retryDelay").strip_suffix('s')?.parse().ok()?;
+    Duration::try_from_secs_f64(seconds).ok()
+}
 
 /// The beginning of a body, fit for a log.
 pub(crate) fn first_words(body: &[u8]) -> String {

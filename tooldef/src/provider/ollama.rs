@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::arguments;
 use super::dialect::{Dialect, Strictness};
-use super::json::{absorb, member, set, set_some, take, take_list, text};
+use super::json::{absorb, member, set, take, take_list, text};
 use super::media::{MediaLimits, base64, image_format};
 use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
@@ -82,22 +82,24 @@ impl Provider for Ollama {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        let message = |answer: &Answer| {
+        let mut messages = Vec::new();
+        for answer in answers {
             let mut message = json!({
                 "role": "tool",
                 "tool_name": answer.name(),
                 "tool_call_id": answer.id(),
                 "content": answer.json(),
             });
-            let images: Vec<_> = answer.media().iter().map(base64).collect();
-            set_some(
-                &mut message,
-                "images",
-                Some(images).filter(|all| !all.is_empty()),
-            );
-            message
-        };
-        answers.iter().map(message).collect()
+            if !answer.media().is_empty() {
+                set(
+                    &mut message,
+                    "images",
+                    Vec::from_iter(answer.media().iter().map(base64)),
+                );
+            }
+            messages.push(message);
+        }
+        messages
     }
 
     fn accepts(&self, media: &Media) -> bool {

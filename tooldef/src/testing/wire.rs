@@ -22,12 +22,13 @@ pub(super) struct ScriptedCall {
 }
 
 impl ScriptedCall {
-    /// Two scripts in one session must not share an id, or a bare key would make one call a replay
-    /// of the other. Nine letters and digits are a form that every provider takes.
+    /// Unless the script gives one, it is nine letters and digits, a form that every provider takes.
     fn id(&self) -> String {
         static COUNT: AtomicU32 = AtomicU32::new(1);
-        let fresh = || format!("call{:05}", COUNT.fetch_add(1, Relaxed));
-        self.id.clone().unwrap_or_else(fresh)
+        match &self.id {
+            Some(id) => id.clone(),
+            None => format!("call{:05}", COUNT.fetch_add(1, Relaxed)),
+        }
     }
 }
 

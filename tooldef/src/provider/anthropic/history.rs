@@ -135,20 +135,24 @@ fn keep_latest_attachments(messages: &mut [Value]) {
         pdfs: usize::MAX,
         base64_bytes: 30_000_000,
     };
-    let mut lacks_room = |block: &Value| match text(block, "type") {
-        kind @ ("image" | "document") => !room.take(kind == "image", &block["source"]["data"]),
-        _ => false,
-    };
     // What the user attached takes its room first, and is never left out.
     for block in blocks() {
-        lacks_room(block);
+        make_room(&mut room, block);
     }
     let blocks = messages
         .iter_mut()
         .flat_map(|message| items_mut(message, "content"));
     for block in blocks.flat_map(|result| items_mut(result, "content")).rev() {
-        if lacks_room(block) {
+        if !make_room(&mut room, block) {
             *block = json!({"type": "text", "text": Room::NOTE});
         }
+    }
+}
+
+/// Takes room for `block`, if it is an attachment. Returns whether it fits.
+fn make_room(room: &mut Room, block: &Value) -> bool {
+    match text(block, "type") {
+        kind @ ("image" | "document") => room.take(kind == "image", &block["source"]["data"]),
+        _ => true,
     }
 }

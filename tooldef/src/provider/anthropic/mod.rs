@@ -139,21 +139,7 @@ impl Provider for Anthropic {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        let block = |answer: &Answer| {
-            let mut content = Value::from(answer.json());
-            if !answer.media().is_empty() {
-                let envelope = json!({"type": "text", "text": content});
-                let media = answer.media().iter().map(media_block);
-                content = [envelope].into_iter().chain(media).collect();
-            }
-            json!({
-                "type": "tool_result",
-                "tool_use_id": answer.id(),
-                "content": content,
-                "is_error": answer.is_error(),
-            })
-        };
-        match answers.iter().map(block).collect::<Vec<_>>() {
+        match answers.iter().map(result_block).collect::<Vec<_>>() {
             blocks if blocks.is_empty() => Vec::new(),
             blocks => vec![json!({"role": "user", "content": blocks})],
         }
@@ -173,6 +159,21 @@ fn usage(counts: &Value) -> Option<Usage> {
         }
     }
     Some(total)
+}
+
+fn result_block(answer: &Answer) -> Value {
+    let mut content = Value::from(answer.json());
+    if !answer.media().is_empty() {
+        let envelope = json!({"type": "text", "text": content});
+        let media = answer.media().iter().map(media_block);
+        content = [envelope].into_iter().chain(media).collect();
+    }
+    json!({
+        "type": "tool_result",
+        "tool_use_id": answer.id(),
+        "content": content,
+        "is_error": answer.is_error(),
+    })
 }
 
 fn media_block(media: &Media) -> Value {

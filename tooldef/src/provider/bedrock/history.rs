@@ -80,17 +80,12 @@ fn keep_latest_attachments(messages: &mut [Value]) {
         pdfs: 5,
         base64_bytes: 18_000_000,
     };
-    let mut lacks_room = |block: &Value| {
-        let attachment = block.get("image").or(block.get("document"));
-        let is_picture = block.get("image").is_some();
-        attachment.is_some_and(|file| !room.take(is_picture, &file["source"]["bytes"]))
-    };
     // What the user attached takes its room first, and is never left out.
     for block in messages
         .iter()
         .flat_map(|message| items(&message["content"]))
     {
-        lacks_room(block);
+        make_room(&mut room, block);
     }
     let blocks = messages
         .iter_mut()
@@ -101,7 +96,7 @@ fn keep_latest_attachments(messages: &mut [Value]) {
         .flat_map(|result| items_mut(result, "content"))
         .rev()
     {
-        if lacks_room(block) {
+        if !make_room(&mut room, block) {
             *block = json!({"text": Room::NOTE});
         } else if let Some(document) = block.get_mut("document") {
             let mut name = text(document, "name").to_owned();
@@ -110,5 +105,14 @@ fn keep_latest_attachments(messages: &mut [Value]) {
             }
             set(document, "name", name);
         }
+    }
+}
+
+/// Takes room for `block`, if it is an attachment. Returns whether it fits.
+fn make_room(room: &mut Room, block: &Value) -> bool {
+    match (block.get("image"), block.get("document")) {
+        (Some(picture), _) => room.take(true, &picture["source"]["bytes"]),
+        (_, Some(document)) => room.take(false, &document["source"]["bytes"]),
+        _ => true,
     }
 }

@@ -96,16 +96,19 @@ impl Provider for OpenAiResponses {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        let item = |answer: &Answer| {
+        let mut items = Vec::new();
+        for answer in answers {
             let mut output = Value::from(answer.json());
             if !answer.media().is_empty() {
                 let envelope = json!({"type": "input_text", "text": output});
                 let media = answer.media().iter().map(media_part);
                 output = [envelope].into_iter().chain(media).collect();
             }
-            json!({"type": "function_call_output", "call_id": answer.id(), "output": output})
-        };
-        answers.iter().map(item).collect()
+            items.push(
+                json!({"type": "function_call_output", "call_id": answer.id(), "output": output}),
+            );
+        }
+        items
     }
 
     fn accepts(&self, media: &Media) -> bool {
