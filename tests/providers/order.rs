@@ -12,6 +12,8 @@ use tooldef::provider::{
 };
 use tooldef::{Dispatcher, Session, ToolCall, tool, tools};
 
+use crate::wire::{Said, WIRES};
+
 // The names count down, so that sorting would reverse them.
 #[derive(Deserialize, JsonSchema)]
 struct Nested {
@@ -96,4 +98,19 @@ async fn the_ends_of_wide_numbers_are_enforced_and_not_shown() {
             .to_string()
             .contains(&i64::MAX.to_string())
     );
+}
+
+#[test]
+fn a_call_goes_back_with_its_arguments_in_their_declared_order() {
+    let dispatcher = Dispatcher::builder(tools![count]).build().unwrap();
+    let tools = dispatcher.definitions(&Session::new(()));
+    let arguments = r#"{"n9":[{"n8":8,"n7":7}],"n2":2,"n1":1,"n0":0}"#;
+    for wire in WIRES {
+        let provider = wire.provider();
+        let reply = wire.whole(Said::calls(&[("a", "count", arguments)]));
+        let turn = provider.read(reply.as_bytes()).unwrap();
+        let request = provider.request(Prompt::new(turn.messages(), &tools));
+        let text = request_json(&request.unwrap(), &tools).replace('\\', "");
+        assert!(text.contains(arguments), "{wire:?}: {text}");
+    }
 }

@@ -115,6 +115,8 @@ pub struct InOrder<'a> {
     order: Option<&'a PropertyOrder>,
     order_of: &'a dyn Fn(&str) -> Option<&'a PropertyOrder>,
     is_properties: bool,
+    /// Whether it is, or is within, the arguments of a call in a request's history.
+    is_arguments: bool,
 }
 
 impl<'a> InOrder<'a> {
@@ -136,6 +138,7 @@ impl<'a> InOrder<'a> {
             order: None,
             order_of,
             is_properties: false,
+            is_arguments: false,
         }
     }
 }
@@ -158,9 +161,22 @@ impl Serialize for InOrder<'_> {
                 let members = order.sorted(properties).into_iter();
                 serializer.collect_map(members.map(|(name, schema)| (name, inner(schema, false))))
             }
-            (Value::Object(members), _) => serializer.collect_map(
-                (members.iter()).map(|(key, value)| (key, inner(value, key == "properties"))),
-            ),
+            // The model wrote them in the schema's order, and a local server's prompt cache misses
+            // if they come back sorted. With `preserve_order` they are still as they came.
+            (Value::Object(members), Some(order))
+                if self.is_arguments && members.keys().is_sorted() =>
+            {
+                let members = order.sorted(members).into_iter();
+                serializer.collect_map(members.map(|(name, value)| (name, inner(value, false))))
+            }
+            (Value::Object(members), _) => {
+                serializer.collect_map(members.iter().map(|(key, value)| {
+                    let mut member = inner(value, key == "properties");
+                    member.is_arguments |=
+                        name.is_some() && matches!(key.as_str(), "arguments" | "args" | "input");
+                    (key, member)
+                }))
+            }
             (scalar, _) => scalar.serialize(serializer),
         }
     }

@@ -80,7 +80,8 @@ pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 /// The text to send for a [request](Provider::request) that offers `tools`.
 ///
 /// It has each tool's properties as they were declared, and a model writes its arguments in that
-/// order. `to_string` would sort them, unless serde_json's `preserve_order` is on.
+/// order. The history's calls get it too. `to_string` would sort both, unless serde_json's
+/// `preserve_order` is on.
 #[must_use]
 pub fn request_json(request: &Value, tools: &[ToolDefinition]) -> String {
     crate::published::in_declared_order(request, tools)
