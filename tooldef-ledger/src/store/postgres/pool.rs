@@ -37,8 +37,8 @@ enum Fault {
     Refused(String),
 }
 
-/// Drops the idle connections, unless it is told that they are not in doubt. What broke one
-/// connection, or kept its caller waiting until it left, would make each of them hold up a call.
+/// Drops the idle connections if a caller leaves before the server has answered at all. What
+/// silenced one connection would make each of them hold up a call.
 struct Doubt<'a>(Option<&'a Pool>);
 
 impl Pool {
@@ -70,14 +70,16 @@ impl Pool {
     }
 
     /// Keeps the connection only if its `COMMIT` was answered. Closing it rolls back the rest.
+    /// What broke it has probably broken the idle ones too.
     fn give_back<T>(
         &self,
         connection: Connection,
         mut doubt: Doubt<'_>,
         outcome: Result<T, Fault>,
     ) -> Result<T, StoreError> {
-        if !matches!(outcome, Err(Fault::Lost(_))) {
-            doubt.0 = None;
+        doubt.0 = None;
+        if let Err(Fault::Lost(_)) = outcome {
+            lock(&self.idle).clear();
         }
         let value = outcome
             .map_err(|(Fault::Lost(cause) | Fault::Refused(cause))| StoreError::new(cause))?;
@@ -109,10 +111,12 @@ impl Transact for Pool {
     ) -> Result<(), StoreError> {
         let mut connection = self.connect().await?;
         let client = &connection.client;
+        let mut doubt = Doubt(Some(self));
         let transaction = async {
             let lock = self.tables.lock(&batch.keys);
             let begin = answer(self.begin_limit(attempt), client.batch_execute(&self.begin));
             let ((), found) = try_join(begin, answer(self.limit(), query(client, &lock))).await?;
+            doubt.0 = None;
             let rows = self.tables.rows(found);
             let mut rows = rows.map_err(|error| Fault::Refused(error.to_string()))?;
             batch.apply(&mut rows);
@@ -121,7 +125,6 @@ impl Transact for Pool {
             let commit = try_join(writes, client.batch_execute("COMMIT"));
             answer(self.limit(), commit).await.map(drop)
         };
-        let doubt = Doubt(Some(self));
         let outcome = connection.socket.drive(transaction).await;
         self.give_back(connection, doubt, outcome)
     }
