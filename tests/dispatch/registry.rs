@@ -150,7 +150,9 @@ async fn the_longest_settings_do_not_overflow() {
         .timeout(longest)
         .backoff(longest)
         .concurrency(usize::MAX);
-    let builder = stored(Registry::new().with(tool)).deadline(longest).lease(longest);
+    let builder = stored(Registry::new().with(tool))
+        .deadline(longest)
+        .lease(longest);
     let builder = builder.lease_ceiling(longest).retention(longest);
     let builder = builder.store_timeout(longest).approval_lifetime(longest);
     let rig = Rig::of(builder.authoriser_timeout(longest));

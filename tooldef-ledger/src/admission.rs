@@ -12,11 +12,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use crate::backlog::Backlog;
-use crate::store::StoreError;
+use crate::store::{StoreError, StoreFuture};
 
 /// The least limit is one place for this much of `store_timeout`, which any usable store can serve.
 /// A lower one would starve a busy process, whose answers are slow whatever the store does.
@@ -100,6 +101,37 @@ impl Limiter {
 
 fn too_many_waiting() -> StoreError {
     StoreError::new("the store is overloaded: more calls are waiting than it can serve in time")
+}
+
+impl Admission {
+    /// Waits for `request`. If the caller leaves first, the request keeps its place for a while,
+    /// since it still burdens the store. Otherwise calls that are admitted just before their
+    /// deadline would each pass the place on at once, and none would ever be served.
+    pub(crate) async fn cover(self, request: StoreFuture<'static, ()>) -> Result<(), StoreError> {
+        let mut unanswered = Unanswered(None, Handle::current());
+        let (_, request) = unanswered.0.insert((self, request));
+        let answer = request.await;
+        unanswered.0 = None;
+        answer
+    }
+}
+
+struct Unanswered(Option<(Admission, StoreFuture<'static, ()>)>, Handle);
+
+impl Drop for Unanswered {
+    fn drop(&mut self) {
+        let Some((admission, mut request)) = self.0.take() else {
+            return;
+        };
+        self.1.spawn(async move {
+            // Not for long, or requests that hang would shut out every later call.
+            let answer = timeout(admission.limiter.target_latency, &mut request).await;
+            drop(admission);
+            if answer.is_err() {
+                let _ = request.await;
+            }
+        });
+    }
 }
 
 impl Drop for Admission {

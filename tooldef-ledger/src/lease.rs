@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
+use crate::admission::Admission;
 use crate::decision::{self, Request, decide};
 use crate::ledger::warn;
 use crate::store::{Purpose, Rows, StoreError, Update};
@@ -133,13 +134,13 @@ impl Lease {
         let has_terms = terms.is_some();
         let terms = Arc::new(terms);
         // A call that has its key already must not queue behind a burst of new ones.
-        let _admission = match self.renewal {
+        let admission = match self.renewal {
             Some(_) => None,
             None => Some(self.ledger.limiter.admit().await?),
         };
         self.prepare().await?;
         let mut asked = Instant::now();
-        let grant = self.decide_in_store(&terms).await?;
+        let grant = self.decide_in_store(admission, &terms).await?;
         if let Some(row) = self.request.entry.key() {
             // An answer that was slow to come may be for a lease that has since lapsed.
             if asked.elapsed() > self.ledger.timing.renewal_period() {
@@ -267,7 +268,11 @@ impl Lease {
         )))
     }
 
-    async fn decide_in_store(&self, terms: &Arc<Option<Terms>>) -> Result<Grant, Refusal> {
+    async fn decide_in_store(
+        &self,
+        admission: Option<Admission>,
+        terms: &Arc<Option<Terms>>,
+    ) -> Result<Grant, Refusal> {
         let request = Arc::clone(&self.request);
         let terms = Arc::clone(terms);
         let may_hold = Arc::clone(&self.may_hold);
@@ -275,11 +280,13 @@ impl Lease {
             Some(_) => Purpose::Maintain,
             None => Purpose::Begin,
         };
-        let decided = self.ledger.update(purpose, self.rows.clone(), move |rows| {
-            let decided = decide(rows, &request, Option::as_ref(&terms));
-            may_hold.fetch_or(decided.is_ok(), SeqCst);
-            decided
-        });
+        let decided = self
+            .ledger
+            .update_with(admission, purpose, self.rows.clone(), move |rows| {
+                let decided = decide(rows, &request, Option::as_ref(&terms));
+                may_hold.fetch_or(decided.is_ok(), SeqCst);
+                decided
+            });
         let decided = decided.await?;
         if matches!(decided, Err(Refusal::Held(_) | Refusal::Denied(_))) {
             self.may_hold.store(false, SeqCst);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::admission::Limiter;
+use crate::admission::{Admission, Limiter};
 use crate::renewal::Renewals;
 use crate::rewrite::Rewrites;
 use crate::store::{Purpose, Rows, Store, StoreError, StoreFuture, Update};
@@ -111,6 +111,17 @@ impl Ledger {
         keys: Vec<String>,
         decide: impl Fn(&mut Rows) -> T + Send + Sync + 'static,
     ) -> Result<T, StoreError> {
+        self.update_with(None, purpose, keys, decide).await
+    }
+
+    /// The same for new work, which has an `admission`.
+    pub(crate) async fn update_with<T: Send + 'static>(
+        &self,
+        admission: Option<Admission>,
+        purpose: Purpose,
+        keys: Vec<String>,
+        decide: impl Fn(&mut Rows) -> T + Send + Sync + 'static,
+    ) -> Result<T, StoreError> {
         let awaited = Awaited(Arc::new(Mutex::new(Some(None))));
         let slot = Arc::clone(&awaited.0);
         let update = Update::new(purpose, keys, move |rows| {
@@ -118,7 +129,16 @@ impl Ledger {
                 *output = Some(decide(rows));
             }
         });
-        self.ask(|store| store.update(update)).await?;
+        if let Some(admission) = admission {
+            let store = Arc::clone(&self.store);
+            let limit = self.timing.store_timeout;
+            let request = within(limit.saturating_mul(2), async move {
+                store.update(update).await
+            });
+            within(limit, admission.cover(Box::pin(request))).await?;
+        } else {
+            self.ask(|store| store.update(update)).await?;
+        }
         let output = lock(&awaited.0).take().flatten();
         output.ok_or_else(|| StoreError::new("the store did not apply an update"))
     }
