@@ -1,6 +1,8 @@
 //! Keyed calls on each store:
 //!
-//! - `rates`: calls a second, beside the same two statements sent through the bare driver
+//! - `rates`: calls a second, beside a claim and a result as two prepared statements
+//! - `transactions`: `#[transaction]` calls a second, beside the same transaction written by hand
+//! - `caps`: calls a second under a cap with 100,000 earlier calls in its window, beside no cap
 //! - `sizes`: calls a second among a million records, beside those among 100,000
 //! - `overload`: successful calls a second at 1, 3 and 10 times the load that the store can take
 //! - `burst`: what becomes of 30,000 calls at once
@@ -13,35 +15,55 @@ mod compare;
 mod overload;
 mod postgres;
 mod sqlite;
+mod transactions;
 
 use std::env;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
-use tooldef::store::{MemoryStore, Record, Store};
+use tooldef::store::{Kind, MemoryStore, Purpose, Record, Store, Timestamp, Update};
 use tooldef::{Dispatcher, DispatcherBuilder, Envelope, Session, ToolCall, tool, tools};
 
 use compare::{Side, compare};
 
-const PARTS: [&str; 4] = ["rates", "sizes", "overload", "burst"];
+const PARTS: [&str; 6] = [
+    "rates",
+    "transactions",
+    "caps",
+    "sizes",
+    "overload",
+    "burst",
+];
 const SMALL: i64 = 100_000;
 const LARGE: i64 = 1_000_000;
 const CALLERS: [usize; 2] = [1, 8];
 
 // What the bare driver writes has the size of what the dispatcher writes.
-const OWNER: &str = "0f1e2d3c4b5a69788796a5b4c3d2e1f0";
-const CALL: &str = r#"{"version":1,"tool":"pay","scope":"shop","session_id":"bench","call_id":null,"idempotency_key":null,"arguments":{"cents":5,"order":"12345678901234567890"},"started_at_ms":1800000000000,"doubt":null}"#;
+const SCOPE: &str = "0f1e2d3c4b5a69788796a5b4c3d2e1f0";
+static RUNNING: LazyLock<String> = LazyLock::new(|| "r".repeat(600));
+static DONE: LazyLock<String> = LazyLock::new(|| "d".repeat(300));
+const INSERT: &str = "
+    INSERT INTO tooldef_records (key, kind, scope, data, since_us, until_us)
+    VALUES ($1, 'unfinished', $2, $3, $4, $5) ON CONFLICT (key) DO NOTHING";
+const FINISH: &str = "
+    UPDATE tooldef_records SET kind = 'lasting', data = $1, result = $2, until_us = $3
+    WHERE key = $4 AND kind = 'unfinished'";
 const RESULT: &str =
     r#"{"version":1,"envelope":{"ok":true,"value":25,"error":null,"detail":null}}"#;
 const LEASE_MICROS: i64 = 30_000_000;
+const DAY: Duration = Duration::from_secs(86_400);
 const DAY_MICROS: i64 = 86_400_000_000;
 
 /// Pay for an order.
 #[tool(idempotency_key = "pay:{order}")]
 async fn pay(order: &str, cents: usize) -> usize {
     order.len() + cents
+}
+
+fn now() -> i64 {
+    Timestamp::from(SystemTime::now()).as_micros()
 }
 
 fn random_key() -> String {
@@ -65,7 +87,11 @@ fn payment(dispatcher: &Dispatcher, order: u64) -> impl Future<Output = Envelope
 
 /// Each call has a new key, and must succeed.
 fn dispatching(store: Arc<dyn Store>) -> Result<Side> {
-    let dispatcher = builder(store).build()?;
+    paying(builder(store))
+}
+
+fn paying(builder: DispatcherBuilder) -> Result<Side> {
+    let dispatcher = builder.build()?;
     Ok(Side::new(move |_| {
         let payment = payment(&dispatcher, fastrand::u64(..));
         async move {
@@ -79,10 +105,14 @@ fn dispatching(store: Arc<dyn Store>) -> Result<Side> {
 async fn memory(records: i64) -> Result<Arc<dyn Store>> {
     let store = MemoryStore::with_capacity(usize::MAX, usize::MAX);
     for _ in 0..records {
-        let mut record = Record::new(random_key(), OWNER);
-        record.result = Some(RESULT.to_owned());
-        record.time_left = Duration::from_micros(DAY_MICROS.unsigned_abs());
-        store.insert(&record).await?;
+        let key = random_key();
+        let update = Update::new(Purpose::Finish, vec![key.clone()], move |rows| {
+            let mut record = Record::new(Kind::Lasting, rows.now() + DAY);
+            record.data.clone_from(&DONE);
+            record.result = Some(RESULT.to_owned());
+            rows.set(&key, Some(record));
+        });
+        store.update(update).await?;
     }
     Ok(Arc::new(store))
 }
@@ -108,21 +138,12 @@ impl Database {
         }
     }
 
-    /// Each way to write a claim and a result without tooldef, and what it sends.
-    async fn bare_drivers(&self, records: i64) -> Result<Vec<(&'static str, Side)>> {
-        Ok(match self {
-            Self::Sqlite(folder) => {
-                let path = folder.path().join(random_key());
-                vec![("the same statements", sqlite::bare(&path, records).await?)]
-            }
-            Self::Postgres(url) => vec![
-                ("the same statements", postgres::bare(url, records).await?),
-                (
-                    "prepared statements",
-                    postgres::prepared(url, records).await?,
-                ),
-            ],
-        })
+    /// A claim and a result without tooldef.
+    async fn bare_driver(&self, records: i64) -> Result<Side> {
+        match self {
+            Self::Sqlite(folder) => sqlite::bare(&folder.path().join(random_key()), records).await,
+            Self::Postgres(url) => postgres::bare(url, records).await,
+        }
     }
 }
 
@@ -135,11 +156,10 @@ async fn rates(databases: &[Database]) -> Result<()> {
     ]);
     for database in databases {
         let ours = dispatching(database.store(SMALL).await?)?;
-        for (statements, bare) in database.bare_drivers(SMALL).await? {
-            for callers in CALLERS {
-                let title = format!("{}, {statements}, {callers} at once", database.name());
-                compare(&title, callers, &ours, &bare).await?;
-            }
+        let bare = database.bare_driver(SMALL).await?;
+        for callers in CALLERS {
+            let title = format!("{}, {callers} at once", database.name());
+            compare(&title, callers, &ours, &bare).await?;
         }
     }
     Ok(())
@@ -183,6 +203,12 @@ async fn main() -> Result<()> {
     }
     if wants("rates") {
         rates(&databases).await?;
+    }
+    if wants("transactions") {
+        transactions::beside_hand_written(&databases).await?;
+    }
+    if wants("caps") {
+        transactions::under_a_cap(&databases).await?;
     }
     if wants("sizes") {
         sizes(&databases).await?;

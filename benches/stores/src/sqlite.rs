@@ -1,6 +1,5 @@
 use std::path::Path;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
@@ -8,29 +7,23 @@ use tokio::sync::Mutex;
 use tooldef::store::{SqliteStore, Store};
 
 use crate::compare::Side;
-use crate::{CALL, DAY_MICROS, LEASE_MICROS, OWNER, RESULT, random_key};
-
-#[expect(
-    dead_code,
-    reason = "the store's own statements, of which two are timed"
-)]
-#[path = "../../../tooldef/src/store/sqlite/sql.rs"]
-mod sql;
+use crate::{
+    DAY_MICROS, DONE, FINISH, INSERT, LEASE_MICROS, RESULT, RUNNING, SCOPE, now, random_key,
+};
 
 const FILL: &str = "
     WITH RECURSIVE rows (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM rows WHERE n < ?1)
-    INSERT INTO tooldef_records (key, owner, fingerprint, call, result, until_us)
-    SELECT lower(hex(randomblob(32))), ?2, lower(hex(randomblob(32))), '', ?3, ?4 + n FROM rows";
-
-fn now() -> Result<i64> {
-    Ok(UNIX_EPOCH.elapsed()?.as_micros().try_into()?)
-}
+    INSERT INTO tooldef_records (key, kind, scope, data, result, since_us, until_us)
+    SELECT lower(hex(randomblob(32))), 'lasting', ?2, ?3, ?4, 0, ?5 + n FROM rows";
 
 pub async fn store(path: &Path, records: i64) -> Result<Arc<dyn Store>> {
     let store = SqliteStore::open(path).await?;
     let db = Connection::open(path)?;
     db.pragma_update(None, "cache_size", -500_000)?;
-    db.execute(FILL, (records, OWNER, RESULT, now()? + DAY_MICROS / 2))?;
+    db.execute(
+        FILL,
+        (records, SCOPE, &*DONE, RESULT, now() + DAY_MICROS / 2),
+    )?;
     db.pragma_update(None, "wal_checkpoint", "TRUNCATE")?;
     Ok(Arc::new(store))
 }
@@ -46,10 +39,10 @@ pub async fn bare(path: &Path, records: i64) -> Result<Side> {
         async move {
             let db = db.lock().await;
             let key = random_key();
-            let claim = (now()?, &key, OWNER, &key, CALL, None::<&str>, LEASE_MICROS);
-            ensure!(db.prepare_cached(sql::INSERT)?.execute(claim)? == 1);
-            let result = (now()?, &key, OWNER, RESULT, DAY_MICROS);
-            ensure!(db.prepare_cached(sql::FINISH)?.execute(result)? == 1);
+            let claim = (&key, SCOPE, &*RUNNING, now(), now() + LEASE_MICROS);
+            ensure!(db.prepare_cached(INSERT)?.execute(claim)? == 1);
+            let result = (&*DONE, RESULT, now() + DAY_MICROS, &key);
+            ensure!(db.prepare_cached(FINISH)?.execute(result)? == 1);
             Ok(())
         }
     }))
