@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    ApprovalId, Decision, DeskError, Effect, ErrorKind, IdempotencyKey, Request, Resolution,
-    ResolveError, ToolCall, tool, tools,
+    ApprovalId, Decision, DeskError, Effect, ErrorKind, IdempotencyKey, Plan, Request, Resolution,
+    ResolveError, ToolCall, ToolError, tool, tools,
 };
 
 use crate::plans::{Shop, refund, shop};
@@ -329,7 +329,7 @@ async fn a_forgotten_key_runs_again_and_forwards_a_new_key() {
         #[idempotency_key] key: &IdempotencyKey,
         order: u8,
         fails: bool,
-    ) -> Result<String, tooldef::ToolError> {
+    ) -> Result<String, ToolError> {
         if fails {
             return Err(tooldef::ToolError::new(format!("order {order} is closed")).no_effect());
         }
@@ -375,4 +375,91 @@ async fn only_a_finished_key_is_forgotten_and_the_trail_says_by_whom() {
         json!([["forgotten", "clerk", "operator", null, "failed"]])
     );
     assert_value(&office.rig.send(refund(900)).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_yes_that_an_authoriser_rejects_leaves_the_call_to_somebody_else() {
+    let office = office();
+    let desk = office.desk();
+    desk.approve(office.hold().await, "intern").await.unwrap();
+    assert_says(&office.rig.send(refund(48_000)).await, "an intern");
+    let waiting = desk.waiting(9).await.unwrap();
+    desk.approve(waiting[0].id(), "manager").await.unwrap();
+    assert_value(&office.rig.send(refund(48_000)).await, 1);
+}
+
+/// Pay what is owed. It is held for as long as nothing is on the log.
+#[tool(idempotency_key = "settle:{order}")]
+async fn settle(#[state] log: &Log, order: u8, #[plan(owed(log))] cents: &usize) -> String {
+    format!("{order} {cents}")
+}
+
+fn owed(log: &Log) -> Result<Plan<usize>, ToolError> {
+    let plan = Plan::new(log.count());
+    Ok(match log.count() {
+        0 => plan.hold("it is the first"),
+        _ => plan,
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_stands_when_nothing_holds_the_call_any_more() {
+    for (answer, kind, left) in [
+        ("no", Some(ErrorKind::Denied), 0),
+        ("yes", Some(ErrorKind::ApprovalRequired), 1),
+        ("none", None, 0),
+    ] {
+        let rig = Rig::new(tools![settle]);
+        let desk = rig.dispatcher.desk("shop");
+        let send = || rig.call("settle", json!({"order": 1}));
+        send().await;
+        let id = desk.waiting(1).await.unwrap()[0].id();
+        match answer {
+            "no" => desk.refuse(id, "manager", "no").await.unwrap(),
+            "yes" => desk.approve(id, "manager").await.unwrap(),
+            _ => {}
+        }
+        rig.log.note("the plan changes");
+        assert_eq!(send().await.kind(), kind, "{answer}");
+        assert_eq!(desk.waiting(9).await.unwrap().len(), left, "{answer}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_reason_holds_a_call_even_if_its_authoriser_allows_all_approved_calls() {
+    /// Send the newsletter.
+    #[tool(approval)]
+    async fn send() {}
+
+    let wary = async |call: Request<Log>| {
+        Ok(match call.state().count() {
+            1.. if !call.is_approved() => Decision::hold("it looks like fraud"),
+            _ => Decision::Allow,
+        })
+    };
+    let rig = Rig::new(tools![send].authorise(wary));
+    let desk = rig.dispatcher.desk("shop");
+    rig.plain("send").await;
+    let id = desk.waiting(1).await.unwrap()[0].id();
+    desk.approve(id, "clerk").await.unwrap();
+    rig.log.note("an alarm");
+    let held = rig.plain("send").await;
+    assert_eq!(held.pending().unwrap().reasons(), ["it looks like fraud"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forget_whose_answer_was_lost_does_not_forget_the_next_run() {
+    let office = office();
+    let (tools, _) = shop();
+    let link = FaultyStore::wrapping(office.store.clone());
+    let operator = Rig::of(stored(tools).store(link.clone())).dispatcher;
+    office.rig.send(refund(900)).await;
+    link.fail_to_finish(Fault::Lossy);
+    let desk = operator.desk("shop");
+    let forgotten = desk.forget(&office.rig.session, refund(900), "operator");
+    assert!(matches!(forgotten.await, Err(DeskError::Store(_))));
+    assert_value(&office.rig.send(refund(900)).await, 2);
+    link.recover();
+    operator.drain().await;
+    assert!(office.rig.send(refund(900)).await.is_replay());
 }

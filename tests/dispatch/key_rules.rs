@@ -377,3 +377,31 @@ async fn one_scopes_results_do_not_fill_the_memory_store() {
     }
     assert!(rig.call("refund", order()).await.is_ok());
 }
+
+#[tokio::test]
+async fn a_whole_number_is_one_key_even_where_the_schema_allows_fractions() {
+    let schema = json!({"type": "object", "properties": {"order": {}}, "required": ["order"]});
+    let tool =
+        tooldef::DynamicTool::new("pay", "Pay.", schema, |_| async { Ok::<_, ToolError>(()) });
+    let rig = Rig::new(tooldef::Registry::new().with(tool.idempotency_key("pay:{order}")));
+    rig.send(ToolCall::new("pay", r#"{"order":7}"#)).await;
+    for spelling in [r#"{"order":7.0}"#, r#"{"order":0.7e1}"#] {
+        assert!(rig.send(ToolCall::new("pay", spelling)).await.is_replay());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_repeat_of_an_unknown_call_still_warns_of_its_effect() {
+    /// Pay, and lose the answer.
+    #[tool(idempotency_key, idempotent, approval, retries = 0)]
+    async fn pay() -> Result<(), ToolError> {
+        Err(ToolError::transient("the answer was lost"))
+    }
+
+    let rig = Rig::new(tools![pay]);
+    let held = rig.plain("pay").await;
+    assert_fails(&held, ErrorKind::ApprovalRequired, Effect::None);
+    rig.send(held.pending().unwrap().approve()).await;
+    let again = rig.plain("pay").await;
+    assert_fails(&again, ErrorKind::ApprovalRequired, Effect::Possible);
+}

@@ -328,3 +328,83 @@ async fn a_plan_shows_no_sensitive_argument_and_a_maps_order_is_no_change() {
     assert_eq!(pending.reasons(), ["[redacted] is new"]);
     assert_value(&rig.send(pending.approve()).await, "pay to XX001234");
 }
+
+/// Pay to the card that is in use: the first, until something is on the log.
+#[tool(approval)]
+async fn pay_card(
+    #[state] log: &Log,
+    #[arg(sensitive)] cards: Vec<String>,
+    #[plan(Ok(Plan::new(json!({&cards[log.count()]: 48_000, "all": cards.concat()}))))]
+    plan: &Value,
+) -> bool {
+    plan.get(&cards[log.count()]).is_some()
+}
+
+#[tokio::test]
+async fn a_plan_that_changes_only_in_a_secret_is_held_again() {
+    let rig = Rig::new(tools![pay_card]);
+    let cards = json!({"cards": ["4000-0001", "4000-0002", "48000"]});
+    let held = rig.call("pay_card", cards).await;
+    let pending = held.pending().unwrap();
+    let shown = pending.plan().unwrap().to_string();
+    assert!(
+        !shown.contains("4000-") && shown.contains(":48000"),
+        "{shown}"
+    );
+    rig.log.note("the first card has expired");
+    let again = rig.send(pending.approve()).await;
+    assert_eq!(again.pending().unwrap().plan(), pending.plan());
+    assert_value(&rig.send(again.pending().unwrap().approve()).await, true);
+}
+
+#[tokio::test]
+async fn secrets_that_spell_their_own_replacement_are_hidden_in_one_pass() {
+    let cards = ["[reda", "cted]"].repeat(100);
+    let rig = Rig::new(tools![pay_card]);
+    let held = rig.call("pay_card", json!({"cards": cards})).await;
+    let plan = held.pending().unwrap().plan().unwrap();
+    assert_eq!(plan["all"], "[redacted]".repeat(200));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_call_is_resent_only_with_the_plan_that_it_had() {
+    /// Pay what the log says, and lose the answer.
+    #[tool(idempotency_key = "pay:{order}", idempotent, retries = 0)]
+    async fn pay(
+        #[state] log: &Log,
+        order: u8,
+        #[plan(Ok(Plan::new(log.count() / 2)))] cents: &usize,
+    ) -> Result<(), ToolError> {
+        log.note(format!("{order} {cents}"));
+        Err(ToolError::transient("the answer was lost"))
+    }
+
+    let rig = Rig::new(tools![pay]);
+    for kind in [
+        ErrorKind::Unavailable,
+        ErrorKind::Unavailable,
+        ErrorKind::OutcomeUnknown,
+    ] {
+        let envelope = rig.call("pay", json!({"order": 1})).await;
+        assert_fails(&envelope, kind, Effect::Possible);
+    }
+    assert_eq!(rig.log.entries(), ["1 0", "1 0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_keeps_the_turn_of_its_plan() {
+    async fn look(log: &Log) -> Result<Plan<usize>, ToolError> {
+        pause(10).await;
+        Ok(Plan::new(log.count()))
+    }
+
+    /// Pay, one at a time.
+    #[tool(concurrency = 1)]
+    async fn pay(#[state] log: &Log, #[plan(look(log).await)] paid_before: &usize) {
+        log.note(paid_before);
+    }
+
+    let rig = Rig::new(tools![pay]);
+    join_all((0..3).map(|_| rig.plain("pay"))).await;
+    assert_eq!(rig.log.entries(), ["0", "1", "2"]);
+}

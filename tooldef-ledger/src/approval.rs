@@ -14,7 +14,7 @@ use crate::entry::ApprovalKey;
 use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
 use crate::util::random_token;
 use crate::version::{Version, from_json, to_json};
-use crate::{Call, Denial, FormerApproval, Refusal};
+use crate::{Call, Denial, FormerApproval, RecordedPlan, Refusal};
 
 /// Why a call must wait for a person.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,11 +40,15 @@ impl Holds {
         self.confirm(reason);
     }
 
-    /// Adds all of `other`.
+    /// Adds what `other` has and this lacks.
     pub fn extend(&mut self, other: &Self) {
         self.is_held |= other.is_held;
         self.is_review |= other.is_review;
-        self.reasons.extend_from_slice(&other.reasons);
+        for reason in &other.reasons {
+            if !self.reasons.contains(reason) {
+                self.reasons.push(reason.clone());
+            }
+        }
     }
 }
 
@@ -93,7 +97,7 @@ pub(crate) struct Approval {
     spent_by: Option<String>,
     pub(crate) call: Call,
     pub(crate) holds: Holds,
-    plan: Option<Box<RawValue>>,
+    plan: Option<RecordedPlan>,
     #[serde(skip)]
     since: Timestamp,
     #[serde(skip)]
@@ -114,7 +118,7 @@ pub(crate) enum State {
         reason: String,
         act: String,
     },
-    /// The no was given to the model with its call. The same call may be put to a person again.
+    /// The model has had its no, or the call no longer needs a yes. It may be put to a person again.
     Withdrawn {
         act: String,
     },
@@ -180,10 +184,9 @@ impl Approval {
     }
 
     /// Whether the person was shown all that holds the call now, and this very plan.
-    fn covers(&self, holds: &Holds, plan: Option<&RawValue>) -> bool {
+    fn covers(&self, holds: &Holds, plan: Option<&RecordedPlan>) -> bool {
         let shown = &self.holds.reasons;
-        holds.reasons.iter().all(|reason| shown.contains(reason))
-            && self.plan.as_deref().map(RawValue::get) == plan.map(RawValue::get)
+        holds.reasons.iter().all(|reason| shown.contains(reason)) && self.plan.as_ref() == plan
     }
 
     pub(crate) fn into_held(self, row: &str, now: Timestamp) -> HeldCall {
@@ -193,58 +196,68 @@ impl Approval {
             binding: self.binding,
             call: self.call,
             holds: self.holds,
-            plan: self.plan,
+            plan: self.plan.map(|plan| plan.shown),
             since: self.since.into(),
             time_left: self.until.since(now),
         }
     }
 }
 
-/// What a call that needs approval, or comes with one, finds in its row.
+/// What a call that can be held finds in its row.
 pub(crate) struct Gate<'a> {
     pub(crate) request: &'a Request,
     pub(crate) key: &'a ApprovalKey,
     pub(crate) holds: Holds,
-    pub(crate) plan: Option<&'a RawValue>,
+    pub(crate) plan: Option<&'a RecordedPlan>,
 }
 
 impl Gate<'_> {
-    /// Spends the call's yes, or holds the call.
+    /// Lets the call through, spending its yes if it has one, or holds it.
     pub(crate) fn pass(self, rows: &mut Rows, yes: Option<&Answer>) -> Result<(), Refusal> {
         let row = &self.key.row;
         match yes {
             Some(yes) => self.spend(rows, row, yes),
-            None => Err(self.ask(rows, row)?),
+            None => self.ask(rows, row),
         }
     }
 
-    fn ask(self, rows: &mut Rows, row: &str) -> Result<Refusal, StoreError> {
+    /// An answer stands even if nothing holds the call any more. A refund that a manager has refused
+    /// must not be paid because its cap has room again.
+    fn ask(self, rows: &mut Rows, row: &str) -> Result<(), Refusal> {
         let found = Approval::read(rows, row)?;
-        let Some(approval) = found.filter(|approval| !approval.is_used_up()) else {
-            return Ok(self.open(rows, row, rows.now()));
+        let Some(mut approval) = found.filter(|approval| !approval.is_used_up()) else {
+            if self.holds.is_held {
+                return Err(self.open(rows, row, rows.now()));
+            }
+            return Ok(());
         };
         // The row that a call names comes from outside, and may be that of another call.
-        if approval.identity != self.key.identity && approval.binding != self.key.binding {
-            return Ok(if row == self.key.identity {
-                self.open(rows, row, rows.now())
-            } else {
-                Refusal::Denied(Denial::AlreadyAnswered)
-            });
+        let is_ours = approval.identity == self.key.identity
+            || approval.binding == self.key.binding
+            || row == self.key.identity;
+        if !is_ours {
+            return Err(Denial::AlreadyAnswered.into());
         }
         let is_shown = approval.covers(&self.holds, self.plan)
             && approval.binding == self.key.binding
             && (approval.holds.is_review || !self.holds.is_review);
-        Ok(match approval.state {
-            State::Approved { by, .. } => Refusal::Approved(Answer {
+        match approval.state {
+            State::Approved { by, .. } => Err(Refusal::Approved(Answer {
                 ticket: approval.ticket,
                 by: Some(by),
                 is_bound: false,
                 former: None,
-            }),
-            State::Refused { reason, .. } => Refusal::Denied(Denial::Refused(reason)),
-            _ if is_shown => Refusal::Held(Box::new(approval.into_held(row, rows.now()))),
-            _ => self.open(rows, row, approval.since),
-        })
+            })),
+            State::Refused { reason, .. } => Err(Denial::Refused(reason).into()),
+            _ if !self.holds.is_held => {
+                let act = self.request.owner.clone();
+                approval.state = State::Withdrawn { act };
+                approval.write(rows, row);
+                Ok(())
+            }
+            _ if is_shown => Err(Refusal::Held(Box::new(approval.into_held(row, rows.now())))),
+            _ => Err(self.open(rows, row, approval.since)),
+        }
     }
 
     fn spend(mut self, rows: &mut Rows, row: &str, yes: &Answer) -> Result<(), Refusal> {
@@ -268,7 +281,9 @@ impl Gate<'_> {
             approval.write(rows, row);
             return Ok(());
         }
-        // An authoriser may allow whatever is approved. Its reason and its review still stand.
+        // Whatever held the call may have let go, as an authoriser does that allows all approved
+        // calls. The changed call still goes back to a person.
+        self.holds.is_held = true;
         self.holds.is_review |= approval.holds.is_review;
         if self.holds.reasons.is_empty() {
             self.holds.reasons = approval.holds.reasons;
@@ -285,7 +300,7 @@ impl Gate<'_> {
             self.holds,
             until,
         );
-        approval.plan = self.plan.map(ToOwned::to_owned);
+        approval.plan = self.plan.cloned();
         approval.since = since;
         approval.write(rows, row);
         Refusal::Held(Box::new(approval.into_held(row, rows.now())))
@@ -327,6 +342,19 @@ pub(crate) fn withdraw(rows: &mut Rows, request: &Request, no: &Answer) -> Resul
     }
     approval.state = withdrawn;
     approval.write(rows, &key.row);
+    Ok(())
+}
+
+/// Lets somebody else answer a call whose yes from the desk an authoriser would not take.
+pub(crate) fn reopen(rows: &mut Rows, row: &str, yes: &Answer) -> Result<(), StoreError> {
+    if let Some(mut approval) = Approval::read(rows, row)?
+        && approval.ticket == yes.ticket
+        && !approval.is_used_up()
+    {
+        approval.state = State::Open;
+        approval.ticket = random_token();
+        approval.write(rows, row);
+    }
     Ok(())
 }
 

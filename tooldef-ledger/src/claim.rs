@@ -11,13 +11,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::key::Lifetime;
 use crate::spending::{self, Spent};
 use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
 use crate::version::{Version, from_json, to_json};
-use crate::{Call, Conflict, Key, legacy};
+use crate::{Call, Conflict, Key, RecordedPlan, legacy};
 
 /// How long a call without a key is remembered, so that a commit whose answer was lost can be found.
 const BRIEF: Duration = Duration::from_secs(60 * 60);
@@ -64,7 +63,7 @@ pub(crate) enum Actor {
 pub(crate) struct Run {
     pub(crate) call: Call,
     pub(crate) forwarded: String,
-    pub(crate) plan: Option<Box<RawValue>>,
+    pub(crate) plan: Option<RecordedPlan>,
     pub(crate) approver: Option<String>,
     pub(crate) error: Option<String>,
     pub(crate) spent: Vec<Spent>,

@@ -6,13 +6,11 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use serde_json::value::RawValue;
-
 use crate::approval::{self, Gate};
 use crate::claim::{Claim, State};
 use crate::store::{Rows, StoreError, Timestamp};
 use crate::{Answer, Charge, Ending, Entry, HeldCall, Holds, Key, Repeat, Shortfall, Timing};
-use crate::{legacy, spending};
+use crate::{RecordedPlan, legacy, spending};
 
 /// One call's dealings with the ledger.
 #[derive(Clone)]
@@ -31,8 +29,8 @@ pub struct Terms {
     pub holds: Holds,
     /// The yes that it comes with.
     pub yes: Option<Answer>,
-    /// Its plan, spelt so that equal plans have equal text.
-    pub plan: Option<Box<RawValue>>,
+    /// Its plan.
+    pub plan: Option<RecordedPlan>,
     /// What it spends.
     pub charges: Vec<Charge>,
 }
@@ -195,6 +193,13 @@ fn begin(
     terms: &Terms,
     claim: &mut Claim,
 ) -> Result<(), Refusal> {
+    // The first run may have carried out its plan, and only that plan has been paid for.
+    if let Some(run) = &claim.run
+        && run.plan.is_some()
+        && run.plan != terms.plan
+    {
+        return Err(Refusal::Unknown(run.error.clone()));
+    }
     // What the first run spent still counts, so its repeat costs nothing.
     let charges = match claim.state {
         State::Repeating => &[][..],
@@ -211,9 +216,7 @@ fn begin(
         run.spent
             .push(spending::take(rows, &request.entry.call.scope, charge)?);
     }
-    if run.plan.is_none() {
-        run.plan.clone_from(&terms.plan);
-    }
+    run.plan.clone_from(&terms.plan);
     if let Some(yes) = &terms.yes {
         run.approver.clone_from(&yes.by);
     }
@@ -238,12 +241,13 @@ fn check_terms(
             None => {}
         }
     }
-    if !holds.is_held && terms.yes.is_none() {
+    let Some(key) = &request.entry.approval else {
+        if holds.is_held || terms.yes.is_some() {
+            return Err(StoreError::new("the call has no row for an approval").into());
+        }
         return Ok(());
-    }
-    let key = request.entry.approval.as_ref();
-    let key = key.ok_or_else(|| StoreError::new("the call has no row for an approval"))?;
-    let plan = terms.plan.as_deref();
+    };
+    let plan = terms.plan.as_ref();
     Gate {
         request,
         key,

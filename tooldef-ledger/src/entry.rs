@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Key;
 use crate::util::{Hasher, is_token};
@@ -25,6 +25,32 @@ pub struct Call {
     /// Whether any was.
     #[serde(default)]
     pub is_redacted: bool,
+}
+
+/// What a call will do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedPlan {
+    /// What people see, with sensitive values redacted.
+    pub shown: Box<RawValue>,
+    /// A hash of the whole plan. Two that pay different cards can look alike.
+    digest: String,
+}
+
+impl RecordedPlan {
+    /// The record of `plan`, which `call` has made.
+    pub fn new(call: &Call, plan: &Value, shown: &Value) -> Self {
+        let hash = Hasher::new("plan").text(&call.scope).text(&call.tool);
+        Self {
+            shown: to_raw_value(shown).unwrap_or_default(),
+            digest: hash.json(plan).finish(),
+        }
+    }
+}
+
+impl PartialEq for RecordedPlan {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
 }
 
 /// A call, and the rows in which it may be recorded.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::legacy::{self, FormerKeys};
-use crate::util::{Hasher, random_token};
+use crate::util::{Hasher, random_token, whole};
 use crate::{Call, Template};
 
 /// What a key is made of.
@@ -150,7 +150,10 @@ fn operation(call: &Call, template: &Template, arguments: &Value) -> Hasher {
         .text(&template.shape());
     for name in template.arguments() {
         hash = match &arguments[name] {
-            Value::Number(number) if !number.is_f64() => hash.text(&number.to_string()),
+            value @ Value::Number(number) => match whole(number) {
+                Some(integer) => hash.text(&integer.to_string()),
+                None => hash.json(value),
+            },
             value => hash.json(value),
         };
     }

@@ -181,6 +181,21 @@ impl Lease {
             .await?
     }
 
+    /// Puts the call back among those that wait, in place of its `yes`.
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn reopen(self, yes: Answer) -> Result<(), StoreError> {
+        let Some(key) = &self.request.entry.approval else {
+            return Ok(());
+        };
+        let row = key.row.clone();
+        let keys = vec![row.clone()];
+        let reopen = move |rows: &mut Rows| approval::reopen(rows, &row, &yes);
+        self.ledger.update(Purpose::Maintain, keys, reopen).await?
+    }
+
     /// Records how the call ended. If the store is away, the write is repeated until it lands.
     pub async fn settle(mut self, ending: Ending) {
         if let Some(renewal) = self.renewal.take() {

@@ -28,7 +28,7 @@ mod version;
 
 pub use approval::{Answer, HeldCall, Holds};
 pub use decision::{Conflict, Denial, Grant, Refusal, Terms};
-pub use entry::{Call, Entry};
+pub use entry::{Call, Entry, RecordedPlan};
 pub use key::{Key, KeyOrigin, KeyParts, Repeat};
 pub use lease::{Ending, Lease};
 pub use ledger::{DrainGuard, Ledger, Timing};

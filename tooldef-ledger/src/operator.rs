@@ -62,7 +62,7 @@ impl UnknownOutcome {
             id,
             call: run.call,
             forwarded: run.forwarded,
-            plan: run.plan,
+            plan: run.plan.map(|plan| plan.shown),
             approver: run.approver,
             error: run.error,
             since: record.since.into(),
@@ -92,6 +92,19 @@ fn row_of(id: &str) -> &str {
 
 fn is_unknown(rows: &Rows, record: &Record) -> bool {
     record.kind == Kind::Unfinished && record.until <= rows.now()
+}
+
+/// The first of `keys` that has a record, with that record and its claim.
+fn first_claim<'k>(
+    rows: &Rows,
+    keys: &'k [String],
+) -> Result<(&'k str, Record, Claim), OperatorError> {
+    for key in keys {
+        if let Some(record) = rows.get(key) {
+            return Ok((key, record.clone(), Claim::read(key, record)?));
+        }
+    }
+    Err(OperatorError::Stale)
 }
 
 impl Ledger {
@@ -174,19 +187,17 @@ impl Ledger {
         let key = entry.key.ok_or(OperatorError::Stale)?;
         let former_row = legacy::find_claim(self, &key).await?;
         let mut keys = vec![key.row.clone()];
-        keys.extend(former_row.clone());
+        keys.extend(former_row);
+        // A write that is repeated after its answer was lost must not forget a later run.
+        let (_, _, seen) = first_claim(&self.read(&keys).await?, &keys)?;
         let act = random_token();
-        let forget = move |rows: &mut Rows, _| {
-            let row = match &former_row {
-                Some(former_row) if rows.get(&key.row).is_none() => former_row,
-                _ => &key.row,
-            };
-            let record = rows.get(row).ok_or(OperatorError::Stale)?.clone();
-            let mut claim = Claim::read(row, &record)?;
-            if claim.owner == act {
+        let candidates = keys.clone();
+        let forget = move |rows: &mut Rows, has_tried: bool| {
+            let (row, record, mut claim) = first_claim(rows, &candidates)?;
+            if claim.owner == act || (has_tried && claim.generation > seen.generation) {
                 return Ok(());
             }
-            if claim.state != State::Done {
+            if claim.owner != seen.owner || claim.state != State::Done {
                 return Err(OperatorError::Stale);
             }
             rows.set(row, None);

@@ -5,6 +5,7 @@
 
 mod absent;
 mod check;
+mod copies;
 mod derive;
 mod format;
 mod input;
@@ -14,6 +15,7 @@ mod result;
 pub mod walk;
 
 pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
+pub use copies::Secrets;
 pub use derive::{Echo, Equality, Parameter, output_schema};
 pub use input::InputSchema;
 pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard, exact_value};

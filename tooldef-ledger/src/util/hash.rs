@@ -54,11 +54,9 @@ impl Hasher {
     }
 
     fn number(self, number: &Number) -> Self {
-        let float = number.as_f64().unwrap_or_default();
-        let whole = (float.fract() == 0.0 && float.abs() < 2e19).then_some(float as i128);
-        match number.as_i128().or(whole) {
+        match whole(number) {
             Some(integer) => self.bytes(b'i', &integer.to_be_bytes()),
-            None => self.bytes(b'f', &float.to_be_bytes()),
+            None => self.bytes(b'f', &number.as_f64().unwrap_or_default().to_be_bytes()),
         }
     }
 
@@ -69,4 +67,11 @@ impl Hasher {
             .filter_map(|digit| char::from_digit(digit.into(), 16))
             .collect()
     }
+}
+
+/// The integer that `number` is, whether it was spelt `7` or `7.0`.
+pub(crate) fn whole(number: &Number) -> Option<i128> {
+    let float = number.as_f64().unwrap_or_default();
+    let is_whole = float.fract() == 0.0 && float.abs() < 2e19;
+    number.as_i128().or(is_whole.then_some(float as i128))
 }

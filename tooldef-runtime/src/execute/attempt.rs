@@ -33,16 +33,19 @@ impl Attempt {
     }
 }
 
-/// Waits for a place among the calls that the tool may run at once. Returns the permit, if the tool
-/// has them, and how long that took, which counts towards the attempt's timeout.
-pub(crate) async fn take_turn(
+/// A place among the calls that a tool may run at once.
+pub(crate) type Turn = Arc<OwnedSemaphorePermit>;
+
+/// Waits for a place for the call. Returns it, if the tool limits them, and how long that
+/// took, which counts towards the attempt's timeout.
+pub(super) async fn take_turn(
     call: &ValidatedCall<'_>,
-) -> Result<(Option<OwnedSemaphorePermit>, Duration), Failure> {
+) -> Result<(Option<Turn>, Duration), Failure> {
     let ready = call.may_begin(call.deadline());
     ready.map_err(|interrupt| call.interrupted(interrupt, "waiting to start"))?;
     let capacity = &call.tool.capacity;
-    if capacity.permits.is_none() && !capacity.is_clogged() {
-        return Ok((None, Duration::ZERO));
+    if call.turn.is_some() || (capacity.permits.is_none() && !capacity.is_clogged()) {
+        return Ok((call.turn.clone(), Duration::ZERO));
     }
     let interrupted = |interrupt| call.interrupted(interrupt, "waiting for its turn");
     let asked = Instant::now();
@@ -54,7 +57,7 @@ pub(crate) async fn take_turn(
     });
     let permit = call.race(turn, || deadline).await.map_err(interrupted)?;
     call.may_begin(deadline).map_err(interrupted)?;
-    Ok((permit, asked.elapsed()))
+    Ok((permit.map(Arc::new), asked.elapsed()))
 }
 
 /// Whether an attempt can start now, in the caller's task, with no hook, permit or context.

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll};
 
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinHandle;
 use tracing::Span;
 
-use super::attempt::{Attempt, ended, returned};
+use super::attempt::{Attempt, Turn, ended, returned};
 use super::{ValidatedCall, decode};
 use crate::envelope::Failure;
 use crate::types::{Context, ToolError};
@@ -37,7 +36,7 @@ impl<'a> BlockingBody<'a> {
     pub(super) fn spawn(
         call: &'a ValidatedCall<'a>,
         context: Option<Context>,
-        permit: Option<OwnedSemaphorePermit>,
+        permit: Option<Turn>,
     ) -> Self {
         call.begin();
         let gate = StartGate::default();

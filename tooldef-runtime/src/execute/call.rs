@@ -9,9 +9,10 @@ use tokio::time::Instant;
 use tooldef_ledger::Renewal;
 use tooldef_schema::Document;
 
+use super::attempt::{Turn, take_turn};
 use super::handoff::Handoff;
 use crate::engine::{Caller, Engine, Observation, ObservedArguments, Occasion, Settings};
-use crate::envelope::{Envelope, Notes};
+use crate::envelope::{Envelope, Failure, Notes};
 use crate::tool::{Amount, Cap, ErasedRequest, Supplies, Tool, ValidArguments};
 use crate::types::{CallOptions, ErasedSession};
 
@@ -30,6 +31,10 @@ pub(crate) struct ValidatedCall<'a> {
     pub(crate) notes: Option<Box<Notes>>,
     /// Whether an attempt makes the plan, and does not run the body.
     pub(crate) is_planning: bool,
+    /// Its place among the tool's calls, if it took that before its first attempt.
+    pub(crate) turn: Option<Turn>,
+    /// Those in transactions that were rolled back.
+    pub(crate) earlier_attempts: u32,
     pub(super) handoff: Option<Arc<Handoff>>,
     has_begun: AtomicBool,
 }
@@ -54,6 +59,8 @@ impl<'a> ValidatedCall<'a> {
             supplies: None,
             notes: None,
             is_planning: false,
+            turn: None,
+            earlier_attempts: 0,
             handoff: None,
             has_begun: AtomicBool::new(false),
         }
@@ -71,6 +78,8 @@ impl<'a> ValidatedCall<'a> {
             supplies: self.supplies.clone(),
             notes: None,
             is_planning: self.is_planning,
+            turn: None,
+            earlier_attempts: 0,
             handoff: self.handoff.clone(),
             has_begun: AtomicBool::new(false),
         }
@@ -130,6 +139,16 @@ impl<'a> ValidatedCall<'a> {
             || options.key.is_some()
             || options.verdict.is_some()
             || options.is_preview
+    }
+
+    pub(crate) fn has_authorisers(&self) -> bool {
+        !(self.settings().authorisers.is_empty() && self.tool.authorisers.is_empty())
+    }
+
+    /// Waits for the call's turn, and keeps it for all its attempts.
+    pub(crate) async fn keep_turn(&mut self) -> Result<(), Failure> {
+        (self.turn, _) = take_turn(self).await?;
+        Ok(())
     }
 
     #[inline]

@@ -103,6 +103,9 @@ impl Drop for Outliving<'_> {
                 drop(drain_guard);
             };
             runtime.spawn(rest.instrument(span));
+        } else {
+            // What it gives back as it is dropped must be under way before `drain` can return.
+            drop(future);
         }
     }
 }

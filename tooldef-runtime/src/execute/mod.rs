@@ -11,7 +11,6 @@ mod hooks;
 mod interrupt;
 mod retry;
 
-pub(crate) use attempt::take_turn;
 pub(crate) use call::ValidatedCall;
 pub(crate) use decode::{amount, dry_run_decode};
 pub(crate) use handoff::Outliving;

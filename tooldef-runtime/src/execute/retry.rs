@@ -15,7 +15,7 @@ use crate::util::FOREVER;
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) async fn run(call: &ValidatedCall<'_>) -> RunResult {
-    let first = attempt(call, 1).await;
+    let first = attempt(call, call.earlier_attempts.saturating_add(1)).await;
     continue_from(call, first).await
 }
 
@@ -24,7 +24,7 @@ pub(super) async fn continue_from(call: &ValidatedCall<'_>, mut latest: Attempt)
     let mut has_effect = false;
     while !matches!(latest, Attempt::Refused(_)) {
         attempts += 1;
-        if attempts == 1 {
+        if attempts == 1 && call.earlier_attempts == 0 {
             call.tool.capacity.budget.deposit();
         }
         // A transaction is spoilt by its failure, so the whole of it is tried again instead.

@@ -6,16 +6,16 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::value::to_raw_value;
 use tokio::time::Instant;
 use tooldef_ledger::{
-    Answer, Charge, Ending, Entry, Grant, Holds, Lease, Refusal, SharedTransaction, Terms,
+    Answer, Charge, Ending, Entry, Grant, Holds, Lease, RecordedPlan, Refusal, SharedTransaction,
+    Terms,
 };
 
 use super::authorise::authorise;
 use super::{entry, plan, refusal};
-use crate::envelope::{Encoded, Envelope, Failure};
-use crate::execute::{Interrupt, RunResult, ValidatedCall, amount, execute, take_turn};
+use crate::envelope::{Encoded, Envelope, ErrorKind, Failure};
+use crate::execute::{Interrupt, RunResult, ValidatedCall, amount, execute};
 use crate::tool::Supplies;
 use crate::types::{IdempotencyKey, Verdict};
 use crate::util::{abridge, earliest};
@@ -30,6 +30,7 @@ pub(super) struct Claimant {
     entry: Arc<Entry>,
     /// Those of its tool and its authorisers.
     holds: Holds,
+    plan: Option<RecordedPlan>,
     /// Whether an earlier call under its key may have had an effect.
     earlier_effect: bool,
 }
@@ -49,6 +50,7 @@ impl From<Failure> for Stop {
 impl Claimant {
     pub(super) fn new(mut call: ValidatedCall<'static>, holds: Holds) -> Self {
         let may_be_held = holds.is_held
+            || call.has_authorisers()
             || call.options.verdict.is_some()
             || call.tool.plan.is_some()
             || call.caps().any(|(cap, _)| cap.holds);
@@ -60,6 +62,7 @@ impl Claimant {
             call,
             entry,
             holds,
+            plan: None,
             earlier_effect: false,
         }
     }
@@ -81,6 +84,7 @@ impl Claimant {
             Ok(()) => {
                 self.call.note_lease();
                 let result = execute(&self.call).await;
+                self.call.turn = None;
                 self.end(result)
             }
             // A claim that the store never confirmed is given back as the lease is dropped.
@@ -122,12 +126,8 @@ impl Claimant {
     }
 
     async fn preview(&mut self) -> Envelope {
-        let mut lease = self.new_lease();
-        let cleared = async {
-            let transaction = self.open_draft(&mut lease).await?;
-            self.clear(&mut lease, transaction).await
-        };
-        if let Err(stop) = cleared.await {
+        let (_, cleared) = self.clear_in_draft().await;
+        if let Err(stop) = cleared {
             return self.stopped(stop);
         }
         let plan = self
@@ -155,83 +155,120 @@ impl Claimant {
         )
     }
 
-    /// Makes `lease` decide on a copy of its rows, in a transaction if the tool takes one.
-    pub(super) async fn open_draft(
-        &self,
-        lease: &mut Lease,
-    ) -> Result<Option<SharedTransaction>, Stop> {
-        self.ask(async {
-            if self.call.tool.options.transaction.is_some() {
-                Ok(Some(lease.in_transaction(self.call.timeout()).await?))
-            } else {
-                lease.in_draft().await?;
-                Ok(None)
+    /// [Clears](Self::clear) the call on a copy of its rows, in a transaction if the tool takes one.
+    pub(super) async fn clear_in_draft(&mut self) -> (Lease, Result<(), Stop>) {
+        loop {
+            let mut lease = self.new_lease();
+            let cleared = async {
+                let transaction = self.open_draft(&mut lease).await?;
+                self.clear(&mut lease, transaction).await
+            };
+            match cleared.await {
+                Err(Stop::Refused(Refusal::Approved(yes))) => {
+                    drop(lease);
+                    if let Err(failure) = self.accept(yes).await {
+                        return (self.new_lease(), Err(failure.into()));
+                    }
+                }
+                cleared => return (lease, cleared),
             }
-        })
-        .await
+        }
+    }
+
+    async fn open_draft(&mut self, lease: &mut Lease) -> Result<Option<SharedTransaction>, Stop> {
+        if self.call.tool.options.transaction.is_none() {
+            self.ask(async { Ok(lease.in_draft().await?) }).await?;
+            return Ok(None);
+        }
+        // A call that held locks while it queued could wait for one that waits for those locks.
+        self.call.keep_turn().await?;
+        let patience = self.call.timeout();
+        self.ask(async { Ok(Some(lease.in_transaction(patience).await?)) })
+            .await
     }
 
     /// The stages from the claim to the hold. After `Ok`, the body may run.
-    pub(super) async fn clear(
+    async fn clear(
         &mut self,
         lease: &mut Lease,
         transaction: Option<SharedTransaction>,
     ) -> Result<(), Stop> {
-        self.call.supplies = None;
+        let has_plan = self.call.tool.plan.is_some();
+        // Most calls take all that they need in one step. One that may stop short looks at its key
+        // first, since its answer must say whether an earlier call may have had an effect.
+        let mut grant = Grant::default();
+        if self.entry.key().is_some() && (has_plan || self.holds.is_held || self.yes().is_some()) {
+            grant = self.claim(lease, None).await?;
+        }
+        self.supply(grant, lease, transaction.clone());
+        // The body keeps its plan's turn, so `concurrency = 1` lets nothing come between the two.
+        // And a call that never gets its turn keeps its yes.
+        if has_plan || self.yes().is_some() {
+            Box::pin(self.await_turn(lease)).await?;
+        }
         let mut plan_holds = Holds::default();
-        if self.call.tool.plan.is_some() {
-            let grant = match self.entry.key() {
-                Some(_) => self.claim(lease, None).await?,
-                None => Grant::default(),
-            };
-            self.supply(grant, lease, transaction.clone());
-            plan_holds = plan::plan(&mut self.call).await?;
+        if has_plan {
+            let planning = Box::pin(plan::plan(&mut self.call, self.entry.call()));
+            let (plan, holds) = planning.await?;
+            self.plan = Some(plan);
+            plan_holds = holds;
         }
-        let mut terms = self.terms(&plan_holds)?;
-        if self.yes().is_some() && !lease.is_draft() {
-            Box::pin(self.await_turn(lease, &terms)).await?;
-        }
-        let mut granted = self.claim(lease, Some(&terms)).await;
-        // An authoriser may still deny a call once it knows who has approved it.
-        if let Err(Stop::Refused(Refusal::Approved(yes))) = granted {
-            self.call
-                .notes
-                .get_or_insert_default()
-                .approver
-                .clone_from(&yes.by);
-            self.call.options.edit().verdict = Some(Box::new(Verdict {
-                answer: yes,
-                pending: None,
-                refusal: None,
-            }));
-            self.holds = authorise(&self.call).await?;
-            terms = self.terms(&plan_holds)?;
-            granted = self.claim(lease, Some(&terms)).await;
+        let mut granted = self.claim(lease, Some(self.terms(&plan_holds)?)).await;
+        // An authoriser may need the very connection that the transaction has.
+        let can_authorise = transaction.is_none() || !self.call.has_authorisers();
+        if can_authorise && let Err(Stop::Refused(Refusal::Approved(yes))) = granted {
+            Box::pin(self.accept(yes)).await?;
+            granted = self.claim(lease, Some(self.terms(&plan_holds)?)).await;
         }
         let grant = granted?;
-        if self.call.supplies.is_none() {
+        if !has_plan {
             self.supply(grant, lease, transaction);
         }
         Ok(())
     }
 
-    /// Queues for the tool before the yes is spent, so that a call that never gets its turn keeps it.
-    async fn await_turn(&self, lease: &Lease, terms: &Terms) -> Result<(), Stop> {
-        let Err(failure) = take_turn(&self.call).await else {
+    async fn await_turn(&mut self, lease: &Lease) -> Result<(), Stop> {
+        let Err(failure) = self.call.keep_turn().await else {
             return Ok(());
         };
         // The call ahead may be another delivery of this yes, and then "no effect" would be false.
-        if lease.renewal().is_none() {
+        if self.yes().is_some() && lease.renewal().is_none() {
             let mut draft = self.new_lease();
+            let terms = self.terms(&Holds::default());
             let checked = self.ask(async {
                 draft.in_draft().await?;
-                draft.claim(Some(terms.clone())).await
+                draft.claim(terms.ok()).await
             });
-            if let Err(refused @ Stop::Refused(_)) = checked.await {
-                return Err(refused);
+            if let Err(denied @ Stop::Refused(Refusal::Denied(_))) = checked.await {
+                return Err(denied);
             }
         }
         Err(failure.into())
+    }
+
+    /// Takes a yes from the desk. An authoriser may still deny the call once it knows who gave that,
+    /// and somebody else can then answer it.
+    async fn accept(&mut self, yes: Answer) -> Result<(), Failure> {
+        self.call.notes.get_or_insert_default().approver = yes.by.clone();
+        self.call.options.edit().verdict = Some(Box::new(Verdict {
+            answer: yes.clone(),
+            pending: None,
+            refusal: None,
+        }));
+        let failure = match authorise(&self.call).await {
+            Ok(holds) => {
+                self.holds.extend(&holds);
+                return Ok(());
+            }
+            Err(failure) => failure,
+        };
+        if failure.detail.kind == ErrorKind::Denied && !self.call.options.is_preview {
+            // If this fails, the next delivery comes here again.
+            let _ = self
+                .ask(async { Ok(self.new_lease().reopen(yes).await?) })
+                .await;
+        }
+        Err(failure)
     }
 
     fn supply(&mut self, grant: Grant, lease: &Lease, transaction: Option<SharedTransaction>) {
@@ -250,11 +287,10 @@ impl Claimant {
 
     fn terms(&self, plan_holds: &Holds) -> Result<Terms, Failure> {
         let call = &self.call;
-        let plan = call.notes.as_ref().and_then(|notes| notes.plan.as_ref());
         let mut terms = Terms {
             holds: self.holds.clone(),
             yes: self.yes().cloned(),
-            plan: plan.and_then(|plan| to_raw_value(plan).ok()),
+            plan: self.plan.clone(),
             charges: Vec::new(),
         };
         terms.holds.extend(plan_holds);
@@ -273,11 +309,11 @@ impl Claimant {
     }
 
     /// Asks the ledger, and waits for up to a timeout while the first call under the key runs.
-    async fn claim(&mut self, lease: &mut Lease, terms: Option<&Terms>) -> Result<Grant, Stop> {
+    async fn claim(&mut self, lease: &mut Lease, terms: Option<Terms>) -> Result<Grant, Stop> {
         let mut patience = None;
         let mut poll = FIRST_POLL;
         loop {
-            let answer = self.ask(lease.claim(terms.cloned())).await;
+            let answer = self.ask(lease.claim(terms.clone())).await;
             match answer {
                 Err(Stop::Refused(Refusal::Running)) if !lease.is_draft() => {}
                 // The deadline came while the ledger was being asked again.

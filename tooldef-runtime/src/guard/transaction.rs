@@ -58,12 +58,8 @@ impl Claimant {
     }
 
     async fn transact(&mut self, earlier_attempts: u32) -> Envelope {
-        let mut lease = self.new_lease();
-        let cleared = async {
-            let transaction = self.open_draft(&mut lease).await?;
-            self.clear(&mut lease, transaction).await
-        };
-        let cleared = cleared.await;
+        self.call.earlier_attempts = earlier_attempts;
+        let (mut lease, cleared) = self.clear_in_draft().await;
         let call = &self.call;
         let (envelope, result) = match cleared {
             Ok(()) => {
