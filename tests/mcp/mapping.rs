@@ -314,20 +314,16 @@ async fn a_result_that_breaks_its_schema_is_no_plain_success() {
         let mut client = Lines::open(server, Session::new(()), Dialect::new(revision)).await;
         let sound = client.call("book", json!({"part": 1, "whole": 2})).await;
         assert_eq!(text(&sound), r#"{"ratio":0.5}"#);
-        for (part, whole, written) in [(0, 0, "null"), (1, 0, "null"), (4, 2, "2.0")] {
-            let reply = client
-                .call("book", json!({"part": part, "whole": whole}))
-                .await;
-            let warning = "`book` ran and took effect, so do not repeat the call. But /ratio in";
-            assert!(text(&reply).starts_with(warning), "{reply}");
-            let result = &reply["result"];
-            assert_eq!(
-                result["content"][1]["text"],
-                format!(r#"{{"ratio":{written}}}"#)
-            );
-            assert_eq!(result["isError"], revision >= HANDSHAKE);
-            assert_eq!(result.get("structuredContent"), None);
-        }
+        let not_a_number = client.call("book", json!({"part": 0, "whole": 0})).await;
+        assert_eq!(not_a_number["result"]["isError"], true);
+
+        let reply = client.call("book", json!({"part": 4, "whole": 2})).await;
+        let warning = "`book` ran and took effect, so do not repeat the call. But /ratio in";
+        assert!(text(&reply).starts_with(warning), "{reply}");
+        let result = &reply["result"];
+        assert_eq!(result["content"][1]["text"], r#"{"ratio":2.0}"#);
+        assert_eq!(result["isError"], revision >= HANDSHAKE);
+        assert_eq!(result.get("structuredContent"), None);
     }
 }
 

@@ -63,3 +63,18 @@ async fn what_is_left_out_never_makes_a_schema_refuse_more() {
         assert_eq!(published(schema).await, expected);
     }
 }
+
+#[tokio::test]
+async fn a_success_under_a_published_schema_always_has_structured_content() {
+    /// Give a power of two.
+    #[tooldef::tool(read_only)]
+    fn power(exponent: u8) -> u128 {
+        1 << exponent
+    }
+    let server = Server::new(Dispatcher::builder(tooldef::tools![power]).build().unwrap());
+    let mut client = Lines::open(server, Session::new(()), Dialect::new(STATELESS)).await;
+    let small = client.call("power", json!({"exponent": 63})).await;
+    assert_eq!(small["result"]["structuredContent"], 1_u64 << 63);
+    let huge = client.call("power", json!({"exponent": 100})).await;
+    assert_eq!(huge["result"]["isError"], true, "{huge}");
+}

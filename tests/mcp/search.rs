@@ -73,17 +73,20 @@ async fn a_found_tool_is_keyed_and_approved_under_its_own_name() {
 
 #[tokio::test]
 async fn a_found_tools_result_is_checked_against_its_own_schema() {
+    #[derive(serde::Serialize, schemars::JsonSchema)]
+    struct Ratio(#[schemars(range(max = 1))] f64);
+
     /// Divide one number by another.
     #[tool(read_only)]
-    async fn divide(part: f64, whole: f64) -> f64 {
-        part / whole
+    async fn divide(part: f64, whole: f64) -> Ratio {
+        Ratio(part / whole)
     }
 
     for revision in REVISIONS {
         let dispatcher = Dispatcher::builder(tools![divide].deferred()).tool_search(Index::new);
         let server = Server::new(dispatcher.build().unwrap());
         let mut client = Lines::open(server, Session::new(()), Dialect::new(revision)).await;
-        let call = wrapped("divide", json!({"part": 0, "whole": 0}));
+        let call = wrapped("divide", json!({"part": 4, "whole": 2}));
         let reply = client.call("call_tool", call).await;
         assert!(text(&reply).starts_with("`divide` ran"), "{reply}");
         // The client has no schema for `call_tool`, so it will not refuse the result.

@@ -271,10 +271,7 @@ async fn a_ranking_of_ones_own_cannot_show_a_hidden_tool() {
             }
         }
     }
-    let shop = shop::builder()
-        .tool_search(|_| Echo)
-        .build()
-        .unwrap();
+    let shop = shop::builder().tool_search(|_| Echo).build().unwrap();
     let session = shop::session().with_visibility(|tool| tool.name() != "erase");
     let search = json!({"query": "erase nonsense greet track refund"});
     assert_eq!(found(&shop, &session, search).await, ["track", "refund"]);
