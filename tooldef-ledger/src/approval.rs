@@ -99,7 +99,7 @@ pub(crate) struct Approval {
     pub(crate) holds: Holds,
     plan: Option<RecordedPlan>,
     #[serde(skip)]
-    since: Timestamp,
+    pub(crate) since: Timestamp,
     #[serde(skip)]
     until: Timestamp,
 }

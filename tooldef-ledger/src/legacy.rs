@@ -27,8 +27,8 @@ use crate::util::{FOREVER, Hasher};
 use crate::version::{Version, from_json, to_json};
 use crate::{Call, Conflict, Holds, Key, KeyOrigin, KeyParts, Ledger, Refusal, Template};
 
-/// Version 1 followed no more aliases than this.
-const MAX_REDIRECTS: usize = 16;
+/// Version 1 kept up to 256 markers for one call, and followed up to 16 aliases from each.
+const MAX_READS: usize = 256 + 16;
 
 /// The columns that version 2 no longer has, as a migrated record's data.
 #[derive(Serialize, Deserialize)]
@@ -68,6 +68,27 @@ struct StoredResult {
 #[derive(Deserialize)]
 struct Verdict {
     ok: bool,
+}
+
+/// What an unknown outcome leaves in its old row when it moves. That row is part of its id, and an
+/// operator may have listed it before a repeat came.
+#[derive(Serialize, Deserialize)]
+struct Trail {
+    version: Version,
+    moved_to: String,
+}
+
+/// The row to which the unknown outcome in `row` has moved, if it has.
+pub(crate) fn moved_to(rows: &Rows, row: &str) -> Option<String> {
+    let trail: Trail = from_json(&rows.get(row)?.data).ok()?;
+    Some(trail.moved_to)
+}
+
+fn unmoved<'a>(rows: &'a Rows, row: &str) -> Option<&'a Record> {
+    match moved_to(rows, row) {
+        Some(_) => None,
+        None => rows.get(row),
+    }
 }
 
 impl Record {
@@ -211,8 +232,9 @@ impl FormerKeys {
     }
 }
 
-/// The names under which version 1 may have known a tool: its own, and its template's.
-fn former_names(tool: &str, key: Option<(&Template, &str)>) -> Vec<String> {
+/// The names under which version 1 may have known a tool: its own, and its template's. `key` is
+/// that template and the tool's prefix.
+pub fn former_names(tool: &str, key: Option<(&Template, &str)>) -> Vec<String> {
     let mut names = vec![tool.to_owned()];
     if let Some((template, prefix)) = key {
         for name in [
@@ -289,8 +311,11 @@ pub(crate) fn forwarded_key(
     };
     let former_row = match parts.origin {
         KeyOrigin::Named { template, prefix } if template.is_plain() => {
-            let name = template.name();
-            let name = format!("{prefix}{}", name.strip_prefix(prefix).unwrap_or(name));
+            let mut name = format!("{prefix}{}", template.name());
+            // A former name that was given to the builder had its prefix in it.
+            if name != call.tool && template.name().starts_with(prefix) {
+                name = template.name().to_owned();
+            }
             Names {
                 name: &name,
                 ..names
@@ -314,7 +339,7 @@ pub(crate) async fn find_claim(ledger: &Ledger, key: &Key) -> Result<Option<Stri
         .iter()
         .map(|first| (first, first.clone()))
         .collect();
-    for slot in 1..=MAX_REDIRECTS {
+    for slot in 1..=MAX_READS {
         let mut keys = candidates.clone();
         keys.extend(markers.iter().map(|(_, row)| row.clone()));
         if keys.is_empty() {
@@ -323,7 +348,7 @@ pub(crate) async fn find_claim(ledger: &Ledger, key: &Key) -> Result<Option<Stri
         let rows = ledger.read(&keys).await?;
         let mut next = Vec::new();
         for row in candidates {
-            let Some(record) = rows.get(&row) else {
+            let Some(record) = unmoved(&rows, &row) else {
                 continue;
             };
             let result = record
@@ -358,7 +383,7 @@ pub(crate) fn adopt_claim(
     key: &Key,
 ) -> Result<(), Refusal> {
     let (Some(record), None, Some(former)) =
-        (rows.get(former_row), rows.get(&key.row), &key.former)
+        (unmoved(rows, former_row), rows.get(&key.row), &key.former)
     else {
         return Ok(());
     };
@@ -385,8 +410,17 @@ pub(crate) fn adopt_claim(
     }
     record.scope = scope_hash(&call.scope);
     record.data = to_json(&claim);
-    rows.set(former_row, None);
     rows.set(&key.row, Some(record));
+    let mut trail = None;
+    if claim.is_open() {
+        let mut record = Record::new(Kind::Expiring, rows.now() + FOREVER);
+        record.data = to_json(&Trail {
+            version: Version,
+            moved_to: key.row.clone(),
+        });
+        trail = Some(record);
+    }
+    rows.set(former_row, trail);
     Ok(())
 }
 
@@ -408,13 +442,15 @@ impl FormerApproval {
         call: &Call,
         ticket: &str,
     ) -> Result<(), StoreError> {
-        let Some(record) = rows.get(&self.row).filter(|record| is_version_1(record)) else {
-            return Ok(());
-        };
-        if from_json::<Columns>(&record.data)?.owner == ticket {
+        if let Some(record) = rows.get(&self.row)
+            && is_version_1(record)
+            && from_json::<Columns>(&record.data)?.owner == ticket
+        {
             let mut holds = Holds::default();
             holds.reasons.clone_from(&self.reasons);
-            Approval::new(call, key, ticket.to_owned(), holds, record.until).write(rows, &key.row);
+            let mut approval = Approval::new(call, key, ticket.to_owned(), holds, record.until);
+            approval.since = rows.now();
+            approval.write(rows, &key.row);
             rows.set(&self.row, None);
         }
         Ok(())

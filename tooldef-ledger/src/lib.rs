@@ -32,7 +32,7 @@ pub use entry::{Call, Entry, RecordedPlan};
 pub use key::{Key, KeyOrigin, KeyParts, Repeat};
 pub use lease::{Ending, Lease};
 pub use ledger::{DrainGuard, Ledger, Timing};
-pub use legacy::{FormerApproval, is_former_binding};
+pub use legacy::{FormerApproval, former_names, is_former_binding};
 pub use operator::{OperatorError, UnknownOutcome};
 pub use renewal::Renewal;
 pub use spending::{Charge, Shortfall, account};

@@ -133,6 +133,9 @@ impl Ledger {
             return Err(OperatorError::Stale);
         }
         let rows = self.read(&[row.to_owned()]).await?;
+        if let Some(new_row) = legacy::moved_to(&rows, row) {
+            return Box::pin(self.find_unknown(&id.replacen(row, &new_row, 1))).await;
+        }
         let record = rows.get(row).filter(|record| is_unknown(&rows, record));
         let outcome = UnknownOutcome::read(row, record.ok_or(OperatorError::Stale)?)?;
         if outcome.id != id {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tooldef_ledger::Template;
+use tooldef_ledger::{Template, former_names};
 use tooldef_runtime::__private::{Execution, KeySource, Policy, compiled_schema};
 use tooldef_schema::walk;
 
@@ -30,6 +30,10 @@ pub(super) struct Entry {
     pub(super) authorisers: usize,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) idempotency_key: Option<Key>,
+    /// What a registry has put before the name of a tool with a named key. The key's records of
+    /// format version 1 are looked for under it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) prefix: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) key_per_actor: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -99,6 +103,7 @@ impl Entry {
                     .template()
                     .map(|template| Key::Named(template.to_string())),
             },
+            prefix: String::new(),
             key_per_actor: options.key_per_actor,
             forwards_key: options.forwards_key,
             resend_within_ms: options.resend_within.map(millis),
@@ -121,6 +126,9 @@ impl Entry {
             output_schema: tool.output_schema().cloned(),
         };
         entry.retention_ms = entry.is_keyed().then(|| millis(policy.retention));
+        if entry.has_named_key() {
+            entry.prefix.clone_from(&options.prefix);
+        }
         entry.normalise();
         entry
     }
@@ -175,12 +183,8 @@ impl Entry {
                 };
                 let mut names = template.arguments().to_vec();
                 names.sort();
-                let has_its_name = match key_name.strip_suffix(template.name()) {
-                    Some("") => true,
-                    Some(prefix) if prefix.ends_with('_') && new_name.starts_with(prefix) => true,
-                    _ => key_name == new_name,
-                };
-                has_its_name && *old == names
+                let searched = former_names(new_name, Some((&template, &new.prefix)));
+                *old == names && searched.iter().any(|name| name == key_name)
             }
             _ => false,
         }

@@ -41,6 +41,14 @@ pub(super) fn compare_identity(
         );
         report.add(Breaking, clause);
     }
+    let is_upgrade = matches!(old.idempotency_key, Some(Key::Arguments(_)));
+    if old_name == new_name && old.prefix != new.prefix && !is_upgrade {
+        let clause = format!(
+            "its key's prefix went from {:?} to {:?}",
+            old.prefix, new.prefix
+        );
+        report.add(Compatible, clause);
+    }
     let (severity, clause) = match (&old.idempotency_key, &new.idempotency_key) {
         _ if old.leaves_keys_to(old_name, (new_name, new)) => return,
         (None, None) | (Some(Key::Bare), Some(Key::Bare)) => match &old.former_name {
@@ -111,8 +119,10 @@ pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
         ("tags", json!(old.tags), json!(new.tags)),
         ("title", json!(old.title), json!(new.title)),
     ];
-    for (name, old, new) in settings.into_iter().filter(|(_, old, new)| old != new) {
-        report.add(Compatible, format!("`{name}` went from {old} to {new}"));
+    for (name, old, new) in settings {
+        if old != new {
+            report.add(Compatible, format!("`{name}` went from {old} to {new}"));
+        }
     }
     if old.description != new.description {
         report.add(
