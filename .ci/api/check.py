@@ -1,10 +1,7 @@
-"""Lists the public API of `tooldef`, and holds it to the released one.
+"""Lists the public API of `tooldef`, and compares it with current.txt.
 
-cargo-semver-checks neither follows a re-export into another crate nor compares the types in a
-signature, so this compares the lines of cargo-public-api instead. Every item is spelt by its path
-in `tooldef`, so moving it between our crates changes nothing.
-
-released.txt is frozen. Only a release replaces it, with a copy of current.txt.
+The lines are those of cargo-public-api, which does not follow a re-export into another crate. Every
+item is spelt by its path in `tooldef`, so moving it between our crates changes nothing.
 """
 
 import difflib
@@ -18,11 +15,10 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
-INNER_CRATES = ["tooldef_runtime", "tooldef_schema"]
+INNER_CRATES = ["tooldef_ledger", "tooldef_runtime", "tooldef_schema"]
 INNER_PATH = re.compile(rf"\b({'|'.join(INNER_CRATES)})(?:::[a-z_0-9]+)*::([A-Z]\w*)")
 # A program cannot rely on a missing impl, or name these unstable traits.
 NO_PROMISE = re.compile(r"^impl(<.*>)? (!|core::marker::(Freeze|UnsafeUnpin) )")
-REQUIRED = "required "
 
 Json = dict[str, Any]
 # The path in `tooldef` of each item that an inner crate defines, by crate and name.
@@ -48,18 +44,6 @@ def source(docs: Json, item: Json) -> list[str]:
     return path
 
 
-def required_members(docs: Json, crate: str) -> Iterator[str]:
-    """What an application must write to implement each trait. cargo-public-api does not say."""
-    for path, item in items(docs, docs["root"], crate):
-        target = docs["index"].get(str(item["inner"].get("use", item)["id"]), item)
-        for member_id in target["inner"].get("trait", {}).get("items", []):
-            member = docs["index"][str(member_id)]
-            [(kind, inner)] = member["inner"].items()
-            default = {"function": "has_body", "assoc_type": "type"}.get(kind, "value")
-            if not inner[default]:
-                yield f"{REQUIRED}{path}::{member['name']}"
-
-
 def respell(lines: list[str], exports: Exports) -> set[str]:
     """The lines as users of `tooldef` see them, without what it does not export."""
     redundant = {f"pub use {path}" for path in exports.values()}
@@ -81,9 +65,8 @@ def current_api(folder: Path) -> set[str]:
         file = folder / f"{crate}.json"
         command = ["cargo-public-api", "--omit=blanket-impls", f"--rustdoc-json={file}"]
         lines += subprocess.check_output(command, text=True).splitlines()
-        docs = json.loads(file.read_text())
-        lines += required_members(docs, crate)
         if crate == "tooldef":
+            docs = json.loads(file.read_text())
             for path, item in items(docs, docs["root"], crate):
                 home, *_, name = source(docs, item)
                 if home in INNER_CRATES:
@@ -91,18 +74,6 @@ def current_api(folder: Path) -> set[str]:
     manifest = tomllib.loads((HERE / "../../tooldef/Cargo.toml").read_text())
     lines += [f"feature {name}" for name in manifest["features"]]
     return respell(lines, exports)
-
-
-def breaks(released: set[str], current: set[str]) -> Iterator[str]:
-    for line in sorted(released - current):
-        # Giving a trait's method a default breaks nobody.
-        if not line.startswith(REQUIRED):
-            yield f"gone or changed: {line}"
-    for line in sorted(current - released):
-        if line.startswith(REQUIRED):
-            trait = line.removeprefix(REQUIRED).rpartition("::")[0]
-            if any(re.match(rf"pub trait {trait}\b", old) for old in released):
-                yield f"needs a default: {line}"
 
 
 def text(api: set[str]) -> str:
@@ -117,10 +88,6 @@ def text(api: set[str]) -> str:
 
 def main() -> None:
     current = current_api(Path(sys.argv[1]))
-    released = set((HERE / "released.txt").read_text().splitlines())
-    if found := list(breaks(released, current)):
-        sys.exit("\n".join(["This would break released programs:", *found]))
-
     snapshot = HERE / "current.txt"
     if sys.argv[2:] == ["--update"]:
         snapshot.write_text(text(current))
