@@ -4,7 +4,7 @@
 
 // The public way to this parser goes on to connect, to whatever host the input names.
 #[expect(dead_code, reason = "the store uses the rest")]
-#[path = "../../tooldef/src/store/postgres/options.rs"]
+#[path = "../../tooldef-ledger/src/store/postgres/options.rs"]
 mod options;
 
 use options::{Options, is_name};

@@ -4,8 +4,8 @@
 #![no_main]
 
 use std::net::IpAddr;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bigdecimal::{BigDecimal, Zero};
@@ -13,6 +13,7 @@ use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tooldef::store::MemoryStore;
 use tooldef::{Dispatcher, Envelope, Session, ToolCall, tool, tools};
 use tooldef_fuzz::{block_on, choose};
 use url::Url;
@@ -21,11 +22,12 @@ use uuid::Uuid;
 type Equality = fn(&Value, &Value) -> bool;
 
 /// Declares a keyed tool for each type, in the order that a seed's first digit counts in.
+/// The keys are bare, since named ones never expire and would fill the store.
 macro_rules! keyed_tools {
     ($($name:ident: $type:ty),* $(,)?) => {
         $(
             /// Take a value once.
-            #[tool(idempotency_key = "pay:{value}")]
+            #[tool(idempotency_key)]
             async fn $name(value: $type) {
                 let _ = value;
             }
@@ -35,7 +37,9 @@ macro_rules! keyed_tools {
 
         static DISPATCHER: LazyLock<Dispatcher> = LazyLock::new(|| {
             let builder = Dispatcher::builder(tools![pay, $($name),*]);
-            builder.retention(Duration::from_secs(1)).build().unwrap()
+            let builder = builder.store(Arc::new(MemoryStore::with_capacity(10_000_000, 4 << 30)));
+            let second = Duration::from_secs(1);
+            builder.retention(second).approval_lifetime(second).build().unwrap()
         });
     };
 }
@@ -69,7 +73,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let (first, second) = (json!(first), json!(second));
-    let session = new_scope();
+    let session = new_conversation();
     send(&session, "pay", &first);
     if send(&session, tool, &first).is_ok() && send(&session, tool, &second).is_replay() {
         assert!(
@@ -99,9 +103,9 @@ fn any_decimal(value: &Value) -> BigDecimal {
 }
 
 /// A session in which no earlier input has left a record.
-fn new_scope() -> Session {
-    static SCOPES: AtomicU64 = AtomicU64::new(0);
-    Session::new(()).with_scope(SCOPES.fetch_add(1, Ordering::Relaxed).to_string())
+fn new_conversation() -> Session {
+    static CONVERSATIONS: AtomicU64 = AtomicU64::new(0);
+    Session::new(()).with_id(CONVERSATIONS.fetch_add(1, Ordering::Relaxed).to_string())
 }
 
 fn send(session: &Session, tool: &str, value: &Value) -> Envelope {

@@ -1,17 +1,22 @@
 //! A message to the MCP server, against serde_json: taking out the arguments changes nothing else.
+//! The importer reads the same bytes as a server's message.
 
 #![no_main]
 
 // A server would need a connection for each input, and would spend its time in rmcp.
-#[allow(dead_code, unexpected_cfgs, reason = "the server uses the rest")]
+#[allow(dead_code, reason = "the server uses the rest")]
 #[path = "../../tooldef/src/mcp/server/message.rs"]
 mod message;
 
-#[allow(dead_code, unexpected_cfgs, reason = "the server uses the rest")]
+#[expect(dead_code, reason = "the importer uses the rest")]
+#[path = "../../tooldef/src/mcp/import/incoming.rs"]
+mod incoming;
+
+#[expect(dead_code, reason = "the transports use the rest")]
 #[path = "../../tooldef/src/mcp/framing.rs"]
 mod framing;
 
-/// Where `message` looks for it.
+/// The path by which those files name their neighbour.
 mod mcp {
     pub(crate) mod framing {
         pub(crate) use crate::framing::Members;
@@ -23,6 +28,13 @@ use serde_json::{Value, json};
 use tooldef::Limits;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if serde_json::from_slice::<rmcp::model::ServerJsonRpcMessage>(input).is_ok() {
+        assert!(incoming::read(input, |_| true).is_ok());
+    }
+    if let Ok(message) = incoming::read(input, |_| false) {
+        serde_json::to_string(&message).unwrap();
+    }
+
     let split = match split_arguments(input) {
         Ok(split) => split,
         Err(error) => return check_refusal(error, input),

@@ -5,7 +5,7 @@ pub mod timing;
 
 use std::process::ExitCode;
 
-pub use subject::{Guarded, Keyed, Tooldef, add, place_order};
+pub use subject::{Guarded, Keyed, Tooldef, Write, add, place_order};
 
 /// What ends a report's line: nothing, unless its target was missed.
 pub fn mark(is_met: bool) -> &'static str {

@@ -1,10 +1,12 @@
 use std::hint::black_box;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bench_peers::Contender;
 use bench_peers::work::{self, Line, Receipt};
 use serde_json::Value;
+use tooldef::store::MemoryStore;
 use tooldef::{
     Decision, Dispatcher, DispatcherBuilder, Envelope, Request, Session, ToolCall, tool, tools,
 };
@@ -39,7 +41,7 @@ impl Tooldef {
     pub fn serving(builder: DispatcherBuilder) -> Self {
         Self {
             dispatcher: builder.build().expect("valid tools"),
-            session: Session::new(()),
+            session: Session::new(()).with_id("chat").with_scope("tenant"),
         }
     }
 
@@ -102,22 +104,52 @@ impl Contender for Guarded {
     }
 }
 
-/// A write under a new key for each call, with the memory store.
-pub struct Keyed {
-    inner: Tooldef,
-    calls: AtomicU64,
-}
+/// The same tools as writes without a key, which run to their end if their caller leaves.
+pub struct Write(Tooldef);
 
-/// Add two integers, once for each call.
-#[tool(name = "add", idempotency_key)]
-async fn add_once(a: i64, b: i64) -> i64 {
+/// Add two integers.
+#[tool(name = "add")]
+async fn add_as_write(a: i64, b: i64) -> i64 {
     a + b
 }
 
-/// Price an order, once for each call.
-#[tool(name = "place_order", idempotency_key)]
-async fn place_order_once(customer: String, lines: Vec<Line>) -> Receipt {
+/// Add two integers, later.
+#[tool(name = "hold")]
+async fn hold_as_write(a: i64, b: i64) -> i64 {
+    work::hold(a, b).await
+}
+
+/// Price an order.
+#[tool(name = "place_order")]
+async fn place_order_as_write(customer: String, lines: Vec<Line>) -> Receipt {
     work::place_order(customer, &lines)
+}
+
+fn writes() -> DispatcherBuilder {
+    Dispatcher::builder(tools![add_as_write, hold_as_write, place_order_as_write])
+}
+
+impl Contender for Write {
+    const NAME: &str = "write";
+
+    fn new() -> Self {
+        Self(Tooldef::serving(writes()))
+    }
+
+    fn call(&self, tool: &'static str, arguments: &str) -> impl Future<Output = String> + Send {
+        self.0.call(tool, arguments)
+    }
+
+    fn result(answer: Value) -> Value {
+        Tooldef::result(answer)
+    }
+}
+
+/// A write under a new key for each call, with the memory store. The key is the host's, since the
+/// arguments never change and any other key would make each call a replay.
+pub struct Keyed {
+    inner: Tooldef,
+    calls: AtomicU64,
 }
 
 impl Contender for Keyed {
@@ -125,17 +157,22 @@ impl Contender for Keyed {
 
     fn new() -> Self {
         // A short retention keeps the store from filling.
-        let builder = Dispatcher::builder(tools![add_once, place_order_once]);
+        let retention = Duration::from_millis(100);
+        let builder = writes().store(Arc::new(MemoryStore::new()));
+        let builder = builder.retention(retention).approval_lifetime(retention);
         Self {
-            inner: Tooldef::serving(builder.retention(Duration::from_millis(100))),
+            inner: Tooldef::serving(builder),
             calls: AtomicU64::new(0),
         }
     }
 
     async fn call(&self, tool: &'static str, arguments: &str) -> String {
-        let id = self.calls.fetch_add(1, Ordering::Relaxed).to_string();
-        let call = ToolCall::new(tool, arguments).with_id(id);
-        self.inner.dispatch(call).await.to_model_json()
+        let key = self.calls.fetch_add(1, Ordering::Relaxed).to_string();
+        let call = ToolCall::new(tool, arguments).with_idempotency_key(key);
+        let envelope = self.inner.dispatch(call).await;
+        // A refusal or a replay is quicker than a run, and would flatter the figure.
+        assert!(envelope.is_ok() && !envelope.is_replay(), "{envelope}");
+        envelope.to_model_json()
     }
 
     fn result(answer: Value) -> Value {

@@ -1,7 +1,7 @@
 //! Prints what a call costs through each contender, as a multiple of bare serde.
 
 use bench_calls::timing::{Cost, Workload, interleave, runtime, workload};
-use bench_calls::{Guarded, Keyed, Tooldef};
+use bench_calls::{Guarded, Keyed, Tooldef, Write};
 use bench_peers::work::Case;
 use bench_peers::{Contender, Floor, LlmTool, Rig, RigCore, Rmcp};
 use tokio::runtime::Runtime;
@@ -20,8 +20,20 @@ fn main() {
             named::<RigCore>(&runtime, &case),
             named::<LlmTool>(&runtime, &case),
             named::<Tooldef>(&runtime, &case),
+            named::<Write>(&runtime, &case),
             named::<Guarded>(&runtime, &case),
             named::<Keyed>(&runtime, &case),
+        ]);
+    }
+
+    for case in Case::standard() {
+        println!(
+            "{}, a write as a multiple of a read (target 1.20)",
+            case.name
+        );
+        report(vec![
+            named::<Tooldef>(&runtime, &case),
+            named::<Write>(&runtime, &case),
         ]);
     }
 

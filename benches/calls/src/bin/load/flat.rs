@@ -1,9 +1,11 @@
 //! Whether memory grows with the number of calls or sessions that have ended.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bench_calls::timing::runtime;
 use bench_calls::{add, mark};
+use tooldef::store::MemoryStore;
 use tooldef::{CancellationToken, Context, Dispatcher, ErrorKind, Session};
 use tooldef::{ToolCall, ToolError, tool, tools};
 
@@ -24,7 +26,7 @@ async fn fail() -> Result<(), ToolError> {
     Err(ToolError::new("Out of stock."))
 }
 
-/// Succeed at most once for each call.
+/// Succeed at most once in each conversation.
 #[tool(idempotency_key)]
 async fn pay() {}
 
@@ -41,7 +43,9 @@ pub fn report() {
     println!("Resident MiB after a tenth of the work, and after all (target: within {TARGET_MIB})");
     // Keyed calls are meant to be kept, so memory can be flat only once they expire.
     let builder = Dispatcher::builder(tools![add, wait, fail, pay]);
-    let builder = builder.retention(Duration::from_millis(10));
+    let retention = Duration::from_millis(10);
+    let builder = builder.store(Arc::new(MemoryStore::new()));
+    let builder = builder.retention(retention).approval_lifetime(retention);
     let dispatcher = builder.build().expect("valid tools");
     let shutdown = CancellationToken::new();
     let call = async |session: &Session, id: usize, (name, arguments, kind): (&str, &str, _)| {
@@ -54,7 +58,9 @@ pub fn report() {
         call(&session, id, MIX[id % MIX.len()]).await;
     });
     grow("sessions of two calls", 250_000, async |id| {
-        let session = Session::new(()).with_cancellation(shutdown.child_token());
+        let session = Session::new(())
+            .with_id(id.to_string())
+            .with_cancellation(shutdown.child_token());
         call(&session, 0, MIX[id % MIX.len()]).await;
         call(&session, 1, ("pay", "{}", None)).await;
     });

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use bench_calls::timing::check;
-use bench_calls::{Tooldef, mark};
+use bench_calls::{Tooldef, Write, mark};
 use bench_peers::work::{Case, HELD, RELEASED};
 use bench_peers::{Contender, Floor, LlmTool, Rig, RigCore, Rmcp};
 use tokio::runtime::Runtime;
@@ -16,13 +16,14 @@ pub const CHILD_FLAG: &str = "--in-flight-child";
 
 const CALLS: u32 = 100_000;
 const TARGET_MIB: f64 = 150.0;
-const CONTENDERS: [(&str, fn()); 6] = [
+const CONTENDERS: [(&str, fn()); 7] = [
     (Floor::NAME, hold::<Floor>),
     (Rmcp::NAME, hold::<Rmcp>),
     (Rig::NAME, hold::<Rig>),
     (RigCore::NAME, hold::<RigCore>),
     (LlmTool::NAME, hold::<LlmTool>),
     (Tooldef::NAME, hold::<Tooldef>),
+    (Write::NAME, hold::<Write>),
 ];
 
 pub fn report() {
@@ -57,6 +58,6 @@ fn hold<C: Contender>() {
         }
     });
     let peak = peak_resident();
-    let is_met = C::NAME != Tooldef::NAME || peak <= TARGET_MIB;
+    let is_met = ![Tooldef::NAME, Write::NAME].contains(&C::NAME) || peak <= TARGET_MIB;
     println!("{:<12}{peak:>8.0}{}", C::NAME, mark(is_met));
 }
