@@ -52,7 +52,7 @@ fn another_file_says_what_it_is() {
     let misspelt = FILE.replace("approval", "aproval");
     let conflicted = FILE.replace("  \"tools\"", "<<<<<<< HEAD\n  \"tools\"");
     let files = [
-        (r#"{"tools": 7, "version": 2}"#, "version 2, which is newer"),
+        (r#"{"tools": 7, "version": 3}"#, "version 3, which is newer"),
         (
             r#"{"name": "app", "version": "1.0.0"}"#,
             "not a tooldef manifest",

@@ -10,17 +10,23 @@ mod soundness;
 mod types;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use serde_json::Value;
 use tooldef::manifest::{Manifest, Severity};
-use tooldef::{Dispatcher, DynamicTool, ToolError, Tools};
+use tooldef::store::MemoryStore;
+use tooldef::{Dispatcher, DispatcherBuilder, DynamicTool, ToolError, Tools};
 
 fn dynamic(name: &str, schema: Value) -> DynamicTool {
     DynamicTool::new(name, "A tool.", schema, async |_| Ok::<_, ToolError>(()))
 }
 
+fn builder<S: Send + Sync + 'static>(tools: impl Tools<S>) -> DispatcherBuilder<S> {
+    Dispatcher::builder(tools).store(Arc::new(MemoryStore::new()))
+}
+
 fn manifest(tools: impl Tools<()>) -> Manifest {
-    Manifest::of(&Dispatcher::builder(tools).build().unwrap())
+    Manifest::of(&builder(tools).build().unwrap())
 }
 
 /// Checks the severity of the gravest change, and that a sentence of that severity has `words`.

@@ -10,7 +10,7 @@ use tooldef::provider::{
     Provider, React, ReplyError, ReplyErrorKind, SchemaError, Stop, Stream, Turn,
 };
 use tooldef::testing::{ScriptedModel, Step};
-use tooldef::{Dispatcher, Session, ToolDefinition, tool, tools};
+use tooldef::{Session, ToolDefinition, tool, tools};
 
 use crate::panic_message;
 
@@ -63,7 +63,7 @@ async fn note(#[state] notes: &Notes, text: String) -> &'static str {
 }
 
 fn agent(model: &ScriptedModel) -> Agent<&ScriptedModel, Notes> {
-    Agent::new(model, Dispatcher::builder(tools![note]).build().unwrap())
+    Agent::new(model, crate::builder(tools![note]).build().unwrap())
 }
 
 fn ask(model: &ScriptedModel) -> Turn {
@@ -86,7 +86,7 @@ async fn one_script_serves_every_provider() {
             Step::text("Done."),
         ];
         let model = ScriptedModel::new(provider, steps);
-        let session = Session::new(Notes::default());
+        let session = Session::new(Notes::default()).with_id("chat");
         let run = agent(&model).ask(&session, "Go.").await;
         assert_eq!(run.answer(), Some("Done."), "{:?}", run.history());
         assert_eq!(*session.state().lock().unwrap(), [text, "b"]);
@@ -120,12 +120,12 @@ fn a_reply_can_be_cut_off_and_a_call_named() {
 }
 
 #[tokio::test]
-async fn two_scripts_do_not_replay_each_others_calls() {
-    let dispatcher = Dispatcher::builder(tools![note]).build().unwrap();
-    let session = Session::new(Notes::default());
-    for _ in 0..2 {
+async fn a_script_can_fail_after_a_call() {
+    let dispatcher = crate::builder(tools![note]).build().unwrap();
+    let session = Session::new(Notes::default()).with_id("chat");
+    for text in ["a", "b"] {
         let steps = [
-            Step::call("note", json!({"text": "a"})),
+            Step::call("note", json!({"text": text})),
             Step::fail("offline"),
         ];
         let agent = Agent::new(

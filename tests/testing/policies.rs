@@ -9,21 +9,13 @@ use tooldef::manifest::Severity::{Breaking, Compatible, Unsafe};
 use tooldef::store::MemoryStore;
 use tooldef::{
     Cap, Decision, Dispatcher, DispatcherBuilder, DynamicTool, IdempotencyKey, Plan, Registry,
-    Session, ToolCall, ToolError, Tools, tool, tools,
+    Session, ToolCall, ToolError, tool, tools,
 };
 
-use crate::{assert_graded, dynamic};
-
-fn builder(tools: impl Tools<()>) -> DispatcherBuilder {
-    Dispatcher::builder(tools).store(Arc::new(MemoryStore::new()))
-}
+use crate::{assert_graded, builder, dynamic, manifest};
 
 fn of(builder: DispatcherBuilder) -> Manifest {
     Manifest::of(&builder.build().unwrap())
-}
-
-fn manifest(tools: impl Tools<()>) -> Manifest {
-    of(builder(tools))
 }
 
 fn named(name: &str) -> DynamicTool {
