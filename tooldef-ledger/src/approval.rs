@@ -133,7 +133,7 @@ impl Approval {
         until: Timestamp,
     ) -> Self {
         Self {
-            version: Version,
+            version: Version::CURRENT,
             ticket,
             identity: key.identity.clone(),
             binding: key.binding.clone(),

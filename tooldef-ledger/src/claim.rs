@@ -73,7 +73,7 @@ impl Claim {
     /// The claim of a call that has found its key free.
     pub(crate) fn new(call: &Call, key: &Key, owner: &str, generation: u64) -> Self {
         Self {
-            version: Version,
+            version: Version::CURRENT,
             owner: owner.to_owned(),
             state: State::Planning,
             lifetime: key.lifetime,

@@ -15,6 +15,7 @@ use crate::util::{catch_async, error_chain, lock};
 
 pub(crate) const FIRST_RETRY: Duration = Duration::from_millis(50);
 const MAX_RETRY: Duration = Duration::from_secs(5);
+const HOUR: Duration = Duration::from_secs(60 * 60);
 
 /// The settings of `DispatcherBuilder` that have these names.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +28,27 @@ pub struct Timing {
     pub approval_lifetime: Duration,
 }
 
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            store_timeout: Duration::from_secs(10),
+            lease: Duration::from_secs(30),
+            lease_ceiling: HOUR,
+            retention: 24 * HOUR,
+            approval_lifetime: 24 * HOUR,
+        }
+    }
+}
+
 impl Timing {
+    /// Why keys would not be safe with these settings, if they would not.
+    pub fn fault(&self) -> Option<&'static str> {
+        (self.approval_lifetime > self.retention).then_some(
+            "`approval_lifetime` is longer than `retention`, so a call could be approved after its key \
+             was forgotten, and run twice",
+        )
+    }
+
     /// The time between a lease's renewals, so that one may be lost.
     pub(crate) fn renewal_period(&self) -> Duration {
         (self.lease / 3).max(Duration::from_millis(1))

@@ -138,7 +138,7 @@ pub(crate) fn is_version_1(record: &Record) -> bool {
 pub(crate) fn read_claim(row: &str, record: &Record) -> Result<Claim, StoreError> {
     let columns: Columns = from_json(&record.data)?;
     let mut claim = Claim {
-        version: Version,
+        version: Version::CURRENT,
         owner: columns.owner,
         state: State::Done,
         lifetime: Lifetime::Lasting,
@@ -415,7 +415,7 @@ pub(crate) fn adopt_claim(
     if claim.is_open() {
         let mut record = Record::new(Kind::Expiring, rows.now() + FOREVER);
         record.data = to_json(&Trail {
-            version: Version,
+            version: Version::CURRENT,
             moved_to: key.row.clone(),
         });
         trail = Some(record);

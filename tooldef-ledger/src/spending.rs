@@ -4,12 +4,12 @@
 //! and cost do not grow with the calls. An amount counts until the end of its slot: up to a
 //! hundredth of the window longer than it must, and never shorter.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
-use crate::util::Hasher;
+use crate::util::{FOREVER, Hasher, utc};
 use crate::version::{Version, from_json, to_json};
 
 const SLOTS: u32 = 100;
@@ -49,6 +49,73 @@ pub struct Shortfall {
     pub left: u64,
     /// How soon the amount will fit, unless it is more than the limit.
     pub wait: Option<Duration>,
+}
+
+impl Shortfall {
+    /// How soon the amount will fit, unless it never will.
+    pub fn retry_after(&self) -> Option<Duration> {
+        if self.charge.window < FOREVER {
+            self.wait
+        } else {
+            None
+        }
+    }
+
+    /// Why the call is denied, for the model.
+    pub fn reason(&self) -> String {
+        let Self { charge, left, .. } = self;
+        let outlook = match self.retry_after() {
+            Some(wait) => {
+                let seconds = Duration::from_secs(wait.as_secs() + 1);
+                let time = utc(SystemTime::now() + seconds);
+                let seconds = humantime::format_duration(seconds);
+                format!("There will be enough in {seconds}, at {time}")
+            }
+            None if charge.amount > charge.limit => {
+                format!("That is more than the whole limit of {}", charge.limit)
+            }
+            None => "There will be no more".to_owned(),
+        };
+        format!(
+            "it needs {} from the cap `{}`, which has {left} left. {outlook}",
+            charge.amount, charge.cap
+        )
+    }
+}
+
+/// What is left of one `Cap`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    name: String,
+    limit: u64,
+    spent: u64,
+}
+
+impl Allowance {
+    #[doc(hidden)]
+    pub fn new(name: String, limit: u64, spent: u64) -> Self {
+        Self { name, limit, spent }
+    }
+
+    /// The cap's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The most that may be spent within its window.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// What counts against that now, unknown outcomes included.
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+
+    /// What a call may still spend.
+    pub fn left(&self) -> u64 {
+        self.limit.saturating_sub(self.spent)
+    }
 }
 
 /// An amount that a call has taken, and can give back.

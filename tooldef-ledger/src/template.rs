@@ -1,6 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde_json::Value;
+
 /// The name of an operation, with a place for each argument that tells one from another:
 /// `refund:{order}`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +31,20 @@ impl Template {
             Some((name, _)) => name,
             None => first.trim_end_matches(['_', '-']),
         }
+    }
+
+    /// Says why it could not tell the calls of a tool with this input `schema` apart, if it could not.
+    pub fn check_arguments(&self, schema: &Value) -> Result<(), String> {
+        for name in &self.arguments {
+            if schema["properties"].get(name).is_none() {
+                return Err(format!("its key names `{name}`, which is not an argument"));
+            }
+        }
+        let mut required = schema["required"].as_array().into_iter().flatten();
+        if !required.any(|name| self.arguments.iter().any(|argument| name == argument)) {
+            return Err("its key has no required argument, so all calls that leave them out would share one key".into());
+        }
+        Ok(())
     }
 
     /// Whether it is only a name and its arguments, with a colon before each.

@@ -1,9 +1,9 @@
 //! The registry and dispatcher behind [`tooldef`](https://docs.rs/tooldef). Depend on that crate:
 //! it re-exports everything here, and this crate's own paths are not stable.
 
-// The layers, from the bottom up. Each uses only those before it, and `tests/layers.rs` checks that.
-mod util;
+use tooldef_ledger::util;
 
+// The layers, from the bottom up. Each uses only those before it, and `tests/layers.rs` checks that.
 mod types;
 
 mod envelope;
@@ -22,19 +22,16 @@ mod dispatcher;
 
 mod desk;
 
-pub use desk::{Allowance, ApprovalId, Desk, DeskError, WaitingCall};
-pub use desk::{Resolution, ResolveError, UnknownCall};
+pub use desk::{Desk, WaitingCall};
 pub use dispatcher::{Dispatcher, DispatcherBuilder, Variant};
 pub use engine::{Observation, Occasion};
-pub use envelope::{Effect, Envelope, ErrorKind, ModelView, Violation};
+pub use envelope::{Effect, Envelope, ErrorKind, ModelView};
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{
-    BuildError, Cap, Decision, DynamicTool, Next, Plan, Registry, Reply, Request, RetryPolicy,
-    Tools,
+    BuildError, Cap, Decision, Next, Plan, Registry, Reply, Request, RetryPolicy, Tools,
 };
 pub use types::{
-    Arguments, Context, ExpectedError, IdempotencyKey, Limits, Media, MediaKind, PendingCall,
-    Progress, Provides, Repair, Repaired, Session, ToolCall, ToolDefinition, ToolError,
+    Context, ExpectedError, Media, MediaKind, PendingCall, Progress, Session, ToolCall, ToolError,
 };
 
 /// What `tooldef` and its generated code build on. None of it is public API.
@@ -50,7 +47,7 @@ pub mod __private {
         Options, Outcome, Started, State, check_alone, declarations, encode, register, retain,
     };
     pub use crate::types::{attached_media, error_flags, show_model, standalone_context};
-    pub use crate::types::{check_result, tenant};
-    pub use crate::types::{compiled_schema, for_caller, is_visible, malformed, postponed};
+    pub use crate::types::{for_caller, is_visible, malformed, postponed, tenant};
     pub use crate::util::error_chain;
+    pub use tooldef_schema::{check_result, compiled_schema};
 }

@@ -27,7 +27,9 @@ fn each_layer_uses_only_those_below_it() {
                 .filter(|line| !line.trim_start().starts_with("//"));
             for used in code.flat_map(|line| line.split("crate::").skip(1)) {
                 let name = used.split(|c: char| !c.is_alphanumeric()).next().unwrap();
-                let is_allowed = layers[..=height].iter().any(|layer| layer == name);
+                // `util` is the ledger's module, and so is below them all.
+                let is_allowed =
+                    name == "util" || layers[..=height].iter().any(|layer| layer == name);
                 assert!(is_allowed, "{} uses `crate::{used}`", path.display());
             }
         }

@@ -48,4 +48,18 @@ impl InputSchema {
     pub fn json(&self) -> Result<&Value, &str> {
         self.json.as_ref().map_err(String::as_str)
     }
+
+    /// The same, unless the schema takes no object.
+    pub fn object_json(&self) -> Result<&Value, &str> {
+        let schema = self.json()?;
+        let takes_objects = match &schema["type"] {
+            Value::Null => schema.is_object(),
+            Value::Array(types) => types.iter().any(|name| name == "object"),
+            name => name == "object",
+        };
+        if !takes_objects {
+            return Err("its schema must describe an object, since arguments have names");
+        }
+        Ok(schema)
+    }
 }

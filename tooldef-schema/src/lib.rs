@@ -1,45 +1,33 @@
 //! The schemas behind [`tooldef`](https://docs.rs/tooldef): deriving one from Rust types, reading
 //! JSON, checking it against a schema, and explaining a refusal. All of it is synchronous.
 //!
-//! Depend on `tooldef` instead. Nothing in this crate is stable.
+//! Depend on `tooldef` instead: this crate's own paths are not stable.
 
 mod absent;
+mod arguments;
 mod check;
 mod copies;
+mod definition;
 mod derive;
+mod finite;
 mod format;
 mod input;
 mod json;
+mod limits;
 mod order;
 mod result;
 pub mod walk;
 
-pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent};
+pub use arguments::{Arguments, Repair, Repaired, Repairer, discard_arguments};
+pub use check::{CompiledSchema, ExpectedTypes, Reading, Secrecy, Sent, ValidArguments};
 pub use copies::Secrets;
+pub use definition::{DefinitionParts, ToolDefinition};
+pub use definition::{check_name, check_result, compiled_schema, is_always_visible};
 pub use derive::{Echo, Equality, Parameter, output_schema};
+pub use finite::first_non_finite;
 pub use input::InputSchema;
-pub use json::{Document, ParseError, REDACTED, Violation, Violations, discard, exact_value};
+pub use json::{Document, ParseError, REDACTED, Violation, Violations, exact_value};
 pub use jsonschema::JsonType;
+pub use limits::Limits;
 pub use order::{InOrder, PropertyOrder};
 pub use result::{ResultSchema, ResultViolation, with_exponents};
-
-/// How much JSON is read, and how much is said about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// The size of the text.
-    pub argument_bytes: usize,
-    /// How deeply arrays and objects may nest.
-    pub depth: usize,
-    /// How many violations one refusal lists.
-    pub violations: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            argument_bytes: 4 << 20,
-            depth: 64,
-            violations: 20,
-        }
-    }
-}

@@ -48,6 +48,7 @@ pub mod __private;
 #[cfg(feature = "agent")]
 pub mod agent;
 mod batch;
+mod dynamic;
 #[cfg(feature = "http")]
 pub mod http;
 pub mod lenient;
@@ -62,6 +63,7 @@ pub mod metrics;
 mod network;
 #[cfg(feature = "agent")]
 pub mod provider;
+mod provides;
 #[cfg(any(feature = "agent", feature = "mcp-server", feature = "search"))]
 mod published;
 #[cfg(feature = "search")]
@@ -71,14 +73,18 @@ pub mod store;
 pub mod testing;
 
 pub use batch::Batch;
+pub use dynamic::DynamicTool;
 #[doc(hidden)]
 pub use macros::__tools;
 pub use macros::tool;
-pub use tooldef_runtime::{
-    Allowance, ApprovalId, Arguments, BuildError, CancellationToken, Cap, Context, Decision, Desk,
-    DeskError, Dispatcher, DispatcherBuilder, DynamicTool, Effect, Envelope, ErrorKind,
-    ExpectedError, IdempotencyKey, Limits, Media, MediaKind, ModelView, Next, Observation,
-    Occasion, PendingCall, Plan, Progress, Provides, Registry, Repair, Repaired, Reply, Request,
-    Resolution, ResolveError, RetryPolicy, Session, ToolCall, ToolDefinition, ToolError, Tools,
-    UnknownCall, Variant, Violation, WaitingCall,
+pub use provides::Provides;
+pub use tooldef_ledger::{
+    Allowance, ApprovalId, DeskError, IdempotencyKey, Resolution, ResolveError, UnknownCall,
 };
+pub use tooldef_runtime::{
+    BuildError, CancellationToken, Cap, Context, Decision, Desk, Dispatcher, DispatcherBuilder,
+    Effect, Envelope, ErrorKind, ExpectedError, Media, MediaKind, ModelView, Next, Observation,
+    Occasion, PendingCall, Plan, Progress, Registry, Reply, Request, RetryPolicy, Session,
+    ToolCall, ToolError, Tools, Variant, WaitingCall,
+};
+pub use tooldef_schema::{Arguments, Limits, Repair, Repaired, ToolDefinition, Violation};

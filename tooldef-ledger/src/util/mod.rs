@@ -3,6 +3,8 @@
 mod hash;
 mod panic;
 mod random;
+mod text;
+mod time;
 
 use std::error::Error;
 use std::pin::Pin;
@@ -13,6 +15,8 @@ pub use hash::Hasher;
 pub(crate) use hash::whole;
 pub use panic::{Panic, catch, catch_async};
 pub use random::{is_token, random_fraction, random_token};
+pub use text::{abridge, sentence};
+pub use time::{earliest, first, from_unix_millis, sleep_until, unix_millis, utc};
 
 pub type BoxError = Box<dyn Error + Send + Sync>;
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;

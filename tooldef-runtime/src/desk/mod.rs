@@ -3,22 +3,17 @@
 mod unknown;
 mod waiting;
 
-use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::Value;
-use serde_json::value::RawValue;
 use tooldef_ledger::store::StoreError;
-use tooldef_ledger::{Call, Ledger, OperatorError};
+use tooldef_ledger::{Allowance, Call, DeskError, Ledger, to_value};
 
-pub use unknown::{Resolution, ResolveError, UnknownCall};
-pub use waiting::{ApprovalId, WaitingCall};
+pub use waiting::WaitingCall;
 
 use crate::dispatcher::{Dispatcher, DispatcherInner};
 use crate::engine::{Caller, Observation, ObservedArguments, Occasion};
-use crate::envelope::Envelope;
-use crate::envelope::{ErrorKind, Failure, Notes};
+use crate::envelope::{Envelope, ErrorKind, Failure, Notes};
 use crate::types::{Session, ToolCall};
 use crate::{guard, pipeline};
 
@@ -46,52 +41,6 @@ pub struct Desk {
     scope: String,
 }
 
-/// Why an act of the [`Desk`] was not recorded.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum DeskError {
-    /// No call with this id waits in this scope. It was answered, has expired, or has been held again
-    /// with something new to show.
-    NotWaiting,
-    /// The approver has no name or, for a review, is the actor.
-    NeedsReviewer,
-    /// The call to forget is not valid, or has no finished key in this scope.
-    NotFinished,
-    /// The store failed. If the act may have landed, it is completed and audited once the store is
-    /// back.
-    Store(StoreError),
-}
-
-/// What is left of one [cap](crate::Cap).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Allowance {
-    name: String,
-    limit: u64,
-    spent: u64,
-}
-
-impl Allowance {
-    /// The cap's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The most that may be spent within its window.
-    pub fn limit(&self) -> u64 {
-        self.limit
-    }
-
-    /// What counts against that now, unknown outcomes included.
-    pub fn spent(&self) -> u64 {
-        self.spent
-    }
-
-    /// What a call may still spend.
-    pub fn left(&self) -> u64 {
-        self.limit.saturating_sub(self.spent)
-    }
-}
-
 impl<S> Dispatcher<S> {
     /// The desk of one [scope](Session::with_scope).
     pub fn desk(&self, scope: impl Into<String>) -> Desk {
@@ -114,11 +63,8 @@ impl Desk {
         let accounts: Vec<_> = caps.iter().map(|cap| cap.account(&session)).collect();
         let mut allowances = Vec::new();
         for (cap, spent) in caps.iter().zip(self.ledger().spent(&accounts).await?) {
-            allowances.push(Allowance {
-                name: cap.name.clone(),
-                limit: cap.limit(&session).map_err(StoreError::new)?,
-                spent,
-            });
+            let limit = cap.limit(&session).map_err(StoreError::new)?;
+            allowances.push(Allowance::new(cap.name.clone(), limit, spent));
         }
         Ok(allowances)
     }
@@ -160,12 +106,8 @@ impl Desk {
         });
         let act = Act::new(&self.dispatcher, Occasion::Forgotten, Some(by));
         let recorded = entry.call().clone();
-        let forgotten = self
-            .ledger()
-            .forget(entry, move |()| act.report(&recorded, &envelope));
-        forgotten
-            .await
-            .map_err(|error| DeskError::new(error, DeskError::NotFinished))
+        let audit = move |()| act.report(&recorded, &envelope);
+        self.ledger().forget(entry, audit).await
     }
 
     fn ledger(&self) -> &Arc<Ledger> {
@@ -204,52 +146,9 @@ impl Act {
             caller: Caller::recorded(call),
             name: &call.tool,
             tool: tool.map(|tool| &tool.definition),
-            arguments: Some(ObservedArguments::Stored(&parse(&call.arguments))),
+            arguments: Some(ObservedArguments::Stored(&to_value(&call.arguments))),
             envelope,
             operator: self.operator.as_deref(),
         });
-    }
-}
-
-/// What is stored was a `Value` before, so it is not too deep to be one again.
-fn parse(json: &RawValue) -> Value {
-    serde_json::from_str(json.get()).unwrap_or_default()
-}
-
-impl DeskError {
-    fn new(error: OperatorError, stale: Self) -> Self {
-        match error {
-            OperatorError::Stale => stale,
-            OperatorError::NeedsReviewer => Self::NeedsReviewer,
-            OperatorError::Store(error) => Self::Store(error),
-        }
-    }
-}
-
-impl From<StoreError> for DeskError {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
-}
-
-impl fmt::Display for DeskError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NotWaiting => "no call with this id is waiting",
-            Self::NeedsReviewer => {
-                "somebody other than the person who asked must approve this call"
-            }
-            Self::NotFinished => "no call has finished under this key",
-            Self::Store(_) => "the store failed",
-        })
-    }
-}
-
-impl Error for DeskError {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match self {
-            Self::Store(error) => Some(error),
-            _ => None,
-        }
     }
 }

@@ -2,70 +2,17 @@
 
 use std::borrow::Borrow;
 use std::fmt;
-use std::str::FromStr;
 use std::time::SystemTime;
 
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use tooldef_ledger::HeldCall;
 use tooldef_ledger::store::StoreError;
+use tooldef_ledger::{ApprovalId, DeskError, HeldCall, to_value};
 
-use super::{Act, Desk, DeskError, parse};
+use super::{Act, Desk};
 use crate::engine::Occasion;
 use crate::envelope::{ErrorKind, Failure, Notes};
 use crate::guard;
 use crate::types::ToolCall;
-
-/// Names one showing of a held call. A call that is held again with another plan or a new reason has
-/// another, so a yes is never given to what its approver did not see.
-///
-/// It displays, parses and serialises as hexadecimal digits, which can stand in a URL.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ApprovalId([u8; 96]);
-
-impl ApprovalId {
-    fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default()
-    }
-}
-
-impl FromStr for ApprovalId {
-    type Err = DeskError;
-
-    fn from_str(text: &str) -> Result<Self, DeskError> {
-        match <[u8; 96]>::try_from(text.as_bytes()) {
-            Ok(digits) if digits.iter().all(u8::is_ascii_hexdigit) => Ok(Self(digits)),
-            _ => Err(DeskError::NotWaiting),
-        }
-    }
-}
-
-impl fmt::Display for ApprovalId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl fmt::Debug for ApprovalId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ApprovalId({self})")
-    }
-}
-
-impl Serialize for ApprovalId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
-
-impl<'de> Deserialize<'de> for ApprovalId {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(D::Error::custom)
-    }
-}
 
 /// A held call, as the [`Desk`] shows it. All of its text may be the model's.
 #[derive(Clone)]
@@ -82,8 +29,8 @@ impl WaitingCall {
         let id = format!("{}{}", held.row, held.ticket).parse();
         Ok(Self {
             id: id.map_err(|_| StoreError::new("a held call has no valid ticket"))?,
-            arguments: parse(&held.call.arguments),
-            plan: held.plan.as_deref().map(parse),
+            arguments: to_value(&held.call.arguments),
+            plan: held.plan.as_deref().map(to_value),
             expires_at: SystemTime::now() + held.time_left,
             held,
         })
@@ -239,15 +186,11 @@ impl Desk {
             let mut envelope = act.dispatcher.engine.failed(failure);
             envelope.set_notes(Notes {
                 key: None,
-                plan: held.plan.as_deref().map(parse),
+                plan: held.plan.as_deref().map(to_value),
                 approver: Some(by),
             });
             act.report(&held.call, &envelope);
         };
-        let answered = self
-            .ledger()
-            .answer(&self.scope, id.as_str(), answer, audit)
-            .await;
-        answered.map_err(|error| DeskError::new(error, DeskError::NotWaiting))
+        self.ledger().answer(&self.scope, id, answer, audit).await
     }
 }

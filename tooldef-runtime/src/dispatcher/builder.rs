@@ -15,8 +15,6 @@ use crate::tool::{
 use crate::types::{Arguments, Limits, Repaired, ToolDefinition, ToolError};
 use crate::util::FOREVER;
 
-const HOUR: Duration = Duration::from_secs(60 * 60);
-
 /// Sets a dispatcher's policy. [`Dispatcher::builder`] makes one.
 #[must_use]
 pub struct DispatcherBuilder<S = ()> {
@@ -53,13 +51,7 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
                 extension: None,
                 capacities: Capacities::default(),
             },
-            timing: Timing {
-                store_timeout: Duration::from_secs(10),
-                lease: Duration::from_secs(30),
-                lease_ceiling: HOUR,
-                retention: 24 * HOUR,
-                approval_lifetime: 24 * HOUR,
-            },
+            timing: Timing::default(),
             approval_lifetime: None,
             faults: Vec::new(),
         }
@@ -284,12 +276,8 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         faults.extend(out_of_range.into_iter().flatten().map(String::from));
         timing.approval_lifetime =
             approval_lifetime.unwrap_or(timing.approval_lifetime.min(timing.retention));
-        if settings.has_chosen_store && timing.approval_lifetime > timing.retention {
-            faults.push(
-                "`approval_lifetime` is longer than `retention`, so a call could be approved after its key \
-                 was forgotten, and run twice"
-                    .into(),
-            );
+        if settings.has_chosen_store {
+            faults.extend(timing.fault().map(String::from));
         }
         let catalogue = compiler.catalogue(&settings, Vec::new(), registry.entries, faults)?;
         let store = compiler

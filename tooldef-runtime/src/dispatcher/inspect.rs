@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Dispatcher;
-use crate::guard::{KeyKind, missing_setup};
+use crate::guard::{key_origin, missing_setup};
 use crate::pipeline;
 use crate::tool::{Amount, Options};
 use crate::types::{CallOptions, Session, ToolCall, ToolDefinition};
@@ -62,7 +62,7 @@ pub fn check_session<S>(dispatcher: &Dispatcher<S>, session: &Session<S>) -> Res
     let settings = &dispatcher.inner.engine.settings;
     let options = CallOptions::default();
     for tool in &dispatcher.inner.catalogue.own {
-        let key = KeyKind::of(tool, &options);
+        let key = key_origin(tool, &options);
         if let Some(advice) = missing_setup(settings, tool, key, &session.erased)
             && session.erased.sees(&tool.definition)
         {

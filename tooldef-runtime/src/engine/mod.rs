@@ -12,7 +12,7 @@ use tooldef_ledger::store::StoreError;
 pub(crate) use observation::{Caller, ObservedArguments, Observer};
 pub use observation::{Observation, Occasion};
 
-use crate::envelope::{Envelope, Failure};
+use crate::envelope::{Envelope, ErrorKind, Failure};
 use crate::tool::{Authoriser, Cap, Hook};
 use crate::types::{Limits, Repairer};
 use crate::util::catch;
@@ -54,7 +54,10 @@ impl Engine {
     /// The refusal of a call that the store could not serve. By the time that it advises, the calls
     /// that are now queued for the store have had their answers.
     pub(crate) fn store_failure(&self, tool: &str, error: StoreError) -> Failure {
-        Failure::store(tool, error).retry_after(Some(self.ledger.timing().store_timeout))
+        let text = format!("`{tool}` was not run, because its records are unavailable. Try later");
+        Failure::new(ErrorKind::Unavailable, text)
+            .caused_by(error)
+            .retry_after(Some(self.ledger.timing().store_timeout))
     }
 
     #[inline]

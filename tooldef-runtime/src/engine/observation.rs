@@ -160,7 +160,7 @@ impl<'a> Observation<'a> {
     }
 
     /// The key of the call's record, if it has one. It is the same for a call, its repeats, its
-    /// late end and its resolution, and an [unknown call](crate::UnknownCall::key) has it too.
+    /// late end and its resolution, and an [unknown call](tooldef_ledger::UnknownCall::key) has it too.
     pub fn key(&self) -> Option<&'a str> {
         self.envelope.notes()?.key.as_deref()
     }

@@ -4,9 +4,8 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tooldef_schema::exact_value;
+use tooldef_schema::{exact_value, first_non_finite};
 
-use super::finite::first_non_finite;
 use crate::types::Media;
 use crate::util::catch;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tooldef_schema::Violations;
 
-use super::{Detail, Effect, ErrorKind, Violation};
+use super::{Detail, Effect, ErrorKind};
 use crate::types::{Limits, PendingCall, ToolError};
 use crate::util::{BoxError, abridge, random_token, sentence};
 
@@ -41,22 +41,12 @@ impl Failure {
         }))
     }
 
-    pub(crate) fn invalid(tool: &str, found: Violations) -> Self {
-        let mut clauses = Vec::new();
-        let mut violations = Vec::new();
-        for violation in found.first {
-            clauses.push(violation.clause);
-            violations.push(Violation::new(
-                violation.path,
-                violation.expected,
-                violation.received,
-            ));
-        }
+    pub(crate) fn invalid(tool: &str, mut found: Violations) -> Self {
         let more = if found.more { "; and more" } else { "" };
-        let clauses = clauses.join("; ");
+        let clauses = found.take_clauses();
         let text = format!("Invalid arguments for `{tool}`: {clauses}{more}");
         let mut failure = Self::new(ErrorKind::InvalidArguments, text);
-        failure.detail.violations = violations;
+        failure.detail.violations = found.first;
         failure
     }
 
@@ -78,11 +68,6 @@ impl Failure {
             ErrorKind::Denied,
             format!("The call to `{tool}` was denied: {reason}"),
         )
-    }
-
-    pub(crate) fn store(tool: &str, cause: impl Into<BoxError>) -> Self {
-        let text = format!("`{tool}` was not run, because its records are unavailable. Try later");
-        Self::new(ErrorKind::Unavailable, text).caused_by(cause)
     }
 
     /// What a body's error means for the model.
@@ -134,7 +119,7 @@ impl Failure {
     /// Finishes the sentence, once the effect of every attempt is known.
     pub(crate) fn sealed(mut self, limits: &Limits) -> Self {
         let warning = if self.is_possible() { WARNING } else { "" };
-        let room = limits.error_bytes.saturating_sub(warning.len());
+        let room = limits.error_bytes().saturating_sub(warning.len());
         self.sentence = format!("{}{warning}", abridge(&self.sentence, room));
         self
     }

@@ -77,36 +77,3 @@ pub enum Effect {
     /// An attempt, or an earlier call under the same key, may have changed something.
     Possible,
 }
-
-/// One way in which arguments break their schema.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Violation {
-    path: String,
-    expected: String,
-    received: String,
-}
-
-impl Violation {
-    pub(crate) fn new(path: String, expected: String, received: String) -> Self {
-        Self {
-            path,
-            expected,
-            received,
-        }
-    }
-
-    /// A JSON Pointer to the key at fault, which may be a missing or an undeclared one.
-    pub fn path(&self) -> &str {
-        &self.path
-    }
-
-    /// What the schema wants there, in words.
-    pub fn expected(&self) -> &str {
-        &self.expected
-    }
-
-    /// What came, abridged.
-    pub fn received(&self) -> &str {
-        &self.received
-    }
-}

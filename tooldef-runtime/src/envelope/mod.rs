@@ -2,7 +2,6 @@
 
 mod encoded;
 mod failure;
-mod finite;
 mod kind;
 mod stored;
 mod view;
@@ -13,10 +12,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::Value;
+use tooldef_schema::Violation;
 
 pub use encoded::Encoded;
 pub(crate) use failure::Failure;
-pub use kind::{Effect, ErrorKind, Violation};
+pub use kind::{Effect, ErrorKind};
 pub use view::ModelView;
 pub(crate) use wire::{Detail, Wire};
 
@@ -97,8 +97,8 @@ impl Envelope {
             attempts: 0,
             replay: false,
             duration: Duration::ZERO,
-            result_limit: limits.result_bytes,
-            media_limit: limits.media_bytes,
+            result_limit: limits.result_bytes(),
+            media_limit: limits.media_bytes(),
             extras: None,
         }
     }

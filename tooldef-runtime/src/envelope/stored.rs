@@ -10,7 +10,7 @@ use crate::types::{Limits, Version};
 #[derive(Deserialize)]
 struct Stored {
     #[serde(rename = "version")]
-    _version: Version,
+    _version: Version<1>,
     envelope: Wire<'static, Box<RawValue>>,
     shown: Option<Box<RawValue>>,
 }

@@ -1,8 +1,9 @@
 //! The part of an envelope that a model is sent.
 
 use serde_json::{Value, json};
+use tooldef_ledger::to_json;
 
-use super::wire::{success_json, to_json};
+use super::wire::success_json;
 use super::{Detail, Encoded, Envelope, Wire};
 use crate::types::Media;
 use crate::util::abridge;

@@ -7,8 +7,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+use tooldef_ledger::to_json;
+use tooldef_schema::Violation;
 
-use super::{Effect, Encoded, Envelope, ErrorKind, Failure, Violation};
+use super::{Effect, Encoded, Envelope, ErrorKind, Failure};
 use crate::types::Limits;
 
 #[derive(Serialize, Deserialize)]
@@ -120,11 +122,4 @@ pub(super) fn success_json(value: &str) -> String {
         r#","error":null,"detail":null}"#,
     ]
     .concat()
-}
-
-/// Nothing in an envelope can fail to serialise: it is strings, numbers and finished JSON.
-pub(super) fn to_json(wire: &impl Serialize) -> String {
-    let json = serde_json::to_string(wire);
-    debug_assert!(json.is_ok(), "an envelope did not serialise: {json:?}");
-    json.unwrap_or_default()
 }

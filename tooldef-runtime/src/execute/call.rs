@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use serde_json::Value;
 use tokio::time::Instant;
 use tooldef_ledger::Renewal;
-use tooldef_schema::Document;
+use tooldef_schema::{Document, ValidArguments};
 
 use super::attempt::{Turn, take_turn};
 use super::handoff::Handoff;
 use crate::engine::{Caller, Engine, Observation, ObservedArguments, Occasion, Settings};
 use crate::envelope::{Envelope, Failure, Notes};
-use crate::tool::{Amount, Cap, ErasedRequest, Supplies, Tool, ValidArguments};
+use crate::tool::{Amount, Cap, ErasedRequest, Supplies, Tool};
 use crate::types::{CallOptions, ErasedSession};
 
 /// A call whose arguments meet its tool's schema.

@@ -13,21 +13,12 @@ use crate::util::catch;
 /// Decodes without calling the function, so that a type's own refusal comes before any
 /// authoriser is asked or key is taken.
 pub(crate) fn dry_run_decode(call: &ValidatedCall<'_>) -> Result<(), Failure> {
-    invoke(
-        call,
-        &call.tool.handler,
-        &mut invocation(call, None, Mode::DryRun),
-    )
-    .map(drop)
+    invoke(call, &call.tool.handler, None, Mode::DryRun).map(drop)
 }
 
 /// What the call would spend from one cap.
 pub(crate) fn amount(call: &ValidatedCall<'_>, amount: &Amount) -> Result<u64, Failure> {
-    let cause = match invoke(
-        call,
-        &amount.handler,
-        &mut invocation(call, None, Mode::Run),
-    )? {
+    let cause = match invoke(call, &amount.handler, None, Mode::Run)? {
         Started::Amount(amount) => return Ok(amount),
         Started::Done(Err(panic)) => panic,
         _ => ToolError::internal(format!(
@@ -48,16 +39,17 @@ pub(super) fn start<'a>(
         Some(plan) if call.is_planning => plan,
         _ => &call.tool.handler,
     };
-    invoke(call, handler, &mut invocation(call, context, Mode::Run))
+    invoke(call, handler, context, Mode::Run)
 }
 
 #[inline]
-fn invocation<'a>(
+fn invoke<'a>(
     call: &'a ValidatedCall<'_>,
+    handler: &Handler,
     context: Option<&'a Context>,
     mode: Mode,
-) -> Invocation<'a> {
-    Invocation {
+) -> Result<Started<'a>, Failure> {
+    let mut invocation = Invocation {
         schema: call.tool.schema(),
         document: call.arguments.for_body(&call.tool.definition),
         session: &call.session,
@@ -66,24 +58,14 @@ fn invocation<'a>(
         mode,
         violations: Vec::new(),
         proceeded: Cell::new(false),
-    }
-}
-
-#[inline]
-fn invoke<'a>(
-    call: &ValidatedCall<'_>,
-    handler: &Handler,
-    invocation: &mut Invocation<'a>,
-) -> Result<Started<'a>, Failure> {
+    };
     invocation.document.begin_decoding();
-    match catch(|| handler(invocation)) {
+    match catch(|| handler(&mut invocation)) {
         Ok(started) if invocation.violations.is_empty() => Ok(started),
         Ok(_) => {
-            let limit = call.settings().limits.violations;
-            let mut first = std::mem::take(&mut invocation.violations);
-            let more = first.len() > limit;
-            first.truncate(limit);
-            Err(Failure::invalid(call.name(), Violations { first, more }))
+            let found = std::mem::take(&mut invocation.violations);
+            let violations = Violations::within(found, &call.settings().limits);
+            Err(Failure::invalid(call.name(), violations))
         }
         Err(panic) if invocation.proceeded.get() => Ok(Started::Done(Err(panic.into()))),
         // A type that panics on a value tends to quote it.

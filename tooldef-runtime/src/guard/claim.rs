@@ -113,7 +113,7 @@ impl Claimant {
             Ok(_) if result.has_succeeded => None,
             Ok(_) if result.has_effect => Some(Ending::Unknown(None)),
             Err(failure) if result.has_effect => {
-                let error = abridge(&failure.sentence, self.call.settings().limits.error_bytes);
+                let error = abridge(&failure.sentence, self.call.settings().limits.error_bytes());
                 Some(Ending::Unknown(Some(error.into_owned())))
             }
             _ if result.attempts > 0 => Some(Ending::NoEffect),

@@ -15,26 +15,17 @@ use crate::types::{CallOptions, ErasedSession, IdOrigin};
 /// Services forget keys after as little as a few hours, and then take a resend for a new payment.
 const RESEND_WITHIN: Duration = Duration::from_secs(60 * 60);
 
-/// Which key a call has.
-#[derive(Clone, Copy)]
-pub(crate) struct KeyKind<'a>(KeyOrigin<'a>);
-
-impl<'a> KeyKind<'a> {
-    /// The first that applies: the tool's named key, the host's, the tool's bare key, and a unique
-    /// one for a call that only spends or commits.
-    pub(crate) fn of(tool: &'a Tool, options: &'a CallOptions) -> Option<Self> {
-        let declared = &tool.options;
-        let origin = match (declared.key.template(), &options.key) {
-            (Some(template), _) => KeyOrigin::Named {
-                template,
-                prefix: &declared.prefix,
-            },
-            (None, Some(key)) if !declared.read_only => KeyOrigin::Host(key),
-            _ if declared.key == KeySource::Bare => KeyOrigin::Bare,
-            _ if declared.transaction.is_some() || !tool.amounts.is_empty() => KeyOrigin::Unique,
-            _ => return None,
-        };
-        Some(Self(origin))
+/// Which key a call has. It is the first that applies: the tool's named key, the host's, the tool's
+/// bare key, and a unique one for a call that only spends or commits.
+pub(crate) fn key_origin<'a>(tool: &'a Tool, options: &'a CallOptions) -> Option<KeyOrigin<'a>> {
+    let declared = &tool.options;
+    let prefix = &declared.prefix;
+    match (declared.key.template(), &options.key) {
+        (Some(template), _) => Some(KeyOrigin::Named { template, prefix }),
+        (None, Some(key)) if !declared.read_only => Some(KeyOrigin::Host(key)),
+        _ if declared.key == KeySource::Bare => Some(KeyOrigin::Bare),
+        _ if declared.transaction.is_some() || !tool.amounts.is_empty() => Some(KeyOrigin::Unique),
+        _ => None,
     }
 }
 
@@ -42,11 +33,11 @@ impl<'a> KeyKind<'a> {
 pub(crate) fn missing_setup(
     settings: &Settings,
     tool: &Tool,
-    key: Option<KeyKind<'_>>,
+    key: Option<KeyOrigin<'_>>,
     session: &ErasedSession,
 ) -> Option<String> {
     const SCOPE: &str = "name the tenant with `Session::with_scope`";
-    let (has, advice) = match key?.0 {
+    let (has, advice) = match key? {
         KeyOrigin::Host(_) if !settings.has_chosen_store => (
             "a key from the host",
             "give the dispatcher a store with `DispatcherBuilder::store`",
@@ -100,7 +91,7 @@ pub(crate) fn entry(call: &ValidatedCall<'_>, may_be_held: bool) -> Entry {
     let mut recorded = caller(&call.session, call.name(), &call.options);
     recorded.arguments = to_raw_value(&shown).unwrap_or_default();
     recorded.is_redacted = matches!(&shown, Cow::Owned(shown) if shown != values);
-    let key = KeyKind::of(&call.tool, &call.options).map(|KeyKind(origin)| {
+    let key = key_origin(&call.tool, &call.options).map(|origin| {
         let repeat = if options.idempotent {
             Repeat::Always
         } else if options.forwards_key {

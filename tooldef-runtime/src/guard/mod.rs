@@ -8,7 +8,7 @@ mod refusal;
 mod transaction;
 mod verdict;
 
-pub(crate) use entry::{KeyKind, entry, missing_setup};
+pub(crate) use entry::{entry, key_origin, missing_setup};
 pub(crate) use refusal::refused;
 pub(crate) use verdict::is_bound_to;
 
@@ -19,7 +19,7 @@ use claim::Claimant;
 /// Takes a guarded call through these stages. `None` means that it is allowed, and needs nothing
 /// from the ledger.
 pub(crate) async fn guard(call: &ValidatedCall<'_>) -> Result<Option<Envelope>, Failure> {
-    let key = KeyKind::of(&call.tool, &call.options);
+    let key = key_origin(&call.tool, &call.options);
     if let Some(advice) = missing_setup(call.settings(), &call.tool, key, &call.session) {
         return Err(Failure::internal(call.name(), advice));
     }

@@ -1,15 +1,15 @@
 //! Words the ledger's refusals for the model.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use tooldef_ledger::{Conflict, Denial, HeldCall, Refusal, Shortfall};
+use tooldef_ledger::{Denial, HeldCall, Refusal};
 
 use super::entry::redacted;
 use super::verdict::with_call_id;
 use crate::envelope::{ErrorKind, Failure};
 use crate::execute::ValidatedCall;
 use crate::types::{PendingCall, Version};
-use crate::util::{FOREVER, abridge, unix_millis, utc};
+use crate::util::{unix_millis, utc};
 
 pub(super) const WAITING: &str = "waiting for its records";
 
@@ -27,7 +27,11 @@ pub(super) fn failure(call: &ValidatedCall<'_>, refusal: Refusal) -> Failure {
         Refusal::Approved(_) | Refusal::Replay(_) => {
             return Failure::internal(call.name(), "the call's records kept changing");
         }
-        Refusal::Conflict(conflict) => (ErrorKind::Conflict, in_conflict(call, conflict)),
+        Refusal::Conflict(conflict) => {
+            let values = call.values();
+            let text = conflict.describe(values, &redacted(call, values));
+            (ErrorKind::Conflict, text)
+        }
         Refusal::Done(time) => {
             let when = time
                 .map(|time| format!(" at {}", utc(time)))
@@ -54,39 +58,6 @@ pub(super) fn failure(call: &ValidatedCall<'_>, refusal: Refusal) -> Failure {
     Failure::new(kind, format!("`{}` {text}", call.name())).possible_if(true)
 }
 
-fn in_conflict(call: &ValidatedCall<'_>, conflict: Conflict) -> String {
-    const OTHER_ARGUMENTS: &str = "was already called under this key, with other arguments";
-    let mut names = match conflict {
-        Conflict::Actor => {
-            return "was not run, because somebody else has already used its key".into();
-        }
-        Conflict::Tool(first) => {
-            return format!("was not run, because `{first}` has already used its key");
-        }
-        Conflict::UnrecordedArguments => return OTHER_ARGUMENTS.into(),
-        Conflict::Arguments(names) => names,
-    };
-    let mut joint = "` and `";
-    // The record cannot tell one sensitive argument from another.
-    if names.is_empty() {
-        let values = call.values();
-        let shown = redacted(call, values);
-        for (name, value) in shown.as_object().into_iter().flatten() {
-            if values.get(name) != Some(value) {
-                names.push(name.clone());
-            }
-        }
-        joint = "` or `";
-    }
-    if names.is_empty() {
-        return OTHER_ARGUMENTS.into();
-    }
-    format!(
-        "{OTHER_ARGUMENTS}: this call differs in `{}`",
-        abridge(&names.join(joint), 1000)
-    )
-}
-
 pub(crate) fn refused(tool: &str, reason: &str) -> Failure {
     Failure::denied(tool, &format!("a person refused it: {reason}"))
 }
@@ -108,36 +79,10 @@ fn denied(call: &ValidatedCall<'_>, denial: Denial) -> Failure {
             )
             .caused_by(advice)
         }
-        Denial::PastCap(shortfall) => past_cap(tool, &shortfall),
+        Denial::PastCap(shortfall) => {
+            Failure::denied(tool, &shortfall.reason()).retry_after(shortfall.retry_after())
+        }
     }
-}
-
-fn past_cap(tool: &str, shortfall: &Shortfall) -> Failure {
-    let Shortfall { charge, left, .. } = shortfall;
-    let wait = if charge.window < FOREVER {
-        shortfall.wait
-    } else {
-        None
-    };
-    let outlook = match wait {
-        Some(wait) => {
-            let seconds = Duration::from_secs(wait.as_secs() + 1);
-            let time = utc(SystemTime::now() + seconds);
-            format!(
-                "There will be enough in {}, at {time}",
-                humantime::format_duration(seconds)
-            )
-        }
-        None if charge.amount > charge.limit => {
-            format!("That is more than the whole limit of {}", charge.limit)
-        }
-        None => "There will be no more".to_owned(),
-    };
-    let reason = format!(
-        "it needs {} from the cap `{}`, which has {left} left. {outlook}",
-        charge.amount, charge.cap
-    );
-    Failure::denied(tool, &reason).retry_after(wait)
 }
 
 fn held_for_approval(call: &ValidatedCall<'_>, held: HeldCall) -> Failure {

@@ -1,15 +1,11 @@
 //! Finishes a call's envelope, and tells the log, the observers and the auditors.
 
-use std::sync::Arc;
-
-use tokio::time::Instant;
 use tracing::Span;
 
 use crate::engine::{Caller, Engine, Observation, Occasion, telemetry};
 use crate::envelope::{Envelope, Failure};
 use crate::execute::ValidatedCall;
-use crate::tool::Tool;
-use crate::types::{CallOptions, ErasedSession, Repair};
+use crate::types::{Repair, ToolDefinition};
 use crate::util::{Panic, catch};
 
 /// A valid call that has yet to be answered. It is all that a waiting call holds on to.
@@ -76,40 +72,25 @@ impl Drop for OpenCall<'_> {
     }
 }
 
-/// A call that ends without valid arguments, and perhaps without a tool.
-pub(super) struct RefusedCall<'a> {
-    pub(super) engine: &'a Engine,
-    pub(super) session: &'a ErasedSession,
-    pub(super) tool: Option<&'a Arc<Tool>>,
-    pub(super) name: &'a str,
-    pub(super) options: &'a CallOptions,
-}
-
-impl RefusedCall<'_> {
-    pub(super) fn answer(
-        self,
-        refusal: Failure,
-        started: Instant,
-        span: &Span,
-        repairs: Vec<Repair>,
-    ) -> Envelope {
-        let mut envelope = self.engine.failed(refusal);
-        envelope.duration = started.elapsed();
-        envelope.set_repairs(repairs);
-        let observation = Observation {
-            occasion: Occasion::Answered,
-            caller: Caller::new(self.session, self.options),
-            name: self.name,
-            tool: self.tool.map(|tool| &tool.definition),
-            arguments: None,
-            envelope: &envelope,
-            operator: None,
-        };
-        if !self.options.is_preview {
-            report(self.engine, span, &observation);
-        }
-        envelope
-    }
+/// Reports a call that has ended without valid arguments, and perhaps without a tool.
+pub(super) fn report_refusal(
+    engine: &Engine,
+    span: &Span,
+    caller: Caller<'_>,
+    name: &str,
+    tool: Option<&ToolDefinition>,
+    envelope: &Envelope,
+) {
+    let observation = Observation {
+        occasion: Occasion::Answered,
+        caller,
+        name,
+        tool,
+        arguments: None,
+        envelope,
+        operator: None,
+    };
+    report(engine, span, &observation);
 }
 
 fn report(engine: &Engine, span: &Span, observation: &Observation<'_>) {

@@ -11,15 +11,16 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use tooldef_schema::discard_arguments;
 
-use crate::engine::{Engine, telemetry};
+use crate::engine::{Caller, Engine, telemetry};
 use crate::envelope::Envelope;
 use crate::execute::{Outliving, ValidatedCall, execute_directly};
 use crate::guard::guard;
 use crate::tool::Catalogue;
 use crate::types::{ErasedSession, ToolCall};
 use crate::util::catch_async;
-use answer::{OpenCall, RefusedCall};
+use answer::{OpenCall, report_refusal};
 pub(crate) use validate::dry_run;
 
 #[expect(
@@ -40,7 +41,8 @@ pub(crate) fn dispatch<'a>(
             let mut repairs =
                 catalogue.unwrap(&mut call, &settings.limits, settings.repairer.as_ref());
             let tool = catalogue.resolve(session, &call);
-            let span = telemetry::span(session, tool.map(|tool| &tool.definition), call.id());
+            let definition = tool.map(|tool| &tool.definition);
+            let span = telemetry::span(session, definition, call.id());
             let ToolCall {
                 name,
                 arguments,
@@ -49,7 +51,10 @@ pub(crate) fn dispatch<'a>(
             let checked = match validate::screen(catalogue, session, tool, &name, &options) {
                 Ok(tool) => validate::check(engine, tool, arguments, &mut repairs)
                     .map(|document| (tool, document)),
-                Err(refusal) => validate::discard(arguments, refusal),
+                Err(refusal) => {
+                    discard_arguments(arguments);
+                    Err(refusal)
+                }
             };
             match checked {
                 Ok((tool, document)) => {
@@ -58,14 +63,14 @@ pub(crate) fn dispatch<'a>(
                     OpenCall::new(call, span, repairs)
                 }
                 Err(refusal) => {
-                    let call = RefusedCall {
-                        engine,
-                        session,
-                        tool,
-                        name: &name,
-                        options: &options,
-                    };
-                    return call.answer(refusal, started, &span, repairs);
+                    let mut envelope = engine.failed(refusal);
+                    envelope.duration = started.elapsed();
+                    envelope.set_repairs(repairs);
+                    if !options.is_preview {
+                        let caller = Caller::new(session, &options);
+                        report_refusal(engine, &span, caller, &name, definition, &envelope);
+                    }
+                    return envelope;
                 }
             }
         };

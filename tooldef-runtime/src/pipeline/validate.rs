@@ -42,14 +42,6 @@ pub(super) fn screen<'a>(
     }
 }
 
-/// Drops arguments that were not parsed, and so may nest too deeply for a plain drop.
-pub(super) fn discard<T>(arguments: Arguments, refusal: Failure) -> Result<T, Failure> {
-    if let Arguments::Value(value) = arguments {
-        tooldef_schema::discard(value);
-    }
-    Err(refusal)
-}
-
 /// Parses and validates. What a repairer changed goes to `repairs`, even if that did not help.
 #[inline]
 pub(super) fn check(
@@ -93,7 +85,7 @@ fn check_or_repair(
     repairs: &mut Vec<Repair>,
 ) -> Result<Document, Failure> {
     let (checked, sent) = match arguments {
-        Arguments::Text(text) if text.len() <= limits.argument_bytes => (
+        Arguments::Text(text) if text.len() <= limits.argument_bytes() => (
             parse_and_validate(tool, text.clone().into(), limits),
             text.into(),
         ),
@@ -129,10 +121,7 @@ fn parse_and_validate(
 
 #[inline]
 fn parse(tool: &Tool, arguments: Arguments, limits: &Limits) -> Result<Document, Failure> {
-    let parsed = match arguments {
-        Arguments::Text(text) => tool.schema().parse_text(text, &limits.for_arguments()),
-        Arguments::Value(value) => tool.schema().parse_value(value, &limits.for_arguments()),
-    };
+    let parsed = tool.schema().parse(arguments, limits);
     parsed.map_err(|error| match error {
         ParseError::Malformed(cause) => malformed(tool, &cause),
         ParseError::TooLarge(cause) => {
@@ -145,10 +134,7 @@ fn parse(tool: &Tool, arguments: Arguments, limits: &Limits) -> Result<Document,
 
 #[inline]
 fn validate(tool: &Tool, mut document: Document, limits: &Limits) -> Result<Document, Failure> {
-    match catch(|| {
-        tool.schema()
-            .validate(&mut document, &limits.for_arguments())
-    }) {
+    match catch(|| tool.schema().validate(&mut document, limits)) {
         Ok(Ok(())) => Ok(document),
         Ok(Err(violations)) => Err(Failure::invalid(tool.name(), violations)),
         Err(panic) => Err(Failure::internal(tool.name(), panic)),

@@ -99,7 +99,7 @@ impl Catalogue {
         else {
             return None;
         };
-        if text.len() > limits.argument_bytes {
+        if text.len() > limits.argument_bytes() {
             return None;
         }
         let (repairer, wrapper) = (repairer?, self.get(&call.name)?);

@@ -1,19 +1,17 @@
 //! A tool as the dispatcher holds it: checked, and with its schema compiled.
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
-use tooldef_schema::{CompiledSchema, InputSchema, ParseError};
+use tooldef_schema::{CompiledSchema, DefinitionParts, InputSchema, ResultSchema, check_name};
 
 use super::RetryPolicy;
 use super::capacity::Capacity;
 use super::{
     Amount, Authoriser, Capacities, Declaration, Entry, Handler, Hook, KeySource, Options,
 };
-use crate::types::{DefinitionInner, Limits, Schema, ToolDefinition, compiled_schema};
+use crate::types::{Limits, ToolDefinition, compiled_schema};
 use crate::util::FOREVER;
 
 pub(crate) struct Tool {
@@ -67,12 +65,12 @@ impl Tool {
             || options.key != KeySource::None;
         Ok(Self {
             capacity: defaults.capacities.of(&name, &options, &retry),
-            definition: ToolDefinition(Arc::new(DefinitionInner {
+            definition: DefinitionParts {
                 name,
                 title,
                 description,
-                input_schema: Schema(AssertUnwindSafe(schema)),
-                output_schema: output_schema.map(tooldef_schema::ResultSchema::new),
+                input_schema: schema,
+                output_schema: output_schema.map(ResultSchema::new),
                 read_only: options.read_only,
                 idempotent: options.read_only || options.idempotent,
                 destructive: options.destructive,
@@ -81,7 +79,8 @@ impl Tool {
                 tags: options.tags.clone(),
                 examples: options.examples.clone(),
                 is_always_visible: options.is_always_visible,
-            })),
+            }
+            .finish(),
             handler,
             plan,
             amounts,
@@ -118,14 +117,14 @@ impl fmt::Display for BuildError {
 
 impl std::error::Error for BuildError {}
 
-/// Checks one tool as `build()` would.
-pub(super) fn check(tool: &Declaration, limits: &Limits) -> Result<(), BuildError> {
+/// Reports what `build()` would find wrong with this tool alone.
+pub fn check_alone(tool: &Declaration) -> Result<(), BuildError> {
     match checked_schema(
         &tool.name,
         &tool.description,
         tool.input.clone(),
         &tool.options,
-        limits,
+        &Limits::default(),
     ) {
         Ok(_) => Ok(()),
         Err(fault) => Err(BuildError {
@@ -148,43 +147,17 @@ fn checked_schema(
     if let Some(contradiction) = contradiction(options) {
         return Err(contradiction.into());
     }
-    check_root(input.json()?, &options.key)?;
+    let json = input.object_json()?;
+    if let KeySource::Named(template) = &options.key {
+        template.as_ref()?.check_arguments(json)?;
+    }
     let schema = CompiledSchema::compile(input)?;
     for (number, example) in (1..).zip(&options.examples) {
-        check_example(&schema, example, limits)
+        schema
+            .check_example(example, limits)
             .map_err(|fault| format!("its example {number} would be refused: {fault}"))?;
     }
     Ok(schema)
-}
-
-fn check_example(schema: &CompiledSchema, example: &Value, limits: &Limits) -> Result<(), String> {
-    let limits = limits.for_arguments();
-    let violations = match schema.parse_value(example.clone(), &limits) {
-        Ok(mut document) => match schema.validate(&mut document, &limits) {
-            Ok(()) => return Ok(()),
-            Err(violations) => violations,
-        },
-        Err(ParseError::Invalid(violations)) => violations,
-        Err(ParseError::Malformed(cause) | ParseError::TooLarge(cause)) => return Err(cause),
-    };
-    let clauses: Vec<_> = violations
-        .first
-        .into_iter()
-        .map(|violation| violation.clause)
-        .collect();
-    Err(clauses.join("; "))
-}
-
-fn check_name(name: &str) -> Result<(), &'static str> {
-    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if starts_well && name.len() <= 64 && name.chars().all(allowed) {
-        return Ok(());
-    }
-    Err(
-        "providers refuse this name; use up to 64 ASCII letters, digits, `_` and `-`, \
-         starting with a letter or `_`",
-    )
 }
 
 fn contradiction(options: &Options) -> Option<&'static str> {
@@ -206,32 +179,4 @@ fn contradiction(options: &Options) -> Option<&'static str> {
     } else {
         None
     }
-}
-
-fn check_root(schema: &Value, key: &KeySource) -> Result<(), String> {
-    let takes_objects = match &schema["type"] {
-        Value::Null => schema.is_object(),
-        Value::Array(types) => types.iter().any(|name| name == "object"),
-        name => name == "object",
-    };
-    if !takes_objects {
-        return Err("its schema must describe an object, since arguments have names".into());
-    }
-    let KeySource::Named(template) = key else {
-        return Ok(());
-    };
-    let names = template.as_ref()?.arguments();
-    for name in names {
-        if schema["properties"].get(name).is_none() {
-            return Err(format!("its key names `{name}`, which is not an argument"));
-        }
-    }
-    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
-    if !names
-        .iter()
-        .any(|name| required.iter().any(|other| other == name))
-    {
-        return Err("its key has no required argument, so all calls that leave them out would share one key".into());
-    }
-    Ok(())
 }

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::MappedMutexGuard;
 use tooldef_ledger::{Renewal, SharedTransaction};
 use tooldef_schema::{CompiledSchema, Document, Violation};
@@ -79,6 +80,11 @@ impl<'a> Invocation<'a> {
         self.accept(self.document.flattened(except))
     }
 
+    /// A copy of all the arguments.
+    pub fn arguments(&self) -> Value {
+        self.document.to_value()
+    }
+
     #[inline]
     fn accept<T>(&mut self, decoded: Result<T, Violation>) -> Option<T> {
         decoded
@@ -89,6 +95,11 @@ impl<'a> Invocation<'a> {
     /// The session's state.
     pub fn state<S: 'static>(&self) -> Option<&'a S> {
         self.session.state.downcast_ref()
+    }
+
+    /// The same, for a body that cannot borrow it.
+    pub fn shared_state<S: Send + Sync + 'static>(&self) -> Option<Arc<S>> {
+        self.session.state.clone().downcast().ok()
     }
 
     /// The attempt's context, if the tool declared that it uses one.

@@ -44,7 +44,7 @@ impl<S> Registry<S> {
         }
     }
 
-    /// Adds the tools of an impl block, a [`DynamicTool`](crate::DynamicTool) or another registry.
+    /// Adds the tools of an impl block, a `DynamicTool` or another registry.
     pub fn with(mut self, tools: impl Tools<S>) -> Self {
         let mut tools = tools.into_registry();
         self.entries.append(&mut tools.entries);
@@ -157,7 +157,7 @@ impl<S> fmt::Debug for Registry<S> {
 
 /// One or more tools for sessions whose state is `S`: what [`Registry::with`] takes.
 ///
-/// It is implemented for a [`Registry`], for a [`DynamicTool`](crate::DynamicTool), and for a type
+/// It is implemented for a [`Registry`], for a `DynamicTool`, and for a type
 /// with a `#[tool]` impl block, by value or in an [`Arc`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be added to a registry",

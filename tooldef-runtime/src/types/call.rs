@@ -3,56 +3,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tooldef_ledger::Answer;
+use tooldef_schema::Arguments;
 
 use super::{PendingCall, Progress};
 use crate::util::FOREVER;
-
-/// A call's arguments, as the provider delivered them.
-#[derive(Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Arguments {
-    /// The text that the model wrote. Prefer it: a parsed value has lost any repeated key.
-    Text(String),
-    /// A value that was already parsed.
-    Value(Value),
-}
-
-/// Shows no value. Until the call has reached its tool, nobody knows which of them are sensitive.
-impl fmt::Debug for Arguments {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => write!(f, "Text({} bytes)", text.len()),
-            Self::Value(_) => f.write_str("Value(..)"),
-        }
-    }
-}
-
-impl From<String> for Arguments {
-    fn from(text: String) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl From<&str> for Arguments {
-    fn from(text: &str) -> Self {
-        Self::Text(text.to_owned())
-    }
-}
-
-impl From<&String> for Arguments {
-    fn from(text: &String) -> Self {
-        Self::Text(text.clone())
-    }
-}
-
-impl From<Value> for Arguments {
-    fn from(value: Value) -> Self {
-        Self::Value(value)
-    }
-}
 
 /// What a model asked for: a tool's name and its arguments, neither of them trusted.
 ///

@@ -3,7 +3,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tooldef_ledger::{Answer, FormerApproval};
+use tooldef_ledger::{Answer, FormerApproval, Version};
 
 use super::{ToolCall, Verdict};
 use crate::util::from_unix_millis;
@@ -18,7 +18,7 @@ use crate::util::from_unix_millis;
 /// Its JSON holds sensitive arguments in full, since the body needs them. Keep that on the host.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct PendingCall {
-    pub(crate) version: Version,
+    pub(crate) version: Version<1>,
     pub(crate) token: String,
     /// A hash of the session, tool, key and arguments.
     pub(crate) binding: String,
@@ -39,30 +39,6 @@ pub struct PendingCall {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) plan: Option<Value>,
     pub(crate) expires_at_ms: u64,
-}
-
-/// The format of a pending call's JSON. Reading refuses a newer one.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "u64")]
-pub(crate) struct Version(u64);
-
-impl Version {
-    pub(crate) const FIRST: Self = Self(1);
-    pub(crate) const CURRENT: Self = Self(2);
-}
-
-impl TryFrom<u64> for Version {
-    type Error = String;
-
-    fn try_from(version: u64) -> Result<Self, String> {
-        let current = Self::CURRENT.0;
-        if (1..=current).contains(&version) {
-            return Ok(Self(version));
-        }
-        Err(format!(
-            "this is format version {version}, but this release of tooldef reads up to version {current}"
-        ))
-    }
 }
 
 impl PendingCall {

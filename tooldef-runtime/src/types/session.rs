@@ -3,8 +3,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
+use tooldef_schema::{ToolDefinition, is_always_visible};
 
-use super::ToolDefinition;
 use crate::util::{catch, random_token};
 
 /// One conversation: the application's state, an id, and what the model may see.
@@ -54,7 +54,7 @@ impl ErasedSession {
     #[inline]
     pub(crate) fn sees(&self, tool: &ToolDefinition) -> bool {
         let passes = |filter: &Filter| catch(|| filter(tool)).unwrap_or(false);
-        self.filters.iter().all(passes) || tool.0.is_always_visible
+        self.filters.iter().all(passes) || is_always_visible(tool)
     }
 }
 
@@ -76,6 +76,12 @@ impl<S: Send + Sync + 'static> Session<S> {
             filters: Vec::new(),
         });
         Self { state, erased }
+    }
+
+    pub(crate) fn from_erased(erased: &Arc<ErasedSession>) -> Option<Self> {
+        let state = erased.state.clone().downcast().ok()?;
+        let erased = erased.clone();
+        Some(Self { state, erased })
     }
 }
 
@@ -150,18 +156,6 @@ impl<S> Session<S> {
     /// The token given to [`with_cancellation`](Self::with_cancellation).
     pub fn cancellation(&self) -> Option<&CancellationToken> {
         self.erased.cancellation.as_ref()
-    }
-}
-
-impl<S: Send + Sync + 'static> Session<S> {
-    pub(crate) fn from_erased(erased: &Arc<ErasedSession>) -> Option<Self> {
-        let state = erased.state.clone().downcast().ok()?;
-        let erased = erased.clone();
-        Some(Self { state, erased })
-    }
-
-    pub(crate) fn into_state(self) -> Arc<S> {
-        self.state
     }
 }
 

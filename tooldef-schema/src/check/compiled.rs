@@ -224,6 +224,7 @@ impl CompiledSchema {
             argument_bytes: i32::MAX as usize,
             depth: 127,
             violations: 1,
+            ..Limits::default()
         };
         let mut document = self.parse_text(arguments.to_string(), &limits).ok()?;
         self.check(&mut document, &limits).ok()?;

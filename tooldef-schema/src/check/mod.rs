@@ -23,9 +23,11 @@ mod published;
 mod reading;
 mod sensitive;
 mod untagged;
+mod valid;
 mod validator;
 
 pub use compiled::CompiledSchema;
 pub use expected::{ExpectedTypes, Sent};
 pub use reading::Reading;
 pub use sensitive::Secrecy;
+pub use valid::ValidArguments;

@@ -3,11 +3,11 @@
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::document::{Node, Slot, Step};
-use crate::walk;
+use crate::{Limits, walk};
 
 /// What stands in place of a sensitive value or key.
 pub const REDACTED: &str = "[redacted]";
@@ -45,15 +45,14 @@ pub(crate) struct Advice<'a> {
 }
 
 /// One way in which arguments break their schema.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
-    /// A JSON Pointer to the key at fault.
-    pub path: String,
-    /// What the schema wants there, in words.
-    pub expected: String,
-    /// What came, abridged.
-    pub received: String,
-    /// The violation in words, without a full stop.
+    pub(crate) path: String,
+    pub(crate) expected: String,
+    pub(crate) received: String,
+    /// The violation in words, without a full stop, until it is taken into a refusal's sentence.
+    #[doc(hidden)]
+    #[serde(skip)]
     pub clause: String,
 }
 
@@ -66,6 +65,24 @@ pub struct Violations {
     pub more: bool,
 }
 
+impl Violations {
+    /// As many of `found` as one refusal may list.
+    pub fn within(mut found: Vec<Violation>, limits: &Limits) -> Self {
+        let more = found.len() > limits.violations;
+        found.truncate(limits.violations);
+        Self { first: found, more }
+    }
+
+    /// Takes the violations' words out of them, as one list.
+    pub fn take_clauses(&mut self) -> String {
+        let mut clauses = Vec::new();
+        for violation in &mut self.first {
+            clauses.push(std::mem::take(&mut violation.clause));
+        }
+        clauses.join("; ")
+    }
+}
+
 impl From<Violation> for Violations {
     fn from(fault: Violation) -> Self {
         Self {
@@ -76,6 +93,21 @@ impl From<Violation> for Violations {
 }
 
 impl Violation {
+    /// A JSON Pointer to the key at fault, which may be a missing or an undeclared one.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// What the schema wants there, in words.
+    pub fn expected(&self) -> &str {
+        &self.expected
+    }
+
+    /// What came, abridged.
+    pub fn received(&self) -> &str {
+        &self.received
+    }
+
     fn new(path: String, expected: String, received: String, clause: String) -> Self {
         Self {
             path,

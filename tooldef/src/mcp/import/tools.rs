@@ -98,7 +98,7 @@ impl Imported {
             headers,
         };
         // It is checked alone, so that one bad schema cannot fail the host's whole dispatcher.
-        if let Err(error) = check_alone(&tool.declare::<()>(&self.server)) {
+        if let Err(error) = check_alone(&tool.declare::<()>(&self.server).declaration) {
             self.mendable.push(tool);
             return Err(describe(&error));
         }
@@ -173,7 +173,7 @@ impl Imported {
         }
         for remote in &self.mendable {
             let tool = options(remote, remote.declare(&self.server));
-            if let Some(tool) = tool.filter(|tool| check_alone(tool).is_ok()) {
+            if let Some(tool) = tool.filter(|tool| check_alone(&tool.declaration).is_ok()) {
                 registry = registry.with(tool);
             }
         }
@@ -296,8 +296,8 @@ impl RemoteTool {
             call::call(route.clone(), arguments, caller)
         };
         let schema = self.input_schema.clone();
-        let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body)
-            .__property_order(self.order.clone());
+        let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);
+        tool.declaration.input.order = self.order.clone();
         if let Some(title) = title {
             tool = tool.title(title);
         }

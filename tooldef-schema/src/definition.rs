@@ -1,10 +1,11 @@
 use std::fmt;
-use std::panic::AssertUnwindSafe;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use tooldef_schema::{CompiledSchema, InOrder, ResultSchema, ResultViolation};
+
+use crate::{CompiledSchema, InOrder, ResultSchema, ResultViolation};
 
 /// What a model and a host are told about a tool. A clone is cheap.
 ///
@@ -12,37 +13,47 @@ use tooldef_schema::{CompiledSchema, InOrder, ResultSchema, ResultViolation};
 /// `output_schema`, `read_only`, `idempotent`, `destructive`, `approval`, `deferred`, `tags` and
 /// `examples` apply.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ToolDefinition(pub(crate) Arc<DefinitionInner>);
+pub struct ToolDefinition(Arc<DefinitionParts>);
 
+/// What a [`ToolDefinition`] is made of.
 #[derive(Debug, PartialEq, Serialize)]
-pub(crate) struct DefinitionInner {
-    pub(crate) name: String,
+#[expect(missing_docs, reason = "the definition's methods explain each")]
+pub struct DefinitionParts {
+    pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) title: Option<String>,
-    pub(crate) description: String,
-    pub(crate) input_schema: Schema,
+    pub title: Option<String>,
+    pub description: String,
+    pub input_schema: CompiledSchema,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) output_schema: Option<ResultSchema>,
+    pub output_schema: Option<ResultSchema>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) read_only: bool,
+    pub read_only: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) idempotent: bool,
+    pub idempotent: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) destructive: bool,
+    pub destructive: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) approval: bool,
+    pub approval: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) deferred: bool,
+    pub deferred: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) tags: Vec<String>,
+    pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) examples: Vec<Value>,
+    pub examples: Vec<Value>,
     #[serde(skip)]
-    pub(crate) is_always_visible: bool,
+    pub is_always_visible: bool,
+}
+
+impl DefinitionParts {
+    /// The definition with these parts.
+    pub fn finish(self) -> ToolDefinition {
+        ToolDefinition(Arc::new(self))
+    }
 }
 
 impl ToolDefinition {
     /// The name that the model calls, with any prefix.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -60,7 +71,7 @@ impl ToolDefinition {
     /// The JSON Schema that the arguments are validated against. The limits of a 64-bit integer are
     /// left out, and still enforced.
     pub fn input_schema(&self) -> &Value {
-        self.0.input_schema.0.json()
+        self.0.input_schema.json()
     }
 
     /// The JSON Schema of the result, where its type has one.
@@ -113,7 +124,7 @@ impl Serialize for ToolDefinition {
 /// The compiled form of a tool's input schema.
 #[inline]
 pub fn compiled_schema(tool: &ToolDefinition) -> &CompiledSchema {
-    &tool.0.input_schema.0
+    &tool.0.input_schema
 }
 
 /// Checks `result` against the output schema of `tool`, if it has one.
@@ -124,24 +135,42 @@ pub fn check_result(tool: &ToolDefinition, result: &Value) -> Result<(), ResultV
     }
 }
 
-/// A compiled schema that is printed, compared and serialised as its JSON. Nothing changes it
-/// after it is compiled, so a panic cannot leave it half changed.
-pub(crate) struct Schema(pub(crate) AssertUnwindSafe<CompiledSchema>);
+/// Whether no session's filter may hide `tool`.
+#[inline]
+pub fn is_always_visible(tool: &ToolDefinition) -> bool {
+    tool.0.is_always_visible
+}
 
-impl fmt::Debug for Schema {
+/// Refuses a name that some provider would.
+pub fn check_name(name: &str) -> Result<(), &'static str> {
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if starts_well && name.len() <= 64 && name.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(
+        "providers refuse this name; use up to 64 ASCII letters, digits, `_` and `-`, \
+         starting with a letter or `_`",
+    )
+}
+
+/// Nothing changes it after it is compiled, so a panic cannot leave it half changed.
+impl RefUnwindSafe for CompiledSchema {}
+
+impl fmt::Debug for CompiledSchema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.json().fmt(f)
+        self.json().fmt(f)
     }
 }
 
-impl PartialEq for Schema {
+impl PartialEq for CompiledSchema {
     fn eq(&self, other: &Self) -> bool {
-        self.0.json() == other.0.json()
+        self.json() == other.json()
     }
 }
 
-impl Serialize for Schema {
+impl Serialize for CompiledSchema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        InOrder::new(self.0.json(), self.0.order()).serialize(serializer)
+        InOrder::new(self.json(), self.order()).serialize(serializer)
     }
 }

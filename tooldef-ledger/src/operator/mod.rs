@@ -1,80 +1,22 @@
 //! What people do to the ledger: answer held calls, resolve unknown outcomes and forget keys.
 
-use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+mod desk;
+mod unknown;
 
-use serde_json::value::RawValue;
+use std::sync::{Arc, Mutex};
+
 use tokio::runtime::Handle;
+
+pub use desk::{ApprovalId, DeskError};
+pub use unknown::{Resolution, ResolveError, UnknownCall};
 
 use crate::approval::{self, Approval};
 use crate::claim::{Claim, State};
 use crate::store::{Kind, Listing, Purpose, Record, Rows, StoreError, Update, scope_hash};
 use crate::util::{Hasher, is_token, lock, random_token};
-use crate::{Call, Entry, HeldCall, Ledger, legacy, spending};
+use crate::{Entry, HeldCall, Ledger, legacy, spending};
 
 const ROW_DIGITS: usize = 64;
-
-/// Why an operator's act was not recorded.
-#[derive(Debug)]
-pub enum OperatorError {
-    /// There is no such record in this scope, or it is no longer in the state that the act needs.
-    Stale,
-    /// The actor tried to approve their own call, which is under review.
-    NeedsReviewer,
-    /// The store failed. If the act may have landed, it is completed once the store is back.
-    Store(StoreError),
-}
-
-impl From<StoreError> for OperatorError {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
-}
-
-/// A call that began, and of which nobody knows the outcome.
-#[derive(Clone, Debug)]
-pub struct UnknownOutcome {
-    /// Names this very run: its row, and a hash of its owner.
-    pub id: String,
-    /// The call.
-    pub call: Call,
-    /// The key that its body was given to send downstream.
-    pub forwarded: String,
-    /// What it meant to do.
-    pub plan: Option<Box<RawValue>>,
-    /// Who approved it.
-    pub approver: Option<String>,
-    /// The error with which it ended, if it gave one.
-    pub error: Option<String>,
-    /// When it was first made.
-    pub since: SystemTime,
-    accounts: Vec<String>,
-}
-
-impl UnknownOutcome {
-    fn read(row: &str, record: &Record) -> Result<Self, StoreError> {
-        let claim = Claim::read(row, record)?;
-        let id = run_id(row, &claim);
-        let run = claim
-            .run
-            .ok_or_else(|| StoreError::new("an unfinished record has no call"))?;
-        Ok(Self {
-            id,
-            call: run.call,
-            forwarded: run.forwarded,
-            plan: run.plan.map(|plan| plan.shown),
-            approver: run.approver,
-            error: run.error,
-            since: record.since.into(),
-            accounts: run.spent.into_iter().map(|spent| spent.account).collect(),
-        })
-    }
-
-    /// The row of its key.
-    pub fn row(&self) -> &str {
-        row_of(&self.id)
-    }
-}
 
 fn run_id(row: &str, claim: &Claim) -> String {
     let mut run = Hasher::new("run").text(&claim.owner).finish();
@@ -95,16 +37,13 @@ fn is_unknown(rows: &Rows, record: &Record) -> bool {
 }
 
 /// The first of `keys` that has a record, with that record and its claim.
-fn first_claim<'k>(
-    rows: &Rows,
-    keys: &'k [String],
-) -> Result<(&'k str, Record, Claim), OperatorError> {
+fn first_claim<'k>(rows: &Rows, keys: &'k [String]) -> Result<(&'k str, Record, Claim), DeskError> {
     for key in keys {
         if let Some(record) = rows.get(key) {
             return Ok((key, record.clone(), Claim::read(key, record)?));
         }
     }
-    Err(OperatorError::Stale)
+    Err(DeskError::NotFinished)
 }
 
 impl Ledger {
@@ -114,7 +53,7 @@ impl Ledger {
         scope: Option<&str>,
         after: &str,
         limit: usize,
-    ) -> Result<Vec<UnknownOutcome>, StoreError> {
+    ) -> Result<Vec<UnknownCall>, StoreError> {
         let scope = scope.map(scope_hash);
         let listing = Listing::Unknown {
             scope: scope.as_deref(),
@@ -122,24 +61,24 @@ impl Ledger {
         };
         let rows = self.ask(|store| store.list(listing, limit)).await?;
         rows.iter()
-            .map(|(row, record)| UnknownOutcome::read(row, record))
+            .map(|(row, record)| UnknownCall::read(row, record))
             .collect()
     }
 
     /// The unknown outcome `id`.
-    pub async fn find_unknown(&self, id: &str) -> Result<UnknownOutcome, OperatorError> {
+    pub async fn find_unknown(&self, id: &str) -> Result<UnknownCall, ResolveError> {
         let row = row_of(id);
         if row.is_empty() {
-            return Err(OperatorError::Stale);
+            return Err(ResolveError::NotUnknown);
         }
         let rows = self.read(&[row.to_owned()]).await?;
         if let Some(new_row) = legacy::moved_to(&rows, row) {
             return Box::pin(self.find_unknown(&id.replacen(row, &new_row, 1))).await;
         }
         let record = rows.get(row).filter(|record| is_unknown(&rows, record));
-        let outcome = UnknownOutcome::read(row, record.ok_or(OperatorError::Stale)?)?;
-        if outcome.id != id {
-            return Err(OperatorError::Stale);
+        let outcome = UnknownCall::read(row, record.ok_or(ResolveError::NotUnknown)?)?;
+        if outcome.id() != id {
+            return Err(ResolveError::NotUnknown);
         }
         Ok(outcome)
     }
@@ -147,12 +86,12 @@ impl Ledger {
     /// Records that a call was done with `result` or, given none, that it had no effect.
     pub async fn resolve(
         self: &Arc<Self>,
-        outcome: &UnknownOutcome,
+        outcome: &UnknownCall,
         result: Option<String>,
         recorded: impl FnOnce(()) + Send + 'static,
-    ) -> Result<(), OperatorError> {
-        let id = outcome.id.clone();
-        let mut keys = vec![outcome.row().to_owned()];
+    ) -> Result<(), ResolveError> {
+        let id = outcome.id().to_owned();
+        let mut keys = vec![outcome.key().to_owned()];
         keys.extend_from_slice(&outcome.accounts);
         let retention = self.timing.retention;
         let act = random_token();
@@ -161,14 +100,14 @@ impl Ledger {
             let Some(record) = rows.get(row) else {
                 // A key that was freed has no record in which to find our own act.
                 let is_freed_by_us = has_tried && result.is_none();
-                return is_freed_by_us.then_some(()).ok_or(OperatorError::Stale);
+                return is_freed_by_us.then_some(()).ok_or(ResolveError::NotUnknown);
             };
             let mut claim = Claim::read(row, record)?;
             if claim.owner == act {
                 return Ok(());
             }
             if !is_unknown(rows, record) || run_id(row, &claim) != id {
-                return Err(OperatorError::Stale);
+                return Err(ResolveError::NotUnknown);
             }
             // The first owner may only have stalled, and must not record over the operator's word.
             claim.owner.clone_from(&act);
@@ -178,7 +117,8 @@ impl Ledger {
             }
             Ok(())
         };
-        self.act(keys, resolve, recorded).await
+        self.act(keys, resolve, ResolveError::NotUnknown, recorded)
+            .await
     }
 
     /// Frees the key of `entry`, whose call was done.
@@ -186,8 +126,8 @@ impl Ledger {
         self: &Arc<Self>,
         entry: Entry,
         recorded: impl FnOnce(()) + Send + 'static,
-    ) -> Result<(), OperatorError> {
-        let key = entry.key.ok_or(OperatorError::Stale)?;
+    ) -> Result<(), DeskError> {
+        let key = entry.key.ok_or(DeskError::NotFinished)?;
         let former_row = legacy::find_claim(self, &key).await?;
         let mut keys = vec![key.row.clone()];
         keys.extend(former_row);
@@ -201,7 +141,7 @@ impl Ledger {
                 return Ok(());
             }
             if claim.owner != seen.owner || claim.state != State::Done {
-                return Err(OperatorError::Stale);
+                return Err(DeskError::NotFinished);
             }
             rows.set(row, None);
             rows.set(&key.row, Some(record));
@@ -209,7 +149,8 @@ impl Ledger {
             claim.forget(rows, &key.row);
             Ok(())
         };
-        self.act(keys, forget, recorded).await
+        self.act(keys, forget, DeskError::NotFinished, recorded)
+            .await
     }
 
     /// Up to `limit` of the calls that wait for a person in `scope`, the oldest first.
@@ -224,20 +165,15 @@ impl Ledger {
         Ok(waiting)
     }
 
-    /// Records the answer of `by` to the showing `id`, which is a row and a ticket. The answer is
-    /// yes unless there is a `refusal`.
+    /// Records the answer of `by` to the showing `id`. It is yes unless there is a `refusal`.
     pub async fn answer(
         self: &Arc<Self>,
         scope: &str,
-        id: &str,
+        id: ApprovalId,
         (by, refusal): (String, Option<String>),
         recorded: impl FnOnce(HeldCall) + Send + 'static,
-    ) -> Result<(), OperatorError> {
-        let row = row_of(id).to_owned();
-        if row.is_empty() {
-            return Err(OperatorError::Stale);
-        }
-        let ticket = id[row.len()..].to_owned();
+    ) -> Result<(), DeskError> {
+        let (row, ticket) = id.row_and_ticket();
         let scope = scope_hash(scope);
         let act = random_token();
         let state = match refusal {
@@ -249,23 +185,24 @@ impl Ledger {
             let record = rows.get(&row).filter(|record| record.scope == scope);
             let found = record.and_then(|record| Approval::from_record(record).ok());
             let found = found.filter(|approval| approval.ticket == ticket);
-            let mut approval = found.ok_or(OperatorError::Stale)?;
+            let mut approval = found.ok_or(DeskError::NotWaiting)?;
             if approval.state != state {
                 if !approval.is_waiting() {
-                    return Err(OperatorError::Stale);
+                    return Err(DeskError::NotWaiting);
                 }
                 if let approval::State::Approved { by, .. } = &state
                     && approval.holds.is_review
                     && !approval.is_reviewer(Some(by))
                 {
-                    return Err(OperatorError::NeedsReviewer);
+                    return Err(DeskError::NeedsReviewer);
                 }
                 approval.state = state.clone();
                 approval.write(rows, &row);
             }
             Ok(approval.into_held(&row, rows.now()))
         };
-        self.act(keys, answer, recorded).await
+        self.act(keys, answer, DeskError::NotWaiting, recorded)
+            .await
     }
 
     /// What counts against each of `accounts`.
@@ -279,14 +216,15 @@ impl Ledger {
 
     /// Applies an act, and calls `recorded` once it is known to have landed, even if the store's
     /// first answer is lost or the operator's request is dropped. `decide` is told whether an earlier
-    /// try may have landed.
-    async fn act<T: Send + 'static>(
+    /// try may have landed. If the store never calls it, the act is `stale`.
+    async fn act<T: Send + 'static, E: From<StoreError> + Send + 'static>(
         self: &Arc<Self>,
         keys: Vec<String>,
-        decide: impl Fn(&mut Rows, bool) -> Result<T, OperatorError> + Send + Sync + 'static,
+        decide: impl Fn(&mut Rows, bool) -> Result<T, E> + Send + Sync + 'static,
+        stale: E,
         recorded: impl FnOnce(T) + Send + 'static,
-    ) -> Result<(), OperatorError> {
-        let latest = Arc::new(Mutex::new(None::<Result<T, OperatorError>>));
+    ) -> Result<(), E> {
+        let latest = Arc::new(Mutex::new(None::<Result<T, E>>));
         let slot = Arc::clone(&latest);
         let row = keys.first().cloned().unwrap_or_default();
         let update = Update::new(Purpose::Finish, keys.clone(), move |rows| {
@@ -303,7 +241,7 @@ impl Ledger {
             let may_have_landed = matches!(*lock(&latest), Some(Ok(_)));
             let conclude = move || {
                 let decided = lock(&latest).take();
-                decided.unwrap_or(Err(OperatorError::Stale)).map(recorded)
+                decided.unwrap_or(Err(stale)).map(recorded)
             };
             let Err(error) = written else {
                 return conclude();

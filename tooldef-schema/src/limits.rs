@@ -84,6 +84,7 @@ impl Limits {
     }
 
     /// The limit on the size of arguments, for a transport to apply before it buffers them.
+    #[inline]
     pub fn argument_bytes(&self) -> usize {
         self.argument_bytes
     }
@@ -94,20 +95,24 @@ impl Limits {
     }
 
     /// The most of a result that a model is shown, in bytes of JSON.
+    #[inline]
     pub fn result_bytes(&self) -> usize {
         self.result_bytes
     }
 
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn for_arguments(&self) -> tooldef_schema::Limits {
-        tooldef_schema::Limits {
-            argument_bytes: self.argument_bytes,
-            depth: self.depth,
-            violations: self.violations,
-        }
+    pub fn media_bytes(&self) -> usize {
+        self.media_bytes
     }
 
-    pub(crate) fn out_of_range(&self) -> Option<&'static str> {
+    #[doc(hidden)]
+    pub fn error_bytes(&self) -> usize {
+        self.error_bytes
+    }
+
+    #[doc(hidden)]
+    pub fn out_of_range(&self) -> Option<&'static str> {
         if self.argument_bytes > 1 << 30 {
             // Parsed arguments are indexed by `u32`.
             Some("`Limits::with_argument_bytes` must be 1 GiB at most")

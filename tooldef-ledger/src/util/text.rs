@@ -3,7 +3,7 @@ use std::borrow::Cow;
 const ELLIPSIS: char = '…';
 
 /// Cuts `text` between characters to at most `bytes`, marking the cut where there is room.
-pub(crate) fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
+pub fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return Cow::Borrowed(text);
     }
@@ -14,7 +14,7 @@ pub(crate) fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
 }
 
 /// Ends `text` with a full stop, unless its author ended it.
-pub(crate) fn sentence(mut text: String) -> String {
+pub fn sentence(mut text: String) -> String {
     text.truncate(text.trim_end().len());
     if !text.ends_with(['.', '!', '?', '。', ELLIPSIS]) {
         text.push('.');

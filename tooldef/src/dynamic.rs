@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
-use tooldef_schema::{InputSchema, PropertyOrder};
+use tooldef_runtime::__private::{Amount, Declaration, Handler, KeySource, Options, Started};
+use tooldef_runtime::__private::{encode, register};
+use tooldef_schema::InputSchema;
 
-use super::{
-    Amount, BuildError, Declaration, Handler, KeySource, Options, Registry, Started, Tools,
-};
-use super::{compiled, encode, register};
-use crate::types::{Context, Limits, Session, ToolError};
+use crate::{Context, Registry, ToolError, Tools};
 
 /// A tool whose schema is known only at run time. The schema is published and enforced as given.
 ///
@@ -29,7 +27,7 @@ use crate::types::{Context, Limits, Session, ToolError};
 /// ```
 #[must_use]
 pub struct DynamicTool<S = ()> {
-    declaration: Declaration,
+    pub(crate) declaration: Declaration,
     state: PhantomData<fn(&S)>,
 }
 
@@ -48,7 +46,7 @@ impl<S: Send + Sync + 'static> DynamicTool<S> {
     {
         let handler: Handler = Box::new(move |call| {
             if call.proceed() {
-                running(body(call.document.to_value()))
+                running(body(call.arguments()))
             } else {
                 Started::Stopped
             }
@@ -68,14 +66,11 @@ impl<S: Send + Sync + 'static> DynamicTool<S> {
         T: Serialize,
         E: Into<ToolError>,
     {
-        let handler: Handler = Box::new(move |call| {
-            let state = Session::from_erased(call.session).map(Session::into_state);
-            match (state, call.context()) {
-                (Some(state), Some(context)) if call.proceed() => {
-                    running(body(call.document.to_value(), state, context.clone()))
-                }
-                _ => Started::Stopped,
+        let handler: Handler = Box::new(move |call| match (call.shared_state(), call.context()) {
+            (Some(state), Some(context)) if call.proceed() => {
+                running(body(call.arguments(), state, context.clone()))
             }
+            _ => Started::Stopped,
         });
         Self::declare(name.into(), description.into(), input_schema, handler)
             .set(|options| options.uses_context = true)
@@ -132,12 +127,6 @@ impl<S> DynamicTool<S> {
         self
     }
 
-    #[doc(hidden)]
-    pub fn __property_order(mut self, order: PropertyOrder) -> Self {
-        self.declaration.input.order = order;
-        self
-    }
-
     /// Publishes the schema of its result. Results are not checked against it.
     pub fn output_schema(mut self, schema: Value) -> Self {
         self.declaration.output_schema = Some(schema);
@@ -175,7 +164,7 @@ impl<S> DynamicTool<S> {
         self.set(|options| options.key = KeySource::Bare)
     }
 
-    /// Makes its keys hold for each [actor](Session::with_actor), and refuses a call without one.
+    /// Makes its keys hold for each [actor](crate::Session::with_actor), and refuses a call without one.
     pub fn key_per_actor(self) -> Self {
         self.set(|options| options.key_per_actor = true)
     }
@@ -187,7 +176,7 @@ impl<S> DynamicTool<S> {
         cap: impl Into<String>,
         amount: impl Fn(&Value) -> Option<u64> + Send + Sync + 'static,
     ) -> Self {
-        let handler: Handler = Box::new(move |call| match amount(&call.document.to_value()) {
+        let handler: Handler = Box::new(move |call| match amount(&call.arguments()) {
             Some(amount) => Started::Amount(amount),
             None => Started::Stopped,
         });
@@ -251,9 +240,4 @@ impl<S> fmt::Debug for DynamicTool<S> {
             .field("name", &self.declaration.name)
             .finish_non_exhaustive()
     }
-}
-
-/// Reports what `build()` would find wrong with this tool alone.
-pub fn check_alone<S>(tool: &DynamicTool<S>) -> Result<(), BuildError> {
-    compiled::check(&tool.declaration, &Limits::default())
 }

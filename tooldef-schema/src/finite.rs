@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::ser::{self, Serialize, Serializer};
 
 /// The first float in `value` that JSON cannot hold.
-pub(super) fn first_non_finite<T: Serialize + ?Sized>(value: &T) -> Option<f64> {
+pub fn first_non_finite<T: Serialize + ?Sized>(value: &T) -> Option<f64> {
     value.serialize(Search).err()?.0
 }
 

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 ///
 /// It is 64 hexadecimal digits, a hash of the scope, the key, a registry's prefix and all the
 /// arguments. Every attempt and every repeat of a call gets the same one, in this release and in
-/// later ones, until the key is [forgotten](crate::Desk::forget).
+/// later ones, until the key is forgotten (`Desk::forget`).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdempotencyKey(Arc<str>);
 

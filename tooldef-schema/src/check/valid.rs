@@ -1,0 +1,61 @@
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+use super::Reading;
+use crate::{Document, ToolDefinition, compiled_schema};
+
+/// Arguments that have passed their schema.
+pub struct ValidArguments {
+    /// As they were sent.
+    pub document: Document,
+    /// Made only for a call whose values are asked for.
+    reading: OnceLock<Box<Reading>>,
+    with_defaults: OnceLock<Box<Value>>,
+}
+
+impl ValidArguments {
+    /// Takes a `document` that the tool's schema has validated.
+    #[inline]
+    pub fn new(document: Document) -> Self {
+        Self {
+            document,
+            reading: OnceLock::new(),
+            with_defaults: OnceLock::new(),
+        }
+    }
+
+    /// What they mean to the body of `tool`.
+    pub fn reading(&self, tool: &ToolDefinition) -> &Reading {
+        let read = || Box::new(Reading::new(compiled_schema(tool)));
+        self.reading.get_or_init(read)
+    }
+
+    /// The arguments as the body will get them. A call that is sent with these gets the same.
+    pub fn values(&self, tool: &ToolDefinition) -> &Value {
+        self.reading(tool)
+            .values(compiled_schema(tool), &self.document)
+    }
+
+    /// The one spelling of the arguments, of which keys are made. It need not be valid. It lacks an
+    /// omitted default that is new each time, such as a random id, which [`Self::values`] has.
+    pub fn canonical(&self, tool: &ToolDefinition) -> &Value {
+        self.reading(tool)
+            .canonical(compiled_schema(tool), &self.document)
+    }
+
+    /// The arguments as they were spelt, of which earlier releases made their keys.
+    pub fn with_defaults(&self, tool: &ToolDefinition) -> &Value {
+        let fill = || Box::new(compiled_schema(tool).with_defaults(&self.document));
+        self.with_defaults.get_or_init(fill)
+    }
+
+    /// What the body is decoded from, so that it gets the defaults that others were shown.
+    #[inline]
+    pub fn for_body(&self, tool: &ToolDefinition) -> &Document {
+        match self.reading.get() {
+            Some(reading) => reading.document(compiled_schema(tool), &self.document),
+            None => &self.document,
+        }
+    }
+}
