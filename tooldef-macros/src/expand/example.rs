@@ -46,9 +46,13 @@ pub fn omissions(tool: &Tool, generics: &Generics) -> Vec<TokenStream> {
 }
 
 fn sound_examples(tool: &Tool) -> impl Iterator<Item = (&Ident, &Example)> {
-    let examples = tool.options.examples.iter();
+    let examples = if check::has_sound_examples(tool) {
+        &tool.options.examples[..]
+    } else {
+        &[]
+    };
     examples
-        .filter(|_| check::has_sound_examples(tool))
+        .iter()
         .filter_map(|example| Some((&example.key, example.value.as_ref()?)))
 }
 
@@ -61,7 +65,11 @@ fn given<'a>(example: &'a Example, parameter: &Parameter, tool: &Tool) -> Option
 
 /// The argument's name, unless it is flattened, and its JSON.
 fn entry(parameter: &Parameter, value: &Expr, tool: &Tool) -> TokenStream {
-    let name = parameter.name().filter(|_| !parameter.is_flattened());
+    let name = if parameter.is_flattened() {
+        None
+    } else {
+        parameter.name()
+    };
     let name = super::spec::optional(name.map(|name| name.text));
     let ty = if is_json(value) {
         quote!(__tooldef::Value)

@@ -63,8 +63,10 @@ fn handle_name(tool: &Tool) -> Ident {
 
 fn function(tool: &Tool) -> TokenStream {
     let handle = handle_name(tool);
-    let name = tool.name().filter(|_| check::is_well_named(tool));
-    let name = name.map(|name| name.text).unwrap_or_default();
+    let name = match tool.name() {
+        Some(name) if check::is_well_named(tool) => name.text,
+        _ => String::new(),
+    };
     let constants = constants::checks(tool, &Generics::default());
     let provides = provides(tool);
     let allow = allowances(std::slice::from_ref(tool));

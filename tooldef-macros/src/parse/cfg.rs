@@ -36,7 +36,7 @@ pub fn split(source: &mut Source, options: &TokenStream) -> Option<TokenStream> 
 /// Whether a `cfg` has been settled against this method.
 pub fn is_disabled(attrs: &[Attribute]) -> bool {
     let mut conditions = attrs.iter().filter_map(Conditional::read);
-    conditions.any(|it| it.then.is_none() && it.condition.to_string() == "false")
+    conditions.any(|cfg| cfg.then.is_none() && cfg.condition.to_string() == "false")
 }
 
 /// The functions that are tools, or may turn out to be.
@@ -79,7 +79,7 @@ fn settle_function(function: &mut Function, condition: &str, holds: bool) {
 fn settle(attrs: &mut Vec<Attribute>, condition: &str, holds: bool) -> bool {
     let mut remains = true;
     for attr in std::mem::take(attrs) {
-        match Conditional::read(&attr).filter(|it| it.condition.to_string() == condition) {
+        match Conditional::read(&attr).filter(|cfg| cfg.condition.to_string() == condition) {
             None => attrs.push(attr),
             Some(Conditional { then: None, .. }) => remains &= holds,
             Some(Conditional {
@@ -125,6 +125,6 @@ impl Conditional {
         };
         attr.parse_args_with(read)
             .ok()
-            .filter(|it| !it.condition.is_empty())
+            .filter(|cfg| !cfg.condition.is_empty())
     }
 }

@@ -355,8 +355,9 @@ impl<'s> Builder<'s> {
             node.not = Some(self.branch(node, not, source)?);
         }
         if let Some(test) = source.get("if") {
-            let mut branch = |schema: Option<&'s Value>| {
-                schema.map_or(Ok(ANY), |schema| self.branch(node, schema, source))
+            let mut branch = |schema: Option<&'s Value>| match schema {
+                Some(schema) => self.branch(node, schema, source),
+                None => Ok(ANY),
             };
             let condition = Applicator::If {
                 test: branch(Some(test))?,

@@ -6,7 +6,6 @@ use jsonschema::Draft;
 use serde_json::Value;
 
 use super::build::build;
-use super::canonical::canonicalise;
 use super::cost::{self, MAX_SCHEMA_DEPTH};
 use super::expected::ExpectedTypes;
 use super::graph::{Graph, ROOT};
@@ -311,15 +310,6 @@ impl CompiledSchema {
             return document.to_value();
         }
         with_defaults(&self.graph, document, |_| true)
-    }
-
-    /// Arguments that an earlier release stored, with each formatted value in one spelling. `None`
-    /// if the schema was not derived, or has no place for such a value.
-    pub fn canonical_value(&self, mut arguments: Value) -> Option<Value> {
-        (self.is_derived && self.graph[ROOT].holds.format).then(|| {
-            canonicalise(self.expected_types(), &mut arguments);
-            arguments
-        })
     }
 
     pub(super) fn signature(&self) -> Option<&Signature> {

@@ -80,10 +80,11 @@ pub(super) fn check_depth(root: Node<'_>, max_depth: usize) -> Result<(), Violat
             None => (node.len() > 0).then_some(node),
         }
     }
-    too_deep(root, max_depth).map_or(Ok(()), |node| {
-        let expected = format!("nested less deeply, as this tool takes {max_depth} levels");
-        Err(Violation::of_value(node, expected))
-    })
+    let Some(node) = too_deep(root, max_depth) else {
+        return Ok(());
+    };
+    let expected = format!("nested less deeply, as this tool takes {max_depth} levels");
+    Err(Violation::of_value(node, expected))
 }
 
 /// What applying a subschema to one value can cost, without the value's contents.

@@ -54,8 +54,7 @@ fn compare_or_write(current: &Manifest, path: &Path, may_write: bool) -> Result<
             "{report}\nTo accept the tools as they are, run this test with {UPDATE}=1."
         ));
     }
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
+    fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
         .and_then(|()| fs::write(path, current.to_string()))
         .map_err(|error| format!("{file} cannot be written: {error}"))?;
     // The harness would swallow `eprintln!` in a test that passes, and with it an unsafe change.

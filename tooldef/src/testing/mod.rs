@@ -16,15 +16,10 @@ mod error;
 mod model;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use tooldef_ledger::util::lock;
 
 pub use assertions::{assert_manifest, assert_sendable};
 pub use context::TestContext;
 pub use error::ErrorView;
 pub use model::{ScriptedModel, Step};
 pub use tooldef_ledger::store::{Fault, FaultyStore};
-
-/// A test that has failed already should not fail again on a poisoned lock.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
