@@ -14,8 +14,9 @@ pub use waiting::WaitingCall;
 use crate::dispatcher::{Dispatcher, DispatcherInner};
 use crate::engine::{Caller, Observation, ObservedArguments, Occasion};
 use crate::envelope::{Envelope, ErrorKind, Failure, Notes};
+use crate::guard;
+use crate::pipeline;
 use crate::types::{Session, ToolCall};
-use crate::{guard, pipeline};
 
 /// All that a back office needs for one scope. It can neither see nor touch another.
 ///
