@@ -82,8 +82,13 @@ impl Process {
     }
 
     pub async fn next(&mut self) -> Option<Value> {
-        let line = soon("a line", self.output.next_line()).await.unwrap()?;
-        Some(serde_json::from_str(&line).unwrap())
+        loop {
+            let line = soon("a line", self.output.next_line()).await.unwrap()?;
+            // The harness reports a test that has run for a minute.
+            if !line.starts_with("test ") {
+                return Some(serde_json::from_str(&line).unwrap());
+            }
+        }
     }
 
     async fn rest(&mut self) -> Vec<Value> {

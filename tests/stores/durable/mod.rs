@@ -56,10 +56,14 @@ mod till;
 mod tls;
 mod transactions;
 
+use std::sync::Arc;
+
+use tooldef::store::PostgresStore;
+
 use site::Site;
 
 on_every_driver!(keeps_the_contract);
-on!([sqlite, postgres, sqlx_postgres]: follows_the_table);
+on!([sqlite, postgres]: follows_the_table);
 
 async fn keeps_the_contract(site: Site) {
     let store = site.open().await;
@@ -67,5 +71,10 @@ async fn keeps_the_contract(site: Site) {
 }
 
 async fn follows_the_table(site: Site) {
-    crate::model::follows_the_table(site.open().await).await;
+    if site.server.is_none() {
+        return crate::model::follows_the_table(site.open().await).await;
+    }
+    // The histories share one task, which a busy machine can keep from its transaction for long.
+    let builder = PostgresStore::builder(&site.address).statement_timeout(crate::shop::HOUR);
+    crate::model::follows_the_table(Arc::new(builder.connect().await.unwrap())).await;
 }

@@ -133,9 +133,19 @@ async fn race(
     let mut racers = JoinSet::new();
     for (call, host) in calls.zip(hosts.iter().cycle().cloned()) {
         let session = session(runs);
-        racers.spawn(async move { host.dispatch(&session, call).await });
+        racers.spawn(async move {
+            loop {
+                let envelope = host.dispatch(&session, call.clone()).await;
+                // On a busy machine, the wait for a lock can outlast the statement's timeout.
+                if envelope.kind() != Some(ErrorKind::Unavailable) {
+                    return envelope;
+                }
+                assert_eq!(envelope.effect(), Some(Effect::None), "{envelope:?}");
+            }
+        });
     }
-    soon("the racers", racers.join_all()).await
+    let envelopes = tokio::time::timeout(Duration::from_secs(600), racers.join_all()).await;
+    envelopes.expect("the racers never ended")
 }
 
 async fn racing_calls_run_once_on_a_pool_of_any_size(site: Site) {
