@@ -264,11 +264,10 @@ fn an_untagged_enum_is_keyed_by_the_variant_that_serde_takes() {
         json!(LOWER),
         json!(UPPER)
     ));
-    assert!(!is_one_key(
-        keyed!(Either<u32, Decimal>),
-        json!(10),
-        json!("10")
-    ));
+    // Both fill the key's template alike, but they are two values, so one is no repeat of the other.
+    let harness = keyed!(Either<u32, Decimal>);
+    assert_eq!(harness.send("10")["ok"], true);
+    assert_eq!(harness.send(r#""10""#)["detail"]["kind"], "conflict");
     // jiff refuses the first, which is then text.
     let harness = keyed!(Either<jiff::civil::Date, String>);
     assert!(!is_one_key(harness, json!("2030-1-1"), json!("2030-01-01")));
