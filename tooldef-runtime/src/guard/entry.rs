@@ -85,12 +85,16 @@ pub(super) fn caller(session: &ErasedSession, tool: &str, options: &CallOptions)
 pub(crate) fn entry(call: &ValidatedCall<'_>, may_be_held: bool) -> Entry {
     let definition = &call.tool.definition;
     let options = &call.tool.options;
-    let values = call.values();
     let canonical = call.arguments.canonical(definition);
-    let shown = redacted(call, values);
     let mut recorded = caller(&call.session, call.name(), &call.options);
-    recorded.arguments = to_raw_value(&shown).unwrap_or_default();
-    recorded.is_redacted = matches!(&shown, Cow::Owned(shown) if shown != values);
+    let schema = call.tool.schema();
+    if schema.is_literal() && !schema.has_sensitive() {
+        recorded.arguments = call.arguments.document.to_json();
+    } else {
+        let shown = redacted(call, call.values());
+        recorded.arguments = to_raw_value(&shown).unwrap_or_default();
+        recorded.is_redacted = matches!(&shown, Cow::Owned(shown) if shown != call.values());
+    }
     let key = key_origin(&call.tool, &call.options).map(|origin| {
         let repeat = if options.idempotent {
             Repeat::Always
@@ -114,5 +118,9 @@ pub(crate) fn entry(call: &ValidatedCall<'_>, may_be_held: bool) -> Entry {
     if !may_be_held {
         return entry;
     }
-    entry.with_approval(canonical, values, call.options.approval_row.as_deref())
+    entry.with_approval(
+        canonical,
+        call.values(),
+        call.options.approval_row.as_deref(),
+    )
 }

@@ -76,8 +76,13 @@ impl<S> Request<S> {
                 "`{tool}` has no argument `{name}`"
             )));
         }
-        let reading = self.erased.arguments.reading(self.tool());
-        let argument = reading.argument(compiled_schema(self.tool()), document, name);
+        let schema = compiled_schema(self.tool());
+        let argument = if schema.is_literal_argument(document, name) {
+            document.argument(name)
+        } else {
+            let reading = self.erased.arguments.reading(self.tool());
+            reading.argument(schema, document, name)
+        };
         argument.map_err(|violation| ToolError::internal(violation.clause))
     }
 

@@ -15,6 +15,7 @@ use super::expected::ExpectedTypes;
 use super::graph::{Graph, SchemaNode};
 use super::normalise::with_defaults;
 use crate::derive::{Evaluation, Omitted, Parameter, Signature};
+use crate::json::Node;
 use crate::{Document, Violation};
 
 /// One call's arguments, with serde's defaults as they were at one moment.
@@ -27,6 +28,25 @@ pub struct Reading {
     /// The values, and a document of them unless they are those that were sent.
     values: OnceLock<(Value, Option<Document>)>,
     canonical: OnceLock<Value>,
+}
+
+impl CompiledSchema {
+    /// Whether the body gets all arguments just as they are sent, so that they need no [`Reading`].
+    pub fn is_literal(&self) -> bool {
+        self.signature()
+            .is_none_or(|signature| signature.is_literal)
+    }
+
+    /// The same for the argument `name` alone.
+    pub fn is_literal_argument(&self, sent: &Document, name: &str) -> bool {
+        let (Some(signature), false) = (self.signature(), self.is_literal()) else {
+            return true;
+        };
+        let mut parameters = signature.parameters.iter();
+        let parameter = parameters.find(|parameter| parameter.name == name);
+        parameter.is_some_and(|parameter| !parameter.is_flattened && !parameter.may_tidy())
+            && sent.root().get(name).is_some_and(Node::is_scalar)
+    }
 }
 
 impl Reading {
@@ -89,13 +109,18 @@ impl Reading {
                 return sent.to_value();
             };
             let root = ExpectedTypes::root(graph);
-            let mut arguments = with_defaults(graph, sent, |field| {
-                !matches!(field.omitted, Some(Omitted::Withheld | Omitted::Drawn))
-            });
+            let mut arguments = if signature.is_literal {
+                sent.to_value()
+            } else {
+                with_defaults(graph, sent, |field| {
+                    !matches!(field.omitted, Some(Omitted::Withheld | Omitted::Drawn))
+                })
+            };
             // A type must be given a decimal as text, or it would read the nearest float.
             canonicalise(root.clone(), &mut arguments);
             for parameter in &signature.parameters {
-                if let Some(part) = signature.part(parameter, &arguments)
+                if parameter.may_tidy()
+                    && let Some(part) = signature.part(parameter, &arguments)
                     && let Some(echo) = parameter.echoed(&part).filter(|echo| *echo != part)
                     && parameter.are_equal(&part, &echo) == Some(true)
                 {
@@ -117,6 +142,9 @@ impl Reading {
             let (Some(graph), Some(signature)) = (&self.graph, schema.signature()) else {
                 return (plain, None);
             };
+            if signature.is_literal {
+                return (plain, None);
+            }
             let is_shown = |field: &SchemaNode| field.omitted != Some(Omitted::Withheld);
             let mut filled = with_defaults(graph, sent, is_shown);
             // With `deserialize_with`, a default that is sent may not mean what it does unsent.
@@ -144,7 +172,8 @@ impl Reading {
 /// Adds what only the types know: the defaults that schemars does not give, and tidied text.
 fn tidied(signature: &Signature, graph: &Graph, mut arguments: Value) -> Value {
     for parameter in &signature.parameters {
-        if let Some(part) = signature.part(parameter, &arguments)
+        if parameter.may_tidy()
+            && let Some(part) = signature.part(parameter, &arguments)
             && let Some(echo) = parameter.echoed(&part).filter(|echo| *echo != part)
         {
             let mut tidy = part.clone();
@@ -204,7 +233,14 @@ fn make_harmless_edits(
         }
         false
     });
+    let can_compare = signature
+        .parameters
+        .iter()
+        .any(Parameter::may_compare_lists);
     edits.retain(|tried| {
+        if tried.change == Change::Sort && !can_compare {
+            return tried.is_declared;
+        }
         let mut after = arguments.clone();
         edit(root.clone(), &mut after, &mut |offered| offered == *tried);
         signature.parameters.iter().all(|parameter| {

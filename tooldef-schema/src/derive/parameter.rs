@@ -1,5 +1,6 @@
 //! One argument of a tool, as the macro declares it.
 
+use std::any::type_name;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::panic::catch_unwind;
@@ -30,6 +31,8 @@ pub struct Parameter {
     pub(super) trial: Trial,
     echo: Option<Echo>,
     equality: Option<Equality>,
+    /// Whether its type is known to write just what it has read.
+    is_primitive: bool,
     pub(crate) is_flattened: bool,
     /// The arguments that a flattened parameter takes, unless it takes all that are left.
     pub(super) fields: Option<BTreeSet<String>>,
@@ -57,6 +60,7 @@ impl Parameter {
             trial: |sample| T::deserialize(sample).is_ok(),
             echo: None,
             equality: None,
+            is_primitive: is_primitive::<T>(),
             is_flattened: false,
             fields: None,
             is_clearable: absent::cleared::<T>().is_some()
@@ -83,6 +87,15 @@ impl Parameter {
     pub(crate) fn echoed(&self, value: &Value) -> Option<Value> {
         let echo = self.echo?;
         catch_unwind(|| echo(value.clone())).ok()?
+    }
+
+    /// Whether its type may turn what is sent into something else, as one that lowers its text does.
+    pub(crate) fn may_tidy(&self) -> bool {
+        !self.is_primitive && self.echo.is_some() && self.equality.is_some()
+    }
+
+    pub(crate) fn may_compare_lists(&self) -> bool {
+        self.is_comparable() && !self.is_primitive
     }
 
     pub(crate) fn is_comparable(&self) -> bool {
@@ -369,4 +382,19 @@ const LENGTH: BoundsAttribute = BoundsAttribute {
 
 fn is_map(branch: &Branch) -> bool {
     branch.has("additionalProperties") && !branch.has("required")
+}
+
+/// By name, since a `T` that borrows has no `TypeId`, and a newtype may have its field's schema.
+fn is_primitive<T>() -> bool {
+    let names = [
+        type_name::<String>(),
+        type_name::<&str>(),
+        type_name::<bool>(),
+        type_name::<i32>(),
+        type_name::<i64>(),
+        type_name::<u32>(),
+        type_name::<u64>(),
+        type_name::<usize>(),
+    ];
+    names.contains(&type_name::<T>())
 }

@@ -42,6 +42,8 @@ impl Omitted {
 pub(crate) struct Signature {
     pub parameters: Vec<Parameter>,
     pub has_typed_keys: bool,
+    /// Whether the body gets just what is sent: no field has a default, and no type tidies.
+    pub is_literal: bool,
     /// Its fields have [`OMITTED_KEYWORD`], and a flattened parameter is still one property.
     marked: Value,
     /// The pointers of the fields that have one of serde's defaults.
@@ -96,6 +98,9 @@ impl Signature {
                 marks.push((parameter.pointer(), Omitted::Null));
             }
         }
+        let is_literal = defaulted.is_empty()
+            && marks.iter().all(|(_, mark)| *mark == Omitted::Null)
+            && !parameters.iter().any(Parameter::may_tidy);
         let mut marked = root.clone();
         for (pointer, mark) in marks {
             if let Some(Value::Object(field)) = marked.pointer_mut(&pointer) {
@@ -105,6 +110,7 @@ impl Signature {
         Self {
             parameters,
             has_typed_keys: false,
+            is_literal,
             marked,
             defaulted,
             declared,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU32};
 
 use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::violation::Guide;
@@ -92,6 +93,11 @@ impl Document {
     /// A copy of the arguments.
     pub fn to_value(&self) -> Value {
         self.root().to_value()
+    }
+
+    /// The arguments as JSON text, without a `Value` between.
+    pub fn to_json(&self) -> Box<RawValue> {
+        to_raw_value(&self.root()).unwrap_or_default()
     }
 
     /// Appends a string, whose text need not be part of the arguments.
@@ -198,6 +204,11 @@ impl<'a> Node<'a> {
         let text = self.document.text.get(start as usize..end as usize);
         debug_assert!(text.is_some());
         text.unwrap_or("")
+    }
+
+    #[inline]
+    pub fn is_scalar(self) -> bool {
+        !matches!(self.slot, Slot::Array(_) | Slot::Object(_))
     }
 
     #[inline]
