@@ -463,3 +463,31 @@ async fn a_forget_whose_answer_was_lost_does_not_forget_the_next_run() {
     operator.drain().await;
     assert!(office.rig.send(refund(900)).await.is_replay());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rebuilt_call_whose_yes_is_spent_neither_runs_nor_waits_again() {
+    /// Send the newsletter.
+    #[tool]
+    async fn send(#[state] log: &Log) {
+        log.note("sent");
+    }
+
+    for holds in [1, 9] {
+        let hold = move |call: Request<Log>| async move {
+            Ok(if call.state().count() < holds {
+                Decision::hold("it goes to everyone")
+            } else {
+                Decision::Allow
+            })
+        };
+        let rig = Rig::new(tools![send].authorise(hold));
+        rig.plain("send").await;
+        let desk = rig.dispatcher.desk("shop");
+        let waiting = desk.waiting(1).await.unwrap().remove(0);
+        desk.approve(waiting.id(), "manager").await.unwrap();
+        assert!(rig.send(waiting.to_call().unwrap()).await.is_ok());
+        let again = rig.send(waiting.to_call().unwrap()).await;
+        assert_fails(&again, ErrorKind::Denied, Effect::Possible);
+        assert!(desk.waiting(1).await.unwrap().is_empty());
+    }
+}

@@ -225,6 +225,13 @@ impl Gate<'_> {
     /// must not be paid because its cap has room again.
     fn ask(self, rows: &mut Rows, row: &str) -> Result<(), Refusal> {
         let found = Approval::read(rows, row)?;
+        // A host that resumes one saved run twice must not have its call run, or asked about, again.
+        if self.key.is_rebuilt
+            && let Some(approval) = &found
+            && approval.spent_by.is_some()
+        {
+            return Err(Denial::AlreadyAnswered.into());
+        }
         let Some(mut approval) = found.filter(|approval| !approval.is_used_up()) else {
             if self.holds.is_held {
                 return Err(self.open(rows, row, rows.now()));

@@ -68,6 +68,8 @@ pub(crate) struct ApprovalKey {
     /// The hash that every spelling of the call has. It is the row, unless the call named another.
     pub(crate) identity: String,
     pub(crate) binding: String,
+    /// Whether the host made the call from a held one, and so means that very call.
+    pub(crate) is_rebuilt: bool,
 }
 
 impl Entry {
@@ -98,6 +100,7 @@ impl Entry {
                 .to_owned(),
             binding: self.call.binding(values),
             identity,
+            is_rebuilt: row.is_some(),
         });
         self
     }

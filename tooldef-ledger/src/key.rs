@@ -112,7 +112,11 @@ impl Key {
                 .text(&row)
                 .text(&arguments_hash)
                 .finish(),
-            digests: digests(&row, parts.redacted),
+            digests: match parts.origin {
+                KeyOrigin::Named { .. } | KeyOrigin::Host(_) => digests(&row, parts.redacted),
+                // A call with other arguments has another row, so these keys never conflict in them.
+                KeyOrigin::Bare | KeyOrigin::Unique => BTreeMap::new(),
+            },
             forwarded: legacy::forwarded_key(call, parts, &row, &arguments_hash),
             former: parts.spelt.map(|spelt| FormerKeys::new(call, parts, spelt)),
             repeat: parts.repeat,

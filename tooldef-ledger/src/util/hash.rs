@@ -5,24 +5,26 @@ use sha2::{Digest, Sha256};
 ///
 /// Stored records and forwarded keys depend on every byte: a change needs a new format version.
 /// Numbers are hashed as numbers, since the way that libraries print floats changes over time.
-pub struct Hasher(Sha256);
+pub struct Hasher {
+    digest: Sha256,
+    /// Most parts are a few bytes, and cost less to copy than to hand to the digest one by one.
+    unhashed: Vec<u8>,
+}
+
+const BUFFER_BYTES: usize = 512;
 
 impl Hasher {
     pub fn new(purpose: &str) -> Self {
-        Self(Sha256::new()).text("tooldef/1").text(purpose)
+        let hasher = Self {
+            digest: Sha256::new(),
+            unhashed: Vec::with_capacity(BUFFER_BYTES),
+        };
+        hasher.text("tooldef/1").text(purpose)
     }
 
-    fn header(self, tag: u8, length: usize) -> Self {
-        let length = (length as u64).to_be_bytes();
-        Self(self.0.chain_update([tag]).chain_update(length))
-    }
-
-    fn bytes(self, tag: u8, bytes: &[u8]) -> Self {
-        Self(self.header(tag, bytes.len()).0.chain_update(bytes))
-    }
-
-    pub fn text(self, text: &str) -> Self {
-        self.bytes(b's', text.as_bytes())
+    pub fn text(mut self, text: &str) -> Self {
+        self.write_bytes(b's', text.as_bytes());
+        self
     }
 
     pub fn optional(self, text: Option<&str>) -> Self {
@@ -33,40 +35,74 @@ impl Hasher {
     }
 
     /// The order of keys and the spelling of numbers make no difference.
-    pub fn json(self, value: &Value) -> Self {
+    pub fn json(mut self, value: &Value) -> Self {
+        self.write_json(value);
+        self
+    }
+
+    pub fn finish(self) -> String {
+        hex(&self.digest.chain_update(self.unhashed).finalize())
+    }
+
+    fn write_json(&mut self, value: &Value) {
         match value {
-            Value::Null => self.header(b'n', 0),
-            Value::Bool(value) => self.bytes(b'b', &[u8::from(*value)]),
-            Value::Number(number) => self.number(number),
-            Value::String(text) => self.text(text),
-            Value::Array(items) => items
-                .iter()
-                .fold(self.header(b'a', items.len()), Self::json),
+            Value::Null => self.write_header(b'n', 0),
+            Value::Bool(value) => self.write_bytes(b'b', &[u8::from(*value)]),
+            Value::Number(number) => match whole(number) {
+                Some(integer) => self.write_bytes(b'i', &integer.to_be_bytes()),
+                None => self.write_bytes(b'f', &number.as_f64().unwrap_or_default().to_be_bytes()),
+            },
+            Value::String(text) => self.write_bytes(b's', text.as_bytes()),
+            Value::Array(items) => {
+                self.write_header(b'a', items.len());
+                for item in items {
+                    self.write_json(item);
+                }
+            }
             Value::Object(members) => {
                 let mut members: Vec<_> = members.iter().collect();
                 members.sort_unstable_by_key(|&(key, _)| key);
-                let start = self.header(b'o', members.len());
-                members
-                    .into_iter()
-                    .fold(start, |hash, (key, value)| hash.text(key).json(value))
+                self.write_header(b'o', members.len());
+                for (key, member) in members {
+                    self.write_bytes(b's', key.as_bytes());
+                    self.write_json(member);
+                }
             }
         }
     }
 
-    fn number(self, number: &Number) -> Self {
-        match whole(number) {
-            Some(integer) => self.bytes(b'i', &integer.to_be_bytes()),
-            None => self.bytes(b'f', &number.as_f64().unwrap_or_default().to_be_bytes()),
-        }
+    #[inline]
+    fn write_header(&mut self, tag: u8, length: usize) {
+        self.write(&[tag]);
+        self.write(&(length as u64).to_be_bytes());
     }
 
-    pub fn finish(self) -> String {
-        let digest: [u8; 32] = self.0.finalize().into();
-        let digits = digest.into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        digits
-            .filter_map(|digit| char::from_digit(digit.into(), 16))
-            .collect()
+    #[inline]
+    fn write_bytes(&mut self, tag: u8, bytes: &[u8]) {
+        self.write_header(tag, bytes.len());
+        self.write(bytes);
     }
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        if self.unhashed.len() + bytes.len() <= BUFFER_BYTES {
+            self.unhashed.extend_from_slice(bytes);
+        } else {
+            self.digest.update(&self.unhashed);
+            self.digest.update(bytes);
+            self.unhashed.clear();
+        }
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut text = String::with_capacity(bytes.len() * 2);
+    for byte in bytes {
+        text.push(DIGITS[usize::from(byte >> 4)].into());
+        text.push(DIGITS[usize::from(byte & 15)].into());
+    }
+    text
 }
 
 /// The integer that `number` is, whether it was spelt `7` or `7.0`.

@@ -33,6 +33,7 @@ pub(crate) async fn guard(call: &ValidatedCall<'_>) -> Result<Option<Envelope>, 
     let needs_ledger = key.is_some()
         || holds.is_held
         || call.tool.plan.is_some()
+        || call.options.approval_row.is_some()
         || call.options.verdict.is_some()
         || call.options.is_preview;
     if !needs_ledger {

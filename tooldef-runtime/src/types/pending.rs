@@ -110,7 +110,7 @@ impl PendingCall {
     }
 
     /// The call without an answer. Dispatching it finds the one that was given at the
-    /// [desk](crate::Desk), or else holds the call again.
+    /// [desk](crate::Desk), or else holds the call again. Once a yes has been used, it is `denied`.
     pub fn to_call(&self) -> ToolCall {
         ToolCall::new(&self.tool, self.arguments.clone()).edit(|call| {
             call.id.clone_from(&self.call_id);

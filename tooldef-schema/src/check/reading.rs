@@ -223,7 +223,7 @@ fn make_harmless_edits(
     arguments: &mut Value,
     is_wanted: fn(&Change) -> bool,
 ) {
-    if !root.holds(|holds| holds.choice) {
+    if !signature.has_choices || !root.holds(|holds| holds.choice) {
         return;
     }
     let mut edits = Vec::new();

@@ -44,6 +44,8 @@ pub(crate) struct Signature {
     pub has_typed_keys: bool,
     /// Whether the body gets just what is sent: no field has a default, and no type tidies.
     pub is_literal: bool,
+    /// Whether a field can be left out, or a list may be a set.
+    pub has_choices: bool,
     /// Its fields have [`OMITTED_KEYWORD`], and a flattened parameter is still one property.
     marked: Value,
     /// The pointers of the fields that have one of serde's defaults.
@@ -101,6 +103,13 @@ impl Signature {
         let is_literal = defaulted.is_empty()
             && marks.iter().all(|(_, mark)| *mark == Omitted::Null)
             && !parameters.iter().any(Parameter::may_tidy);
+        let has_sets = subschemas(root)
+            .iter()
+            .any(|(_, schema)| schema["uniqueItems"] == true);
+        let has_choices = !is_literal
+            || !marks.is_empty()
+            || has_sets
+            || parameters.iter().any(Parameter::may_compare_lists);
         let mut marked = root.clone();
         for (pointer, mark) in marks {
             if let Some(Value::Object(field)) = marked.pointer_mut(&pointer) {
@@ -111,6 +120,7 @@ impl Signature {
             parameters,
             has_typed_keys: false,
             is_literal,
+            has_choices,
             marked,
             defaulted,
             declared,
