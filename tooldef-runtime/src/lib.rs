@@ -48,6 +48,5 @@ pub mod __private {
     };
     pub use crate::types::{attached_media, error_flags, show_model, standalone_context};
     pub use crate::types::{for_caller, is_visible, malformed, postponed, tenant};
-    pub use crate::util::error_chain;
     pub use tooldef_schema::{check_result, compiled_schema};
 }

@@ -48,6 +48,8 @@ pub mod __private;
 #[cfg(feature = "agent")]
 pub mod agent;
 mod batch;
+#[cfg(any(feature = "agent", feature = "mcp"))]
+mod drafts;
 mod dynamic;
 #[cfg(feature = "http")]
 pub mod http;

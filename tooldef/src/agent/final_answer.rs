@@ -5,11 +5,12 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
+use tooldef_ledger::util::lock;
 use tooldef_runtime::__private::{any_definition, malformed};
 
 use super::fault::unfenced;
@@ -27,7 +28,7 @@ pub(super) struct Submitted(Mutex<Option<Box<dyn Any + Send>>>);
 
 impl Submitted {
     fn accept(&self, answer: impl Any + Send) -> &'static str {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(answer));
+        *lock(&self.0) = Some(Box::new(answer));
         "accepted"
     }
 }
@@ -187,8 +188,7 @@ impl FinalAnswer<'_> {
 
     /// The answer that was accepted, if any.
     pub(super) fn take<T: 'static>(&self) -> Option<T> {
-        let slot = self.session.state().0.lock();
-        let value = slot.unwrap_or_else(PoisonError::into_inner).take()?;
+        let value = lock(&self.session.state().0).take()?;
         Some(*value.downcast().ok()?)
     }
 }

@@ -1,10 +1,10 @@
 //! What stops a run from outside: its deadline, and its session's cancellation.
 
-use std::future::pending;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
+use tooldef_ledger::util::sleep_until;
 
 use super::Ending;
 use crate::CancellationToken;
@@ -31,10 +31,8 @@ impl Halt {
     /// Waits until the run must stop, and cancels its calls.
     pub(super) async fn wait(&self) {
         let deadline = async {
-            match self.deadline {
-                _ if self.is_late() => {}
-                Some(deadline) => sleep_until(deadline).await,
-                None => pending().await,
+            if !self.is_late() {
+                sleep_until(self.deadline).await;
             }
         };
         self.token.run_until_cancelled(deadline).await;

@@ -1,11 +1,12 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::header::HeaderValue;
 use reqwest::{Response, Url};
 use serde::de::IgnoredAny;
 use tokio::time::timeout;
+use tooldef_ledger::util::lock;
 
 use super::adjustment::{Adjustment, THINKING_BINDING_BETA};
 use super::body::Body;
@@ -105,16 +106,15 @@ impl Inner {
         continuation: Option<&str>,
         on_text: &mut OnText<'_>,
     ) -> Result<Turn, Error> {
-        let learnt = || self.learnt.lock().unwrap_or_else(PoisonError::into_inner);
         let write = |adjustments: &[Adjustment]| self.body(prompt, adjustments, continuation);
-        let mut adjustments = learnt().clone();
+        let mut adjustments = lock(&self.learnt).clone();
         let mut body = write(&adjustments)?;
         let mut attempts = 0u32;
         let mut failures = Failures::default();
         loop {
             let mut error = match self.attempt(&body, on_text).await {
                 Ok(turn) => {
-                    let mut learnt = learnt();
+                    let mut learnt = lock(&self.learnt);
                     adjustments.retain(|made| made.lasts() && !learnt.contains(made));
                     learnt.extend(adjustments);
                     return Ok(turn);

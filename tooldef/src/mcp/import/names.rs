@@ -12,8 +12,7 @@ fn is_allowed(character: char) -> bool {
 }
 
 pub(super) fn check_prefix(prefix: &str) -> Result<(), ImportError> {
-    let starts_well = prefix.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    if starts_well && prefix.len() <= MAX_PREFIX_BYTES && prefix.chars().all(is_allowed) {
+    if prefix.len() <= MAX_PREFIX_BYTES && tooldef_schema::check_name(prefix).is_ok() {
         return Ok(());
     }
     Err(ImportError::new(format!(

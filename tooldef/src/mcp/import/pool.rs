@@ -4,7 +4,7 @@
 //! scope, and each owner of credentials within it, has its own.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -13,6 +13,7 @@ use http::HeaderMap;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tooldef_ledger::util::lock;
 
 use super::ImportError;
 use super::connection::{Connection, Endpoint, Target};
@@ -57,7 +58,7 @@ impl Pool {
         is_for_a_call: bool,
     ) -> Result<Lease, Failure> {
         let (opening, _request) = {
-            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = lock(&self.0);
             let mut slot = match slots.remove(&key) {
                 Some(slot) => slot,
                 None => new_slot(&mut slots, endpoint, &key)?,

@@ -4,6 +4,8 @@
 use serde_json::{Map, Value, json};
 use tooldef_schema::{CompiledSchema, InputSchema, walk};
 
+use crate::drafts::{modernise_bounds, modernise_tuple};
+
 /// How OpenAPI 3.0 and Swagger 2 allow null.
 const NULLABLE: [&str; 2] = ["nullable", "x-nullable"];
 
@@ -32,10 +34,9 @@ pub(super) fn mend(schema: &mut Value) {
         // Serialisers write a field that is not set as null.
         keywords.retain(|name, value| !value.is_null() || name == "default" || name == "const");
         move_required_flags(keywords);
-        convert_exclusive_flag(keywords, "exclusiveMinimum", "minimum");
-        convert_exclusive_flag(keywords, "exclusiveMaximum", "maximum");
+        modernise_bounds(keywords);
         if !keeps_tuples {
-            convert_tuple(keywords);
+            modernise_tuple(keywords);
         }
         drop_foreign_patterns(keywords);
     });
@@ -98,28 +99,6 @@ fn move_required_flags(keywords: &mut Map<String, Value>) {
     names.dedup();
     if !names.is_empty() {
         keywords.insert("required".into(), names.into());
-    }
-}
-
-/// Draft 4 and OpenAPI 3.0 have `minimum: 0, exclusiveMinimum: true` for `exclusiveMinimum: 0`.
-fn convert_exclusive_flag(keywords: &mut Map<String, Value>, exclusive: &str, inclusive: &str) {
-    let Some(is_exclusive) = keywords.get(exclusive).and_then(Value::as_bool) else {
-        return;
-    };
-    keywords.remove(exclusive);
-    if is_exclusive && let Some(bound) = keywords.remove(inclusive) {
-        keywords.insert(exclusive.into(), bound);
-    }
-}
-
-/// Before 2020-12, a tuple was `items` with a list, and `additionalItems` was for the rest.
-fn convert_tuple(keywords: &mut Map<String, Value>) {
-    if keywords.get("items").is_some_and(Value::is_array) {
-        for (old, new) in [("items", "prefixItems"), ("additionalItems", "items")] {
-            if let Some(value) = keywords.remove(old) {
-                keywords.insert(new.into(), value);
-            }
-        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use http::HeaderMap;
 use rmcp::RoleClient;
@@ -15,6 +15,7 @@ use rmcp::model::{
 };
 use rmcp::transport::Transport;
 use tokio::sync::{mpsc, watch};
+use tooldef_ledger::util::lock;
 
 use crate::{CancellationToken, Progress};
 
@@ -39,7 +40,7 @@ impl Signals {
         // Counted from one, as some servers take a token of zero for none.
         let token = ProgressToken(NumberOrString::Number(number + 1));
         let (sender, reports) = mpsc::channel(MAX_QUEUED_REPORTS);
-        self.queues().insert(token.clone(), sender);
+        lock(&self.progress).insert(token.clone(), sender);
         ProgressQueue {
             signals: self,
             token,
@@ -55,13 +56,9 @@ impl Signals {
         if let Some(message) = &report.message {
             progress = progress.with_message(message);
         }
-        if let Some(queue) = self.queues().get(&report.progress_token) {
+        if let Some(queue) = lock(&self.progress).get(&report.progress_token) {
             let _ = queue.try_send(progress);
         }
-    }
-
-    fn queues(&self) -> MutexGuard<'_, HashMap<ProgressToken, mpsc::Sender<Progress>>> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -73,7 +70,7 @@ pub(super) struct ProgressQueue<'a> {
 
 impl Drop for ProgressQueue<'_> {
     fn drop(&mut self) {
-        self.signals.queues().remove(&self.token);
+        lock(&self.signals.progress).remove(&self.token);
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use futures_util::FutureExt;
 use rmcp::model::{RequestStateCodec, Tool};
 use serde_json::Value;
 use tokio::sync::watch;
+use tooldef_ledger::util::lock;
 use tooldef_runtime::__private::share_a_ledger;
 use tracing::Span;
 
@@ -71,7 +72,7 @@ impl<S> ServedTools<S> {
         self.shutdown.calls.cancel();
         // The dispatcher may not yet know of a call that its client has only just left.
         self.shutdown.dispatching.closed().await;
-        let earlier = std::mem::take(&mut *self.unfinished());
+        let earlier = std::mem::take(&mut *lock(&self.unfinished));
         for dispatcher in earlier {
             dispatcher.drain().await;
         }
@@ -83,16 +84,10 @@ impl<S> ServedTools<S> {
         if !self.may_change {
             return;
         }
-        let mut unfinished = self.unfinished();
+        let mut unfinished = lock(&self.unfinished);
         unfinished.retain(|other| !share_a_ledger(other, dispatcher));
         unfinished.push(dispatcher.clone());
         unfinished.retain(|dispatcher| dispatcher.drain().now_or_never().is_none());
-    }
-
-    fn unfinished(&self) -> MutexGuard<'_, Vec<Dispatcher<S>>> {
-        self.unfinished
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The tool `name`, whoever may see it.

@@ -16,6 +16,11 @@ const FORMATS: [&str; 9] = [
     "uuid",
 ];
 
+/// Whether `keyword` only describes a value, so that it may stand beside a reference or a union.
+pub(super) fn is_annotation(keyword: &str) -> bool {
+    ["description", "title", "default", "examples", "deprecated"].contains(&keyword)
+}
+
 impl Dialect {
     pub(super) fn keeps(self, keyword: &str, value: &Value) -> bool {
         let is_claude = matches!(self, Self::AnthropicStrict | Self::BedrockStrict);

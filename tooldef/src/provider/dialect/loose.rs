@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tooldef_schema::walk;
 
+use super::keywords::is_annotation;
 use super::merge::{has_type, into_object};
 use super::rewriter::MAX_DEPTH;
-use super::spelling::modernise;
 use super::{Dialect, describe};
+use crate::drafts::{modernise_bounds, modernise_tuple};
 
 /// How much inlining may add to a schema. Past it, the tokens cost more than inlining is worth.
 const MAX_INLINED_BYTES: usize = 64 << 10;
@@ -50,13 +51,12 @@ pub(super) fn inlined(
 
 /// Puts `target` in place of the reference to it.
 fn inline(schema: &mut Value, target: &Value) {
-    let annotations = ["description", "title", "default", "examples", "deprecated"];
     let mut beside = into_object(schema.take());
     beside.remove("$ref");
     let mut target = into_object(target.clone());
     // These name a schema, and a name may not stand twice.
     target.retain(|keyword, _| keyword != "$id" && keyword != "$anchor");
-    if beside.keys().all(|key| annotations.contains(&key.as_str())) {
+    if beside.keys().all(|key| is_annotation(key)) {
         target.extend(beside);
         *schema = target.into();
     } else {
@@ -75,7 +75,8 @@ pub(super) fn respell(root: &mut Value, dialect: Dialect) {
         let Value::Object(schema) = schema else {
             return;
         };
-        modernise(schema);
+        modernise_tuple(schema);
+        modernise_bounds(schema);
         let draft = schema.get("$schema").and_then(Value::as_str);
         if draft.is_some_and(|draft| !draft.contains("2020-12")) {
             schema.remove("$schema");

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::{Value, json};
 use tooldef_schema::walk::{self, pointer};
 
+use super::keywords::is_annotation;
 use super::merge::{into_list, into_object, merge};
 use super::references::{self, loosen_cycles};
 use super::spelling::simplify;
@@ -110,15 +111,7 @@ impl<'a> Rewriter<'a> {
 
     /// Points a bare reference at its place in the new `$defs`, where the dialect has references.
     fn keep_reference(&mut self, schema: &mut Object, path: &str) -> Rewritten<bool> {
-        let beside = [
-            "$ref",
-            "description",
-            "title",
-            "default",
-            "examples",
-            "deprecated",
-        ];
-        let is_bare = schema.keys().all(|key| beside.contains(&key.as_str()));
+        let is_bare = schema.keys().all(|key| key == "$ref" || is_annotation(key));
         if !is_bare || self.dialect == Dialect::Ollama {
             return Ok(false);
         }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::describe;
+use crate::drafts::{modernise_bounds, modernise_tuple};
 use crate::provider::json::Object;
 
 /// Returns in words what has no other spelling.
@@ -21,7 +22,8 @@ pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
     if schema.get("anyOf").is_some_and(is_rule) {
         notes.extend(describe::prune(schema, |key, _| key != "anyOf"));
     }
-    modernise(schema);
+    modernise_tuple(schema);
+    modernise_bounds(schema);
     if schema.get("items").is_some_and(|items| items == true) {
         schema.insert("items".into(), json!({}));
     }
@@ -30,28 +32,6 @@ pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
         schema.extend(implied.map(|implied| ("type".into(), implied)));
     }
     notes
-}
-
-/// Spells tuples and exclusive bounds as draft 2020-12 does.
-pub(super) fn modernise(schema: &mut Object) {
-    if schema.get("items").is_some_and(Value::is_array) {
-        let tuple = schema.remove("items");
-        let rest = schema.remove("additionalItems");
-        schema.extend(tuple.map(|tuple| ("prefixItems".into(), tuple)));
-        schema.extend(rest.map(|rest| ("items".into(), rest)));
-    }
-    // In draft 4, `"exclusiveMinimum": true` is a flag on `minimum`.
-    for (flag, bound) in [
-        ("exclusiveMinimum", "minimum"),
-        ("exclusiveMaximum", "maximum"),
-    ] {
-        if let Some(&Value::Bool(is_exclusive)) = schema.get(flag) {
-            schema.remove(flag);
-            if is_exclusive && let Some(limit) = schema.remove(bound) {
-                schema.insert(flag.into(), limit);
-            }
-        }
-    }
 }
 
 /// Whether a union only constrains a value that is declared beside it, as `required` lists do.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tooldef_schema::walk::pointer;
 
 use super::Dialect;
+use super::keywords::is_annotation;
 use super::merge::{has_type, into_list, into_object, names};
 use super::rewriter::{Rewriter, Rewritten};
 use crate::__private::compiled_schema;
@@ -90,17 +91,9 @@ impl Rewriter<'_> {
 
     /// A union must stand alone, so what is said beside it is said in each branch.
     fn distribute(&mut self, schema: &mut Object, path: &str) -> Rewritten {
-        let stays = [
-            "anyOf",
-            "description",
-            "title",
-            "default",
-            "examples",
-            "deprecated",
-        ];
         let (kept, common): (Object, Object) = std::mem::take(schema)
             .into_iter()
-            .partition(|(key, _)| stays.contains(&key.as_str()));
+            .partition(|(key, _)| key == "anyOf" || is_annotation(key));
         *schema = kept;
         if !common.is_empty() {
             let common = Value::Object(common);

@@ -1,7 +1,7 @@
 //! rmcp's session manager, with a table beside it. rmcp closes the sessions that time out or are
 //! deleted, and tells only its manager.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::Stream;
@@ -9,6 +9,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::common::server_side_http::ServerSseMessage;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
+use tooldef_ledger::util::lock;
 
 use super::table::Table;
 
@@ -37,7 +38,7 @@ impl Manager {
     }
 
     pub(super) fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.table)
     }
 }
 
