@@ -4,6 +4,7 @@
 //! - `transactions`: `#[transaction]` calls a second, beside the same transaction written by hand
 //! - `caps`: calls a second under a cap with 100,000 earlier calls in its window, beside no cap
 //! - `sizes`: calls a second among a million records, beside those among 100,000
+//! - `waiting`: lists of 50 held calls a second among a million records, beside those among a thousand
 //! - `overload`: successful calls a second at 1, 3 and 10 times the load that the store can take
 //! - `burst`: what becomes of 30,000 calls at once
 //!
@@ -12,6 +13,7 @@
 //!     .ci/postgres cargo run --release --manifest-path benches/Cargo.toml -p bench-stores
 
 mod compare;
+mod desk;
 mod overload;
 mod postgres;
 mod sqlite;
@@ -28,11 +30,12 @@ use tooldef::{Dispatcher, DispatcherBuilder, Envelope, Session, ToolCall, tool, 
 
 use compare::{Side, compare};
 
-const PARTS: [&str; 6] = [
+const PARTS: [&str; 7] = [
     "rates",
     "transactions",
     "caps",
     "sizes",
+    "waiting",
     "overload",
     "burst",
 ];
@@ -212,6 +215,9 @@ async fn main() -> Result<()> {
     }
     if wants("sizes") {
         sizes(&databases).await?;
+    }
+    if wants("waiting") {
+        desk::waiting(&databases).await?;
     }
     if wants("overload") {
         overload::sustained(&databases).await?;
