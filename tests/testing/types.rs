@@ -31,7 +31,7 @@ macro_rules! takes {
 }
 
 macro_rules! keyed {
-    ($type:ty $(, $($rest:tt)*)?) => { signature!([idempotency_key = "a_wider_type_is_compatible_and_the_way_back_is_breaking:{id}"] (id: $type, $($($rest)*)?)) };
+    ($type:ty $(, $($rest:tt)*)?) => { signature!([idempotency_key = "t:{id}"] (id: $type, $($($rest)*)?)) };
 }
 
 macro_rules! gives {

@@ -84,6 +84,12 @@ fn take(typed: &mut PatType, plans: &mut Vec<Expr>, errors: &mut Errors) -> Para
             Role::Argument(Box::new(argument))
         }
     };
+    // Clippy would ask for `&str` in place of `&String`, but the plan decides this type.
+    if matches!(role, Role::Injected(Injected::Plan, _)) {
+        typed
+            .attrs
+            .push(syn::parse_quote!(#[allow(clippy::ptr_arg)]));
+    }
     Parameter {
         pattern: (*typed.pat).clone(),
         ty: (*typed.ty).clone(),

@@ -169,6 +169,18 @@ impl Entry {
         )
     }
 
+    /// The arguments that its named key is made of.
+    pub(super) fn key_arguments(&self) -> Vec<String> {
+        match &self.idempotency_key {
+            Some(Key::Named(template)) => match template.parse::<Template>() {
+                Ok(template) => template.arguments().to_vec(),
+                Err(_) => Vec::new(),
+            },
+            Some(Key::Arguments(names)) => names.clone(),
+            Some(Key::Bare) | None => Vec::new(),
+        }
+    }
+
     /// Whether `new` finds the records of this tool's named key. Each comes with its name.
     pub(super) fn leaves_keys_to(&self, name: &str, (new_name, new): (&str, &Self)) -> bool {
         let key_name = self.former_name.as_deref().unwrap_or(name);

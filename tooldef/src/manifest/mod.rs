@@ -1,7 +1,9 @@
 //! A record of a dispatcher's tools, and what it would do to change from one record to another.
 //!
 //! ```
+//! use std::sync::Arc;
 //! use tooldef::manifest::{Manifest, Severity};
+//! use tooldef::store::MemoryStore;
 //! use tooldef::{Dispatcher, tool, tools};
 //!
 //! /// Refund an order.
@@ -12,7 +14,8 @@
 //! #[tool(name = "refund")]
 //! async fn unkeyed(order: u32) {}
 //!
-//! let old = Manifest::of(&Dispatcher::<()>::builder(tools![keyed]).build()?);
+//! let store = Arc::new(MemoryStore::new());
+//! let old = Manifest::of(&Dispatcher::<()>::builder(tools![keyed]).store(store).build()?);
 //! let new = Manifest::of(&Dispatcher::<()>::builder(tools![unkeyed]).build()?);
 //! assert_eq!(old.compare(&new)[0].severity(), Severity::Unsafe);
 //! # Ok::<(), tooldef::BuildError>(())

@@ -5,7 +5,6 @@ use tooldef_schema::walk;
 
 use super::Severity::{Breaking, Compatible, Unsafe};
 use super::demand::{Demand, Finding};
-use super::entry::Key;
 use super::inclusion::unmet_demands;
 use super::policy::RUNS_AGAIN;
 use super::{Entry, Report, annotations};
@@ -92,13 +91,12 @@ fn worth_telling(mut harmless: Vec<Finding>, harmful: &[Finding]) -> Vec<Finding
 /// A key is a hash of JSON, so it is lost whenever the same thing comes to be written another way.
 /// Moving a bound does not do that, and nor does only adding or only removing values.
 fn compare_key_types(report: &mut Report<'_>, old: &Entry, new: &Entry) {
-    let Some(Key::Arguments(names)) = &old.idempotency_key else {
-        return;
-    };
-    if old.idempotency_key != new.idempotency_key {
-        return;
-    }
-    for name in names {
+    let kept = new.key_arguments();
+    for name in old
+        .key_arguments()
+        .iter()
+        .filter(|name| kept.contains(name))
+    {
         let pointer = walk::pointer("/properties", name);
         let mut lost = unmet_demands(&old.input_schema, &new.input_schema, &pointer);
         let mut gained = unmet_demands(&new.input_schema, &old.input_schema, &pointer);

@@ -35,7 +35,7 @@ use source::Source;
 /// use tooldef::{Dispatcher, Registry};
 ///
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-/// let pool = sqlx::PgPool::connect("postgres://app@db.example/app").await?;
+/// let pool = sqlx::SqlitePool::connect("sqlite:shop.db").await?;
 /// let store = SqlxStore::new(pool).await?;
 /// let dispatcher = Dispatcher::builder(Registry::<()>::new()).store(Arc::new(store)).build()?;
 /// # Ok(())
