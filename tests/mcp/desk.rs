@@ -46,7 +46,10 @@ async fn dispatcher(file: &Path) -> Dispatcher<Bank> {
 #[tokio::test]
 #[ignore = "the other test runs it as its child process"]
 async fn manager() {
-    let dispatcher = dispatcher(std::env::var(STORE).unwrap().as_ref()).await;
+    let Ok(file) = std::env::var(STORE) else {
+        return;
+    };
+    let dispatcher = dispatcher(file.as_ref()).await;
     assert!(
         dispatcher
             .desk("south")
