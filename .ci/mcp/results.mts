@@ -11,7 +11,7 @@ import { Client as Client1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as Stdio1 } from "@modelcontextprotocol/sdk/client/stdio.js";
 
 interface Client {
-  listTools(): Promise<{ tools: { name: string; outputSchema?: { properties?: unknown } }[] }>;
+  listTools(): Promise<{ tools: { name: string; outputSchema?: Record<string, unknown> }[] }>;
   callTool(call: { name: string }): Promise<Record<string, unknown>>;
   close(): Promise<void>;
 }
