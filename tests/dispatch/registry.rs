@@ -193,6 +193,17 @@ async fn a_dynamic_tool_can_take_state_and_context() {
 }
 
 #[tokio::test]
+async fn a_body_learns_its_scope_whatever_the_state() {
+    /// Name the tenant.
+    #[tool]
+    async fn tenant(#[context] cx: &Context) -> String {
+        cx.scope().to_owned()
+    }
+    let rig = Rig::new(tools![tenant]);
+    assert_value(&rig.plain("tenant").await, json!("shop"));
+}
+
+#[tokio::test]
 async fn an_unknown_name_is_abridged_and_lists_the_valid_ones() {
     let rig = Rig::new(tools![add, quick]);
     let envelope = rig.plain(&format!("a\n{}", "é".repeat(100_000))).await;

@@ -9,7 +9,7 @@ use syn::{
     Attribute, Expr, Generics, Ident, LitStr, Pat, Path, ReturnType, Signature, Type, Visibility,
 };
 
-use crate::syntax::bare_type;
+use crate::syntax::{bare_type, mentions};
 
 /// An item under `#[tool]`.
 pub struct Item {
@@ -233,10 +233,13 @@ impl Tool {
         }
     }
 
-    /// The expressions that use the parameters outside the body: the plan's and the amounts'.
-    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+    /// Whether its key, its plan or an amount uses the parameter `name`.
+    pub fn uses_outside_body(&self, name: &Ident) -> bool {
+        let mut keyed = self.template().into_iter().flat_map(|key| &key.arguments);
         let amounts = value(&self.options.spends).into_iter().flatten();
-        self.plan.iter().chain(amounts.map(|(_, amount)| amount))
+        let mut expressions = self.plan.iter().chain(amounts.map(|(_, amount)| amount));
+        keyed.any(|argument| name.unraw() == argument)
+            || expressions.any(|expr| mentions(expr, name))
     }
 
     pub fn parameter(&self, name: &Ident) -> Option<&Parameter> {

@@ -12,6 +12,10 @@ async fn charge(#[idempotency_key] key: &IdempotencyKey, order: &str) -> String 
     format!("{key} {order}")
 }
 
+/// Greet a customer once. The key's use of a parameter is a use.
+#[tool(idempotency_key = "greet:{customer}:{type}")]
+async fn greet(customer: &str, r#type: u8) {}
+
 pub fn registry() -> Registry {
-    tools![refund, charge]
+    tools![refund, charge, greet]
 }

@@ -17,7 +17,7 @@ pub use self::list::list;
 use self::source::{Function, Impl, Source};
 use crate::errors::Errors;
 use crate::model::{Block, Item, ItemKind, Options, Tool, key, value};
-use crate::syntax::{ends_in, find_word, mentions};
+use crate::syntax::{ends_in, find_word};
 
 pub enum Parsed {
     Item(Item),
@@ -181,13 +181,10 @@ fn tool(function: &mut Function, options: Options, errors: &mut Errors) -> Tool 
         parameters,
         plan,
     };
-    // A parameter that only the plan or an amount uses is not unused.
+    // A parameter that only the key, the plan or an amount uses is not unused.
     for input in &mut function.signature.inputs {
         if let FnArg::Typed(typed) = input
-            && find_word(&typed.pat, &|name| {
-                tool.expressions().any(|expr| mentions(expr, name))
-            })
-            .is_some()
+            && find_word(&typed.pat, &|name| tool.uses_outside_body(name)).is_some()
         {
             typed.attrs.push(parse_quote!(#[allow(unused_variables)]));
         }

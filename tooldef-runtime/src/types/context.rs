@@ -65,6 +65,11 @@ impl Context {
         &self.0.session.id
     }
 
+    /// The session's [scope](Session::scope), which is usually the tenant.
+    pub fn scope(&self) -> &str {
+        self.0.session.scope()
+    }
+
     /// The session that made the call, or `None` if its state is not an `S`.
     ///
     /// A tool that calls other tools dispatches in this session. It has the caller's id, scope,
