@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 
 use crate::backlog::Backlog;
@@ -70,6 +70,19 @@ impl Limiter {
     /// Waits for up to `store_timeout`. What follows has a timeout of its own: if it had only the
     /// rest of this one, a long queue would cut off every claim just after it was sent.
     pub(crate) async fn admit(self: &Arc<Self>) -> Result<Admission, StoreError> {
+        // A place that comes free goes to those who wait, so this jumps no queue.
+        let place = match self.places.try_acquire() {
+            Ok(place) => place,
+            Err(_) => Box::pin(self.queue()).await?,
+        };
+        place.forget();
+        Ok(Admission {
+            limiter: Arc::clone(self),
+            since: Instant::now(),
+        })
+    }
+
+    async fn queue(&self) -> Result<SemaphorePermit<'_>, StoreError> {
         let wait = self.store_timeout;
         let waiter = self.backlog.join();
         let Ok(Ok(place)) = timeout(wait, self.places.acquire()).await else {
@@ -80,11 +93,7 @@ impl Limiter {
         if !waiter.take_turn() {
             return Err(too_many_waiting());
         }
-        place.forget();
-        Ok(Admission {
-            limiter: Arc::clone(self),
-            since: Instant::now(),
-        })
+        Ok(place)
     }
 
     /// Moves the limit by `step` and returns `true`, unless that would pass one of its bounds.

@@ -11,7 +11,7 @@ pub struct Hasher {
     unhashed: Vec<u8>,
 }
 
-const BUFFER_BYTES: usize = 512;
+const BUFFER_BYTES: usize = 1024;
 
 impl Hasher {
     pub fn new(purpose: &str) -> Self {
@@ -41,7 +41,7 @@ impl Hasher {
     }
 
     pub fn finish(self) -> String {
-        hex(&self.digest.chain_update(self.unhashed).finalize())
+        hex(self.digest.chain_update(self.unhashed).finalize().into())
     }
 
     fn write_json(&mut self, value: &Value) {
@@ -73,36 +73,36 @@ impl Hasher {
 
     #[inline]
     fn write_header(&mut self, tag: u8, length: usize) {
-        self.write(&[tag]);
-        self.write(&(length as u64).to_be_bytes());
+        if self.unhashed.len() >= BUFFER_BYTES / 2 {
+            self.flush();
+        }
+        self.unhashed.push(tag);
+        self.unhashed
+            .extend_from_slice(&(length as u64).to_be_bytes());
     }
 
     #[inline]
     fn write_bytes(&mut self, tag: u8, bytes: &[u8]) {
         self.write_header(tag, bytes.len());
-        self.write(bytes);
-    }
-
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        if self.unhashed.len() + bytes.len() <= BUFFER_BYTES {
+        if bytes.len() < BUFFER_BYTES / 4 {
             self.unhashed.extend_from_slice(bytes);
         } else {
-            self.digest.update(&self.unhashed);
+            self.flush();
             self.digest.update(bytes);
-            self.unhashed.clear();
         }
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) {
+        self.digest.update(&self.unhashed);
+        self.unhashed.clear();
     }
 }
 
-fn hex(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let mut text = String::with_capacity(bytes.len() * 2);
-    for byte in bytes {
-        text.push(DIGITS[usize::from(byte >> 4)].into());
-        text.push(DIGITS[usize::from(byte & 15)].into());
-    }
-    text
+pub(super) fn hex<const N: usize>(bytes: [u8; N]) -> String {
+    let digit = |half: u8| half + if half < 10 { b'0' } else { b'a' - 10 };
+    let pairs = bytes.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
+    String::from_utf8(pairs.as_flattened().to_vec()).unwrap_or_default()
 }
 
 /// The integer that `number` is, whether it was spelt `7` or `7.0`.

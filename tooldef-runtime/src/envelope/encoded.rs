@@ -6,15 +6,15 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tooldef_schema::{exact_value, first_non_finite};
 
-use crate::types::Media;
+use crate::types::{Attachments, Media};
 use crate::util::catch;
 
 /// One JSON value that serde_json wrote or read. A `RawValue` would copy it and parse it again.
 #[derive(Clone, Debug)]
 pub struct Encoded {
     json: String,
-    /// What a result carried in itself, until it joins what the body attached.
-    media: Box<[Media]>,
+    /// Boxed, since a result is moved many times and seldom has any.
+    pub(crate) attachments: Option<Box<Attachments>>,
 }
 
 impl Encoded {
@@ -29,20 +29,23 @@ impl Encoded {
             let reason = format!("the result holds {float}, which JSON cannot hold");
             return Err(serde_json::Error::custom(reason));
         }
-        let media = Box::default();
-        Ok(Self { json, media })
+        let attachments = None;
+        Ok(Self { json, attachments })
     }
 
     /// Sends `media` with the result.
     #[must_use]
     pub fn with_media(mut self, media: Vec<Media>) -> Self {
-        self.media = media.into();
+        self.attachments.get_or_insert_default().media.extend(media);
         self
     }
 
-    #[inline]
-    pub(crate) fn take_media(&mut self) -> Box<[Media]> {
-        std::mem::take(&mut self.media)
+    /// Adds what the body attached, which comes before what the result carried in itself.
+    pub(crate) fn with_attached(mut self, attached: Attachments) -> Self {
+        match self.attachments.replace(Box::new(attached)) {
+            Some(carried) => self.with_media(carried.media),
+            None => self,
+        }
     }
 
     /// The JSON text.
@@ -62,7 +65,7 @@ impl From<Box<RawValue>> for Encoded {
     fn from(raw: Box<RawValue>) -> Self {
         Self {
             json: Box::<str>::from(raw).into(),
-            media: Box::default(),
+            attachments: None,
         }
     }
 }

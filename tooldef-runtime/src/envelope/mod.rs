@@ -47,7 +47,6 @@ pub struct Envelope {
 
 #[derive(Clone, Debug, Default)]
 struct Extras {
-    attachments: Attachments,
     repairs: Vec<Repair>,
     notes: Notes,
 }
@@ -61,32 +60,10 @@ pub(crate) struct Notes {
     pub(crate) approver: Option<String>,
 }
 
-/// What a body that succeeded gave back.
-pub(crate) struct Success {
-    pub(crate) value: Encoded,
-    pub(crate) attachments: Attachments,
-}
-
-impl From<Encoded> for Success {
-    fn from(value: Encoded) -> Self {
-        let attachments = Attachments::default();
-        Self { value, attachments }
-    }
-}
-
 impl Envelope {
     #[inline]
-    pub(crate) fn new(outcome: Result<Success, Failure>, limits: &Limits) -> Self {
-        match outcome {
-            Ok(Success { value, attachments }) => {
-                let mut envelope = Self::as_written(Ok(value), limits);
-                if !attachments.media.is_empty() || attachments.shown.is_some() {
-                    envelope.extras.get_or_insert_default().attachments = attachments;
-                }
-                envelope
-            }
-            Err(failure) => Self::as_written(Err(failure.sealed(limits)), limits),
-        }
+    pub(crate) fn new(outcome: Result<Encoded, Failure>, limits: &Limits) -> Self {
+        Self::as_written(outcome.map_err(|failure| failure.sealed(limits)), limits)
     }
 
     #[inline]
@@ -119,12 +96,19 @@ impl Envelope {
     }
 
     pub(crate) fn set_shown(&mut self, shown: Value) {
-        self.extras.get_or_insert_default().attachments.shown = Some(Box::new(shown));
+        if let Ok(value) = &mut self.outcome {
+            value.attachments.get_or_insert_default().shown = Some(Box::new(shown));
+        }
+    }
+
+    #[inline]
+    fn attachments(&self) -> Option<&Attachments> {
+        self.outcome.as_ref().ok()?.attachments.as_deref()
     }
 
     /// What the model is sent in place of the value.
     pub(crate) fn shown(&self) -> Option<&Value> {
-        self.extras.as_ref()?.attachments.shown.as_deref()
+        self.attachments()?.shown.as_deref()
     }
 
     #[inline]
@@ -214,9 +198,7 @@ impl Envelope {
 
     /// Everything that the tool attached. A replay has none.
     pub fn media(&self) -> &[Media] {
-        self.extras
-            .as_ref()
-            .map_or(&[], |extras| &extras.attachments.media)
+        self.attachments().map_or(&[], |attached| &attached.media)
     }
 
     /// What the dispatcher's repairer changed in the arguments.

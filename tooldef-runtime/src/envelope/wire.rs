@@ -116,10 +116,10 @@ impl fmt::Display for Envelope {
 
 #[inline]
 pub(super) fn success_json(value: &str) -> String {
-    [
-        r#"{"ok":true,"value":"#,
-        value,
-        r#","error":null,"detail":null}"#,
-    ]
-    .concat()
+    let (head, tail) = (r#"{"ok":true,"value":"#, r#","error":null,"detail":null}"#);
+    let mut json = String::with_capacity(head.len() + value.len() + tail.len());
+    json.push_str(head);
+    json.push_str(value);
+    json.push_str(tail);
+    json
 }

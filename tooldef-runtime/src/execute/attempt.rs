@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::blocking::BlockingBody;
 use super::{Interrupt, ValidatedCall, decode, retry};
-use crate::envelope::{ErrorKind, Failure, Success};
+use crate::envelope::{Encoded, ErrorKind, Failure};
 use crate::tool::{Execution, Outcome, Started};
 use crate::types::{Context, ToolError};
 use crate::util::{Panic, catch_async, first, sleep_until};
@@ -19,13 +19,13 @@ use crate::util::{Panic, catch_async, first, sleep_until};
 pub(super) enum Attempt {
     /// The body did not start.
     Refused(Failure),
-    Ended(Result<Success, Failure>),
+    Ended(Result<Encoded, Failure>),
     /// No attempt may follow this one: its body still runs, or its caller has been answered.
-    Last(Result<Success, Failure>),
+    Last(Result<Encoded, Failure>),
 }
 
 impl Attempt {
-    pub(super) fn into_outcome(self) -> Result<Success, Failure> {
+    pub(super) fn into_outcome(self) -> Result<Encoded, Failure> {
         match self {
             Self::Refused(failure) => Err(failure),
             Self::Ended(outcome) | Self::Last(outcome) => outcome,
@@ -259,13 +259,10 @@ pub(super) fn ended(
     context: Option<&Context>,
     outcome: Outcome,
 ) -> Attempt {
-    let mut attachments = context.map(Context::finish).unwrap_or_default();
-    Attempt::Ended(match outcome {
-        Ok(mut value) => {
-            attachments.media.extend(value.take_media());
-            Ok(Success { value, attachments })
-        }
-        Err(error) => Err(failed(call, error)),
+    Attempt::Ended(match (outcome, context.map(Context::finish)) {
+        (Ok(value), None) => Ok(value),
+        (Ok(value), Some(attached)) => Ok(value.with_attached(attached)),
+        (Err(error), _) => Err(failed(call, error)),
     })
 }
 

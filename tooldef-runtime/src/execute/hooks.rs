@@ -8,12 +8,12 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::{Interrupt, RunResult, ValidatedCall, retry};
-use crate::envelope::{Effect, ErrorKind, Failure, Success};
+use crate::envelope::{Effect, Encoded, ErrorKind, Failure};
 use crate::tool::{Hook, Reply, RunningHook};
 use crate::types::ToolError;
 use crate::util::{Panic, catch_async};
 
-type Outcome = Result<Success, Failure>;
+type Outcome = Result<Encoded, Failure>;
 
 /// A hook that has called `Next::run`, and waits for the result.
 struct Waiting {

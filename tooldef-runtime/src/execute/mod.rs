@@ -17,14 +17,14 @@ pub(crate) use handoff::Outliving;
 pub(crate) use interrupt::Interrupt;
 pub(crate) use retry::{next_pause, sleep};
 
-use crate::envelope::{Envelope, Failure, Success};
+use crate::envelope::{Encoded, Envelope, Failure};
 use crate::util::BoxFuture;
 use attempt::Attempt;
 
 /// What a call's hooks and attempts came to.
 pub(crate) struct RunResult {
     /// What the caller is told, hooks and all.
-    pub(crate) outcome: Result<Success, Failure>,
+    pub(crate) outcome: Result<Encoded, Failure>,
     /// How many times the body was started.
     pub(crate) attempts: u32,
     /// Whether the body's last attempt succeeded, whatever a hook made of that.

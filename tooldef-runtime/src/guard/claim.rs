@@ -137,7 +137,7 @@ impl Claimant {
             .and_then(|notes| notes.plan.as_ref());
         let outcome =
             Encoded::new(&plan).map_err(|error| Failure::internal(self.call.name(), error));
-        Envelope::new(outcome.map(Into::into), &self.call.settings().limits)
+        Envelope::new(outcome, &self.call.settings().limits)
     }
 
     pub(super) fn new_lease(&self) -> Lease {

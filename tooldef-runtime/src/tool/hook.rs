@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::{ErasedRequest, Request, encode};
-use crate::envelope::{ErrorKind, Failure, Success};
+use crate::envelope::{Encoded, ErrorKind, Failure};
 use crate::types::{ToolDefinition, ToolError};
 use crate::util::BoxFuture;
 
@@ -67,17 +67,17 @@ impl fmt::Debug for Next {
 #[must_use = "a hook returns its reply"]
 pub struct Reply {
     tool: ToolDefinition,
-    pub(crate) outcome: Result<Success, Failure>,
+    pub(crate) outcome: Result<Encoded, Failure>,
 }
 
 impl Reply {
-    pub(crate) fn new(tool: ToolDefinition, outcome: Result<Success, Failure>) -> Self {
+    pub(crate) fn new(tool: ToolDefinition, outcome: Result<Encoded, Failure>) -> Self {
         Self { tool, outcome }
     }
 
     /// A copy of a success's result, as [`Envelope::value`](crate::Envelope::value) would give it.
     pub fn value(&self) -> Option<Value> {
-        Some(self.outcome.as_ref().ok()?.value.to_value())
+        Some(self.outcome.as_ref().ok()?.to_value())
     }
 
     /// Why the call failed.
@@ -92,10 +92,9 @@ impl Reply {
 
     /// Makes it a success with `value`. Media that the tool attached stay.
     pub fn with_value(self, value: impl Serialize) -> Self {
-        let mut outcome = success(&self.tool, &value);
-        if let (Ok(new), Ok(old)) = (&mut outcome, self.outcome) {
-            new.attachments.media = old.attachments.media;
-        }
+        let attached = self.outcome.ok().and_then(|old| old.attachments);
+        let media = attached.unwrap_or_default().media;
+        let outcome = success(&self.tool, &value).map(|new| new.with_media(media));
         Self::new(self.tool, outcome)
     }
 
@@ -115,11 +114,8 @@ impl fmt::Debug for Reply {
     }
 }
 
-fn success(tool: &ToolDefinition, value: &impl Serialize) -> Result<Success, Failure> {
-    match encode(value) {
-        Ok(value) => Ok(value.into()),
-        Err(error) => Err(Failure::from_tool(tool.name(), error)),
-    }
+fn success(tool: &ToolDefinition, value: &impl Serialize) -> Result<Encoded, Failure> {
+    encode(value).map_err(|error| Failure::from_tool(tool.name(), error))
 }
 
 pub(crate) type RunningHook = BoxFuture<'static, Result<Reply, ToolError>>;
