@@ -7,7 +7,7 @@ use tooldef::store::MemoryStore;
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
     Decision, Dispatcher, DispatcherBuilder, Effect, ErrorKind, Next, PendingCall, Request,
-    ToolCall, tool, tools,
+    ToolCall, ToolError, tool, tools,
 };
 
 use crate::support::*;
@@ -341,4 +341,20 @@ async fn an_answer_still_counts_if_its_tool_no_longer_needs_approval() {
     let after = Rig::of(host());
     let refused = after.send(pending.refuse("no")).await;
     assert_fails(&refused, ErrorKind::Denied, Effect::None);
+}
+
+#[tokio::test]
+async fn a_yes_is_spent_by_a_body_that_ran_without_an_effect() {
+    /// Reject every payment.
+    #[tool(approval, idempotency_key = "reject:{cents}")]
+    async fn reject(#[state] log: &Log, cents: u32) -> Result<(), ToolError> {
+        log.note(cents);
+        Err(ToolError::new("the card has expired").no_effect())
+    }
+    let rig = Rig::new(tools![reject]);
+    let pending = hold(&rig, call("reject")).await;
+    for kind in [ErrorKind::Failed, ErrorKind::Denied] {
+        assert_eq!(rig.send(pending.approve()).await.kind(), Some(kind));
+    }
+    assert_eq!(rig.log.count(), 1);
 }

@@ -8,8 +8,8 @@ use tokio::time::sleep;
 use tooldef::store::Store;
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    Cap, Dispatcher, DynamicTool, Effect, ErrorKind, Plan, Registry, Resolution, Session, ToolCall,
-    ToolError, tool, tools,
+    Cap, Dispatcher, DynamicTool, Effect, ErrorKind, IdempotencyKey, Plan, Registry, Resolution,
+    Session, ToolCall, ToolError, tool, tools,
 };
 
 use crate::support::*;
@@ -270,4 +270,44 @@ async fn an_account_does_not_grow_with_its_calls() {
     let rows = store.read(&account).await.unwrap();
     assert!(rows.get(&account[0]).unwrap().data.len() < 3000);
     assert_eq!(left(&rig).await, [3000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_resend_of_an_unknown_call_costs_nothing_more() {
+    /// Charge a card. The first answer is lost.
+    #[tool(idempotency_key = "charge:{order}", spends(refunds = 600))]
+    async fn charge(
+        #[state] log: &Log,
+        #[idempotency_key] key: &IdempotencyKey,
+        order: u32,
+    ) -> Result<(), ToolError> {
+        match log.note(key) {
+            1 => Err(ToolError::new("the bank hung up")),
+            _ => Ok(()),
+        }
+    }
+    let rig = Rig::of(stored(tools![charge]).cap(daily()));
+    assert!(!rig.call("charge", json!({"order": 1})).await.is_ok());
+    assert!(rig.call("charge", json!({"order": 1})).await.is_ok());
+    let caps = rig
+        .dispatcher
+        .desk("shop")
+        .caps(&rig.session)
+        .await
+        .unwrap();
+    let figures = (caps[0].name(), caps[0].limit(), caps[0].spent());
+    assert_eq!(figures, ("refunds", 1000, 600));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_is_until_enough_has_left_the_window() {
+    let rig = capped(daily());
+    for order in 0..4 {
+        assert!(rig.send(pay(order, 250)).await.is_ok());
+        sleep(HOUR * 2).await;
+    }
+    // The second payment was six hours ago, and the window rolls in steps of 1%.
+    let wait = rig.send(pay(9, 500)).await.retry_after().unwrap();
+    let earliest = HOUR * 18 - ms(100);
+    assert!((earliest..=earliest + HOUR / 4).contains(&wait), "{wait:?}");
 }

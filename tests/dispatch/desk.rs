@@ -491,3 +491,39 @@ async fn a_rebuilt_call_whose_yes_is_spent_neither_runs_nor_waits_again() {
         assert!(desk.waiting(1).await.unwrap().is_empty());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_in_the_plan_does_not_bring_back_a_forgotten_key() {
+    async fn slow_plan() -> Result<Plan<()>, ToolError> {
+        pause(100).await;
+        Ok(Plan::new(()))
+    }
+    /// Pay, after a slow plan.
+    #[tool(idempotency_key = "pay:{order}")]
+    async fn pay(
+        #[state] log: &Log,
+        #[idempotency_key] key: &IdempotencyKey,
+        order: u32,
+        #[plan(slow_plan().await)] _plan: &(),
+    ) {
+        log.note(key);
+    }
+    let call = || ToolCall::new("pay", json!({"order": 1}));
+    let store = FaultyStore::new();
+    let rig = Rig::of(stored(tools![pay]).store(store.clone()));
+    let desk = rig.dispatcher.desk("shop");
+    assert!(rig.send(call()).await.is_ok());
+    desk.forget(&rig.session, call(), "operator").await.unwrap();
+
+    let link = FaultyStore::wrapping(store);
+    let crashing = Rig::of(stored(tools![pay]).store(link.clone())).spawn(call());
+    pause(50).await;
+    link.fail(Fault::Down);
+    crashing.abort();
+    pause(60_000).await;
+
+    assert!(desk.unknown(9).await.unwrap().is_empty());
+    assert!(rig.send(call()).await.is_ok());
+    let keys = rig.log.entries();
+    assert!(keys.len() == 2 && keys[0] != keys[1], "{keys:?}");
+}

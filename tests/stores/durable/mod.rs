@@ -48,6 +48,7 @@ mod postgres;
 mod priority;
 mod processes;
 mod proxy;
+mod rollback;
 mod server;
 mod site;
 mod sqlite;
