@@ -272,20 +272,42 @@ async fn an_account_does_not_grow_with_its_calls() {
     assert_eq!(left(&rig).await, [3000]);
 }
 
+/// Charge a card. The first answer is lost.
+#[tool(
+    idempotency_key = "charge:{order}",
+    resend_within = "100h",
+    spends(refunds = 600)
+)]
+async fn charge(
+    #[state] log: &Log,
+    #[idempotency_key] key: &IdempotencyKey,
+    order: u32,
+) -> Result<(), ToolError> {
+    match log.note(key) {
+        1 => Err(ToolError::new("the bank hung up")),
+        _ => Ok(()),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resend_in_a_later_window_must_fit_that_window() {
+    let rig = Rig::of(stored(tools![charge]).cap(daily()));
+    let charge = |order| rig.call("charge", json!({"order": order}));
+    assert!(!charge(1).await.is_ok());
+    sleep(HOUR * 25).await;
+    assert!(charge(2).await.is_ok());
+    assert_fails(
+        &charge(1).await,
+        ErrorKind::OutcomeUnknown,
+        Effect::Possible,
+    );
+    sleep(HOUR * 25).await;
+    assert!(charge(1).await.is_ok());
+    assert_eq!((rig.log.count(), left(&rig).await), (3, vec![400]));
+}
+
 #[tokio::test(start_paused = true)]
 async fn the_resend_of_an_unknown_call_costs_nothing_more() {
-    /// Charge a card. The first answer is lost.
-    #[tool(idempotency_key = "charge:{order}", spends(refunds = 600))]
-    async fn charge(
-        #[state] log: &Log,
-        #[idempotency_key] key: &IdempotencyKey,
-        order: u32,
-    ) -> Result<(), ToolError> {
-        match log.note(key) {
-            1 => Err(ToolError::new("the bank hung up")),
-            _ => Ok(()),
-        }
-    }
     let rig = Rig::of(stored(tools![charge]).cap(daily()));
     assert!(!rig.call("charge", json!({"order": 1})).await.is_ok());
     assert!(rig.call("charge", json!({"order": 1})).await.is_ok());

@@ -420,8 +420,10 @@ async fn an_answer_stands_when_nothing_holds_the_call_any_more() {
             _ => {}
         }
         rig.log.note("the plan changes");
-        assert_eq!(send().await.kind(), kind, "{answer}");
-        assert_eq!(desk.waiting(9).await.unwrap().len(), left, "{answer}");
+        for _ in 0..3 {
+            assert_eq!(send().await.kind(), kind, "{answer}");
+            assert_eq!(desk.waiting(9).await.unwrap().len(), left, "{answer}");
+        }
     }
 }
 
@@ -445,6 +447,69 @@ async fn a_new_reason_holds_a_call_even_if_its_authoriser_allows_all_approved_ca
     rig.log.note("an alarm");
     let held = rig.plain("send").await;
     assert_eq!(held.pending().unwrap().reasons(), ["it looks like fraud"]);
+
+    let rig = Rig::new(tools![send].authorise(wary));
+    let first = rig.plain("send").await;
+    rig.log.note("an alarm");
+    let held = rig.send(first.pending().unwrap().approve()).await;
+    assert_eq!(held.pending().unwrap().reasons(), ["it looks like fraud"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_yes_in_hand_does_not_hide_who_answered_at_the_desk() {
+    for (by, kind) in [("intern", Some(ErrorKind::Denied)), ("manager", None)] {
+        let office = office();
+        let held = office.rig.send(refund(48_000)).await;
+        let id = office.hold().await;
+        office.desk().approve(id, by).await.unwrap();
+        let envelope = office.rig.send(held.pending().unwrap().approve()).await;
+        assert_eq!(envelope.kind(), kind, "{envelope}");
+        let trail = office.trail();
+        assert_eq!(trail.as_array().unwrap().last().unwrap()[2], by);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reviewer_reads_no_secret_in_an_authorisers_reason() {
+    /// Pay an account.
+    #[tool]
+    async fn pay(#[arg(sensitive)] iban: &str) {
+        let _ = iban;
+    }
+    let quoting = async |call: Request<Log>| {
+        let iban: &str = call.argument("iban")?;
+        Ok(Decision::hold(format!("{iban} is a new payee")))
+    };
+    let rig = Rig::new(tools![pay].authorise(quoting));
+    rig.call("pay", json!({"iban": "DE02120300000000202051"}))
+        .await;
+    let waiting = rig.dispatcher.desk("shop").waiting(1).await.unwrap();
+    assert_eq!(waiting[0].reasons(), ["[redacted] is a new payee"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rebuilt_call_that_is_no_longer_held_runs_once() {
+    /// Send the newsletter.
+    #[tool]
+    async fn send(#[state] log: &Log) {
+        log.note("sent");
+    }
+    let at_night = async |call: Request<Log>| {
+        Ok(match call.state().count() {
+            0 => Decision::hold("it is night"),
+            _ => Decision::Allow,
+        })
+    };
+    let rig = Rig::new(tools![send].authorise(at_night));
+    rig.plain("send").await;
+    let waiting = rig.dispatcher.desk("shop").waiting(1).await.unwrap();
+    let rebuilt = || rig.send(waiting[0].to_call().unwrap());
+    rig.log.note("morning");
+    assert!(rebuilt().await.is_ok());
+    assert_eq!(rebuilt().await.kind(), Some(ErrorKind::Denied));
+    tokio::time::sleep(WEEK).await;
+    assert_eq!(rebuilt().await.kind(), Some(ErrorKind::Denied));
+    assert_eq!(rig.log.entries(), ["morning", "sent"]);
 }
 
 #[tokio::test(start_paused = true)]

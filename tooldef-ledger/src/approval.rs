@@ -31,7 +31,9 @@ impl Holds {
     /// Adds a reason for which the actor must confirm the call.
     pub fn confirm(&mut self, reason: String) {
         self.is_held = true;
-        self.reasons.push(reason);
+        if !self.reasons.contains(&reason) {
+            self.reasons.push(reason);
+        }
     }
 
     /// Adds a reason for which somebody else must review it.
@@ -45,9 +47,7 @@ impl Holds {
         self.is_held |= other.is_held;
         self.is_review |= other.is_review;
         for reason in &other.reasons {
-            if !self.reasons.contains(reason) {
-                self.reasons.push(reason.clone());
-            }
+            self.confirm(reason.clone());
         }
     }
 }
@@ -95,6 +95,9 @@ pub(crate) struct Approval {
     pub(crate) state: State,
     /// The run that has used the yes. If its body never begins, it gives the yes back.
     spent_by: Option<String>,
+    /// Whether the call has changed since a yes. It then waits even if nothing else holds it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_changed: bool,
     pub(crate) call: Call,
     pub(crate) holds: Holds,
     plan: Option<RecordedPlan>,
@@ -139,6 +142,7 @@ impl Approval {
             binding: key.binding.clone(),
             state: State::Open,
             spent_by: None,
+            has_changed: false,
             call: call.clone(),
             holds,
             plan: None,
@@ -223,18 +227,22 @@ impl Gate<'_> {
 
     /// An answer stands even if nothing holds the call any more. A refund that a manager has refused
     /// must not be paid because its cap has room again.
-    fn ask(self, rows: &mut Rows, row: &str) -> Result<(), Refusal> {
+    fn ask(mut self, rows: &mut Rows, row: &str) -> Result<(), Refusal> {
+        let owner = &self.request.owner;
         let found = Approval::read(rows, row)?;
-        // A host that resumes one saved run twice must not have its call run, or asked about, again.
-        if self.key.is_rebuilt
-            && let Some(approval) = &found
-            && approval.spent_by.is_some()
-        {
-            return Err(Denial::AlreadyAnswered.into());
+        match found.as_ref().and_then(|found| found.spent_by.as_ref()) {
+            Some(run) if run == owner => return Ok(()),
+            // A host that resumes one saved run twice must not have its call run, or asked about, again.
+            Some(_) if self.key.is_rebuilt => return Err(Denial::AlreadyAnswered.into()),
+            _ => {}
         }
         let Some(mut approval) = found.filter(|approval| !approval.is_used_up()) else {
             if self.holds.is_held {
-                return Err(self.open(rows, row, rows.now()));
+                return Err(self.open(rows, row, None));
+            }
+            // Its record may have said that it has run.
+            if self.key.is_rebuilt {
+                return Err(Denial::AlreadyAnswered.into());
             }
             return Ok(());
         };
@@ -245,25 +253,23 @@ impl Gate<'_> {
         if !is_ours {
             return Err(Denial::AlreadyAnswered.into());
         }
+        if approval.has_changed {
+            self.hold_again(&approval);
+        }
         let is_shown = approval.covers(&self.holds, self.plan)
             && approval.binding == self.key.binding
             && (approval.holds.is_review || !self.holds.is_review);
         match approval.state {
-            State::Approved { by, .. } => Err(Refusal::Approved(Answer {
-                ticket: approval.ticket,
-                by: Some(by),
-                is_bound: false,
-                former: None,
-            })),
+            State::Approved { by, .. } => Err(approved_at_desk(approval.ticket, by)),
             State::Refused { reason, .. } => Err(Denial::Refused(reason).into()),
             _ if !self.holds.is_held => {
-                let act = self.request.owner.clone();
-                approval.state = State::Withdrawn { act };
+                approval.state = State::Withdrawn { act: owner.clone() };
+                approval.spent_by = Some(owner.clone());
                 approval.write(rows, row);
                 Ok(())
             }
             _ if is_shown => Err(Refusal::Held(Box::new(approval.into_held(row, rows.now())))),
-            _ => Err(self.open(rows, row, approval.since)),
+            _ => Err(self.open(rows, row, Some(&approval))),
         }
     }
 
@@ -273,13 +279,16 @@ impl Gate<'_> {
         if approval.spent_by.as_ref() == Some(owner) {
             return Ok(());
         }
-        let approver = match &approval.state {
+        match &approval.state {
             State::Refused { reason, .. } => return Err(Denial::Refused(reason.clone()).into()),
             _ if approval.is_used_up() => return Err(Denial::AlreadyAnswered.into()),
-            State::Approved { by, .. } => Some(by.as_str()),
-            _ => yes.by.as_deref(),
-        };
-        let is_reviewed = approval.is_reviewer(approver);
+            // The desk's yes came first, and the authorisers and auditors must hear whose it is.
+            State::Approved { by, .. } if yes.by.as_ref() != Some(by) => {
+                return Err(approved_at_desk(approval.ticket, by.clone()));
+            }
+            _ => {}
+        }
+        let is_reviewed = approval.is_reviewer(yes.by.as_deref());
         if approval.holds.is_review && !is_reviewed {
             return Err(Denial::NeedsReviewer.into());
         }
@@ -288,17 +297,21 @@ impl Gate<'_> {
             approval.write(rows, row);
             return Ok(());
         }
-        // Whatever held the call may have let go, as an authoriser does that allows all approved
-        // calls. The changed call still goes back to a person.
-        self.holds.is_held = true;
-        self.holds.is_review |= approval.holds.is_review;
-        if self.holds.reasons.is_empty() {
-            self.holds.reasons = approval.holds.reasons;
-        }
-        Err(self.open(rows, row, approval.since))
+        self.hold_again(&approval);
+        approval.has_changed = true;
+        Err(self.open(rows, row, Some(&approval)))
     }
 
-    fn open(self, rows: &mut Rows, row: &str, since: Timestamp) -> Refusal {
+    /// Whatever held the call may have let go. A changed call still goes back to a person.
+    fn hold_again(&mut self, earlier: &Approval) {
+        self.holds.is_held = true;
+        self.holds.is_review |= earlier.holds.is_review;
+        if self.holds.reasons.is_empty() {
+            self.holds.reasons.clone_from(&earlier.holds.reasons);
+        }
+    }
+
+    fn open(self, rows: &mut Rows, row: &str, earlier: Option<&Approval>) -> Refusal {
         let until = rows.now() + self.request.timing.approval_lifetime;
         let mut approval = Approval::new(
             &self.request.entry.call,
@@ -308,10 +321,20 @@ impl Gate<'_> {
             until,
         );
         approval.plan = self.plan.cloned();
-        approval.since = since;
+        approval.since = earlier.map_or(rows.now(), |earlier| earlier.since);
+        approval.has_changed = earlier.is_some_and(|earlier| earlier.has_changed);
         approval.write(rows, row);
         Refusal::Held(Box::new(approval.into_held(row, rows.now())))
     }
+}
+
+fn approved_at_desk(ticket: String, by: String) -> Refusal {
+    Refusal::Approved(Answer {
+        ticket,
+        by: Some(by),
+        is_bound: false,
+        former: None,
+    })
 }
 
 /// The approval to which `answer` belongs.

@@ -200,19 +200,30 @@ fn begin(
     {
         return Err(Refusal::Unknown(run.error.clone()));
     }
-    // What the first run spent still counts, so its repeat costs nothing.
-    let charges = match claim.state {
-        State::Repeating => &[][..],
-        _ => &terms.charges,
-    };
-    check_terms(rows, request, terms, charges)?;
+    let mut charges = terms.charges.clone();
+    if let (State::Repeating, Some(run)) = (claim.state, &mut claim.run) {
+        // A resend costs nothing while the first run's amount counts. After that it may be the
+        // run that pays, in a window that others have filled.
+        run.spent.retain(|spent| spent.slot > rows.now());
+        charges.retain(|charge| {
+            run.spent
+                .iter()
+                .all(|spent| spent.account != charge.account)
+        });
+        for charge in &charges {
+            if spending::shortfall(rows, charge)?.is_some() {
+                return Err(Refusal::Unknown(run.error.clone()));
+            }
+        }
+    }
+    check_terms(rows, request, terms, &charges)?;
     if claim.state == State::Planning {
         claim.state = State::Running;
     }
     let Some(run) = &mut claim.run else {
         return Ok(());
     };
-    for charge in charges {
+    for charge in &charges {
         run.spent
             .push(spending::take(rows, &request.entry.call.scope, charge)?);
     }

@@ -122,7 +122,8 @@ impl Allowance {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Spent {
     pub(crate) account: String,
-    slot: Timestamp,
+    /// When it stops counting.
+    pub(crate) slot: Timestamp,
     amount: u64,
 }
 

@@ -4,6 +4,7 @@ use std::pin::pin;
 
 use tooldef_ledger::Holds;
 
+use super::entry::secrets;
 use super::verdict;
 use crate::envelope::Failure;
 use crate::execute::ValidatedCall;
@@ -28,26 +29,40 @@ pub(super) async fn authorise(call: &ValidatedCall<'_>) -> Result<Holds, Failure
         is_held: call.tool.options.approval,
         ..Holds::default()
     };
-    for authoriser in call
-        .settings()
-        .authorisers
-        .iter()
-        .chain(&call.tool.authorisers)
-    {
-        let answer = pin!(authoriser.ask(call.request()));
-        let answer = call.race(catch_async(answer), || deadline).await;
-        match answer
-            .map_err(interrupted)?
-            .unwrap_or_else(|panic| Err(panic.into()))
-        {
-            Ok(Decision::Allow) => {}
-            Ok(Decision::Hold { reason }) => holds.review(reason),
-            Ok(Decision::Confirm { reason }) => holds.confirm(reason),
-            Ok(Decision::Deny { reason }) => return Err(Failure::denied(call.name(), &reason)),
-            Err(error) => return Err(undecided(call, error)),
+    // An authoriser may allow whatever is approved, and so gives a new reason only without the yes.
+    // A call that gets its yes from the desk has been here without it.
+    let verdict = call.options.verdict.as_ref();
+    let hides_yes: &[bool] = match verdict.and_then(|verdict| verdict.pending.as_ref()) {
+        Some(_) => &[true, false],
+        None => &[false],
+    };
+    let authorisers = call.settings().authorisers.iter();
+    for authoriser in authorisers.chain(&call.tool.authorisers) {
+        for &hides_yes in hides_yes {
+            let mut request = call.request();
+            if hides_yes {
+                request.options.edit().verdict = None;
+            }
+            let answer = pin!(authoriser.ask(request));
+            let answer = call.race(catch_async(answer), || deadline).await;
+            let answer = answer.map_err(interrupted)?;
+            match answer.unwrap_or_else(|panic| Err(panic.into())) {
+                Ok(Decision::Allow) => {}
+                Ok(Decision::Hold { reason }) => holds.review(without_secrets(call, reason)),
+                Ok(Decision::Confirm { reason }) => holds.confirm(without_secrets(call, reason)),
+                Ok(Decision::Deny { reason }) => return Err(Failure::denied(call.name(), &reason)),
+                Err(error) => return Err(undecided(call, error)),
+            }
         }
     }
     Ok(holds)
+}
+
+fn without_secrets(call: &ValidatedCall<'_>, reason: String) -> String {
+    match secrets(call) {
+        Some(secrets) => secrets.hide_in_text(&reason),
+        None => reason,
+    }
 }
 
 fn needs_actor(call: &ValidatedCall<'_>) -> bool {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 use tooldef_ledger::{Call, Entry, Key, KeyOrigin, KeyParts, Repeat};
+use tooldef_schema::Secrets;
 
 use crate::engine::Settings;
 use crate::execute::ValidatedCall;
@@ -65,6 +66,12 @@ pub(super) fn redacted<'a>(call: &ValidatedCall<'_>, arguments: &'a Value) -> Co
     } else {
         Cow::Borrowed(arguments)
     }
+}
+
+/// The call's sensitive values, if its tool has any.
+pub(super) fn secrets(call: &ValidatedCall<'_>) -> Option<Secrets> {
+    let find = || Secrets::new(call.values(), &redacted(call, call.values()));
+    call.tool.schema().has_sensitive().then(find)
 }
 
 /// Who makes `call`, without its arguments.

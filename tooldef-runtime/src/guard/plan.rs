@@ -1,9 +1,8 @@
 //! Makes a call's plan, and the view of it that people get.
 
 use tooldef_ledger::{Call, Holds, RecordedPlan};
-use tooldef_schema::Secrets;
 
-use super::entry::redacted;
+use super::entry::secrets;
 use crate::envelope::Failure;
 use crate::execute::{ValidatedCall, make_plan};
 use crate::util::error_chain;
@@ -26,8 +25,7 @@ pub(super) async fn plan(
     };
     let mut holds = planned.holds.clone();
     // A plan tends to copy its arguments, and would then show the reviewer what those hide.
-    let shown = if call.tool.schema().has_sensitive() {
-        let secrets = Secrets::new(call.values(), &redacted(call, call.values()));
+    let shown = if let Some(secrets) = secrets(call) {
         for reason in &mut holds.reasons {
             *reason = secrets.hide_in_text(reason);
         }
