@@ -358,3 +358,14 @@ async fn a_yes_is_spent_by_a_body_that_ran_without_an_effect() {
     }
     assert_eq!(rig.log.count(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_authoriser_has_as_long_for_an_approved_call() {
+    let slow = async |_: Request<Log>| {
+        pause(9_000).await;
+        Ok(Decision::Allow)
+    };
+    let rig = Rig::of(builder().authorise(slow));
+    let pending = hold(&rig, call("refund")).await;
+    assert_value(&rig.send(pending.approve()).await, 1);
+}

@@ -307,6 +307,26 @@ async fn a_resend_in_a_later_window_must_fit_that_window() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_resend_counts_from_when_it_is_sent() {
+    let rig = Rig::of(stored(tools![charge]).cap(daily()));
+    let charge = |order| rig.call("charge", json!({"order": order}));
+    assert!(!charge(1).await.is_ok());
+    sleep(HOUR * 23).await;
+    assert!(charge(1).await.is_ok());
+    sleep(HOUR * 2).await;
+    assert_fails(&charge(2).await, ErrorKind::Denied, Effect::None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rebuilt_call_under_a_named_key_runs_when_its_cap_has_room_again() {
+    let rig = capped(daily().hold());
+    assert!(rig.send(pay(1, 1000)).await.is_ok());
+    let held = rig.send(pay(2, 500)).await;
+    sleep(HOUR * 25).await;
+    assert!(rig.send(held.pending().unwrap().to_call()).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_resend_of_an_unknown_call_costs_nothing_more() {
     let rig = Rig::of(stored(tools![charge]).cap(daily()));
     assert!(!rig.call("charge", json!({"order": 1})).await.is_ok());

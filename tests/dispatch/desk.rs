@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tooldef::testing::{Fault, FaultyStore};
 use tooldef::{
-    ApprovalId, Decision, DeskError, Effect, ErrorKind, IdempotencyKey, Plan, Request, Resolution,
-    ResolveError, ToolCall, ToolError, tool, tools,
+    ApprovalId, Decision, DeskError, Effect, ErrorKind, IdempotencyKey, Next, Plan, Request,
+    Resolution, ResolveError, ToolCall, ToolError, tool, tools,
 };
 
 use crate::plans::{Shop, refund, shop};
@@ -500,16 +500,22 @@ async fn a_rebuilt_call_that_is_no_longer_held_runs_once() {
             _ => Decision::Allow,
         })
     };
-    let rig = Rig::new(tools![send].authorise(at_night));
+    let busy_at_dawn = async |call: Request<Log>, next: Next| match call.state().count() {
+        1 => next.refuse(ToolError::transient("it is busy")),
+        _ => next.run().await,
+    };
+    let rig = Rig::new(tools![send].authorise(at_night).around(busy_at_dawn));
     rig.plain("send").await;
     let waiting = rig.dispatcher.desk("shop").waiting(1).await.unwrap();
     let rebuilt = || rig.send(waiting[0].to_call().unwrap());
+    rig.log.note("dawn");
+    assert_fails(&rebuilt().await, ErrorKind::Unavailable, Effect::None);
     rig.log.note("morning");
     assert!(rebuilt().await.is_ok());
     assert_eq!(rebuilt().await.kind(), Some(ErrorKind::Denied));
     tokio::time::sleep(WEEK).await;
     assert_eq!(rebuilt().await.kind(), Some(ErrorKind::Denied));
-    assert_eq!(rig.log.entries(), ["morning", "sent"]);
+    assert_eq!(rig.log.entries(), ["dawn", "morning", "sent"]);
 }
 
 #[tokio::test(start_paused = true)]

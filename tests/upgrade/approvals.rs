@@ -12,6 +12,7 @@ crate::on_each_store![
     a_yes_runs_the_call_once,
     of_many_answers_at_once_one_is_heard,
     a_no_is_final,
+    an_old_yes_does_not_undo_the_desks_no,
     one_that_was_answered_or_has_expired_is_denied,
     a_yes_is_bound_to_its_call,
     a_hold_by_an_authoriser_now_needs_a_reviewer,
@@ -77,6 +78,17 @@ async fn a_no_is_final(upgrade: Upgrade) {
         assert!(envelope.to_string().contains("not today"), "{envelope}");
         assert_denied(&site, &call, pending.approve_as("manager")).await;
     }
+}
+
+async fn an_old_yes_does_not_undo_the_desks_no(upgrade: Upgrade) {
+    let site = upgrade.after(HOURS).await;
+    let call = site.call("held for a reason");
+    let pending = call.pending.clone().unwrap();
+    answer(&site, &call, pending.to_call()).await;
+    let desk = site.dispatcher.desk("tenant");
+    let [waiting] = desk.waiting(100).await.unwrap().try_into().unwrap();
+    desk.refuse(waiting.id(), "manager", "no").await.unwrap();
+    assert_denied(&site, &call, pending.approve_as("deputy")).await;
 }
 
 async fn one_that_was_answered_or_has_expired_is_denied(upgrade: Upgrade) {

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use crate::decision::Request;
 use crate::entry::ApprovalKey;
+use crate::key::Lifetime;
 use crate::store::{Kind, Record, Rows, StoreError, Timestamp, scope_hash};
 use crate::util::random_token;
 use crate::version::{Version, from_json, to_json};
@@ -93,7 +94,8 @@ pub(crate) struct Approval {
     identity: String,
     binding: String,
     pub(crate) state: State,
-    /// The run that has used the yes. If its body never begins, it gives the yes back.
+    /// The run that has used the yes, or needed none any more. If its body never begins, it gives
+    /// that back.
     spent_by: Option<String>,
     /// Whether the call has changed since a yes. It then waits even if nothing else holds it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -121,7 +123,7 @@ pub(crate) enum State {
         reason: String,
         act: String,
     },
-    /// The model has had its no, or the call no longer needs a yes. It may be put to a person again.
+    /// The model has had its no. The call may be put to a person again.
     Withdrawn {
         act: String,
     },
@@ -177,6 +179,11 @@ impl Approval {
 
     pub(crate) fn is_waiting(&self) -> bool {
         self.state == State::Open && self.spent_by.is_none()
+    }
+
+    /// Whether somebody has answered it at the desk.
+    pub(crate) fn is_answered(&self) -> bool {
+        matches!(self.state, State::Approved { .. } | State::Refused { .. })
     }
 
     fn is_used_up(&self) -> bool {
@@ -240,8 +247,9 @@ impl Gate<'_> {
             if self.holds.is_held {
                 return Err(self.open(rows, row, None));
             }
-            // Its record may have said that it has run.
-            if self.key.is_rebuilt {
+            // The record that has gone may have said that the call has run. A named key would too.
+            let key = self.request.entry.key.as_ref();
+            if self.key.is_rebuilt && key.is_none_or(|key| key.lifetime != Lifetime::Lasting) {
                 return Err(Denial::AlreadyAnswered.into());
             }
             return Ok(());
@@ -263,7 +271,6 @@ impl Gate<'_> {
             State::Approved { by, .. } => Err(approved_at_desk(approval.ticket, by)),
             State::Refused { reason, .. } => Err(Denial::Refused(reason).into()),
             _ if !self.holds.is_held => {
-                approval.state = State::Withdrawn { act: owner.clone() };
                 approval.spent_by = Some(owner.clone());
                 approval.write(rows, row);
                 Ok(())

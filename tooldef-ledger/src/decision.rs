@@ -201,14 +201,12 @@ fn begin(
         return Err(Refusal::Unknown(run.error.clone()));
     }
     let mut charges = terms.charges.clone();
-    if let (State::Repeating, Some(run)) = (claim.state, &mut claim.run) {
-        // A resend costs nothing while the first run's amount counts. After that it may be the
-        // run that pays, in a window that others have filled.
-        run.spent.retain(|spent| spent.slot > rows.now());
+    if let (State::Repeating, Some(run)) = (claim.state, &claim.run) {
+        // A resend needs no more room while the first run's amount counts.
         charges.retain(|charge| {
-            run.spent
+            !run.spent
                 .iter()
-                .all(|spent| spent.account != charge.account)
+                .any(|spent| spent.covers(charge, rows.now()))
         });
         for charge in &charges {
             if spending::shortfall(rows, charge)?.is_some() {
@@ -223,7 +221,11 @@ fn begin(
     let Some(run) = &mut claim.run else {
         return Ok(());
     };
-    for charge in &charges {
+    // A resend may be the run that pays, so its amounts count from now.
+    for spent in run.spent.drain(..) {
+        spending::give_back(rows, &spent)?;
+    }
+    for charge in &terms.charges {
         run.spent
             .push(spending::take(rows, &request.entry.call.scope, charge)?);
     }

@@ -442,7 +442,10 @@ impl FormerApproval {
         call: &Call,
         ticket: &str,
     ) -> Result<(), StoreError> {
+        // The call may since have been held anew, and then the desk's answer to it stands.
+        let is_answered = Approval::read(rows, &key.row)?.is_some_and(|newer| newer.is_answered());
         if let Some(record) = rows.get(&self.row)
+            && !is_answered
             && is_version_1(record)
             && from_json::<Columns>(&record.data)?.owner == ticket
         {

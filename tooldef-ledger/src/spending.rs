@@ -123,8 +123,15 @@ impl Allowance {
 pub(crate) struct Spent {
     pub(crate) account: String,
     /// When it stops counting.
-    pub(crate) slot: Timestamp,
+    slot: Timestamp,
     amount: u64,
+}
+
+impl Spent {
+    /// Whether this still holds the room that `charge` needs.
+    pub(crate) fn covers(&self, charge: &Charge, now: Timestamp) -> bool {
+        self.account == charge.account && self.amount >= charge.amount && self.slot > now
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

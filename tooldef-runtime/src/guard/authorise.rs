@@ -24,7 +24,6 @@ pub(super) async fn authorise(call: &ValidatedCall<'_>) -> Result<Holds, Failure
         Box::pin(verdict::examine(call)).await?;
     }
 
-    let deadline = call.within(call.settings().authoriser_timeout);
     let mut holds = Holds {
         is_held: call.tool.options.approval,
         ..Holds::default()
@@ -32,13 +31,14 @@ pub(super) async fn authorise(call: &ValidatedCall<'_>) -> Result<Holds, Failure
     // An authoriser may allow whatever is approved, and so gives a new reason only without the yes.
     // A call that gets its yes from the desk has been here without it.
     let verdict = call.options.verdict.as_ref();
-    let hides_yes: &[bool] = match verdict.and_then(|verdict| verdict.pending.as_ref()) {
+    let passes: &[bool] = match verdict.and_then(|verdict| verdict.pending.as_ref()) {
         Some(_) => &[true, false],
         None => &[false],
     };
     let authorisers = call.settings().authorisers.iter();
-    for authoriser in authorisers.chain(&call.tool.authorisers) {
-        for &hides_yes in hides_yes {
+    for &hides_yes in passes {
+        let deadline = call.within(call.settings().authoriser_timeout);
+        for authoriser in authorisers.clone().chain(&call.tool.authorisers) {
             let mut request = call.request();
             if hides_yes {
                 request.options.edit().verdict = None;
