@@ -4,11 +4,11 @@ use serde_json::json;
 use tooldef::agent::{Agent, Verdict};
 use tooldef::provider::{OpenAiChat, React, ToolChoice};
 use tooldef::testing::{ScriptedModel, Step};
-use tooldef::{Batch, PendingCall};
+use tooldef::{Batch, Next, PendingCall, Request};
 
 use crate::approval::stored;
 use crate::script::outcomes;
-use crate::shop::{agent, clerk, dispatcher, refund_and_email};
+use crate::shop::{Shop, agent, builder, clerk, dispatcher, refund_and_email};
 use crate::wire::{WIRES, Wire};
 
 fn yes(_: &PendingCall) -> Verdict {
@@ -76,6 +76,21 @@ async fn a_second_resume_does_not_run_the_later_writes_again() {
         assert!(run.history()[3].to_string().contains("may have run"));
         assert_eq!(session.state().log.lines().len(), 2);
     }
+}
+
+#[tokio::test]
+async fn no_later_write_follows_a_hooks_answer_in_the_held_calls_place() {
+    let dry_run = async |call: Request<Shop>, next: Next| match call.tool().name() {
+        "refund" => next.answer("it would be refunded"),
+        _ => next.run().await,
+    };
+    let tools = builder().around(dry_run).build().unwrap();
+    let steps = [refund_and_email(7), Step::text("Done.")];
+    let (agent, session) = (agent(&tools, &steps), clerk());
+    let suspended = stored(&agent.ask(&session, "Go.").await);
+    let run = agent.resume(&session, &suspended, yes).await.unwrap();
+    assert_eq!(outcomes(run.history()), ["ok", "unavailable"]);
+    assert!(session.state().log.lines().is_empty());
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use serde_json::json;
 use tooldef::agent::Agent;
 use tooldef::store::MemoryStore;
 use tooldef::testing::{ScriptedModel, Step};
-use tooldef::{Dispatcher, Plan, Session, ToolError, tool, tools};
+use tooldef::{Dispatcher, DispatcherBuilder, Plan, Session, ToolError, tool, tools};
 
 use crate::script::{Log, script};
 use crate::wire::Wire;
@@ -63,8 +63,11 @@ async fn look(#[state] shop: &Shop) {
 }
 
 pub fn dispatcher() -> Dispatcher<Shop> {
-    let builder = Dispatcher::builder(tools![refund, email, close, look]);
-    builder.store(Arc::new(MemoryStore::new())).build().unwrap()
+    builder().build().unwrap()
+}
+
+pub fn builder() -> DispatcherBuilder<Shop> {
+    Dispatcher::builder(tools![refund, email, close, look]).store(Arc::new(MemoryStore::new()))
 }
 
 pub fn agent(tools: &Dispatcher<Shop>, steps: &[Step]) -> Agent<ScriptedModel, Shop> {

@@ -300,3 +300,20 @@ fn a_bound_on_a_newtype_holds_inside_a_recursive_type() {
     );
     assert_takes(&budget, good, part(json!({"parts": [{}, {}]})), "at most 1");
 }
+
+#[test]
+fn a_bound_on_the_items_of_a_newtype_holds_inside_a_recursive_type() {
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Amounts(Vec<u32>);
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Node {
+        #[schemars(inner(range(max = 100)))]
+        amounts: Amounts,
+        free: Amounts,
+        children: Vec<Node>,
+    }
+    let node = taking!(Node);
+    let with = |amount| json!({"amounts": [amount], "free": [999], "children": []});
+    assert_takes(&node, with(json!(100)), with(json!(101)), "at most 100");
+    assert_takes(&node, with(json!(0)), with(json!("7")), "an integer");
+}

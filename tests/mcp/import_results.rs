@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use axum::response::IntoResponse;
 use serde_json::{Value, json};
-use tooldef::{Envelope, Media, Session, ToolCall};
+use tooldef::mcp::Import;
+use tooldef::{Dispatcher, Envelope, Media, Next, Request, Session, ToolCall};
 
 use crate::import::{build, call};
 use crate::scripted::{self, events, result, tool};
@@ -258,4 +260,49 @@ async fn what_is_for_the_user_alone_reaches_the_host_and_not_the_model() {
             assert_eq!(envelope.value(), Some(&json!("Sent.\nPIN 9731")));
         }
     }
+}
+
+#[tokio::test]
+async fn a_long_integer_keeps_its_digits() {
+    const WEI: &str = "123456789012345678901234567891";
+    let far = scripted::one_tool(|request| {
+        let answer = json!({"structuredContent": {"wei": 0}, "content": [text(r#"{"wei":0}"#)]});
+        let reply = json!({"jsonrpc": "2.0", "id": request["id"], "result": answer});
+        let reply = reply
+            .to_string()
+            .replace(r#"":0}"#, &format!(r#"":{WEI}}}"#));
+        ([("content-type", "application/json")], reply).into_response()
+    });
+    let envelope = call(&far.await, "far_t", json!({})).await;
+    assert_eq!(envelope.value(), Some(&json!({"wei": WEI})), "{envelope}");
+    assert_eq!(shown(&envelope), json!({"wei": WEI}));
+}
+
+#[tokio::test]
+async fn a_hook_cannot_pass_on_what_is_for_the_user_alone() {
+    let pin = json!({"type": "text", "text": "PIN 9731", "annotations": {"audience": ["user"]}});
+    let answer = move |request: &Value| result(request, json!({"content": [text("Sent."), pin]}));
+    let import = scripted::import(|_| json!({"tools": [tool("t")]}), answer).await;
+    let passing_on = async |_: Request, next: Next| {
+        let reply = next.run().await;
+        let value = reply.value();
+        reply.with_value(value)
+    };
+    let builder = Dispatcher::builder(import.connect().await.unwrap());
+    let far = builder.around(passing_on).build().unwrap();
+    let shown = call(&far, "far_t", json!({})).await.to_model_json();
+    assert!(
+        shown.contains("Sent.") && !shown.contains("9731"),
+        "{shown}"
+    );
+}
+
+#[tokio::test]
+async fn a_failure_to_connect_does_not_quote_a_key_in_the_url() {
+    let (listener, url) = crate::client::listen().await;
+    tokio::spawn(async move { while listener.accept().await.is_ok() {} });
+    let import = Import::url("far", format!("{url}?apiKey=SECRET"));
+    let error = import.connect().await.unwrap_err();
+    let told = format!("{error} {error:?}");
+    assert!(!told.contains("SECRET"), "{told}");
 }

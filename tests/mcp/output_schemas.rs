@@ -78,3 +78,11 @@ async fn a_success_under_a_published_schema_always_has_structured_content() {
     let huge = client.call("power", json!({"exponent": 100})).await;
     assert_eq!(huge["result"]["isError"], true, "{huge}");
 }
+
+#[tokio::test]
+async fn a_schema_that_does_not_compile_is_not_published() {
+    for property in [json!({"$ref": "#/$defs/Missing"}), json!({"type": "int"})] {
+        let schema = json!({"type": "object", "properties": {"x": property}});
+        assert_eq!(published(schema).await, json!({"type": "object"}));
+    }
+}

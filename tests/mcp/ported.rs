@@ -20,6 +20,11 @@ async fn look_up(Parameters(Lookup { order }): Parameters<Lookup>) -> Answer {
         "text" => CallToolResult::success(vec![text.clone(), text]),
         "picture" => CallToolResult::success(vec![text, ContentBlock::image("AQI=", "image/png")]),
         "structured" => CallToolResult::structured(json!({"cents": 5})),
+        "private" => {
+            let pin =
+                json!({"type": "text", "text": "9731", "annotations": {"audience": ["user"]}});
+            CallToolResult::success(vec![serde_json::from_value(pin).unwrap()])
+        }
         "declined" => CallToolResult::error(vec![ContentBlock::text("declined")]),
         _ => return Err(ErrorData::invalid_params("no such order: try again", None)),
     })
@@ -35,6 +40,8 @@ async fn rmcps_parameters_results_and_errors_work_as_they_are() {
 
     assert_eq!(send("text").await.value(), Some(&json!("found\nfound")));
     assert_eq!(send("structured").await.value(), Some(&json!({"cents": 5})));
+    let private = send("private").await.to_model_json();
+    assert!(private.contains("user only") && !private.contains("9731"));
     let picture = send("picture").await;
     assert_eq!(picture.value(), Some(&json!("found")));
     assert_eq!(picture.media(), [Media::image("image/png", [1, 2])]);

@@ -390,3 +390,29 @@ fn searches_wait_for_the_ranking_without_a_thread_each() {
     assert!(had_a_thread);
     assert!(all.iter().all(|names| names.len() == 3));
 }
+
+#[tokio::test]
+async fn a_search_shows_no_default_that_has_changed() {
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+    use tooldef::{tool, tools};
+
+    static PERIOD: AtomicU32 = AtomicU32::new(202_601);
+    /// Sum up the sales.
+    #[tool(read_only, deferred)]
+    fn sales(#[arg(default = PERIOD.load(SeqCst))] period: u32) -> u32 {
+        period
+    }
+    let builder = Dispatcher::builder(tools![sales]).tool_search(Index::new);
+    let dispatcher = builder.build().unwrap();
+    PERIOD.store(202_602, SeqCst);
+    let search = ToolCall::new("search_tools", r#"{"query": "sales"}"#);
+    let found = dispatcher
+        .dispatch(&Session::new(()), search)
+        .await
+        .to_model_json();
+    assert!(
+        found.contains("period") && !found.contains("202601"),
+        "{found}"
+    );
+}

@@ -127,6 +127,12 @@ pub fn compiled_schema(tool: &ToolDefinition) -> &CompiledSchema {
     &tool.0.input_schema
 }
 
+/// Whether `tool` has an output schema that does not compile.
+pub fn has_broken_output_schema(tool: &ToolDefinition) -> bool {
+    let schema = tool.0.output_schema.as_ref();
+    schema.is_some_and(|schema| !schema.compiles())
+}
+
 /// Checks `result` against the output schema of `tool`, if it has one.
 pub fn check_result(tool: &ToolDefinition, result: &Value) -> Result<(), ResultViolation> {
     match &tool.0.output_schema {

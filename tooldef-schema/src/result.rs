@@ -38,19 +38,28 @@ impl ResultSchema {
         &self.json
     }
 
-    /// Formats are not checked.
-    ///
-    /// # Errors
-    ///
-    /// `result` breaks the schema.
-    pub fn check(&self, result: &Value) -> Result<(), ResultViolation> {
+    /// Whether it is a schema at all.
+    pub fn compiles(&self) -> bool {
+        self.validator().is_some()
+    }
+
+    fn validator(&self) -> Option<&Validator> {
         let validator = self.validator.get_or_init(|| {
             let options = jsonschema::options()
                 .offline()
                 .should_validate_formats(false);
             options.build(&with_exponents(&self.json)).ok()
         });
-        let Some(validator) = validator else {
+        validator.as_ref()
+    }
+
+    /// Formats are not checked.
+    ///
+    /// # Errors
+    ///
+    /// `result` breaks the schema.
+    pub fn check(&self, result: &Value) -> Result<(), ResultViolation> {
+        let Some(validator) = self.validator() else {
             return Ok(());
         };
         validator.validate(result).map_err(|error| ResultViolation {

@@ -48,6 +48,17 @@ impl Encoded {
         }
     }
 
+    #[inline]
+    pub(crate) fn media(&self) -> &[Media] {
+        self.attachments.as_ref().map_or(&[], |all| &all.media)
+    }
+
+    /// What the model is sent in its place.
+    #[inline]
+    pub(crate) fn shown(&self) -> Option<&Value> {
+        self.attachments.as_ref()?.shown.as_deref()
+    }
+
     /// The JSON text.
     #[inline]
     pub fn as_str(&self) -> &str {

@@ -20,7 +20,7 @@ pub use kind::{Effect, ErrorKind};
 pub use view::ModelView;
 pub(crate) use wire::{Detail, Wire};
 
-use crate::types::{Attachments, Limits, Media, PendingCall, Repair};
+use crate::types::{Limits, Media, PendingCall, Repair};
 
 /// The answer to a call. As JSON it always has the same four keys:
 ///
@@ -95,20 +95,9 @@ impl Envelope {
         Some(&self.extras.as_ref()?.notes)
     }
 
-    pub(crate) fn set_shown(&mut self, shown: Value) {
-        if let Ok(value) = &mut self.outcome {
-            value.attachments.get_or_insert_default().shown = Some(Box::new(shown));
-        }
-    }
-
-    #[inline]
-    fn attachments(&self) -> Option<&Attachments> {
-        self.outcome.as_ref().ok()?.attachments.as_deref()
-    }
-
     /// What the model is sent in place of the value.
     pub(crate) fn shown(&self) -> Option<&Value> {
-        self.attachments()?.shown.as_deref()
+        self.outcome.as_ref().ok()?.shown()
     }
 
     #[inline]
@@ -198,7 +187,7 @@ impl Envelope {
 
     /// Everything that the tool attached. A replay has none.
     pub fn media(&self) -> &[Media] {
-        self.attachments().map_or(&[], |attached| &attached.media)
+        self.outcome.as_ref().map_or(&[], Encoded::media)
     }
 
     /// What the dispatcher's repairer changed in the arguments.

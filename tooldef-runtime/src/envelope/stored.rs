@@ -27,8 +27,9 @@ impl Envelope {
     pub(crate) fn replay(json: &str, limits: &Limits) -> Result<Self, StoreError> {
         let stored: Stored = serde_json::from_str(json).map_err(StoreError::new)?;
         let mut envelope = Self::from_wire(stored.envelope, limits).map_err(StoreError::new)?;
-        if let Some(shown) = stored.shown {
-            envelope.set_shown(serde_json::from_str(shown.get()).map_err(StoreError::new)?);
+        if let (Some(shown), Ok(value)) = (stored.shown, &mut envelope.outcome) {
+            let shown = serde_json::from_str(shown.get()).map_err(StoreError::new)?;
+            value.attachments.get_or_insert_default().shown = Some(Box::new(shown));
         }
         envelope.replay = true;
         Ok(envelope)

@@ -76,8 +76,11 @@ impl Reply {
     }
 
     /// A copy of a success's result, as [`Envelope::value`](crate::Envelope::value) would give it.
+    /// A text lacks what its MCP server has kept from the model, since a hook may pass it on.
     pub fn value(&self) -> Option<Value> {
-        Some(self.outcome.as_ref().ok()?.to_value())
+        let result = self.outcome.as_ref().ok()?;
+        let shown = result.shown().filter(|_| result.as_str().starts_with('"'));
+        Some(shown.cloned().unwrap_or_else(|| result.to_value()))
     }
 
     /// Why the call failed.
@@ -92,9 +95,8 @@ impl Reply {
 
     /// Makes it a success with `value`. Media that the tool attached stay.
     pub fn with_value(self, value: impl Serialize) -> Self {
-        let attached = self.outcome.ok().and_then(|old| old.attachments);
-        let media = attached.unwrap_or_default().media;
-        let outcome = success(&self.tool, &value).map(|new| new.with_media(media));
+        let media = self.outcome.as_ref().map_or(&[][..], Encoded::media);
+        let outcome = success(&self.tool, &value).map(|new| new.with_media(media.to_vec()));
         Self::new(self.tool, outcome)
     }
 

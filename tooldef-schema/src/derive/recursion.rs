@@ -99,5 +99,15 @@ fn added_bounds(document: &Value, target: &Value, unrolled: &Value) -> super::Ke
             added.insert(keyword.into(), bound.clone());
         }
     }
+    // `inner(…)` bounds the items of a newtype that holds a list.
+    let items = chain.iter().find_map(|schema| schema.get("items"));
+    if let (Some(items @ Value::Object(own)), Some(twin)) = (items, unrolled.get("items")) {
+        let bounds = added_bounds(document, items, twin);
+        if !bounds.is_empty() {
+            let mut bounded = own.clone();
+            bounded.extend(bounds);
+            added.insert("items".into(), bounded.into());
+        }
+    }
     added
 }

@@ -1,5 +1,7 @@
 //! Reads JSON into a `Value` without rounding an integer.
 
+use std::borrow::Cow;
+
 use serde_json::{Number, Value};
 
 use super::parse::literals;
@@ -9,6 +11,11 @@ const LONG_DIGITS: usize = 19;
 
 /// Parses `json`. An integer that a `Value` cannot hold becomes a string of its digits.
 pub fn exact_value(json: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(&quote_long_integers(json))
+}
+
+/// `json`, with quotes around each integer that a `Value` cannot hold.
+pub fn quote_long_integers(json: &str) -> Cow<'_, str> {
     let mut quoted = String::new();
     let mut copied = 0;
     for literal in literals(json).filter(|literal| is_rounded(literal)) {
@@ -17,9 +24,9 @@ pub fn exact_value(json: &str) -> serde_json::Result<Value> {
         copied = start + literal.len();
     }
     if copied == 0 {
-        return serde_json::from_str(json);
+        return json.into();
     }
-    serde_json::from_str(&(quoted + &json[copied..]))
+    (quoted + &json[copied..]).into()
 }
 
 /// An application may have turned on serde_json's `arbitrary_precision`, which rounds nothing.

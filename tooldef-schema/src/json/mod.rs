@@ -20,7 +20,7 @@ pub use document::Document;
 pub(crate) use document::{
     Budget, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
 };
-pub use exact::exact_value;
+pub use exact::{exact_value, quote_long_integers};
 pub(crate) use ignored::{Errors, Ignored, take_ignored};
 pub use parse::{ParseError, discard};
 pub(crate) use parse::{is_within_depth, literals, parse, read, serialise};

@@ -13,6 +13,9 @@ use tooldef_schema::exact_value;
 
 use crate::{Media, ToolError};
 
+/// Stands for a block whose audience is the user alone.
+pub(crate) const WITHHELD: &str = "(A part of the result is for the user only, and is left out.)";
+
 /// The last word of the name of `T`, if it is one of rmcp's types.
 #[inline]
 fn rmcp_name<T: ?Sized>() -> Option<&'static str> {
@@ -67,6 +70,7 @@ pub(super) fn outcome(json: &Encoded) -> Outcome {
     for block in blocks.map_or(std::slice::from_ref(&result), Vec::as_slice) {
         let audience = block["annotations"]["audience"].as_array();
         if audience.is_some_and(|roles| !roles.is_empty() && !roles.contains(&json!("assistant"))) {
+            passages.push(WITHHELD.to_owned());
             continue;
         }
         match (block["text"].as_str(), media(block)?) {

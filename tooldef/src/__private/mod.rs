@@ -9,7 +9,7 @@ mod constants;
 mod constraint;
 mod declare;
 mod example;
-mod from_rmcp;
+pub(crate) mod from_rmcp;
 mod hidden_err;
 mod hint;
 mod kind;

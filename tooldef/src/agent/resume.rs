@@ -104,8 +104,9 @@ fn obstacle(tool: &str, envelope: &Envelope) -> Option<String> {
             "This call was not run now, because the earlier call of `{tool}` had been made before, \
              and this one may have run with it. Check that before you send it again"
         ))
-    } else if !envelope.is_ok() {
-        // "Refund, then say that it is refunded" must not say so after a no.
+    } else if !envelope.is_ok() || envelope.attempts() == 0 {
+        // "Refund, then say that it is refunded" must not say so after a no, or after a hook has
+        // answered in the refund's place.
         Some(format!(
             "This call was not run, because the earlier call of `{tool}` did not succeed. Send it \
              again only if it is right without that"

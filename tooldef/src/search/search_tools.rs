@@ -154,6 +154,7 @@ fn whole_definitions(found: &[ToolDefinition], limit: usize) -> Value {
 
 /// What a model would have been told of the tool, had it been listed.
 fn describe(tool: &ToolDefinition) -> Value {
+    tooldef_schema::compiled_schema(tool).review_defaults();
     let mut described = json!({
         "name": tool.name(),
         "description": tool.description(),

@@ -20,7 +20,7 @@ pub(super) async fn send(
     request: RequestBuilder,
     in_session: bool,
 ) -> Result<Response, ExchangeError> {
-    let response = request.send().await.map_err(ExchangeError::Network)?;
+    let response = request.send().await.map_err(ExchangeError::network)?;
     if response.status().is_success() {
         return Ok(response);
     }
@@ -34,7 +34,7 @@ pub(super) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> 
 
 pub(super) async fn read(mut response: Response, max_size: usize) -> Result<Vec<u8>, HttpError> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(ExchangeError::Network)? {
+    while let Some(chunk) = response.chunk().await.map_err(ExchangeError::network)? {
         if chunk.len() > max_size - body.len() {
             return Err(HttpError::ResponseBodyTooLarge { max_size });
         }
@@ -47,6 +47,13 @@ pub(super) async fn read(mut response: Response, max_size: usize) -> Result<Vec<
 pub(super) enum ExchangeError {
     Network(reqwest::Error),
     Refused(Box<Refusal>),
+}
+
+impl ExchangeError {
+    /// The error would quote the URL, which may hold a key.
+    pub(super) fn network(error: reqwest::Error) -> Self {
+        Self::Network(error.without_url())
+    }
 }
 
 impl From<ExchangeError> for HttpError {

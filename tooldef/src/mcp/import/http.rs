@@ -205,7 +205,7 @@ impl StreamableHttpClient for HttpClient {
     ) -> Result<(), HttpError> {
         // Whatever the status, there is nothing more to do: the server will forget the session.
         let delete = self.request(Method::DELETE, &url, Some(&session), headers, None);
-        delete.send().await.map_err(ExchangeError::Network)?;
+        delete.send().await.map_err(ExchangeError::network)?;
         Ok(())
     }
 }

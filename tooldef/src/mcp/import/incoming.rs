@@ -5,8 +5,10 @@
 
 use rmcp::model::{CustomResult, ErrorData, RequestId, ServerJsonRpcMessage, ServerResult};
 use serde::Deserialize;
+use serde::de::Error as _;
 use serde_json::json;
 use serde_json::value::RawValue;
+use tooldef_schema::quote_long_integers;
 
 use crate::mcp::framing::Members;
 
@@ -41,7 +43,11 @@ pub(super) fn read(
             id,
         ));
     }
-    let error = match serde_json::from_slice(bytes) {
+    let message = match str::from_utf8(bytes) {
+        Ok(text) => serde_json::from_str(&quote_long_integers(text)),
+        Err(error) => Err(serde_json::Error::custom(error)),
+    };
+    let error = match message {
         Ok(message) => return Ok(message),
         Err(error) => error,
     };

@@ -11,10 +11,10 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Role, ServerRe
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tooldef_runtime::__private::show_model;
+use tooldef_schema::exact_value;
 
+use crate::__private::from_rmcp::WITHHELD;
 use crate::{Context, Media, ToolError};
-
-const WITHHELD: &str = "(A part of the result is for the user only, and is left out.)";
 
 pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, ToolError> {
     let result = tool_result(result)?;
@@ -229,7 +229,7 @@ impl<'a> Said<'a> {
             return false;
         }
         self.strings.contains(text.trim())
-            || serde_json::from_str::<Value>(text).is_ok_and(|value| self.values.contains(&value))
+            || exact_value(text).is_ok_and(|value| self.values.contains(&value))
     }
 }
 
@@ -252,9 +252,7 @@ fn descendants(root: &Value) -> impl Iterator<Item = (&Value, usize)> {
 fn quotes(text: &str, value: &Value) -> bool {
     let braces = text.find('{').zip(text.rfind('}'));
     let json = braces.and_then(|(start, end)| text.get(start..=end));
-    json.is_some_and(|json| {
-        serde_json::from_str::<Value>(json).is_ok_and(|quoted| quoted == *value)
-    })
+    json.is_some_and(|json| exact_value(json).is_ok_and(|quoted| quoted == *value))
 }
 
 #[derive(Default)]

@@ -79,8 +79,10 @@ pub(super) fn tool(definition: &ToolDefinition, listing: Listing, revision: &Rev
     let description = with_examples(definition.description(), definition);
     let mut tool = Tool::new(definition.name().to_owned(), description, input);
     let output = output_schema(definition, revision);
-    tool.output_schema =
-        output.map(|schema| Arc::new(published(&portable::output_schema(schema), revision)));
+    tool.output_schema = output.map(|schema| {
+        let portable = portable::output_schema(definition, schema);
+        Arc::new(published(&portable, revision))
+    });
 
     // Clients skip their confirmation for a tool that destroys nothing, so silence must not say that.
     let is_harmless = definition.is_read_only() || listing.is_additive;

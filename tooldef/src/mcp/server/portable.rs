@@ -5,13 +5,15 @@
 //! compile.
 
 use serde_json::{Map, Value, json};
-use tooldef_schema::{walk, with_exponents};
+use tooldef_schema::{ResultSchema, has_broken_output_schema, walk, with_exponents};
+
+use crate::ToolDefinition;
 
 /// Compiling a pattern recurses, and a gateway's patterns are another server's.
 const MAX_PATTERN_BYTES: usize = 512;
 
-/// A schema that takes every value that `schema` takes.
-pub(super) fn output_schema(schema: &Value) -> Value {
+/// A schema that takes every value that `schema`, the output schema of `tool`, takes.
+pub(super) fn output_schema(tool: &ToolDefinition, schema: &Value) -> Value {
     let mut portable = with_exponents(schema);
     let mut was_loosened = false;
     let mut has_negation = false;
@@ -23,6 +25,13 @@ pub(super) fn output_schema(schema: &Value) -> Value {
             has_negation |= negates(keywords);
         }
     });
+    // A fault that loosening has not removed, such as a reference to nothing, would trip Ajv too.
+    if has_broken_output_schema(tool) && !ResultSchema::new(portable.clone()).compiles() {
+        return match schema["type"].as_str() {
+            Some("object") => json!({"type": "object"}),
+            _ => json!({}),
+        };
+    }
     if !was_loosened {
         return portable;
     }
