@@ -307,6 +307,29 @@ async fn a_resend_in_a_later_window_must_fit_that_window() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_a_resend_has_paid_to_one_cap_does_not_cover_another() {
+    /// Send a letter. The first answer is lost.
+    #[tool(
+        idempotent,
+        idempotency_key = "send:{n}",
+        spends(hourly = 1, daily = 1)
+    )]
+    async fn send(#[state] log: &Log, n: u32) -> Result<(), ToolError> {
+        match log.note(n) {
+            1 => Err(ToolError::new("the printer hung up")),
+            _ => Ok(()),
+        }
+    }
+    let builder = stored(tools![send]).cap(Cap::new("hourly", 1).per(HOUR));
+    let rig = Rig::of(builder.cap(Cap::new("daily", 9).per(HOUR * 24)));
+    let send = |n| rig.call("send", json!({"n": n}));
+    assert!(!send(1).await.is_ok());
+    sleep(HOUR * 2).await;
+    assert!(send(2).await.is_ok());
+    assert_fails(&send(1).await, ErrorKind::OutcomeUnknown, Effect::Possible);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_resend_counts_from_when_it_is_sent() {
     let rig = Rig::of(stored(tools![charge]).cap(daily()));
     let charge = |order| rig.call("charge", json!({"order": order}));

@@ -130,8 +130,13 @@ pub(crate) struct Spent {
 impl Spent {
     /// Whether this still holds the room that `charge` needs.
     pub(crate) fn covers(&self, charge: &Charge, now: Timestamp) -> bool {
-        self.account == charge.account && self.amount >= charge.amount && self.slot > now
+        self.account == charge.account && self.amount >= charge.amount && counts(self.slot, now)
     }
+}
+
+/// Whether the amounts in the slot that ends at `end` are still within their window.
+fn counts(end: Timestamp, now: Timestamp) -> bool {
+    end > now
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -147,7 +152,7 @@ impl Account {
             return Ok(Self::default());
         };
         let mut account: Self = from_json(&record.data)?;
-        account.slots.retain(|&(end, _)| end > rows.now());
+        account.slots.retain(|&(end, _)| counts(end, rows.now()));
         Ok(account)
     }
 
