@@ -92,7 +92,7 @@ async fn resolve(
             }
             let value = Encoded::new(&value)
                 .map_err(|error| ResolveError::InvalidResult(error.to_string()))?;
-            Envelope::new(Ok(value.into()), &engine.settings.limits)
+            Envelope::new(Ok(value), &engine.settings.limits)
         }
         None => {
             let text = format!(
