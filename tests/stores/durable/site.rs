@@ -38,7 +38,8 @@ pub async fn open_sqlx(address: &str, connections: u32) -> Result<Arc<dyn Store>
     Ok(if address.contains("sqlite:") {
         Arc::new(SqlxStore::new(sqlite_pool(address, connections).await).await?)
     } else {
-        Arc::new(SqlxStore::new(postgres_pool(address, connections).await).await?)
+        let pool = connect_pool(address, connections).await;
+        Arc::new(SqlxStore::new(pool.map_err(StoreError::new)?).await?)
     })
 }
 
@@ -48,13 +49,16 @@ pub async fn sqlite_pool(address: &str, connections: u32) -> SqlitePool {
     pool.connect_with(options).await.unwrap()
 }
 
-/// PgBouncer refuses `extra_float_digits`.
 pub async fn postgres_pool(address: &str, connections: u32) -> PgPool {
+    connect_pool(address, connections).await.unwrap()
+}
+
+/// PgBouncer refuses `extra_float_digits`.
+async fn connect_pool(address: &str, connections: u32) -> sqlx::Result<PgPool> {
     let url = format!("{}&sslmode=disable", address.trim_start_matches("sqlx+"));
     let options: PgConnectOptions = url.parse().unwrap();
     let pool = PgPoolOptions::new().max_connections(connections);
-    let pool = pool.connect_with(options.extra_float_digits(None));
-    pool.await.unwrap()
+    pool.connect_with(options.extra_float_digits(None)).await
 }
 
 /// Why the store at `address` does not open.

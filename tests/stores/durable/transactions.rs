@@ -281,7 +281,9 @@ async fn the_store_is_asked_about_a_commit_whose_answer_was_lost() {
 /// A child process, which refunds the order on each line.
 #[tokio::main]
 pub async fn serve(address: &str) -> ExitCode {
-    let store = open_sqlx(address, 2).await.unwrap();
+    // Another lane may be crashing the server just as this process starts.
+    let open = async || open_sqlx(address, 2).await.ok();
+    let store = super::till::eventually("the database", open).await;
     let host = builder(address, store, u64::MAX).build().unwrap();
     let session = session(&Runs::default());
     for order in io::stdin().lines() {
