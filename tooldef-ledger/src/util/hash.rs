@@ -41,7 +41,7 @@ impl Hasher {
     }
 
     pub fn finish(self) -> String {
-        hex(self.digest.chain_update(self.unhashed).finalize().into())
+        hex(&self.digest.chain_update(self.unhashed).finalize())
     }
 
     fn write_json(&mut self, value: &Value) {
@@ -99,10 +99,11 @@ impl Hasher {
     }
 }
 
-pub(super) fn hex<const N: usize>(bytes: [u8; N]) -> String {
+pub(crate) fn hex(bytes: &[u8]) -> String {
     let digit = |half: u8| half + if half < 10 { b'0' } else { b'a' - 10 };
-    let pairs = bytes.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
-    String::from_utf8(pairs.as_flattened().to_vec()).unwrap_or_default()
+    let pair = |byte: &u8| [digit(byte >> 4), digit(byte & 15)];
+    let pairs: Vec<_> = bytes.iter().map(pair).collect();
+    String::from_utf8(pairs.into_flattened()).unwrap_or_default()
 }
 
 /// The integer that `number` is, whether it was spelt `7` or `7.0`.

@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use hash::Hasher;
-pub(crate) use hash::whole;
+pub(crate) use hash::{hex, whole};
 pub use panic::{Panic, catch, catch_async};
 pub use random::{is_token, random_fraction, random_token};
 pub use text::{abridge, sentence};

@@ -11,7 +11,7 @@ pub fn random_token() -> String {
         // `Session::new` cannot fail, and these bits are at least unique within the process.
         Err(_) => u128::from(process_random()) << 64 | u128::from(process_random()),
     };
-    super::hash::hex(bits.to_be_bytes())
+    super::hex(&bits.to_be_bytes())
 }
 
 /// Whether text from outside can be one of our tokens or hashes. A store need not take any other.

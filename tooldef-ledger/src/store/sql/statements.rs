@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{Dialect, Statement, Tables, Texts};
 use crate::store::{Listing, Record, Rows, Timestamp};
+use crate::util::hex;
 
 /// With the second that the server gets to report it, this is half the default `store_timeout`,
 /// so a call has time for two attempts.
@@ -229,12 +230,7 @@ impl Tables {
         if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return format!("'{text}'");
         }
-        let mut digits = String::with_capacity(2 * text.len());
-        for byte in text.bytes() {
-            for half in [byte >> 4, byte & 15] {
-                digits.push(b"0123456789abcdef"[usize::from(half)].into());
-            }
-        }
+        let digits = hex(text.as_bytes());
         match self.dialect {
             Dialect::Postgres => format!("convert_from(decode('{digits}', 'hex'), 'UTF8')"),
             Dialect::Sqlite => format!("CAST(x'{digits}' AS TEXT)"),
