@@ -110,7 +110,8 @@ impl PendingCall {
     }
 
     /// The call without an answer. Dispatching it finds the one that was given at the
-    /// [desk](crate::Desk), or else holds the call again. Once a yes has been used, it is `denied`.
+    /// [desk](crate::Desk), or else holds the call again. It is `denied` once it has run and, unless
+    /// it has a named key, if it has expired and nothing holds it any more.
     pub fn to_call(&self) -> ToolCall {
         ToolCall::new(&self.tool, self.arguments.clone()).edit(|call| {
             call.id.clone_from(&self.call_id);
