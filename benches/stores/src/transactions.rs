@@ -13,11 +13,16 @@ use crate::{
     CALLERS, DAY, Database, SMALL, builder, heading, paying, postgres, random_key, sqlite,
 };
 
+/// Each unique column starts with as many keys as the store has.
 const TABLES: &str = "
     CREATE TABLE payments (name text NOT NULL, cents bigint NOT NULL);
-    CREATE TABLE keyed_payments (key text PRIMARY KEY, name text NOT NULL, cents bigint NOT NULL)";
+    CREATE TABLE keyed_payments (key text PRIMARY KEY, name text NOT NULL, cents bigint NOT NULL);
+    CREATE TABLE keys (key text PRIMARY KEY);
+    INSERT INTO keyed_payments SELECT key, '', 5 FROM tooldef_records;
+    INSERT INTO keys SELECT key FROM tooldef_records";
 const PAY: &str = "INSERT INTO payments VALUES ($1, $2)";
 const PAY_ONCE: &str = "INSERT INTO keyed_payments VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+const CLAIM: &str = "INSERT INTO keys VALUES ($1) ON CONFLICT DO NOTHING";
 
 const EARLIER_CALLS: u64 = 100_000;
 
@@ -60,11 +65,25 @@ macro_rules! with_sqlx {
                 Ok(transaction.commit().await?)
             }
 
+            /// The least that any library can do, since it must look at the key before the body runs.
+            /// It keeps no result, and does not compare the arguments.
+            async fn with_a_table_of_keys(pool: $pool) -> Result<()> {
+                let mut transaction = pool.begin().await?;
+                let claim = sqlx::query(CLAIM).bind(random_key());
+                ensure!(claim.execute(&mut *transaction).await?.rows_affected() == 1);
+                let order = fastrand::u64(..).to_string();
+                let insert = sqlx::query(PAY).bind(order).bind(5_i64);
+                insert.execute(&mut *transaction).await?;
+                Ok(transaction.commit().await?)
+            }
+
             pub async fn sides(pool: $pool) -> Result<Sides> {
                 pool.execute(TABLES).await?;
                 let store: Arc<dyn Store> = Arc::new(SqlxStore::new(pool.clone()).await?);
+                let same_pool = pool.clone();
                 Ok(Sides {
                     by_hand: Side::new(move |_| by_hand(pool.clone())),
+                    table_of_keys: Side::new(move |_| with_a_table_of_keys(same_pool.clone())),
                     plain: Dispatcher::builder(tools![pay]).store(store.clone()),
                     capped: Dispatcher::builder(tools![capped]).store(store.clone()),
                     store,
@@ -79,6 +98,7 @@ with_sqlx!(in_sqlite, SqlitePool, SqliteConnection);
 
 struct Sides {
     by_hand: Side,
+    table_of_keys: Side,
     plain: DispatcherBuilder,
     capped: DispatcherBuilder,
     store: Arc<dyn Store>,
@@ -103,15 +123,20 @@ pub async fn beside_hand_written(databases: &[Database]) -> Result<()> {
     heading(&[
         "Database",
         "By hand, calls/s",
-        "`#[transaction]`, calls/s",
+        "The other, calls/s",
         "Times as long (quartiles)",
     ]);
     for database in databases {
         let sides = sides(database).await?;
         let ours = paying(sides.plain)?;
-        for callers in CALLERS {
-            let title = format!("{}, {callers} at once", database.name());
-            compare(&title, callers, &sides.by_hand, &ours).await?;
+        for (kind, other) in [
+            ("`#[transaction]`", ours),
+            ("a table of keys", sides.table_of_keys),
+        ] {
+            for callers in CALLERS {
+                let title = format!("{}, {kind}, {callers} at once", database.name());
+                compare(&title, callers, &sides.by_hand, &other).await?;
+            }
         }
     }
     Ok(())
