@@ -86,19 +86,12 @@ impl<DB: Driver> Open<DB> {
 
     /// Runs the last `statements`, and commits.
     pub(super) async fn commit(&mut self, mut statements: Vec<String>) -> Result<(), BoxError> {
-        if dialect::<DB>() == Some(Dialect::Postgres) {
-            // This saves a round trip. The chained transaction is empty, and is there for sqlx to
-            // end, which it does as the connection goes back to the pool.
-            statements.push("COMMIT AND CHAIN".to_owned());
-            DB::run(self.connection(), statements.join("; ")).await?;
-            DB::TransactionManager::start_rollback(self.connection());
-        } else {
-            if !statements.is_empty() {
-                DB::run(self.connection(), statements.join("; ")).await?;
-            }
-            DB::TransactionManager::commit(self.connection()).await?;
-        }
-        self.is_settled = !self.connection().is_in_transaction();
+        // This saves a round trip. The second transaction is empty, and is there for sqlx to end,
+        // which it does before the connection's next use.
+        statements.push("COMMIT; BEGIN".to_owned());
+        DB::run(self.connection(), statements.join("; ")).await?;
+        self.is_settled = DB::TransactionManager::get_transaction_depth(self.connection()) == 1;
+        DB::TransactionManager::start_rollback(self.connection());
         Ok(())
     }
 }
