@@ -3,12 +3,13 @@
 //! A store may repeat an update whose answer was lost. So each function here knows its own earlier
 //! work by the request's owner, and then gives the same answer without doing it again.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use crate::approval::{self, Gate};
 use crate::claim::{Claim, State};
 use crate::store::{Rows, StoreError, Timestamp};
+use crate::util::lock;
 use crate::{Answer, Charge, Ending, Entry, HeldCall, Holds, Key, Repeat, Shortfall, Timing};
 use crate::{RecordedPlan, legacy, spending};
 
@@ -20,6 +21,30 @@ pub(crate) struct Request {
     pub(crate) timing: Timing,
     /// The record of format version 1 that stands for the call's key.
     pub(crate) former_row: Option<String>,
+    pub(crate) written: Arc<Mutex<Option<Written>>>,
+}
+
+/// The claim that a request last wrote, kept so that closing it need not read it back.
+pub(crate) struct Written {
+    /// Its record, alone.
+    pub(crate) rows: Arc<Rows>,
+    claim: Claim,
+}
+
+impl Request {
+    /// The claim under `row`, if it is this request's.
+    fn claim(&self, rows: &Rows, row: &str) -> Option<Claim> {
+        let record = rows.get(row)?;
+        if let Some(written) = lock(&self.written).take()
+            && written
+                .rows
+                .get(row)
+                .is_some_and(|ours| ours.data == record.data)
+        {
+            return Some(written.claim);
+        }
+        Claim::owned(rows, row, &self.owner)
+    }
 }
 
 /// What a call would do, and what that takes.
@@ -138,6 +163,11 @@ pub(crate) fn decide(
         return Err(refusal);
     }
     claim.write_open(rows, &key.row, since, rows.now() + request.timing.lease);
+    let record = rows
+        .get(&key.row)
+        .map(|record| (key.row.clone(), record.clone()));
+    let rows = Arc::new(Rows::new(rows.now(), record));
+    *lock(&request.written) = Some(Written { rows, claim });
     Ok(grant)
 }
 
@@ -282,7 +312,7 @@ pub(crate) fn settle(
     let Some(key) = &request.entry.key else {
         return Ok(true);
     };
-    let Some(claim) = Claim::owned(rows, &key.row, &request.owner) else {
+    let Some(claim) = request.claim(rows, &key.row) else {
         return Ok(false);
     };
     match ending {

@@ -11,7 +11,7 @@ use crate::admission::Admission;
 use crate::decision::{self, Request, decide};
 use crate::ledger::warn;
 use crate::store::{Purpose, Rows, StoreError, Update};
-use crate::util::random_token;
+use crate::util::{lock, random_token};
 use crate::{
     Answer, Entry, FormerApproval, Grant, Ledger, Refusal, Renewal, SharedTransaction, Terms,
 };
@@ -74,6 +74,7 @@ impl Lease {
             owner: random_token(),
             timing: ledger.timing,
             former_row: None,
+            written: Arc::default(),
         };
         Self {
             ledger: Arc::clone(ledger),
@@ -325,18 +326,22 @@ impl Lease {
         };
         let request = Arc::clone(&self.request);
         let ending = ending.clone();
-        Some(Update::new(
-            purpose,
-            rows,
-            move |rows| match decision::settle(rows, &request, &ending) {
+        let mut update = Update::new(purpose, rows, move |rows| {
+            match decision::settle(rows, &request, &ending) {
                 Ok(false) if purpose == Purpose::Finish => {
                     let tool = &request.entry.call.tool;
                     tracing::warn!(target: "tooldef", tool, "an outcome came after its key was taken over");
                 }
                 Ok(_) => {}
                 Err(error) => warn("an outcome was not recorded", &error),
-            },
-        ))
+            }
+        });
+        if purpose == Purpose::Finish
+            && let Some(written) = &*lock(&self.request.written)
+        {
+            update.open_claim = Some(Arc::clone(&written.rows));
+        }
+        Some(update)
     }
 }
 

@@ -1,18 +1,23 @@
 //! A store that goes away, an owner that stalls, and a caller that leaves.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use futures_util::future::join_all;
 use serde_json::json;
+use tooldef::store::Timestamp;
 use tooldef::{ErrorKind, Resolution};
 
 use super::server::Server;
 use super::site::Site;
 use super::till::{Payment, Till, call};
+use crate::shop::{self, HOUR};
 
 on_every_driver!(
     a_stalled_owner_still_records_its_result,
     a_stalled_owner_cannot_overrule_an_operator,
     a_stalled_owner_cannot_overrule_its_heir,
+    results_that_come_together_overrule_no_operator,
+    a_slow_call_is_kept_from_when_it_ended,
     a_dropped_caller_does_not_stop_the_body,
     a_call_in_doubt_is_known_under_a_new_id,
 );
@@ -114,6 +119,42 @@ async fn a_stalled_owner_cannot_overrule_its_heir(site: Site) {
     assert_eq!(site.count("kind = 'unfinished'").await, 1);
     heir.succeed("heir").await;
     other.expect_replay(call("forwarding", "A1"), "heir").await;
+}
+
+async fn results_that_come_together_overrule_no_operator(site: Site) {
+    let mut till = Till::open(&site).await;
+    let mut payments = vec![till.start(call("named", "0")).await];
+    site.execute("UPDATE tooldef_records SET until_us = 0")
+        .await;
+    let id = till.unknown().await;
+    let done = Resolution::Done(json!("found"));
+    let resolved = till.dispatcher.resolve_as("operator", &id, done).await;
+    resolved.unwrap();
+    for order in 1..20 {
+        payments.push(till.start(call("named", &order.to_string())).await);
+    }
+
+    let last_first = payments.into_iter().rev();
+    join_all(last_first.map(|payment| payment.succeed("paid"))).await;
+    till.expect_replay(call("named", "0"), "found").await;
+    for order in 1..20 {
+        let repeat = call("named", &order.to_string());
+        till.expect_replay(repeat, "paid").await;
+    }
+}
+
+async fn a_slow_call_is_kept_from_when_it_ended(site: Site) {
+    for (order, retention) in [("A1", 48 * HOUR), ("A2", Duration::MAX)] {
+        let mut till = Till::new(shop::builder(site.open().await).retention(retention));
+        let payment = till.start(call("named", order)).await;
+        let ended = Timestamp::from(SystemTime::now()).as_micros();
+        payment.succeed("1").await;
+
+        let two_days = (48 * HOUR).as_micros();
+        let is_kept = format!("since_us >= {ended} AND until_us - since_us >= {two_days}");
+        assert_eq!(site.count(&is_kept).await, 1);
+        till.expect_replay(call("named", order), "1").await;
+    }
 }
 
 async fn a_dropped_caller_does_not_stop_the_body(site: Site) {

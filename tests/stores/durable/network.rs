@@ -89,6 +89,38 @@ async fn an_update_that_arrives_late_does_not_bring_a_record_back() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL"]
+async fn a_result_is_recorded_without_waiting_for_an_answer() {
+    let site = Site::postgres().await;
+    let (store, proxy) = behind_a_proxy(&site).await;
+    let mut till = Till::new(shop::builder(store));
+    let payment = till.start(call("named", "A1")).await;
+    proxy.drop_answers();
+    payment.succeed("1").await;
+
+    let mut other = Till::open(&site).await;
+    other.expect_replay(call("named", "A1"), "1").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_result_that_arrives_late_does_not_bring_a_forgotten_key_back() {
+    let site = Site::postgres().await;
+    let (store, proxy) = behind_a_proxy(&site).await;
+    let mut till = Till::new(shop::builder(store));
+    let payment = till.start(call("named", "A1")).await;
+    proxy.stall();
+    payment.succeed("first").await;
+
+    site.execute("DELETE FROM tooldef_records").await;
+    let second = till.start(call("named", "A1")).await;
+    proxy.deliver_late().await;
+    assert_eq!(site.count("kind = 'unfinished'").await, 1);
+    second.succeed("second").await;
+    till.expect_replay(call("named", "A1"), "second").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn a_lost_answer_never_becomes_a_wrong_one() {
     let site = Site::postgres().await;
     let (store, proxy) = behind_a_proxy(&site).await;

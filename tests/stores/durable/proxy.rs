@@ -30,6 +30,7 @@ struct State {
     ends_hold: Notify,
     /// Each connection is cut when it is next used.
     is_away: AtomicBool,
+    drops_answers: AtomicBool,
 }
 
 impl Proxy {
@@ -96,6 +97,11 @@ impl Proxy {
         self.state.ends_hold.notify_one();
     }
 
+    /// From now on the server is reached, and never heard.
+    pub fn drop_answers(&self) {
+        self.state.drops_answers.store(true, SeqCst);
+    }
+
     pub fn come_back(&self) {
         self.state.is_away.store(false, SeqCst);
     }
@@ -138,7 +144,9 @@ async fn relay(
                 if answer.is_empty() {
                     return Ok(());
                 }
-                let _ = client.write_all(answer).await;
+                if !state.drops_answers.load(SeqCst) {
+                    let _ = client.write_all(answer).await;
+                }
             }
         }
     }

@@ -10,6 +10,8 @@ pub struct Update {
     purpose: Purpose,
     keys: Arc<[String]>,
     decide: Arc<dyn Fn(&mut Rows) + Send + Sync>,
+    /// The claim that it closes, as its owner last wrote it. A store can then save itself the read.
+    pub(crate) open_claim: Option<Arc<Rows>>,
 }
 
 /// What an [`Update`] is for. A busy store should serve the others before `Begin`.
@@ -37,6 +39,7 @@ impl Update {
             purpose,
             keys: keys.into(),
             decide: Arc::new(decide),
+            open_claim: None,
         }
     }
 
@@ -77,7 +80,15 @@ pub struct Rows {
 struct Row {
     key: String,
     record: Option<Record>,
-    is_changed: bool,
+    state: RowState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum RowState {
+    Found,
+    Changed,
+    /// The store has no row under its key.
+    New,
 }
 
 impl Rows {
@@ -86,7 +97,7 @@ impl Rows {
         let rows = records.into_iter().map(|(key, record)| Row {
             key,
             record: Some(record),
-            is_changed: false,
+            state: RowState::Found,
         });
         Self {
             now,
@@ -121,24 +132,34 @@ impl Rows {
         match self.rows.iter_mut().find(|row| row.key == key) {
             Some(row) => {
                 row.record = record;
-                row.is_changed = true;
+                if row.state == RowState::Found {
+                    row.state = RowState::Changed;
+                }
             }
             None => self.rows.push(Row {
                 key: key.to_owned(),
                 record,
-                is_changed: true,
+                state: RowState::New,
             }),
         }
     }
 
     /// What the store has to write: each key that was [set](Self::set), and its record if any.
     pub fn changes(&self) -> impl Iterator<Item = (&str, Option<&Record>)> {
-        let changed = self.rows.iter().filter(|row| row.is_changed);
+        let changed = self.rows.iter().filter(|row| row.state != RowState::Found);
         changed.map(|row| (row.key.as_str(), row.record.as_ref()))
     }
 
+    /// Whether any change is to a row that the store already has.
+    #[cfg(any(feature = "postgres", feature = "sqlite-unbundled", feature = "sqlx09"))]
+    pub(super) fn overwrites(&self) -> bool {
+        self.rows.iter().any(|row| row.state == RowState::Changed)
+    }
+
     pub(super) fn into_changes(self) -> impl Iterator<Item = (String, Option<Record>)> {
-        let changed = self.rows.into_iter().filter(|row| row.is_changed);
-        changed.map(|row| (row.key, row.record))
+        self.rows
+            .into_iter()
+            .filter(|row| row.state != RowState::Found)
+            .map(|row| (row.key, row.record))
     }
 }

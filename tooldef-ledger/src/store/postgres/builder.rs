@@ -159,7 +159,7 @@ impl Sql for Opening<'_> {
     }
 
     async fn execute(&mut self, statement: Statement<'_>) -> Result<(), BoxError> {
-        patiently(execute(self.0, &statement)).await
+        patiently(execute(self.0, &statement)).await.map(drop)
     }
 }
 

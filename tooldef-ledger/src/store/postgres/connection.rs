@@ -132,19 +132,19 @@ pub(super) async fn query(client: &Client, sql: &str) -> Result<Vec<Row>, tokio_
     Ok(rows)
 }
 
+/// How many rows `statement` gives.
 pub(super) async fn execute(
     client: &Client,
     statement: &Statement<'_>,
-) -> Result<(), tokio_postgres::Error> {
+) -> Result<usize, tokio_postgres::Error> {
     if statement.parameters.is_empty() {
-        return client.batch_execute(&statement.sql).await;
+        return Ok(query(client, &statement.sql).await?.len());
     }
     let mut parameters: Vec<(&(dyn ToSql + Sync), Type)> = Vec::new();
     for text in &statement.parameters {
         parameters.push((text, Type::TEXT));
     }
-    client.query_typed(&statement.sql, &parameters).await?;
-    Ok(())
+    Ok(client.query_typed(&statement.sql, &parameters).await?.len())
 }
 
 /// The driver's own text is as bare as "db error", and the reason is in its sources. The server's

@@ -3,13 +3,13 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use futures_util::future::{try_join, try_join_all, try_join3};
+use futures_util::future::{try_join, try_join_all, try_join3, try_join4};
 use tokio::time::timeout;
 use tokio_postgres::error::{Severity, SqlState};
 
 use super::connection::{Connection, Connector, NO_ANSWER, describe, execute, query};
 use crate::store::StoreError;
-use crate::store::sql::{Attempt, Batch, Queue, Row, Slot, Tables, Transact};
+use crate::store::sql::{Attempt, Batch, Closing, Queue, Row, Slot, Tables, Transact};
 use crate::util::lock;
 
 /// A live server answers `BEGIN` at once, however long the statement behind it waits for a lock or
@@ -56,6 +56,25 @@ impl Pool {
         let outcome = connection.socket.drive(transaction).await;
         let ((), rows, ()) = self.give_back(connection, doubt, outcome)?;
         Ok(rows)
+    }
+
+    /// Closes claims in one round trip, and says whether it closed them all. Unlike a claim, this
+    /// may land late without harm: it says what did happen, and replaces only its owner's record.
+    async fn close(&self, keys: &[String], closings: &[Closing<'_>]) -> Result<bool, StoreError> {
+        let mut connection = self.connect().await?;
+        let client = &connection.client;
+        let lock = self.tables.lock(keys);
+        let close = self.tables.close(closings);
+        let transaction = try_join4(
+            answer(BEGIN_TIMEOUT, client.batch_execute(&self.begin)),
+            answer(self.limit(), client.batch_execute(&lock)),
+            answer(self.limit(), execute(client, &close)),
+            answer(self.limit(), client.batch_execute("COMMIT")),
+        );
+        let doubt = Doubt(Some(self));
+        let outcome = connection.socket.drive(transaction).await;
+        let ((), (), closed, ()) = self.give_back(connection, doubt, outcome)?;
+        Ok(closed == closings.len())
     }
 
     async fn connect(&self) -> Result<Connection, StoreError> {
@@ -109,11 +128,17 @@ impl Transact for Pool {
         batch: &Batch<'_>,
         _slot: Slot,
     ) -> Result<(), StoreError> {
+        if attempt == Attempt::First
+            && let Some(closings) = batch.closings()
+            && self.close(&batch.keys, &closings).await?
+        {
+            return Ok(());
+        }
         let mut connection = self.connect().await?;
         let client = &connection.client;
         let mut doubt = Doubt(Some(self));
         let transaction = async {
-            let lock = self.tables.lock(&batch.keys);
+            let lock = self.tables.lock_and_read(&batch.keys);
             let begin = answer(self.begin_limit(attempt), client.batch_execute(&self.begin));
             let ((), found) = try_join(begin, answer(self.limit(), query(client, &lock))).await?;
             doubt.0 = None;

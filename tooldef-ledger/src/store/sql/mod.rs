@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
 pub(super) use layout::{BEGIN_OPENING, has_wal_reset_bug, one_row};
-pub(super) use queue::{Attempt, Batch, Priority, Queue, Slot, Transact};
+pub(super) use queue::{Attempt, Batch, Closing, Priority, Queue, Slot, Transact};
 pub(super) use statements::{STATEMENT_TIMEOUT, begin_postgres};
 
 use super::{Kind, Record, Rows, Timestamp};
@@ -39,7 +39,7 @@ pub(super) enum Texts {
 /// A row of an answer, with every column as text.
 pub(super) type Row = Vec<Option<String>>;
 
-/// SQL that gives no rows. Without parameters it may be several statements.
+/// SQL that changes something. Without parameters it may be several statements.
 pub(super) struct Statement<'a> {
     pub(super) sql: String,
     pub(super) parameters: Vec<&'a str>,
@@ -81,7 +81,8 @@ impl Tables {
         earlier.is_multiple_of(UPDATES_PER_SWEEP)
     }
 
-    /// Reads the answer to [`read`](Self::read), [`lock`](Self::lock) or [`list`](Self::list).
+    /// Reads the answer to [`read`](Self::read), [`lock_and_read`](Self::lock_and_read) or
+    /// [`list`](Self::list).
     pub(super) fn rows(&self, answer: Vec<Row>) -> Result<Rows, BoxError> {
         let mut answer = answer.into_iter();
         let now = match self.dialect {

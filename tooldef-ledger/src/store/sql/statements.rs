@@ -5,7 +5,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Dialect, Statement, Tables, Texts};
+use super::{Closing, Dialect, Statement, Tables, Texts};
 use crate::store::{Listing, Record, Rows, Timestamp};
 use crate::util::hex;
 
@@ -42,25 +42,34 @@ pub(in crate::store) fn begin_postgres(timeout: Duration) -> String {
 
 impl Tables {
     pub(in crate::store) fn read(&self, keys: &[String]) -> String {
-        self.select("", &self.has_key(keys))
+        self.select(&self.has_key(keys))
     }
 
     /// Locks `keys` and reads them. In SQLite the transaction's write lock covers every key.
     ///
-    /// A key may have no row to lock, so PostgreSQL's locks are advisory. Everybody takes them in
-    /// the same order. The rows are read by a second statement, which sees what the last holder
+    /// PostgreSQL reads the rows by a second statement, which sees what the last holder of the locks
     /// committed.
-    pub(in crate::store) fn lock(&self, keys: &[String]) -> String {
+    pub(in crate::store) fn lock_and_read(&self, keys: &[String]) -> String {
         if self.dialect == Dialect::Sqlite {
             return self.read(keys);
         }
+        format!(
+            "{}, {CLOCK}; {}",
+            self.lock(keys),
+            self.records_where(&self.has_key(keys))
+        )
+    }
+
+    /// A key may have no row to lock, so PostgreSQL's locks are advisory. Everybody takes them in
+    /// the same order.
+    pub(in crate::store) fn lock(&self, keys: &[String]) -> String {
         let mut numbers: Vec<_> = keys.iter().map(|key| self.lock_number(key)).collect();
         numbers.sort_unstable();
-        let mut locks = format!("{DURABILITY}, ");
+        let mut sql = format!("SELECT {DURABILITY}");
         for number in numbers {
-            locks += &format!("pg_advisory_xact_lock({number}), ");
+            sql += &format!(", pg_advisory_xact_lock({number})");
         }
-        self.select(&locks, &self.has_key(keys))
+        sql
     }
 
     pub(in crate::store) fn list(&self, listing: Listing<'_>, limit: usize) -> String {
@@ -85,7 +94,7 @@ impl Tables {
                 self.literal(scope)
             ),
         };
-        self.select("", &format!("{search} LIMIT {limit}"))
+        self.select(&format!("{search} LIMIT {limit}"))
     }
 
     /// What writes the changes of `rows`: no statement, one or two.
@@ -104,7 +113,12 @@ impl Tables {
             statements.push(deletion.into());
         }
         if !written.is_empty() {
-            statements.push(self.upsert(written));
+            // Planning for a conflict doubles the cost of an insert.
+            statements.push(if rows.overwrites() {
+                self.upsert(written)
+            } else {
+                self.insert(written)
+            });
         }
         statements
     }
@@ -113,14 +127,22 @@ impl Tables {
         &self,
         records: impl IntoIterator<Item = (&'a str, &'a Record)>,
     ) -> Statement<'a> {
+        let mut statement = self.insert(records);
+        statement.sql += " ON CONFLICT (key) DO UPDATE \
+            SET kind = excluded.kind, scope = excluded.scope, data = excluded.data, \
+            result = excluded.result, since_us = excluded.since_us, until_us = excluded.until_us";
+        statement
+    }
+
+    fn insert<'a>(
+        &self,
+        records: impl IntoIterator<Item = (&'a str, &'a Record)>,
+    ) -> Statement<'a> {
         let mut parameters = Vec::new();
         let mut values = Vec::new();
         for (key, record) in records {
             let data = self.text(&record.data, &mut parameters);
-            let result = match &record.result {
-                Some(result) => self.text(result, &mut parameters),
-                None => "NULL".to_owned(),
-            };
+            let result = self.optional_text(record.result.as_deref(), &mut parameters);
             values.push(format!(
                 "({}, '{}', {}, {data}, {result}, {}, {})",
                 self.literal(key),
@@ -130,10 +152,33 @@ impl Tables {
                 record.until.as_micros()
             ));
         }
+        let values = values.join(", ");
+        let sql = format!("INSERT INTO {} ({COLUMNS}) VALUES {values}", self.records);
+        Statement { sql, parameters }
+    }
+
+    /// Closes those claims that are still as their owners wrote them, and gives a row for each.
+    /// The records were decided without a look at the clock, so the server dates them.
+    pub(in crate::store) fn close<'a>(&self, closings: &'a [Closing<'a>]) -> Statement<'a> {
+        let mut parameters = Vec::new();
+        let mut values = Vec::new();
+        for Closing { key, open, closed } in closings {
+            let open = self.text(&open.data, &mut parameters);
+            let data = self.text(&closed.data, &mut parameters);
+            let result = self.optional_text(closed.result.as_deref(), &mut parameters);
+            let retention = closed.until.since(closed.since).as_micros();
+            values.push(format!(
+                "({}, {open}, '{}', {data}, {result}, {retention})",
+                self.literal(key),
+                closed.kind.as_str(),
+            ));
+        }
+        let now = self.now();
         let sql = format!(
-            "INSERT INTO {} ({COLUMNS}) VALUES {} ON CONFLICT (key) DO UPDATE \
-             SET kind = excluded.kind, scope = excluded.scope, data = excluded.data, \
-             result = excluded.result, since_us = excluded.since_us, until_us = excluded.until_us",
+            "UPDATE {} AS claim SET kind = new.kind, data = new.data, result = new.result, \
+             since_us = {now}, until_us = {now} + new.retention \
+             FROM (VALUES {}) AS new (key, open, kind, data, result, retention) \
+             WHERE claim.key = new.key AND claim.data = new.open RETURNING 1",
             self.records,
             values.join(", ")
         );
@@ -175,12 +220,15 @@ impl Tables {
     }
 
     /// PostgreSQL answers with a row that ends in its clock, and then with the records.
-    fn select(&self, before_clock: &str, search: &str) -> String {
-        let records = format!("SELECT {COLUMNS} FROM {} {search}", self.records);
+    fn select(&self, search: &str) -> String {
         match self.dialect {
-            Dialect::Postgres => format!("SELECT {before_clock}{CLOCK}; {records}"),
-            Dialect::Sqlite => records,
+            Dialect::Postgres => format!("SELECT {CLOCK}; {}", self.records_where(search)),
+            Dialect::Sqlite => self.records_where(search),
         }
+    }
+
+    fn records_where(&self, search: &str) -> String {
+        format!("SELECT {COLUMNS} FROM {} {search}", self.records)
     }
 
     fn has_key(&self, keys: &[String]) -> String {
@@ -225,6 +273,13 @@ impl Tables {
         format!("${}", parameters.len())
     }
 
+    fn optional_text<'a>(&self, text: Option<&'a str>, parameters: &mut Vec<&'a str>) -> String {
+        match text {
+            Some(text) => self.text(text, parameters),
+            None => "NULL".to_owned(),
+        }
+    }
+
     /// Only letters and digits ever stand between the quotes, so no text can be read as SQL.
     pub(super) fn literal(&self, text: &str) -> String {
         if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
@@ -232,7 +287,7 @@ impl Tables {
         }
         let digits = hex(text.as_bytes());
         match self.dialect {
-            Dialect::Postgres => format!("convert_from(decode('{digits}', 'hex'), 'UTF8')"),
+            Dialect::Postgres => format!(r"convert_from(E'\\x{digits}', 'UTF8')"),
             Dialect::Sqlite => format!("CAST(x'{digits}' AS TEXT)"),
         }
     }

@@ -144,7 +144,8 @@ fn transact(
                 if tables.is_sweep_due() {
                     database.run(&tables.sweep())?;
                 }
-                let mut rows = tables.rows(database.select(&tables.lock(update.keys()))?)?;
+                let mut rows =
+                    tables.rows(database.select(&tables.lock_and_read(update.keys()))?)?;
                 update.apply(&mut rows);
                 for statement in tables.write(&rows) {
                     database.write(statement)?;

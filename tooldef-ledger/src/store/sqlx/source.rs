@@ -120,7 +120,7 @@ impl<DB: Driver> Source<DB> {
         self: &Arc<Self>,
         keys: &[String],
     ) -> Result<(Rows, Box<dyn Transaction>), StoreError> {
-        let mut sql = self.tables.lock(keys) + "; SAVEPOINT tooldef";
+        let mut sql = self.tables.lock_and_read(keys) + "; SAVEPOINT tooldef";
         if self.settings.has_snapshots && !keys.is_empty() {
             sql += &format!("; {}; ROLLBACK TO tooldef", self.tables.probe(keys));
         }
@@ -148,7 +148,7 @@ impl<DB: Driver> Transact for Source<DB> {
     async fn transact(&self, _: Attempt, batch: &Batch<'_>, slot: Slot) -> Result<(), StoreError> {
         let transaction = async {
             let mut db = self.begin_own(slot).await?;
-            let found = db.query(&self.tables.lock(&batch.keys)).await?;
+            let found = db.query(&self.tables.lock_and_read(&batch.keys)).await?;
             let mut rows = self.tables.rows(found)?;
             batch.apply(&mut rows);
             let writes = self.writes(&rows).collect();
