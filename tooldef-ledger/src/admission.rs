@@ -98,13 +98,12 @@ impl Limiter {
 
     /// Moves the limit by `step` and returns `true`, unless that would pass one of its bounds.
     fn adjust(&self, step: isize) -> bool {
-        let moved = |limit: usize| {
+        let bounds = self.min_limit..=MAX_LIMIT;
+        let moved = self.limit.fetch_update(Relaxed, Relaxed, |limit| {
             let limit = limit.saturating_add_signed(step);
-            (self.min_limit..=MAX_LIMIT)
-                .contains(&limit)
-                .then_some(limit)
-        };
-        self.limit.fetch_update(Relaxed, Relaxed, moved).is_ok()
+            bounds.contains(&limit).then_some(limit)
+        });
+        moved.is_ok()
     }
 }
 

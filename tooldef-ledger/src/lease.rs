@@ -176,9 +176,10 @@ impl Lease {
     pub async fn withdraw(self, no: Answer) -> Result<(), Refusal> {
         self.ledger.catch_up(self.first_row()).await?;
         let request = Arc::clone(&self.request);
-        let withdraw = move |rows: &mut Rows| approval::withdraw(rows, &request, &no);
         self.ledger
-            .update(Purpose::Maintain, self.rows.clone(), withdraw)
+            .update(Purpose::Maintain, self.rows.clone(), move |rows| {
+                approval::withdraw(rows, &request, &no)
+            })
             .await?
     }
 
@@ -193,8 +194,11 @@ impl Lease {
         };
         let row = key.row.clone();
         let keys = vec![row.clone()];
-        let reopen = move |rows: &mut Rows| approval::reopen(rows, &row, &yes);
-        self.ledger.update(Purpose::Maintain, keys, reopen).await?
+        self.ledger
+            .update(Purpose::Maintain, keys, move |rows| {
+                approval::reopen(rows, &row, &yes)
+            })
+            .await?
     }
 
     /// Records how the call ended. If the store is away, the write is repeated until it lands.

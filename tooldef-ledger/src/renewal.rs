@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
+use foldhash::fast::RandomState;
 use futures_util::future::join_all;
 use tokio::runtime::{self, Handle};
 use tokio::task::JoinHandle;
@@ -25,9 +26,9 @@ pub(crate) struct Renewals(Mutex<Leases>);
 #[derive(Default)]
 struct Leases {
     /// By their owners.
-    due: HashMap<String, (Instant, Arc<Renewal>)>,
+    due: HashMap<String, (Instant, Arc<Renewal>), RandomState>,
     /// A dispatcher may be used from several runtimes, of which some stand still or end.
-    tasks: HashMap<runtime::Id, JoinHandle<()>>,
+    tasks: HashMap<runtime::Id, JoinHandle<()>, RandomState>,
 }
 
 /// A lease that is being renewed.

@@ -26,8 +26,7 @@ impl Template {
     /// The word with which it begins, such as `refund`.
     pub fn name(&self) -> &str {
         let first = self.texts.first().map_or("", String::as_str);
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-        match first.split_once(|c| !is_in_name(c)) {
+        match first.split_once(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-') {
             Some((name, _)) => name,
             None => first.trim_end_matches(['_', '-']),
         }

@@ -4,6 +4,7 @@ use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use foldhash::fast::RandomState;
 use tokio::time::Instant;
 
 use super::{Kind, Listing, Record, Rows, Store, StoreError, StoreFuture, Timestamp, Update};
@@ -28,16 +29,17 @@ pub struct MemoryStore {
     created: (Timestamp, Instant),
 }
 
+/// Keys and scopes are hashes already, so a quick hasher will do.
 #[derive(Default)]
 struct Table {
-    records: HashMap<Arc<str>, Record>,
+    records: HashMap<Arc<str>, Record, RandomState>,
     /// The keys of the records from which something is to be deleted, by when.
     expiring: BTreeSet<(Timestamp, Arc<str>)>,
     unfinished: BTreeSet<Arc<str>>,
     /// The scope, the start and the key of each waiting record.
     waiting: BTreeSet<(String, Timestamp, Arc<str>)>,
     used: Usage,
-    used_by_scope: HashMap<String, Usage>,
+    used_by_scope: HashMap<String, Usage, RandomState>,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -100,9 +100,16 @@ impl Hasher {
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digit = |half: u8| half + if half < 10 { b'0' } else { b'a' - 10 };
-    let pair = |byte: &u8| [digit(byte >> 4), digit(byte & 15)];
-    let pairs: Vec<_> = bytes.iter().map(pair).collect();
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let pairs: Vec<_> = bytes
+        .iter()
+        .map(|&byte| {
+            [
+                DIGITS[usize::from(byte >> 4)],
+                DIGITS[usize::from(byte & 15)],
+            ]
+        })
+        .collect();
     String::from_utf8(pairs.into_flattened()).unwrap_or_default()
 }
 

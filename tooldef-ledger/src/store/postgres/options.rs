@@ -74,11 +74,12 @@ impl Options {
         if options.iter().all(|(name, _)| *name != "password") {
             options.push(("password", password));
         }
-        let decode = |(name, value): (&str, &str)| {
+        let mut decoded = Self::default();
+        for (name, value) in options {
             let name = percent_decode_str(name).decode_utf8_lossy().into_owned();
-            (name, percent_decode_str(value).collect())
-        };
-        Ok(Self(options.into_iter().map(decode).collect()))
+            decoded.0.push((name, percent_decode_str(value).collect()));
+        }
+        Ok(decoded)
     }
 
     /// Reads `name=value name = 'a value'`, where a backslash escapes the next character.
