@@ -1,6 +1,11 @@
 //! The registry and dispatcher behind [`tooldef`](https://docs.rs/tooldef). Depend on that crate:
 //! it re-exports everything here, and this crate's own paths are not stable.
 
+#![expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` keeps two copies of its arguments, which every waiting call would hold"
+)]
+
 use tooldef_ledger::util;
 
 // The layers, from the bottom up. Each uses only those before it, and `tests/layers.rs` checks that.

@@ -107,8 +107,9 @@ impl Desk {
         });
         let act = Act::new(&self.dispatcher, Occasion::Forgotten, Some(by));
         let recorded = entry.call().clone();
-        let audit = move |()| act.report(&recorded, &envelope);
-        self.ledger().forget(entry, audit).await
+        self.ledger()
+            .forget(entry, move |()| act.report(&recorded, &envelope))
+            .await
     }
 
     fn ledger(&self) -> &Arc<Ledger> {

@@ -109,6 +109,8 @@ async fn resolve(
         approver: outcome.approver().map(str::to_owned),
     });
     let act = Act::new(dispatcher, Occasion::Resolved, Some(operator));
-    let audit = move |()| act.report(&call, &envelope);
-    engine.ledger.resolve(&outcome, result, audit).await
+    engine
+        .ledger
+        .resolve(&outcome, result, move |()| act.report(&call, &envelope))
+        .await
 }

@@ -172,25 +172,29 @@ impl Desk {
         };
         let act = Act::new(&self.dispatcher, occasion, None);
         let answer = (by.clone(), refusal.clone());
-        let audit = move |held: HeldCall| {
-            let tool = &held.call.tool;
-            let failure = match &refusal {
-                Some(reason) => guard::refused(tool, reason),
-                None => {
-                    let text = format!(
-                        "This call to `{tool}` was approved, and runs when it is sent again"
-                    );
-                    Failure::new(ErrorKind::ApprovalRequired, text)
-                }
-            };
-            let mut envelope = act.dispatcher.engine.failed(failure);
-            envelope.set_notes(Notes {
-                key: None,
-                plan: held.plan.as_deref().map(to_value),
-                approver: Some(by),
-            });
-            act.report(&held.call, &envelope);
-        };
-        self.ledger().answer(&self.scope, id, answer, audit).await
+        self.ledger()
+            .answer(&self.scope, id, answer, move |held| {
+                report_answer(&act, &held, by, refusal.as_deref());
+            })
+            .await
     }
+}
+
+fn report_answer(act: &Act, held: &HeldCall, by: String, refusal: Option<&str>) {
+    let tool = &held.call.tool;
+    let failure = match refusal {
+        Some(reason) => guard::refused(tool, reason),
+        None => {
+            let text =
+                format!("This call to `{tool}` was approved, and runs when it is sent again");
+            Failure::new(ErrorKind::ApprovalRequired, text)
+        }
+    };
+    let mut envelope = act.dispatcher.engine.failed(failure);
+    envelope.set_notes(Notes {
+        key: None,
+        plan: held.plan.as_deref().map(to_value),
+        approver: Some(by),
+    });
+    act.report(&held.call, &envelope);
 }

@@ -23,7 +23,6 @@ pub struct DispatcherBuilder<S = ()> {
     compiler: Compiler,
     timing: Timing,
     approval_lifetime: Option<Duration>,
-    faults: Vec<String>,
 }
 
 impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
@@ -53,7 +52,6 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
             },
             timing: Timing::default(),
             approval_lifetime: None,
-            faults: Vec::new(),
         }
     }
 
@@ -71,7 +69,11 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
 
     /// Overrides the timeout of the tool `name`, whatever it declares.
     pub fn tool_timeout(mut self, name: &str, timeout: Duration) -> Self {
-        self.expect_tool("tool_timeout", name);
+        let entries = &self.registry.entries;
+        if !entries.iter().any(|entry| entry.declaration.name == name) {
+            let fault = format!("`tool_timeout` names `{name}`, which is not registered");
+            self.registry.faults.push(fault);
+        }
         self.compiler.timeouts.insert(name.to_owned(), timeout);
         self
     }
@@ -121,9 +123,9 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
     /// one for some tools, inside these.
     ///
     /// A hook runs once for a call, after authorisation and approval and inside the claim on its
-    /// key. So a replay does not pass through it, and what it makes of the body's success is what is stored. An answer
-    /// in the body's place is not recorded. It has the
-    /// tool's timeout for its work before [`Next::run`], and again for its work after.
+    /// key. So a replay does not pass through it, and what it makes of the body's success is what is
+    /// stored. An answer in the body's place is not recorded. It has the tool's timeout for its work
+    /// before [`Next::run`], and again for its work after.
     ///
     /// ```
     /// use tooldef::{Dispatcher, Next, Registry, Request, ToolError};
@@ -170,19 +172,18 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
     /// Adds a cap, from which some tool must spend.
     pub fn cap(mut self, cap: Cap) -> Self {
         let name = &cap.name;
+        let Registry {
+            entries, faults, ..
+        } = &mut self.registry;
         if let Some(fault) = cap.fault::<S>() {
-            self.faults.push(format!("cap `{name}`: {fault}"));
+            faults.push(format!("cap `{name}`: {fault}"));
         }
         if self.settings.cap(name).is_some() {
-            self.faults.push(format!("two caps are named `{name}`"));
+            faults.push(format!("two caps are named `{name}`"));
         }
-        let mut amounts = self
-            .registry
-            .entries
-            .iter()
-            .flat_map(|entry| &entry.declaration.amounts);
+        let mut amounts = entries.iter().flat_map(|entry| &entry.declaration.amounts);
         if !amounts.any(|amount| amount.cap == *name) {
-            self.faults.push(format!(
+            faults.push(format!(
                 "no tool spends from the cap `{name}`; add `spends({name} = …)` to one, or remove the cap"
             ));
         }
@@ -266,9 +267,8 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
             compiler,
             mut timing,
             approval_lifetime,
-            mut faults,
         } = self;
-        faults.append(&mut registry.faults);
+        let faults = &mut registry.faults;
         let out_of_range = [
             settings.limits.out_of_range(),
             compiler.retry.out_of_range(),
@@ -279,7 +279,7 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         if settings.has_chosen_store {
             faults.extend(timing.fault().map(String::from));
         }
-        let catalogue = compiler.catalogue(&settings, Vec::new(), registry.entries, faults)?;
+        let catalogue = compiler.catalogue(&settings, Vec::new(), registry)?;
         let store = compiler
             .store
             .clone()
@@ -289,22 +289,11 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         Ok(Dispatcher::new(engine, Arc::new(compiler), catalogue))
     }
 
-    fn expect_tool(&mut self, method: &str, name: &str) {
-        if !self
-            .registry
-            .entries
-            .iter()
-            .any(|entry| entry.declaration.name == name)
-        {
-            self.faults.push(format!(
-                "`{method}` names `{name}`, which is not registered"
-            ));
-        }
-    }
-
     fn positive(&mut self, setting: &str, duration: Duration) -> Duration {
         if duration.is_zero() {
-            self.faults.push(format!("`{setting}` must not be zero"));
+            self.registry
+                .faults
+                .push(format!("`{setting}` must not be zero"));
         }
         duration.min(FOREVER)
     }

@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Dispatcher;
-use crate::tool::{BuildError, Entry, Tool, Tools};
+use crate::tool::{BuildError, Registry, Tool, Tools};
 
 /// A dispatcher's tools with some changes. [`Dispatcher::variant`] starts one.
 ///
@@ -26,8 +26,7 @@ use crate::tool::{BuildError, Entry, Tool, Tools};
 pub struct Variant<'a, S = ()> {
     base: &'a Dispatcher<S>,
     kept: BTreeMap<&'a str, &'a Arc<Tool>>,
-    added: Vec<Entry>,
-    faults: Vec<String>,
+    added: Registry<S>,
 }
 
 impl<'a, S> Variant<'a, S> {
@@ -36,16 +35,13 @@ impl<'a, S> Variant<'a, S> {
         Self {
             base,
             kept: tools.map(|tool| (tool.name(), tool)).collect(),
-            added: Vec::new(),
-            faults: Vec::new(),
+            added: Registry::new(),
         }
     }
 
     /// Adds tools. The dispatcher's own authorisers and hooks apply to them.
     pub fn with(mut self, tools: impl Tools<S>) -> Self {
-        let mut tools = tools.into_registry();
-        self.added.append(&mut tools.entries);
-        self.faults.append(&mut tools.faults);
+        self.added = self.added.with(tools);
         self
     }
 
@@ -56,7 +52,7 @@ impl<'a, S> Variant<'a, S> {
     /// [add](Self::with) it.
     pub fn replace(mut self, tools: impl Tools<S>) -> Self {
         let mut tools = tools.into_registry();
-        self.faults.append(&mut tools.faults);
+        self.added.faults.append(&mut tools.faults);
         for mut entry in tools.entries {
             let Some(old) = self.take("replace", &entry.declaration.name) else {
                 continue;
@@ -66,7 +62,7 @@ impl<'a, S> Variant<'a, S> {
                 .splice(..0, old.authorisers.iter().cloned());
             entry.hooks.splice(..0, old.hooks.iter().cloned());
             entry.declaration.options.deferred |= old.options.deferred;
-            self.added.push(entry);
+            self.added.entries.push(entry);
         }
         self
     }
@@ -86,9 +82,9 @@ impl<'a, S> Variant<'a, S> {
     pub fn build(self) -> Result<Dispatcher<S>, BuildError> {
         let base = &self.base.inner;
         let kept = self.kept.into_values().cloned().collect();
-        let catalogue =
-            base.compiler
-                .catalogue(&base.engine.settings, kept, self.added, self.faults)?;
+        let catalogue = base
+            .compiler
+            .catalogue(&base.engine.settings, kept, self.added)?;
         Ok(Dispatcher::new(
             base.engine.clone(),
             base.compiler.clone(),
@@ -99,7 +95,7 @@ impl<'a, S> Variant<'a, S> {
     fn take(&mut self, method: &str, name: &str) -> Option<&'a Arc<Tool>> {
         let tool = self.kept.remove(name);
         if tool.is_none() {
-            self.faults.push(format!(
+            self.added.faults.push(format!(
                 "`{method}` names `{name}`, which is not registered"
             ));
         }
@@ -109,13 +105,9 @@ impl<'a, S> Variant<'a, S> {
 
 impl<S> fmt::Debug for Variant<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let added = self
-            .added
-            .iter()
-            .map(|entry| entry.declaration.name.as_str());
-        let names: Vec<_> = self.kept.keys().copied().chain(added).collect();
         f.debug_struct("Variant")
-            .field("tools", &names)
+            .field("kept", &self.kept.keys())
+            .field("added", &self.added)
             .finish_non_exhaustive()
     }
 }

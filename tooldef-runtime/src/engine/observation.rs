@@ -145,8 +145,10 @@ impl<'a> Observation<'a> {
     /// Who [approved](crate::PendingCall::approve_as) or [refused](crate::PendingCall::refuse_as)
     /// the call. The envelope says whether their answer was accepted.
     pub fn approver(&self) -> Option<&'a str> {
-        let at_the_desk = || self.envelope.notes()?.approver.as_deref();
-        self.caller.approver.or_else(at_the_desk)
+        match self.caller.approver {
+            Some(approver) => Some(approver),
+            None => self.envelope.notes()?.approver.as_deref(),
+        }
     }
 
     /// Who [resolved](crate::Desk::resolve) the call, or [forgot](crate::Desk::forget) its key.

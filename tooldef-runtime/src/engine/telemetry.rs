@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tracing::Span;
 use tracing::field::Empty;
+use tracing::level_filters::LevelFilter;
 
 use super::Observation;
 use crate::envelope::{Envelope, ErrorKind, Failure};
@@ -21,15 +22,19 @@ pub(crate) fn span(
     tool: Option<&ToolDefinition>,
     call_id: Option<&str>,
 ) -> Span {
-    let label = || tool.map_or(OTHER, ToolDefinition::name);
+    // With tracing's `log` feature, which axum turns on, fields are worked out even for nobody.
+    if LevelFilter::current() < LevelFilter::INFO {
+        return Span::none();
+    }
+    let name = tool.map_or(OTHER, ToolDefinition::name);
     tracing::info_span!(
         target: "tooldef",
         "execute_tool",
-        otel.name = format!("execute_tool {}", label()),
+        otel.name = ["execute_tool ", name].concat(),
         otel.kind = "internal",
         otel.status_code = Empty,
         gen_ai.operation.name = "execute_tool",
-        gen_ai.tool.name = label(),
+        gen_ai.tool.name = name,
         "gen_ai.tool.type" = "function",
         gen_ai.tool.description = tool.map(ToolDefinition::description),
         gen_ai.tool.call.id = call_id.map(|id| abridge(id, MAX_FIELD_BYTES)).as_deref(),

@@ -45,12 +45,11 @@ impl Envelope {
     /// The JSON to send to a model that takes only text: [`for_model`](Self::for_model) with all
     /// media left out.
     pub fn to_model_json(&self) -> String {
-        let fits = |value: &str| value.len() <= self.result_limit;
         let is_plain = self.media().is_empty() && self.shown().is_none() && !self.replay;
-        if is_plain && self.value_json().is_some_and(fits) {
-            return self.json();
+        match self.value_json() {
+            Some(value) if is_plain && value.len() <= self.result_limit => success_json(value),
+            _ => self.for_model(|_| false).json,
         }
-        self.for_model(|_| false).json
     }
 
     /// What to send to a model: the result cut to its limit, and the media that the model

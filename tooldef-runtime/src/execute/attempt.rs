@@ -1,7 +1,7 @@
 //! One run of the body, under its timeout.
 
 use std::future::{pending, poll_fn};
-use std::pin::Pin;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::blocking::BlockingBody;
 use super::{Interrupt, ValidatedCall, decode, retry};
 use crate::envelope::{Encoded, ErrorKind, Failure};
 use crate::tool::{Execution, Outcome, Started};
-use crate::types::{Context, ToolError};
+use crate::types::{Context, ToolError, or_panic};
 use crate::util::{Panic, catch_async, first, sleep_until};
 
 pub(super) enum Attempt {
@@ -128,36 +128,33 @@ fn context(call: &ValidatedCall<'_>, number: u32, deadline: Option<Instant>) -> 
     Context::new(session, call.options.clone(), number, deadline, lease_ended)
 }
 
-async fn in_place(
+fn in_place(
     call: &ValidatedCall<'_>,
     context: Option<&Context>,
     number: u32,
     deadline: impl Fn() -> Option<Instant>,
-) -> Attempt {
-    call.begin();
-    let mut body = match decode::start(call, context) {
-        Ok(Started::Running(body)) => catch_async(body),
-        not_async => return returned(call, context, not_async),
-    };
-    let mut body = poll_fn(move |cx| {
-        let caught = std::task::ready!(Pin::new(&mut body).poll(cx));
-        Poll::Ready(ended(
+) -> impl Future<Output = Attempt> {
+    async move {
+        call.begin();
+        let mut body = match decode::start(call, context) {
+            Ok(Started::Running(body)) => catch_async(body),
+            not_async => return returned(call, context, not_async),
+        };
+        let interrupt = match call.race(&mut body, &deadline).await {
+            Ok(caught) => return ended(call, context, or_panic(caught)),
+            Err(interrupt) => interrupt,
+        };
+        let running = Running {
             call,
             context,
-            caught.unwrap_or_else(|panic| Err(panic.into())),
-        ))
-    });
-    let interrupt = match call.race(&mut body, &deadline).await {
-        Ok(attempt) => return attempt,
-        Err(interrupt) => interrupt,
-    };
-    let running = Running {
-        call,
-        context,
-        number,
-        deadline: deadline(),
-    };
-    Box::pin(running.after(interrupt, &mut body)).await
+            number,
+            deadline: deadline(),
+        };
+        Box::pin(running.after(interrupt, async move {
+            ended(call, context, or_panic(body.await))
+        }))
+        .await
+    }
 }
 
 /// An attempt whose body was still running when the wait for it was cut short.
@@ -169,11 +166,8 @@ struct Running<'a> {
 }
 
 impl Running<'_> {
-    async fn after(
-        self,
-        mut interrupt: Interrupt,
-        body: &mut (dyn Future<Output = Attempt> + Send + Unpin),
-    ) -> Attempt {
+    async fn after(self, mut interrupt: Interrupt, body: impl Future<Output = Attempt>) -> Attempt {
+        let mut body = pin!(body);
         let call = self.call;
         // A keyed body is meant to finish, since only its result can settle its key.
         let is_told = call.renewal().is_none() || call.is_planning || call.is_cancelled();
@@ -183,14 +177,14 @@ impl Running<'_> {
         if !call.may_write() && call.tool.options.execution == Execution::Async {
             // A body that watches its context is polled once more, to notice before it is dropped.
             if self.context.is_some() {
-                let _ = poll_fn(|cx| Poll::Ready(Pin::new(&mut *body).poll(cx))).await;
+                let _ = poll_fn(|cx| Poll::Ready(body.as_mut().poll(cx))).await;
             }
             return Attempt::Ended(Err(call.cut_short(interrupt)));
         }
         // Attempts never overlap: one that timed out gets one more timeout in which to end.
         let failure = call.cut_short(interrupt);
         if !call.is_planning && retry::may_retry(call, &failure, self.number) {
-            match call.race(&mut *body, || call.within(call.timeout())).await {
+            match call.race(&mut body, || call.within(call.timeout())).await {
                 Ok(late) if self.counts(&late, is_told) => return late,
                 Ok(_) => return Attempt::Ended(Err(failure)),
                 Err(next) => interrupt = next,

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use super::{Interrupt, RunResult, ValidatedCall, retry};
 use crate::envelope::{Effect, Encoded, ErrorKind, Failure};
 use crate::tool::{Hook, Reply, RunningHook};
-use crate::types::ToolError;
+use crate::types::{ToolError, or_panic};
 use crate::util::{Panic, catch_async};
 
 type Outcome = Result<Encoded, Failure>;
@@ -132,7 +132,7 @@ async fn leave(
 }
 
 fn outcome(call: &ValidatedCall<'_>, ended: Result<Result<Reply, ToolError>, Panic>) -> Outcome {
-    match ended.unwrap_or_else(|panic| Err(panic.into())) {
+    match or_panic(ended) {
         Ok(reply) => reply.outcome,
         Err(error) => Err(Failure::from_tool(call.name(), error)),
     }

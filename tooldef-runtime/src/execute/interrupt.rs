@@ -3,9 +3,10 @@
 
 use std::future::{pending, poll_fn};
 use std::pin::Pin;
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
+use tokio::task::unconstrained;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -82,30 +83,26 @@ impl ValidatedCall<'_> {
             Poll::Pending if self.is_abandoned() => Poll::Ready(Err(Interrupt::Cancelled)),
             Poll::Pending => {
                 let alarm = alarm.get_or_insert_with(|| self.alarm(deadline()));
-                alarm.as_mut().poll(cx).map(Err)
+                ready!(alarm.as_mut().poll(cx));
+                if self.is_cancelled() {
+                    return Poll::Ready(Err(Interrupt::Cancelled));
+                }
+                Poll::Ready(Err(Interrupt::TimedOut))
             }
         })
     }
 
     /// Unconstrained, or a busy body would use up the task's budget and the timer never fire.
-    fn alarm(&self, deadline: Option<Instant>) -> BoxFuture<'_, Interrupt> {
+    fn alarm(&self, deadline: Option<Instant>) -> BoxFuture<'_, ()> {
         let has_token = self.options.cancellation.is_some() || self.session.cancellation.is_some();
         // Most waiting calls hold this one, so it is kept small.
         if !has_token && let Some(deadline) = deadline {
-            return Box::pin(tokio::task::unconstrained(async move {
-                tokio::time::sleep_until(deadline).await;
-                Interrupt::TimedOut
-            }));
+            return Box::pin(unconstrained(tokio::time::sleep_until(deadline)));
         }
-        let timed_out = async move {
-            sleep_until(deadline).await;
-            Interrupt::TimedOut
-        };
-        let cancelled = async {
-            self.cancelled().await;
-            Interrupt::Cancelled
-        };
-        Box::pin(tokio::task::unconstrained(first(cancelled, timed_out)))
+        Box::pin(unconstrained(first(
+            self.cancelled(),
+            sleep_until(deadline),
+        )))
     }
 
     /// The failure of a call whose body was running when `interrupt` came.

@@ -38,21 +38,23 @@ pub(crate) struct RunResult {
 /// The usual such call succeeds at its first attempt. It then builds no future for retries, and so
 /// holds little while it waits.
 #[inline]
-pub(crate) async fn execute_directly(call: &ValidatedCall<'_>) -> Envelope {
-    let rest: BoxFuture<'_, RunResult> = if attempt::needs_no_setup(call) {
-        match attempt::without_setup(call).await {
-            Attempt::Ended(Ok(success)) => {
-                call.tool.capacity.budget.deposit();
-                let mut envelope = Envelope::new(Ok(success), &call.settings().limits);
-                envelope.attempts = 1;
-                return envelope;
+pub(crate) fn execute_directly(call: &ValidatedCall<'_>) -> impl Future<Output = Envelope> {
+    async move {
+        let rest: BoxFuture<'_, RunResult> = if attempt::needs_no_setup(call) {
+            match attempt::without_setup(call).await {
+                Attempt::Ended(Ok(success)) => {
+                    call.tool.capacity.budget.deposit();
+                    let mut envelope = Envelope::new(Ok(success), &call.settings().limits);
+                    envelope.attempts = 1;
+                    return envelope;
+                }
+                first => Box::pin(retry::continue_from(call, first)),
             }
-            first => Box::pin(retry::continue_from(call, first)),
-        }
-    } else {
-        Box::pin(execute(call))
-    };
-    rest.await.into_envelope(call)
+        } else {
+            Box::pin(execute(call))
+        };
+        rest.await.into_envelope(call)
+    }
 }
 
 /// Runs a call through its hooks.

@@ -1,6 +1,7 @@
 //! Asks every authoriser that applies. Anything but a yes from all of them lets nothing run.
 
 use std::pin::pin;
+use std::sync::OnceLock;
 
 use tooldef_ledger::Holds;
 
@@ -9,7 +10,7 @@ use super::verdict;
 use crate::envelope::Failure;
 use crate::execute::ValidatedCall;
 use crate::tool::Decision;
-use crate::types::ToolError;
+use crate::types::{ToolError, or_panic};
 use crate::util::catch_async;
 
 /// Why a call that nobody has denied must wait for a person, if it must.
@@ -36,17 +37,22 @@ pub(super) async fn authorise(call: &ValidatedCall<'_>) -> Result<Holds, Failure
         None => &[false],
     };
     let authorisers = call.settings().authorisers.iter();
+    let limit = call.settings().authoriser_timeout;
     for &hides_yes in passes {
-        let deadline = call.within(call.settings().authoriser_timeout);
+        // The clock is read only if an authoriser has to wait.
+        let deadline = OnceLock::new();
         for authoriser in authorisers.clone().chain(&call.tool.authorisers) {
             let mut request = call.request();
             if hides_yes {
                 request.options.edit().verdict = None;
             }
             let answer = pin!(authoriser.ask(request));
-            let answer = call.race(catch_async(answer), || deadline).await;
-            let answer = answer.map_err(interrupted)?;
-            match answer.unwrap_or_else(|panic| Err(panic.into())) {
+            let answer = call
+                .race(catch_async(answer), || {
+                    *deadline.get_or_init(|| call.within(limit))
+                })
+                .await;
+            match or_panic(answer.map_err(interrupted)?) {
                 Ok(Decision::Allow) => {}
                 Ok(Decision::Hold { reason }) => holds.review(without_secrets(call, reason)),
                 Ok(Decision::Confirm { reason }) => holds.confirm(without_secrets(call, reason)),

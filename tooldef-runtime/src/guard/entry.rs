@@ -70,8 +70,10 @@ pub(super) fn redacted<'a>(call: &ValidatedCall<'_>, arguments: &'a Value) -> Co
 
 /// The call's sensitive values, if its tool has any.
 pub(super) fn secrets(call: &ValidatedCall<'_>) -> Option<Secrets> {
-    let find = || Secrets::new(call.values(), &redacted(call, call.values()));
-    call.tool.schema().has_sensitive().then(find)
+    if !call.tool.schema().has_sensitive() {
+        return None;
+    }
+    Some(Secrets::new(call.values(), &redacted(call, call.values())))
 }
 
 /// Who makes `call`, without its arguments.
@@ -111,13 +113,14 @@ pub(crate) fn entry(call: &ValidatedCall<'_>, may_be_held: bool) -> Entry {
             Repeat::Never
         };
         let has_old_records = call.engine.ledger.store().has_version_1_records();
+        let spelt = has_old_records.then(|| schema.with_defaults(&call.arguments.document));
         let parts = KeyParts {
             origin,
             is_per_actor: options.key_per_actor,
             repeat,
             canonical,
             redacted: &redacted(call, canonical),
-            spelt: has_old_records.then(|| call.arguments.with_defaults(definition)),
+            spelt: spelt.as_ref(),
         };
         Key::new(&recorded, &parts)
     });

@@ -83,25 +83,18 @@ impl Claimant {
             let failure = call.interrupted(interrupt, "it was being committed");
             call.failed(failure.possible_if(has_result), earlier_attempts + attempts)
         });
-        let failure = match committed.await {
-            Ok(()) => return envelope,
-            Err((error, false)) => {
-                let text = format!(
-                    "`{}` was rolled back, because it could not be committed. Try later",
-                    call.name()
-                );
-                Failure::new(ErrorKind::Unavailable, text).caused_by(error)
-            }
-            Err((error, true)) => {
-                let text = format!(
-                    "`{}` lost its database as it was being committed",
-                    call.name()
-                );
-                Failure::new(ErrorKind::Unavailable, text)
-                    .caused_by(error)
-                    .possible_if(true)
-            }
+        let Err((error, may_have_landed)) = committed.await else {
+            return envelope;
         };
-        call.failed(failure, attempts)
+        let text = if may_have_landed {
+            "lost its database as it was being committed"
+        } else {
+            "was rolled back, because it could not be committed. Try later"
+        };
+        let failure = Failure::new(ErrorKind::Unavailable, format!("`{}` {text}", call.name()));
+        call.failed(
+            failure.caused_by(error).possible_if(may_have_landed),
+            attempts,
+        )
     }
 }

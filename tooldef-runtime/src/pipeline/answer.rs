@@ -13,7 +13,7 @@ pub(super) struct OpenCall<'a> {
     pub(super) call: ValidatedCall<'a>,
     pub(super) span: Span,
     /// `None` once the call is answered.
-    repairs: Option<Vec<Repair>>,
+    repairs: Option<Box<[Repair]>>,
 }
 
 impl<'a> OpenCall<'a> {
@@ -22,7 +22,7 @@ impl<'a> OpenCall<'a> {
         Self {
             call,
             span,
-            repairs: Some(repairs),
+            repairs: Some(repairs.into()),
         }
     }
 
@@ -31,12 +31,16 @@ impl<'a> OpenCall<'a> {
     #[inline]
     pub(super) fn answer(&mut self, outcome: Result<Result<Envelope, Failure>, Panic>) -> Envelope {
         let call = &self.call;
-        let panicked =
-            |panic| Err(Failure::internal(call.name(), panic).possible_if(call.may_write()));
-        let outcome = outcome.unwrap_or_else(panicked);
-        let mut envelope = outcome.unwrap_or_else(|failure| call.engine.failed(failure));
+        let mut envelope = match outcome {
+            Ok(Ok(envelope)) => envelope,
+            Ok(Err(failure)) => call.engine.failed(failure),
+            Err(panic) => {
+                let failure = Failure::internal(call.name(), panic);
+                call.engine.failed(failure.possible_if(call.may_write()))
+            }
+        };
         envelope.duration = call.started.elapsed();
-        envelope.set_repairs(self.repairs.take().unwrap_or_default());
+        envelope.set_repairs(self.repairs.take().unwrap_or_default().into());
         let is_quiet = self.span.is_disabled() && envelope.is_ok() && !call.engine.is_watched();
         if !is_quiet && !call.options.is_preview {
             report(

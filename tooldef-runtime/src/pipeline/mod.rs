@@ -23,10 +23,6 @@ use crate::util::catch_async;
 use answer::{OpenCall, report_refusal};
 pub(crate) use validate::dry_run;
 
-#[expect(
-    clippy::manual_async_fn,
-    reason = "an `async fn` keeps two copies of its arguments"
-)]
 pub(crate) fn dispatch<'a>(
     engine: &'a Arc<Engine>,
     catalogue: &'a Catalogue,
@@ -100,10 +96,6 @@ pub(crate) fn dispatch<'a>(
 }
 
 /// A write that needs nothing from the ledger.
-#[expect(
-    clippy::manual_async_fn,
-    reason = "an `async fn` keeps two copies of its arguments"
-)]
 fn write(call: ValidatedCall<'static>) -> impl Future<Output = Envelope> {
     async move {
         let envelope = execute_directly(&call).await;

@@ -75,7 +75,8 @@ impl Cap {
         mut self,
         limit: impl Fn(&Session<S>) -> Option<u64> + Send + Sync + 'static,
     ) -> Self {
-        let erased: LimitOf = Arc::new(move |session| limit(&Session::from_erased(session)?));
+        let erased: LimitOf =
+            Arc::new(move |session| limit(&Session::from_erased(session.clone())?));
         self.limit_by = Some((TypeId::of::<S>(), erased));
         self
     }

@@ -51,15 +51,16 @@ impl Catalogue {
         extension: Option<Arc<dyn CatalogueExtension>>,
         faults: &mut Vec<String>,
     ) -> Self {
-        let tools = || own.iter().chain(&from_extension);
         let mut by_name = ByName::default();
-        for tool in tools() {
+        let mut listed = Vec::new();
+        for tool in own.iter().chain(&from_extension) {
             if by_name.insert(tool.name().into(), tool.clone()).is_some() {
                 faults.push(format!("two tools are named `{}`", tool.name()));
             }
+            if !tool.options.deferred {
+                listed.push(tool.definition.clone());
+            }
         }
-        let listed = tools().filter(|tool| !tool.options.deferred);
-        let mut listed: Vec<_> = listed.map(|tool| tool.definition.clone()).collect();
         listed.sort_by(|one, other| one.name().cmp(other.name()));
         Self {
             own,

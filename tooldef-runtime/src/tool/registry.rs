@@ -55,12 +55,10 @@ impl<S> Registry<S> {
     /// Puts `prefix` and an underscore before the name of every tool listed so far:
     /// under `billing`, `refund` becomes `billing_refund`. A named key stays as it is.
     pub fn prefixed(mut self, prefix: &str) -> Self {
+        let prefix = format!("{prefix}_");
         for Entry { declaration, .. } in &mut self.entries {
-            declaration.name = format!("{prefix}_{}", declaration.name);
-            declaration
-                .options
-                .prefix
-                .insert_str(0, &format!("{prefix}_"));
+            declaration.name.insert_str(0, &prefix);
+            declaration.options.prefix.insert_str(0, &prefix);
         }
         self
     }

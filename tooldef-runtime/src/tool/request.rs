@@ -12,7 +12,9 @@ use crate::types::{
 /// A valid call that is about to run, as an authoriser or a hook sees it.
 pub struct Request<S = ()> {
     session: Session<S>,
-    erased: ErasedRequest,
+    tool: ToolDefinition,
+    arguments: Arc<ValidArguments>,
+    options: CallOptions,
 }
 
 pub(crate) struct ErasedRequest {
@@ -24,15 +26,14 @@ pub(crate) struct ErasedRequest {
 
 impl ErasedRequest {
     pub(super) fn typed<S: Send + Sync + 'static>(self) -> Result<Request<S>, ToolError> {
-        match Session::from_erased(&self.session) {
-            Some(session) => Ok(Request {
-                session,
-                erased: self,
-            }),
-            None => Err(ToolError::internal(
-                "the session's state is of another type",
-            )),
-        }
+        let session = Session::from_erased(self.session)
+            .ok_or_else(|| ToolError::internal("the session's state is of another type"))?;
+        Ok(Request {
+            session,
+            tool: self.tool,
+            arguments: self.arguments,
+            options: self.options,
+        })
     }
 }
 
@@ -49,7 +50,7 @@ impl<S> Request<S> {
 
     /// The tool that is called.
     pub fn tool(&self) -> &ToolDefinition {
-        &self.erased.tool
+        &self.tool
     }
 
     /// The arguments as the body will get them: valid, and with their defaults, serde's included.
@@ -57,7 +58,7 @@ impl<S> Request<S> {
     /// One value can have many spellings, such as `500` and `"500.00"`. To decide on a value, read
     /// it with [`argument`](Self::argument).
     pub fn arguments(&self) -> &Value {
-        self.erased.arguments.values(self.tool())
+        self.arguments.values(self.tool())
     }
 
     /// The argument `name`, decoded as the body's parameter of type `T` would be.
@@ -68,9 +69,8 @@ impl<S> Request<S> {
     /// cannot be seen, for want of `Serialize`. Passed on with `?`, the error lets nothing run.
     pub fn argument<'a, T: Deserialize<'a>>(&'a self, name: &str) -> Result<T, ToolError> {
         // A misspelt name would read as `None`, and the check that it feeds would pass.
-        let document = &self.erased.arguments.document;
-        let is_declared = || self.tool().input_schema()["properties"].get(name).is_some();
-        if !document.contains(name) && !is_declared() {
+        let document = &self.arguments.document;
+        if !document.contains(name) && self.tool.input_schema()["properties"][name].is_null() {
             let tool = self.tool().name();
             return Err(ToolError::internal(format!(
                 "`{tool}` has no argument `{name}`"
@@ -80,7 +80,7 @@ impl<S> Request<S> {
         let argument = if schema.is_literal_argument(document, name) {
             document.argument(name)
         } else {
-            let reading = self.erased.arguments.reading(self.tool());
+            let reading = self.arguments.reading(self.tool());
             reading.argument(schema, document, name)
         };
         argument.map_err(|violation| ToolError::internal(violation.clause))
@@ -88,18 +88,18 @@ impl<S> Request<S> {
 
     /// The provider's id for the call.
     pub fn call_id(&self) -> Option<&str> {
-        self.erased.options.id.as_deref()
+        self.options.id.as_deref()
     }
 
     /// Whether the call was held before, and now comes with a person's yes.
     #[must_use]
     pub fn is_approved(&self) -> bool {
-        self.erased.options.verdict.is_some()
+        self.options.verdict.is_some()
     }
 
     /// Who said yes, if the host [named](crate::PendingCall::approve_as) them.
     pub fn approver(&self) -> Option<&str> {
-        self.erased.options.approver()
+        self.options.approver()
     }
 }
 

@@ -138,14 +138,15 @@ impl Budget {
     /// A full budget is only read, so healthy calls on many threads do not contend for it.
     #[inline]
     pub(crate) fn deposit(&self) {
-        let add = |left: u64| left.saturating_add(self.deposit).min(self.max_balance);
         let _ = self.balance.fetch_update(Relaxed, Relaxed, |left| {
-            (left < self.max_balance).then(|| add(left))
+            let refilled = left.saturating_add(self.deposit).min(self.max_balance);
+            (refilled > left).then_some(refilled)
         });
     }
 
     pub(crate) fn withdraw(&self) -> bool {
-        let take = |left: u64| left.checked_sub(ONE_RETRY);
-        self.balance.fetch_update(Relaxed, Relaxed, take).is_ok()
+        self.balance
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(ONE_RETRY))
+            .is_ok()
     }
 }

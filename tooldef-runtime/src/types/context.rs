@@ -76,7 +76,7 @@ impl Context {
     /// actor and hidden tools, and is cancelled when this attempt [is](Self::is_cancelled).
     #[must_use]
     pub fn session<S: Send + Sync + 'static>(&self) -> Option<Session<S>> {
-        let session = Session::from_erased(&self.0.session)?;
+        let session = Session::from_erased(Arc::clone(&self.0.session))?;
         Some(session.with_cancellation(self.0.cancellation.clone()))
     }
 

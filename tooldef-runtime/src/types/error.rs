@@ -201,3 +201,9 @@ impl From<Panic> for ToolError {
         Self::internal(panic)
     }
 }
+
+/// What the application's code returned, or its panic as an internal error.
+#[inline]
+pub(crate) fn or_panic<T>(caught: Result<Result<T, ToolError>, Panic>) -> Result<T, ToolError> {
+    caught?
+}

@@ -12,6 +12,7 @@ pub(crate) use call::{CallOptions, Refusal, Verdict};
 pub use call::{ToolCall, malformed, postponed};
 pub(crate) use context::Attachments;
 pub use context::{Context, attached_media, show_model, standalone_context};
+pub(crate) use error::or_panic;
 pub use error::{ExpectedError, ToolError, error_flags};
 pub use media::{Media, MediaKind};
 pub use pending::PendingCall;

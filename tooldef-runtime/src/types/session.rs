@@ -53,8 +53,8 @@ impl ErasedSession {
     /// A filter that panics hides the tool.
     #[inline]
     pub(crate) fn sees(&self, tool: &ToolDefinition) -> bool {
-        let passes = |filter: &Filter| catch(|| filter(tool)).unwrap_or(false);
-        self.filters.iter().all(passes) || is_always_visible(tool)
+        let passes = catch(|| self.filters.iter().all(|filter| filter(tool)));
+        passes.unwrap_or(false) || is_always_visible(tool)
     }
 }
 
@@ -78,9 +78,8 @@ impl<S: Send + Sync + 'static> Session<S> {
         Self { state, erased }
     }
 
-    pub(crate) fn from_erased(erased: &Arc<ErasedSession>) -> Option<Self> {
+    pub(crate) fn from_erased(erased: Arc<ErasedSession>) -> Option<Self> {
         let state = erased.state.clone().downcast().ok()?;
-        let erased = erased.clone();
         Some(Self { state, erased })
     }
 }
