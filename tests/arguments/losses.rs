@@ -82,6 +82,52 @@ fn an_earlier_variant_does_not_take_what_only_a_later_one_allows() {
 }
 
 #[test]
+fn variants_with_one_required_key_are_checked_unless_it_tells_them_apart() {
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    enum SameKey {
+        Short {
+            #[schemars(length(max = 3))]
+            _note: String,
+        },
+        Long {
+            _note: String,
+        },
+    }
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    enum OptionalKey {
+        Petty {
+            #[schemars(range(max = 100))]
+            _cents: u64,
+        },
+        Signed {
+            _cents: Option<u64>,
+            _by: String,
+        },
+    }
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    enum Order {
+        Not(Box<Order>),
+        Refund(Refund),
+    }
+    let note = |text| json!({"_note": text});
+    assert_takes(&taking!(SameKey), note("abc"), note("abcd"), "at most 3");
+    assert_takes(
+        &taking!(OptionalKey),
+        json!({"_by": "Ann"}),
+        json!({"_by": "Ann", "_cents": 900}),
+        "/v/_by",
+    );
+    assert_takes(
+        &taking!(Order),
+        json!({"Not": {"Refund": {"cents": 90}}}),
+        json!({"Not": {"Refund": {"cents": 900, "signature": "x"}}}),
+        "/v/Not/Refund/cents",
+    );
+}
+
+#[test]
 fn a_variant_that_checks_for_itself_leaves_the_value_to_the_next() {
     #[derive(Debug, Deserialize, JsonSchema)]
     #[serde(try_from = "String")]

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::cost::{self, MAX_CHAIN};
 use super::graph::{
-    ANY, Applicator, Assertion, Contains, Graph, Holds, Id, SchemaNode, type_of, types,
+    ANY, Applicator, Assertion, Contains, Graph, Id, SchemaNode, holds, type_of, types,
 };
 use crate::derive::{KEYS_KEYWORD, Omitted};
 use crate::format::{DECIMAL_KEYWORD, Format};
@@ -74,7 +74,6 @@ pub(super) fn build(schema: &Value, is_derived: bool) -> Result<Graph, String> {
         graph.nodes[id].in_place.extend(&builder.dynamic_anchors);
     }
     find_tags(&mut graph);
-    find_overlaps(&mut graph);
     find_holdings(&mut graph);
     Ok(graph)
 }
@@ -93,60 +92,98 @@ fn find_tags(graph: &mut Graph) {
     }
 }
 
-/// Marks the unions in which two branches take one type, and no tag tells them apart.
-fn find_overlaps(graph: &mut Graph) {
-    for id in 0..graph.nodes.len() {
-        let overlaps = graph[id].unions().any(|branches| {
-            let mut tags = HashSet::new();
-            let mut taken = 0;
-            let mut shared = 0;
-            let mut is_tagged = true;
-            for branch in branches.iter().map(|&branch| &graph[branch]) {
-                shared |= taken & branch.types;
-                taken |= branch.types;
-                if branch.takes(types::OBJECT) {
-                    is_tagged &= matches!(&branch.tags[..], [tag] if tags.insert(tag));
-                }
-            }
-            let names: HashSet<_> = tags.iter().map(|(name, _)| name).collect();
-            shared != 0 && !(shared == types::OBJECT && is_tagged && names.len() == 1)
-        });
-        graph.nodes[id].has_overlap = overlaps;
+/// Whether serde could decode one value as two of these branches.
+fn overlap(graph: &Graph, branches: &[Id]) -> bool {
+    let mut taken = 0;
+    let mut shared = 0;
+    let mut objects = Vec::new();
+    for &id in branches {
+        let branch = &graph[id];
+        shared |= taken & branch.types;
+        taken |= branch.types;
+        if branch.takes(types::OBJECT) {
+            objects.push(branch);
+        }
     }
+    if shared == types::OBJECT {
+        return !differ_by_tag(&objects) && !differ_by_key(graph, &objects);
+    }
+    shared != 0
+}
+
+/// Whether all have the same tag, each with a value of its own, as in `#[serde(tag = "…")]`.
+fn differ_by_tag(objects: &[&SchemaNode]) -> bool {
+    let mut names = HashSet::new();
+    let mut values = HashSet::new();
+    objects.iter().all(|object| {
+        let [(name, value)] = &object.tags[..] else {
+            return false;
+        };
+        names.insert(name);
+        names.len() == 1 && values.insert(value)
+    })
+}
+
+/// Whether each requires a key of its own and allows no other, as in an externally tagged enum.
+///
+/// The keys must be closed, because serde ignores those that it does not know. If `{ b }` also
+/// allowed an `a`, serde would decode `{"a": 900, "b": 1}` as an earlier `{ a ≤ 100 }`.
+fn differ_by_key(graph: &Graph, objects: &[&SchemaNode]) -> bool {
+    let mut keys = HashSet::new();
+    objects.iter().all(|object| {
+        let [key] = &object.required[..] else {
+            return false;
+        };
+        graph.is_closed(object.additional_properties)
+            && object.pattern_properties.is_empty()
+            && object.properties.keys().eq([key])
+            && keys.insert(key)
+    })
 }
 
 fn find_holdings(graph: &mut Graph) {
     let mut parents = vec![Vec::new(); graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
-        node.successors().for_each(|child| parents[child].push(id));
+        for child in node.successors() {
+            parents[child].push(id);
+        }
     }
-    // Sets a flag on the nodes that pass a test, and on all that lead to them.
-    let mut spread = |flag: fn(&mut Holds) -> &mut bool, test: fn(&SchemaNode) -> bool| {
-        let mut pending: Vec<Id> = (0..parents.len()).filter(|&id| test(&graph[id])).collect();
-        while let Some(id) = pending.pop() {
-            if !std::mem::replace(flag(&mut graph.nodes[id].holds), true) {
-                pending.extend(&parents[id]);
+    for id in 0..graph.nodes.len() {
+        let node = &graph[id];
+        let has_overlap = node.unions().any(|branches| overlap(graph, branches));
+        let has_choice = node.omitted.is_some() || node.items.is_some();
+        let findings = [
+            (holds::SENSITIVE, node.is_sensitive),
+            (holds::FORMAT, node.format.is_some()),
+            (holds::EXACT, node.format == Some(Format::Decimal)),
+            (holds::DATE, node.format.is_some_and(Format::has_date)),
+            (holds::CHOICE, has_choice),
+            (holds::OVERLAP, has_overlap),
+            (holds::TYPED_KEYS, node.has_typed_keys),
+        ];
+        for (what, is_here) in findings {
+            if is_here {
+                spread(graph, &parents, id, what);
             }
         }
-    };
-    spread(|holds| &mut holds.sensitive, |node| node.is_sensitive);
-    spread(|holds| &mut holds.overlap, |node| node.has_overlap);
-    spread(|holds| &mut holds.typed_keys, |node| node.has_typed_keys);
-    spread(|holds| &mut holds.format, |node| node.format.is_some());
-    spread(
-        |holds| &mut holds.choice,
-        |node| node.omitted.is_some() || node.items.is_some(),
-    );
-    spread(
-        |holds| &mut holds.date,
-        |node| node.format.is_some_and(Format::has_date),
-    );
-    spread(
-        |holds| &mut holds.exact,
-        |node| {
-            node.format == Some(Format::Decimal) || (node.holds.format && node.wants_unique_items())
-        },
-    );
+    }
+    // Only now is it known which sets have a format somewhere in their items.
+    for id in 0..graph.nodes.len() {
+        if graph[id].holds(holds::FORMAT) && graph[id].wants_unique_items() {
+            spread(graph, &parents, id, holds::EXACT);
+        }
+    }
+}
+
+/// Notes that a node holds `what`, and so do all that lead to it.
+fn spread(graph: &mut Graph, parents: &[Vec<Id>], id: Id, what: u8) {
+    let mut pending = vec![id];
+    while let Some(id) = pending.pop() {
+        if !graph[id].holds(what) {
+            graph.nodes[id].holdings |= what;
+            pending.extend(&parents[id]);
+        }
+    }
 }
 
 /// What the references in a subschema are relative to.

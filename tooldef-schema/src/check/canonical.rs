@@ -7,13 +7,13 @@ use std::cmp::Ordering;
 use serde_json::{Map, Value};
 
 use super::expected::ExpectedTypes;
-use super::graph::{Id, types};
+use super::graph::{Id, holds, types};
 use crate::derive::Omitted;
 use crate::format::Format;
 
 /// Writes each UUID, date, time, URL, IP address and decimal in one spelling.
 pub(super) fn canonicalise(expected: ExpectedTypes<'_>, value: &mut Value) {
-    if !expected.holds(|holds| holds.format) {
+    if !expected.holds(holds::FORMAT) {
         return;
     }
     let canonical = match value {
@@ -45,7 +45,7 @@ fn canonicalise_members(expected: ExpectedTypes<'_>, members: &mut Map<String, V
 
 /// Writes the keys of each map in one spelling. Valid arguments have no two that are the same.
 pub(super) fn canonicalise_keys(expected: ExpectedTypes<'_>, value: &mut Value) {
-    if !expected.holds(|holds| holds.typed_keys) {
+    if !expected.holds(holds::TYPED_KEYS) {
         return;
     }
     if let Value::Array(items) = value {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::build::build;
 use super::cost::{self, MAX_SCHEMA_DEPTH};
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, ROOT};
+use super::graph::{Graph, ROOT, holds};
 use super::instance::Validator;
 use super::matcher::explain;
 use super::normalise::{Pass, edits, with_defaults};
@@ -81,7 +81,7 @@ impl CompiledSchema {
         }
         compiled.published.abridge(&signature);
         let graph = &compiled.graph;
-        compiled.may_ignore_errors = graph[ROOT].holds.overlap
+        compiled.may_ignore_errors = graph[ROOT].holds(holds::OVERLAP)
             || graph.nodes[ROOT + 1..]
                 .iter()
                 .any(|node| !node.properties.is_empty())
@@ -177,8 +177,9 @@ impl CompiledSchema {
     #[inline]
     pub fn parse_text(&self, text: String, limits: &Limits) -> Result<Document, ParseError> {
         // Most schemas need no guide, and their calls then share no reference count.
-        let holds = self.graph[ROOT].holds;
-        let needs_guide = holds.sensitive || (holds.format && self.is_derived);
+        let root = &self.graph[ROOT];
+        let needs_guide =
+            root.holds(holds::SENSITIVE) || (root.holds(holds::FORMAT) && self.is_derived);
         json::parse(text, limits, needs_guide.then(|| self.graph.clone() as _))
     }
 
@@ -247,7 +248,7 @@ impl CompiledSchema {
         if self.may_decode_twice {
             untagged::check(&self.graph, document)?;
         }
-        if self.is_derived && exact::applies(self.graph[ROOT].holds) {
+        if self.is_derived && self.graph[ROOT].holds(exact::CHECKED) {
             exact::check(&self.graph, document, limits.violations)?;
         }
         if let Some(signature) = self
@@ -270,7 +271,7 @@ impl CompiledSchema {
             return Ok(());
         }
         let ignored = json::take_ignored();
-        if ignored.is_empty() && !self.graph[ROOT].holds.overlap {
+        if ignored.is_empty() && !self.graph[ROOT].holds(holds::OVERLAP) {
             return Ok(());
         }
         decoded::check(&self.graph, document.root(), ignored)

@@ -6,7 +6,7 @@
 //! does a flattened `Option` that is dropped for one bad field. So the errors that serde ignored
 //! tell these cases apart.
 
-use super::graph::{ANY, Applicator, Graph, Id, ROOT};
+use super::graph::{ANY, Applicator, Graph, Id, ROOT, holds};
 use super::matcher::Matcher;
 use crate::json::{Errors, Ignored, Node, Slot, Violation};
 
@@ -44,7 +44,7 @@ impl<'a> Walk<'a> {
             .range(node.index()..node.end())
             .next()
             .is_some();
-        if id == ANY || !(has_errors || self.graph[id].holds.overlap) {
+        if id == ANY || !(has_errors || self.graph[id].holds(holds::OVERLAP)) {
             return Ok(());
         }
         let Some(errors) = self.errors_at(id, node) else {
@@ -133,7 +133,7 @@ impl<'a> Walk<'a> {
                     None => Ok(None),
                 };
             } else {
-                copied.has_excuse |= graph[id].holds.overlap;
+                copied.has_excuse |= graph[id].holds(holds::OVERLAP);
             }
         }
         Ok(None)

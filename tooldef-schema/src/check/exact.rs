@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use super::canonical::canonicalise;
 use super::describe::WITHOUT_REPEATS;
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, Holds, types};
+use super::graph::{Graph, holds, types};
 use crate::format::{Decimal, Format, has_short_year};
 use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals};
 
@@ -21,11 +21,8 @@ const MAX_FLOAT_DIGITS: usize = 15;
 /// Reading a `BigDecimal` takes quadratic time, and adding 1 to `1e999999999` takes a gigabyte.
 const MAX_DECIMAL_DIGITS: usize = 10_000;
 
-/// Whether a place holds anything that [`check`] looks at.
-#[inline]
-pub(super) fn applies(holds: Holds) -> bool {
-    holds.exact || holds.date
-}
+/// What [`check`] looks at.
+pub(super) const CHECKED: u8 = holds::EXACT | holds::DATE;
 
 /// Notes the text that each decimal is to be decoded from, or refuses what cannot arrive exactly.
 pub(super) fn check(
@@ -68,7 +65,7 @@ struct Walk<'a, 'n> {
 
 impl<'a> Walk<'a, '_> {
     fn visit(&mut self, expected: ExpectedTypes<'a>, node: Node<'a>) {
-        if !expected.holds(applies) || self.violations.len() > self.limit {
+        if !expected.holds(CHECKED) || self.violations.len() > self.limit {
             return;
         }
         if node.is_string() || node.slot.is_number() {
@@ -93,7 +90,7 @@ impl<'a> Walk<'a, '_> {
         expected: &ExpectedTypes<'a>,
         node: Node<'a>,
     ) -> Result<(), Violation> {
-        if !expected.holds(|holds| holds.exact) {
+        if !expected.holds(holds::EXACT) {
             return Ok(());
         }
         let (text, own) = match node.slot {

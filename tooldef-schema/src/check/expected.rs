@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use jsonschema::JsonType;
 use serde_json::{Map, Value};
 
-use super::graph::{ANY, Graph, Holds, Id, ROOT, SchemaNode, types};
+use super::graph::{ANY, Graph, Id, ROOT, SchemaNode, types};
 use crate::format::Format;
 use crate::json::{Node, Slot};
 
@@ -232,8 +232,8 @@ impl<'g> ExpectedTypes<'g> {
     }
 
     /// Whether any of the possibilities holds something at or below this place.
-    pub(super) fn holds(&self, what: fn(Holds) -> bool) -> bool {
-        self.ids.iter().any(|&id| what(self.graph[id].holds))
+    pub(super) fn holds(&self, what: u8) -> bool {
+        self.ids.iter().any(|&id| self.graph[id].holds(what))
     }
 
     /// Every possibility that takes one of `wanted`, with unions spelt out.

@@ -52,6 +52,22 @@ pub(super) mod types {
     }
 }
 
+/// What stands at a subschema or anywhere below it. A walk skips the values that hold nothing for it.
+pub(super) mod holds {
+    pub const SENSITIVE: u8 = 1;
+    pub const FORMAT: u8 = 2;
+    /// A decimal, or a set of values with several spellings.
+    pub const EXACT: u8 = 4;
+    /// A date, with or without a time.
+    pub const DATE: u8 = 8;
+    /// An array, whose order may not matter, or a field that may be as good as left out.
+    pub const CHOICE: u8 = 16;
+    /// A union in which serde may take another branch than the schema does.
+    pub const OVERLAP: u8 = 32;
+    /// A map whose keys are not plain strings.
+    pub const TYPED_KEYS: u8 = 64;
+}
+
 pub(super) struct Graph {
     pub nodes: Vec<SchemaNode>,
     /// Whether the graph says all that the schema does. It lacks, for example, the target that a
@@ -121,10 +137,10 @@ pub(super) struct SchemaNode {
     pub has_nested_applicators: bool,
     /// Properties that can have one value only, which tell the variants of an enum apart.
     pub tags: Vec<(String, Value)>,
-    pub has_overlap: bool,
     pub format: Option<Format>,
     pub is_sensitive: bool,
-    pub holds: Holds,
+    /// A set of [`holds`].
+    pub holdings: u8,
 
     pub values: Option<Vec<Value>>,
     pub assertions: Vec<Assertion>,
@@ -147,23 +163,6 @@ pub(super) struct SchemaNode {
     pub items: Option<Id>,
     pub unevaluated_items: Option<Id>,
     pub contains: Option<Contains>,
-}
-
-/// What stands at a subschema or anywhere below it. A walk skips the values that hold nothing for it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Holds {
-    pub sensitive: bool,
-    pub format: bool,
-    /// A decimal, or a set of values with several spellings.
-    pub exact: bool,
-    /// A date, with or without a time.
-    pub date: bool,
-    /// An array, whose order may not matter, or a field that may be as good as left out.
-    pub choice: bool,
-    /// A union in which serde may take another branch than the schema does.
-    pub overlap: bool,
-    /// A map whose keys are not plain strings.
-    pub typed_keys: bool,
 }
 
 /// What some of an array's items must be, and how many of them.
@@ -242,6 +241,11 @@ impl SchemaNode {
     /// Whether it takes any of these types.
     pub fn takes(&self, types: u8) -> bool {
         self.types & types != 0
+    }
+
+    /// Whether any of these [`holds`] stands here or below.
+    pub fn holds(&self, what: u8) -> bool {
+        self.holdings & what != 0
     }
 
     pub fn wants_integer(&self) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, ROOT, types};
+use super::graph::{Graph, ROOT, holds, types};
 use super::sensitive::Secrecy;
 use crate::format::Format;
 use crate::json::{Advice, Guide, Node, Step, list};
@@ -20,7 +20,7 @@ enum Suspicion {
 
 impl Guide for Graph {
     fn has_sensitive(&self) -> bool {
-        self[ROOT].holds.sensitive
+        self[ROOT].holds(holds::SENSITIVE)
     }
 
     fn public_steps(&self, path: &[Step<'_>]) -> usize {
@@ -70,7 +70,7 @@ impl Graph {
         node: Node<'a>,
         likeliest: &mut Option<(Suspicion, Advice<'a>)>,
     ) {
-        if !expected.holds(|holds| holds.format) {
+        if !expected.holds(holds::FORMAT) {
             return;
         }
         if let Some(found) = self.suspect(&expected, node)

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::canonical::canonicalise;
 use super::expected::ExpectedTypes;
-use super::graph::Graph;
+use super::graph::{Graph, holds};
 use crate::derive::{Parameter, Signature};
 use crate::json::{Document, Node, Violation};
 use crate::walk;
@@ -71,7 +71,7 @@ fn find<'a>(
     pointer: &str,
     suspects: &mut Vec<Suspect<'a>>,
 ) -> Result<(), Violation> {
-    if !expected.holds(|holds| holds.typed_keys) {
+    if !expected.holds(holds::TYPED_KEYS) {
         return Ok(());
     }
     let expected = expected.narrowed_to_node(node);

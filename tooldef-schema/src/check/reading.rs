@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::CompiledSchema;
 use super::canonical::{Change, Edit, canonicalise, canonicalise_keys, edit, unordered};
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, SchemaNode};
+use super::graph::{Graph, SchemaNode, holds};
 use super::normalise::with_defaults;
 use crate::derive::{Evaluation, Omitted, Parameter, Signature};
 use crate::json::Node;
@@ -223,7 +223,7 @@ fn make_harmless_edits(
     arguments: &mut Value,
     is_wanted: fn(&Change) -> bool,
 ) {
-    if !signature.has_choices || !root.holds(|holds| holds.choice) {
+    if !signature.has_choices || !root.holds(holds::CHOICE) {
         return;
     }
     let mut edits = Vec::new();

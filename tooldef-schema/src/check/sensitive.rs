@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::graph::{Graph, Id, ROOT, SchemaNode, types};
+use super::graph::{Graph, Id, ROOT, SchemaNode, holds, types};
 use crate::json::{REDACTED, Step};
 
 /// No parsed arguments nest this deeply. What lies deeper in a host's own value is hidden.
@@ -36,7 +36,7 @@ enum State {
 
 impl<'g> Secrecy<'g> {
     pub(super) fn root(graph: &'g Graph) -> Self {
-        let state = if graph[ROOT].holds.sensitive {
+        let state = if graph[ROOT].holds(holds::SENSITIVE) {
             State::of(graph, vec![ROOT])
         } else {
             State::Public
@@ -109,7 +109,7 @@ impl<'g> Secrecy<'g> {
     }
 
     fn holds_secrets(&self) -> bool {
-        self.schemas().any(|schema| schema.holds.sensitive)
+        self.schemas().any(|schema| schema.holds(holds::SENSITIVE))
     }
 
     /// A copy of the value at this place, without its secrets.
@@ -156,7 +156,7 @@ impl State {
             let schema = &graph[id];
             let has_secret_keys = schema
                 .property_names
-                .is_some_and(|id| graph[id].holds.sensitive);
+                .is_some_and(|id| graph[id].holds(holds::SENSITIVE));
             if schema.is_sensitive || has_secret_keys {
                 return Self::Hidden;
             } else if ids.insert(id) {
