@@ -379,9 +379,7 @@ impl<'s> Builder<'s> {
                 branches.push(self.branch(node, branch, source)?);
             }
             if !branches.is_empty() {
-                node.types &= branches
-                    .iter()
-                    .fold(0, |all, &id| all | self.graph[id].types);
+                node.types &= self.graph.types_of(&branches);
                 node.applicators.push(Applicator::Union {
                     branches,
                     is_exclusive,

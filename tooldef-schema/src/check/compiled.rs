@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::Draft;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::build::build;
 use super::cost::{self, MAX_SCHEMA_DEPTH};
@@ -34,10 +34,8 @@ pub struct CompiledSchema {
     signature: Option<Signature>,
     /// The graph of the signature's own schema, with the defaults that the tool was declared with.
     reading_graph: OnceLock<Option<Arc<Graph>>>,
-    is_derived: bool,
     null_clears: bool,
     may_decode_twice: bool,
-    /// Whether serde may ignore an error, as it does in an untagged enum or under `flatten`.
     may_ignore_errors: bool,
 }
 
@@ -53,93 +51,44 @@ struct ArgumentDefault {
 impl CompiledSchema {
     /// Compiles a schema, or says in a clause what is wrong with it.
     pub fn compile(input: InputSchema) -> Result<Self, String> {
-        let compiled = Self::compile_json(input.json?, input.signature.is_some());
-        let mut compiled =
-            compiled.map_err(|reason| format!("its schema does not compile: {reason}"))?;
-        compiled.null_clears = input.null_clears;
-        compiled.order = input.order;
-        let Some(signature) = input.signature else {
-            return Ok(compiled);
-        };
-        for parameter in &signature.parameters {
-            let name = parameter.name;
-            let declared = input.defaults.get(name);
-            let read = |value: &Value| json::read(value.to_string(), &Limits::default(), None);
-            let Ok(document) = declared.map(read).transpose() else {
-                return Err(format!(
-                    "its schema does not compile: the default of `{name}` would be refused as an argument"
-                ));
-            };
-            if declared.is_some() || parameter.compute.is_some() {
-                compiled.defaults.push(ArgumentDefault {
-                    name,
-                    declared: declared.cloned().unwrap_or_default(),
-                    document,
-                    compute: parameter.compute,
-                });
-            }
-        }
-        compiled.published.abridge(&signature);
-        let graph = &compiled.graph;
-        compiled.may_ignore_errors = graph[ROOT].holds(holds::OVERLAP)
-            || graph.nodes[ROOT + 1..]
-                .iter()
-                .any(|node| !node.properties.is_empty())
-            || signature
-                .parameters
-                .iter()
-                .any(|parameter| parameter.is_flattened);
-        compiled.signature = Some(signature);
-        Ok(compiled)
-    }
-
-    fn compile_json(json: Value, is_derived: bool) -> Result<Self, String> {
+        let json = input.json?;
         if !json::is_within_depth(&json, MAX_SCHEMA_DEPTH) {
             json::discard(json);
-            return Err(format!(
-                "it is nested more than {MAX_SCHEMA_DEPTH} levels deep"
-            ));
+            let reason = format!("it is nested more than {MAX_SCHEMA_DEPTH} levels deep");
+            return Err(does_not_compile(reason));
         }
+        let signature = input.signature.as_ref();
+        let is_derived = signature.is_some();
         let mut enforced = json.clone();
         if is_derived {
             walk::for_each_mut(&mut enforced, mark_decimal);
         }
-        let mut compiled = Self::enforcing(&enforced, is_derived).or_else(|reason| {
-            Self::enforcing(
-                &legacy_pattern::rewrite_all(&enforced).ok_or(reason)?,
-                is_derived,
-            )
-        })?;
-        compiled.published = Published::new(json);
-        Ok(compiled)
-    }
-
-    fn enforcing(schema: &Value, is_derived: bool) -> Result<Self, String> {
-        let graph = build(schema, is_derived)?;
-        let max_depth = cost::max_argument_depth(&graph)?;
-        let validator =
-            validator(schema, Draft::default(), is_derived).map_err(|error| {
-                match error.instance_path().as_str() {
-                    "" => error.to_string(),
-                    path => format!("{error} (at {path})"),
-                }
-            })?;
+        let (graph, max_depth, validator) = enforce(&enforced, is_derived)
+            .or_else(|reason| match legacy_pattern::rewrite_all(&enforced) {
+                Some(rewritten) => enforce(&rewritten, is_derived),
+                None => Err(reason),
+            })
+            .map_err(does_not_compile)?;
         // A derived schema has definitions only for its recursive types.
-        let is_recursive = is_derived && schema.get("$defs").is_some();
+        let is_recursive = is_derived && json.get("$defs").is_some();
         Ok(Self {
-            published: Published::new(Value::Null),
-            order: PropertyOrder::default(),
-            signature: None,
+            defaults: argument_defaults(signature, &input.defaults).map_err(does_not_compile)?,
+            published: Published::new(json, signature),
+            may_decode_twice: is_recursive && untagged::may_decode_twice(&graph),
+            may_ignore_errors: signature.is_some_and(|own| decoded::may_ignore_errors(own, &graph)),
+            order: input.order,
+            null_clears: input.null_clears,
+            signature: input.signature,
             reading_graph: OnceLock::new(),
+            graph: Arc::new(graph),
             validator,
             max_depth,
-            defaults: Vec::new(),
-            is_derived,
-            null_clears: false,
-            may_decode_twice: is_recursive && untagged::may_decode_twice(&graph),
-            may_ignore_errors: false,
-            graph: Arc::new(graph),
         })
+    }
+
+    #[inline]
+    fn is_derived(&self) -> bool {
+        self.signature.is_some()
     }
 
     /// The schema that is published.
@@ -179,7 +128,7 @@ impl CompiledSchema {
         // Most schemas need no guide, and their calls then share no reference count.
         let root = &self.graph[ROOT];
         let needs_guide =
-            root.holds(holds::SENSITIVE) || (root.holds(holds::FORMAT) && self.is_derived);
+            root.holds(holds::SENSITIVE) || (root.holds(holds::FORMAT) && self.is_derived());
         json::parse(text, limits, needs_guide.then(|| self.graph.clone() as _))
     }
 
@@ -248,13 +197,11 @@ impl CompiledSchema {
         if self.may_decode_twice {
             untagged::check(&self.graph, document)?;
         }
-        if self.is_derived && self.graph[ROOT].holds(exact::CHECKED) {
-            exact::check(&self.graph, document, limits.violations)?;
+        if self.is_derived() && self.graph[ROOT].holds(exact::CHECKED) {
+            document.respelt = exact::check(&self.graph, document, limits)?;
         }
-        if let Some(signature) = self
-            .signature
-            .as_ref()
-            .filter(|signature| signature.has_typed_keys)
+        if let Some(signature) = &self.signature
+            && signature.has_typed_keys
             && let Some(graph) = self.reading_graph(signature.declared())
         {
             map_keys::check(signature, &graph, document)?;
@@ -307,7 +254,7 @@ impl CompiledSchema {
     /// Valid arguments, with the defaults that their fields had when the tool was declared. Earlier
     /// releases made their keys of this, so it must not change.
     pub fn with_defaults(&self, document: &Document) -> Value {
-        if !self.is_derived {
+        if !self.is_derived() {
             return document.to_value();
         }
         with_defaults(&self.graph, document, |_| true)
@@ -353,6 +300,48 @@ impl CompiledSchema {
     pub fn expected_types(&self) -> ExpectedTypes<'_> {
         ExpectedTypes::root(&self.graph)
     }
+}
+
+fn does_not_compile(reason: String) -> String {
+    format!("its schema does not compile: {reason}")
+}
+
+/// The graph of a schema, the depth of arguments that it can bear, and its validator.
+fn enforce(schema: &Value, is_derived: bool) -> Result<(Graph, usize, Validator), String> {
+    let graph = build(schema, is_derived)?;
+    let max_depth = cost::max_argument_depth(&graph)?;
+    match validator(schema, Draft::default(), is_derived) {
+        Ok(validator) => Ok((graph, max_depth, validator)),
+        Err(error) => match error.instance_path().as_str() {
+            "" => Err(error.to_string()),
+            path => Err(format!("{error} (at {path})")),
+        },
+    }
+}
+
+fn argument_defaults(
+    signature: Option<&Signature>,
+    values: &Map<String, Value>,
+) -> Result<Vec<ArgumentDefault>, String> {
+    let mut defaults = Vec::new();
+    for parameter in signature.iter().flat_map(|signature| &signature.parameters) {
+        let name = parameter.name;
+        let declared = values.get(name);
+        if declared.is_none() && parameter.compute.is_none() {
+            continue;
+        }
+        let document = declared
+            .map(|value| json::read(value.to_string(), &Limits::default(), None))
+            .transpose()
+            .map_err(|_| format!("the default of `{name}` would be refused as an argument"))?;
+        defaults.push(ArgumentDefault {
+            name,
+            declared: declared.cloned().unwrap_or_default(),
+            document,
+            compute: parameter.compute,
+        });
+    }
+    Ok(defaults)
 }
 
 /// Makes the bounds of a decimal apply to its strings. Where a type and its field both set a

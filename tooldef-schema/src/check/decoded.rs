@@ -8,7 +8,17 @@
 
 use super::graph::{ANY, Applicator, Graph, Id, ROOT, holds};
 use super::matcher::Matcher;
+use crate::derive::Signature;
 use crate::json::{Errors, Ignored, Node, Slot, Violation};
+
+/// Whether serde may ignore an error, as it does in an untagged enum or under `flatten`. A schema
+/// does not show a flattened field, so any struct among the arguments counts.
+pub(super) fn may_ignore_errors(signature: &Signature, graph: &Graph) -> bool {
+    let below_root = &graph.nodes[ROOT + 1..];
+    graph[ROOT].holds(holds::OVERLAP)
+        || below_root.iter().any(|node| !node.properties.is_empty())
+        || signature.parameters.iter().any(|each| each.is_flattened)
+}
 
 pub(super) fn check(graph: &Graph, root: Node<'_>, ignored: Ignored) -> Result<(), Violation> {
     let mut walk = Walk {
@@ -88,12 +98,8 @@ impl<'a> Walk<'a> {
                     self.visit_parts(taken, node, copied)?;
                 }
             }
-            for (position, (key, child)) in node.children().enumerate() {
-                let own = match key {
-                    Some(key) => part.member(key.text()).next(),
-                    None => part.item(position),
-                };
-                self.visit(own.unwrap_or(ANY), child, copied)?;
+            for (segment, child) in node.entries() {
+                self.visit(part.child(segment).unwrap_or(ANY), child, copied)?;
             }
         }
         Ok(())

@@ -11,8 +11,9 @@ use super::canonical::canonicalise;
 use super::describe::WITHOUT_REPEATS;
 use super::expected::ExpectedTypes;
 use super::graph::{Graph, holds, types};
+use crate::Limits;
 use crate::format::{Decimal, Format, has_short_year};
-use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals};
+use crate::json::{Document, Node, QUOTE_IT, Slot, Violation, Violations, literals, numbers};
 
 /// A float tells apart all decimals of this many digits. A longer number may have been rounded on
 /// its way here, and a key or a stored approval would round it again.
@@ -24,46 +25,36 @@ const MAX_DECIMAL_DIGITS: usize = 10_000;
 /// What [`check`] looks at.
 pub(super) const CHECKED: u8 = holds::EXACT | holds::DATE;
 
-/// Notes the text that each decimal is to be decoded from, or refuses what cannot arrive exactly.
+/// The text that each decimal is to be decoded from, unless something cannot arrive exactly.
 pub(super) fn check(
     graph: &Graph,
-    document: &mut Document,
-    limit: usize,
-) -> Result<(), Violations> {
-    let indices = (0..document.slots.len()).filter(|&index| document.slots[index].is_number());
-    let mut numbers = indices.zip(literals(&document.text));
+    document: &Document,
+    limits: &Limits,
+) -> Result<Vec<(usize, String)>, Violations> {
     let mut walk = Walk {
-        numbers: &mut numbers,
+        numbers: numbers(document)
+            .map(|(index, _)| index)
+            .zip(literals(&document.text)),
         respelt: Vec::new(),
         violations: Vec::new(),
-        limit: limit.max(1),
+        limit: limits.violations,
     };
     walk.visit(ExpectedTypes::root(graph), document.root());
-    let Walk {
-        respelt,
-        violations: mut first,
-        limit,
-        ..
-    } = walk;
-    drop(numbers);
-    if first.is_empty() {
-        document.respelt = respelt;
-        return Ok(());
+    if !walk.violations.is_empty() {
+        return Err(Violations::within(walk.violations, limits));
     }
-    let more = first.len() > limit;
-    first.truncate(limit);
-    Err(Violations { first, more })
+    Ok(walk.respelt)
 }
 
-struct Walk<'a, 'n> {
+struct Walk<N> {
     /// The index and the text of each number that the walk has not passed.
-    numbers: &'n mut dyn Iterator<Item = (usize, &'a str)>,
+    numbers: N,
     respelt: Vec<(usize, String)>,
     violations: Vec<Violation>,
     limit: usize,
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a, N: Iterator<Item = (usize, &'a str)>> Walk<N> {
     fn visit(&mut self, expected: ExpectedTypes<'a>, node: Node<'a>) {
         if !expected.holds(CHECKED) || self.violations.len() > self.limit {
             return;
@@ -76,10 +67,10 @@ impl<'a> Walk<'a, '_> {
         }
         let expected = expected.narrowed_to_node(node);
         let before = self.violations.len();
-        for (position, (key, child)) in node.children().enumerate() {
-            self.visit(expected.child(position, key), child);
+        for (segment, child) in node.entries() {
+            self.visit(expected.child(segment), child);
         }
-        if self.violations.len() == before && self.has_repeats(expected, node) {
+        if self.violations.len() == before && has_repeats(&expected, node) {
             self.violations
                 .push(Violation::of_value(node, WITHOUT_REPEATS.into()));
         }
@@ -124,23 +115,23 @@ impl<'a> Walk<'a, '_> {
 
     /// A number as it was written. Normalising keeps the numbers in the order of the text.
     fn literal(&mut self, node: Node<'a>) -> &'a str {
-        let found = (&mut self.numbers).find(|&(index, _)| index == node.index());
+        let found = self.numbers.find(|&(index, _)| index == node.index());
         debug_assert!(found.is_some());
         found.map_or("", |(_, literal)| literal)
     }
+}
 
-    /// Whether a set holds one value in two spellings.
-    fn has_repeats(&self, expected: ExpectedTypes<'a>, node: Node<'a>) -> bool {
-        if node.items().left < 2 || !expected.is_set() {
-            return false;
-        }
-        let mut seen = HashSet::new();
-        !node.items().enumerate().all(|(position, item)| {
-            let mut item = item.to_value();
-            canonicalise(expected.item(position), &mut item);
-            seen.insert(item)
-        })
+/// Whether a set holds one value in two spellings.
+fn has_repeats(expected: &ExpectedTypes<'_>, node: Node<'_>) -> bool {
+    if node.items().left < 2 || !expected.is_set() {
+        return false;
     }
+    let mut seen = HashSet::new();
+    node.items().enumerate().any(|(position, item)| {
+        let mut item = item.to_value();
+        canonicalise(expected.item(position), &mut item);
+        !seen.insert(item)
+    })
 }
 
 fn check_year(expected: &ExpectedTypes<'_>, node: Node<'_>) -> Result<(), Violation> {

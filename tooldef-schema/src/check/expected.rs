@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::graph::{ANY, Graph, Id, ROOT, SchemaNode, types};
 use crate::format::Format;
-use crate::json::{Node, Slot};
+use crate::json::{Node, Segment, Slot};
 
 /// What an object has under some key, as far as it tells variants apart.
 pub enum Sent<'a> {
@@ -29,7 +29,8 @@ pub enum Sent<'a> {
 #[derive(Clone)]
 pub struct ExpectedTypes<'g> {
     graph: &'g Graph,
-    ids: Vec<Id>,
+    /// Borrowed at the root, so that a call with nothing to look into allocates nothing.
+    ids: Cow<'static, [Id]>,
     types: u8,
     /// The variants that the object at this place cannot be.
     ruled_out: HashSet<Id>,
@@ -46,7 +47,7 @@ impl<'g> ExpectedTypes<'g> {
     pub(super) fn root(graph: &'g Graph) -> Self {
         Self {
             graph,
-            ids: vec![ROOT],
+            ids: Cow::Borrowed(&[ROOT]),
             types: graph[ROOT].types,
             ruled_out: HashSet::new(),
         }
@@ -54,12 +55,13 @@ impl<'g> ExpectedTypes<'g> {
 
     /// What is expected of one value of a document.
     pub(super) fn at(graph: &'g Graph, node: Node<'_>) -> Self {
-        let path = node.path().into_iter();
-        path.fold(Self::root(graph), |expected, step| {
-            expected
+        let mut expected = Self::root(graph);
+        for step in node.path() {
+            expected = expected
                 .narrowed_to_node(step.container)
-                .child(step.position, step.key)
-        })
+                .child(step.segment);
+        }
+        expected
     }
 
     /// Whether one of the possibilities takes any value, so that nothing is known below it.
@@ -104,7 +106,7 @@ impl<'g> ExpectedTypes<'g> {
                 && graph[id].tags.iter().all(is_tag)
                 && graph.parts(id).all(has_keys)
         };
-        let mut pending = vec![self.ids.as_slice()];
+        let mut pending = vec![&*self.ids];
         while let Some(variants) = pending.pop() {
             if variants.len() > 1 && variants.iter().any(is_possible) {
                 self.ruled_out
@@ -182,53 +184,83 @@ impl<'g> ExpectedTypes<'g> {
         found
     }
 
-    pub(super) fn child(&self, position: usize, key: Option<Node<'_>>) -> Self {
-        match key {
-            Some(key) => self.member(key.text()),
-            None => self.item(position),
-        }
-    }
-
     /// What is expected of an array's item.
     pub fn item(&self, position: usize) -> Self {
-        self.descend(
-            types::ARRAY,
-            &|part| Vec::from_iter(part.item(position)),
-            |part| part.unevaluated_items,
-        )
+        self.child(Segment::Position(position))
     }
 
     /// What is expected of the value under a key.
     pub fn member(&self, key: &str) -> Self {
-        self.descend(types::OBJECT, &|part| part.member(key).collect(), |part| {
-            part.unevaluated_properties
-        })
+        self.child(Segment::Key(key))
     }
 
-    fn descend(
-        &self,
-        container: u8,
-        children: &dyn Fn(&SchemaNode) -> Vec<Id>,
-        rest: fn(&SchemaNode) -> Option<Id>,
-    ) -> Self {
-        let mut descent = Descent {
-            from: self,
-            container,
-            children,
-            rest,
-            found: Vec::new(),
-        };
-        let types = descent.any_of(&self.ids);
-        let mut ids = descent.found;
-        ids.extend(types.is_none().then_some(ANY));
+    pub(super) fn child(&self, segment: Segment<'_>) -> Self {
+        let mut ids = Vec::new();
+        let types = self.child_in_any(&self.ids, segment, &mut ids);
+        if types.is_none() {
+            ids.push(ANY);
+        }
         ids.sort_unstable();
         ids.dedup();
         Self {
             graph: self.graph,
-            ids,
+            ids: ids.into(),
             types: types.unwrap_or(types::ALL),
             ruled_out: HashSet::new(),
         }
+    }
+
+    /// Adds to `found` the subschemas that the variants give to a child. Returns the child's types,
+    /// or `None` if one of the variants does not constrain it.
+    fn child_in_any(
+        &self,
+        variants: &[Id],
+        segment: Segment<'_>,
+        found: &mut Vec<Id>,
+    ) -> Option<u8> {
+        let container = match segment {
+            Segment::Position(_) => types::ARRAY,
+            Segment::Key(_) => types::OBJECT,
+        };
+        let mut types = Some(0);
+        for &id in variants {
+            if self.graph[id].takes(container) && !self.ruled_out.contains(&id) {
+                let own = self.child_in(id, segment, found);
+                types = types.zip(own).map(|(types, own)| types | own);
+            }
+        }
+        types
+    }
+
+    /// The same for one variant, all of whose parts and unions apply.
+    fn child_in(&self, id: Id, segment: Segment<'_>, found: &mut Vec<Id>) -> Option<u8> {
+        let graph = self.graph;
+        let before = found.len();
+        for part in graph.parts(id) {
+            match segment {
+                Segment::Position(position) => found.extend(part.item(position)),
+                Segment::Key(key) => found.extend(part.member(key)),
+            }
+        }
+        let mut types = found[before..]
+            .iter()
+            .map(|&child| graph[child].types)
+            .reduce(|all, own| all & own);
+        for branches in graph.unions(id) {
+            if let Some(own) = self.child_in_any(branches, segment, found) {
+                types = Some(types.unwrap_or(types::ALL) & own);
+            }
+        }
+        if types.is_some() {
+            return types;
+        }
+        // A variant that does not declare the child leaves it to `unevaluated…`.
+        let rest = graph.parts(id).find_map(|part| match segment {
+            Segment::Position(_) => part.unevaluated_items,
+            Segment::Key(_) => part.unevaluated_properties,
+        })?;
+        found.push(rest);
+        Some(graph.types_of(&found[before..]))
     }
 
     /// Whether any of the possibilities holds something at or below this place.
@@ -290,51 +322,5 @@ fn variants(graph: &Graph, id: Id, wanted: u8) -> Vec<Id> {
             .flat_map(|&id| variants(graph, id, wanted))
             .collect(),
         _ => vec![id],
-    }
-}
-
-/// One step into a container. Its methods collect the child's subschemas and return the child's
-/// types, or `None` where nothing constrains the child.
-struct Descent<'a, 'g> {
-    from: &'a ExpectedTypes<'g>,
-    container: u8,
-    children: &'a dyn Fn(&SchemaNode) -> Vec<Id>,
-    rest: fn(&SchemaNode) -> Option<Id>,
-    found: Vec<Id>,
-}
-
-impl Descent<'_, '_> {
-    fn any_of(&mut self, variants: &[Id]) -> Option<u8> {
-        let mut types = Some(0);
-        for &id in variants {
-            if self.from.graph[id].takes(self.container) && !self.from.ruled_out.contains(&id) {
-                let own = self.all_parts(id);
-                types = types.zip(own).map(|(types, own)| types | own);
-            }
-        }
-        types
-    }
-
-    fn all_parts(&mut self, id: Id) -> Option<u8> {
-        let graph = self.from.graph;
-        let before = self.found.len();
-        let mut constraints = Vec::new();
-        for child in graph.parts(id).flat_map(self.children) {
-            self.found.push(child);
-            constraints.push(graph[child].types);
-        }
-        for branches in graph.unions(id) {
-            constraints.extend(self.any_of(branches));
-        }
-        if constraints.is_empty() {
-            // A variant that does not declare the child leaves it to `unevaluated…`.
-            self.found.push(graph.parts(id).find_map(self.rest)?);
-            return Some(
-                self.found[before..]
-                    .iter()
-                    .fold(0, |all, &id| all | graph[id].types),
-            );
-        }
-        constraints.into_iter().reduce(|all, types| all & types)
     }
 }

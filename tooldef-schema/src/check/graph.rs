@@ -16,7 +16,7 @@ use super::instance::{Flat, Validator};
 use super::validator::validator;
 use crate::derive::Omitted;
 use crate::format::{DECIMAL_KEYWORD, Format};
-use crate::json::{Document, Node, Slot, is_whole};
+use crate::json::{Document, Node, Segment, Slot, is_whole};
 
 /// An index into a graph's nodes.
 pub(super) type Id = usize;
@@ -94,6 +94,11 @@ impl Graph {
     /// The branches of each `anyOf` and `oneOf` among the parts.
     pub fn unions(&self, id: Id) -> impl Iterator<Item = &[Id]> {
         self.parts(id).flat_map(SchemaNode::unions)
+    }
+
+    /// The types that any of these subschemas takes.
+    pub fn types_of(&self, ids: &[Id]) -> u8 {
+        ids.iter().fold(0, |all, &id| all | self[id].types)
     }
 
     /// The values that an `enum` or `const` among the parts lists.
@@ -326,6 +331,14 @@ impl SchemaNode {
 
     pub fn item(&self, position: usize) -> Option<Id> {
         self.prefix_items.get(position).copied().or(self.items)
+    }
+
+    /// The first subschema of a child. A derived schema has no second.
+    pub fn child(&self, segment: Segment<'_>) -> Option<Id> {
+        match segment {
+            Segment::Position(position) => self.item(position),
+            Segment::Key(key) => self.member(key).next(),
+        }
     }
 
     /// The subschema of the children of `container` that no other keyword speaks of.

@@ -8,7 +8,7 @@ use super::expected::ExpectedTypes;
 use super::graph::{Graph, ROOT, holds, types};
 use super::sensitive::Secrecy;
 use crate::format::Format;
-use crate::json::{Advice, Guide, Node, Step, list};
+use crate::json::{Advice, Guide, Node, Segment, Step, list};
 
 /// How likely it is that a string was refused for its form. The likeliest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,10 +26,10 @@ impl Guide for Graph {
     fn public_steps(&self, path: &[Step<'_>]) -> usize {
         let mut secrecy = Secrecy::root(self);
         for (number, step) in path.iter().enumerate() {
-            if step.key.is_some() && secrecy.hides_keys() {
+            if matches!(step.segment, Segment::Key(_)) && secrecy.hides_keys() {
                 return number;
             }
-            secrecy = secrecy.step(step);
+            secrecy = secrecy.child(step.segment);
         }
         path.len()
     }
@@ -38,12 +38,13 @@ impl Guide for Graph {
         if !self.has_sensitive() {
             return None;
         }
-        let secrecy = node
-            .path()
-            .iter()
-            .fold(Secrecy::root(self), |outer, step| outer.step(step));
+        let mut secrecy = Secrecy::root(self);
+        for step in node.path() {
+            secrecy = secrecy.child(step.segment);
+        }
         let value = node.to_value();
-        Some(secrecy.redact(&value)).filter(|redacted| *redacted != value)
+        let redacted = secrecy.redact(&value);
+        (redacted != value).then_some(redacted)
     }
 
     fn takes_decimal(&self, node: Node<'_>) -> bool {
@@ -79,8 +80,8 @@ impl Graph {
             *likeliest = Some(found);
         }
         let expected = expected.narrowed_to_node(node);
-        for (position, (key, child)) in node.children().enumerate() {
-            self.find_suspect(expected.child(position, key), child, likeliest);
+        for (segment, child) in node.entries() {
+            self.find_suspect(expected.child(segment), child, likeliest);
         }
     }
 
@@ -90,7 +91,10 @@ impl Graph {
         expected: &ExpectedTypes<'_>,
         node: Node<'a>,
     ) -> Option<(Suspicion, Advice<'a>)> {
-        let text = node.is_string().then(|| node.text())?;
+        if !node.is_string() {
+            return None;
+        }
+        let text = node.text();
         let mut suspicion = Suspicion::Unrecognised;
         let mut forms = Vec::new();
         for id in expected.variants(types::STRING) {

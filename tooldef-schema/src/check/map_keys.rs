@@ -8,7 +8,7 @@ use super::canonical::canonicalise;
 use super::expected::ExpectedTypes;
 use super::graph::{Graph, holds};
 use crate::derive::{Parameter, Signature};
-use crate::json::{Document, Node, Violation};
+use crate::json::{Document, Node, Segment, Violation};
 use crate::walk;
 
 const DISTINCT: &str = "an object in which no two keys mean the same";
@@ -90,11 +90,13 @@ fn find<'a>(
             });
         }
     }
-    for (position, (key, child)) in node.children().enumerate() {
+    for (segment, child) in node.entries() {
         if child.len() > 0 {
-            let step = key.map_or_else(|| position.to_string(), |key| key.text().to_owned());
-            let pointer = walk::pointer(pointer, &step);
-            find(expected.child(position, key), child, &pointer, suspects)?;
+            let pointer = match segment {
+                Segment::Position(position) => format!("{pointer}/{position}"),
+                Segment::Key(key) => walk::pointer(pointer, key),
+            };
+            find(expected.child(segment), child, &pointer, suspects)?;
         }
     }
     Ok(())

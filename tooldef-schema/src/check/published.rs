@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use crate::derive::Signature;
-use crate::format::Format;
+use crate::format::{Format, private_format_meaning};
 use crate::walk;
 
 pub(super) struct Published {
@@ -17,10 +17,19 @@ pub(super) struct Published {
 }
 
 impl Published {
-    pub fn new(json: Value) -> Self {
+    /// A derived schema, which has a signature, is shortened. What is left out is still enforced.
+    pub fn new(mut json: Value, signature: Option<&Signature>) -> Self {
+        let mut unabridged = None;
+        if let Some(signature) = signature {
+            let whole = json.clone();
+            walk::for_each_mut(&mut json, remove_needless_keywords);
+            // A date that was worked out is most likely today's, and would be wrong tomorrow.
+            remove_computed_defaults(&mut json, signature, is_date);
+            unabridged = (whole != json).then_some(whole);
+        }
         Self {
             json,
-            unabridged: None,
+            unabridged,
             revised: OnceLock::new(),
         }
     }
@@ -33,21 +42,6 @@ impl Published {
         self.unabridged.as_ref().unwrap_or(&self.json)
     }
 
-    /// Shortens a derived schema. What is left out is still enforced.
-    pub fn abridge(&mut self, signature: &Signature) {
-        let whole = self.json.clone();
-        walk::for_each_mut(&mut self.json, |schema| {
-            // A decimal has a pattern, and no bounds but those that its author chose.
-            let is_decimal = schema.get("pattern").is_some() && schema.get("format").is_none();
-            if let (Value::Object(keywords), false) = (schema, is_decimal) {
-                keywords.retain(|keyword, value| !is_needless(keyword, value));
-            }
-        });
-        // A date that was worked out is most likely today's, and would be wrong tomorrow.
-        remove_computed_defaults(&mut self.json, signature, is_date);
-        self.unabridged = (whole != self.json).then_some(whole);
-    }
-
     pub fn review_defaults(&self, signature: &Signature) {
         if self.revised.get().is_none() && signature.has_stale_default() {
             let mut revised = self.json.clone();
@@ -58,20 +52,27 @@ impl Published {
 }
 
 /// Providers do not know schemars' own formats, and no model needs to be told where a type ends.
-fn is_needless(keyword: &str, value: &Value) -> bool {
-    let ends_f32 = value.is_f64()
-        && value
-            .as_f64()
-            .is_some_and(|bound| (bound as f32).abs() == f32::MAX);
-    match keyword {
-        "format" => value
-            .as_str()
-            .and_then(Format::named)
-            .is_some_and(Format::is_private),
-        "minimum" => *value == i64::MIN || ends_f32,
-        "maximum" => *value == i64::MAX || *value == u64::MAX || ends_f32,
-        _ => false,
+fn remove_needless_keywords(schema: &mut Value) {
+    let Value::Object(keywords) = schema else {
+        return;
+    };
+    // A decimal has a pattern, and no bounds but those that its author chose.
+    if keywords.contains_key("pattern") && !keywords.contains_key("format") {
+        return;
     }
+    keywords.retain(|keyword, value| match keyword.as_str() {
+        "format" => value.as_str().and_then(private_format_meaning).is_none(),
+        "minimum" => *value != i64::MIN && !is_f32_limit(value),
+        "maximum" => *value != i64::MAX && *value != u64::MAX && !is_f32_limit(value),
+        _ => true,
+    });
+}
+
+fn is_f32_limit(bound: &Value) -> bool {
+    bound.is_f64()
+        && bound
+            .as_f64()
+            .is_some_and(|bound| (bound as f32).abs() == f32::MAX)
 }
 
 /// Removes the defaults that are `doubted`, but none that `#[arg]` gave as a constant.
@@ -92,8 +93,8 @@ fn remove_computed_defaults(root: &mut Value, signature: &Signature, doubted: fn
 }
 
 fn is_date(value: &Value) -> bool {
-    let start = value
+    value
         .as_str()
-        .and_then(|text| text.get(.."2030-01-31".len()));
-    start.is_some_and(|start| Format::Date.read(start).is_some())
+        .and_then(|text| text.get(.."2030-01-31".len()))
+        .is_some_and(|start| Format::Date.read(start).is_some())
 }

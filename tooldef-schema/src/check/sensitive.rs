@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::graph::{Graph, Id, ROOT, SchemaNode, holds, types};
-use crate::json::{REDACTED, Step};
+use crate::json::{REDACTED, Segment};
 
 /// No parsed arguments nest this deeply. What lies deeper in a host's own value is hidden.
 const MAX_DEPTH: usize = 128;
@@ -44,10 +44,10 @@ impl<'g> Secrecy<'g> {
         Self { graph, state }
     }
 
-    pub(super) fn step(&self, step: &Step<'_>) -> Self {
-        match step.key {
-            Some(key) => self.member(key.text()),
-            None => self.item(step.position),
+    pub(super) fn child(&self, segment: Segment<'_>) -> Self {
+        match segment {
+            Segment::Key(key) => self.member(key),
+            Segment::Position(position) => self.item(position),
         }
     }
 
@@ -82,7 +82,7 @@ impl<'g> Secrecy<'g> {
         let ids = self
             .schemas()
             .flat_map(|part| part.member(key).chain(part.unevaluated_properties));
-        self.child(is_astray || self.hides(types::OBJECT), ids.collect())
+        self.below(is_astray || self.hides(types::OBJECT), ids.collect())
     }
 
     /// The secrecy of an array's item.
@@ -91,10 +91,10 @@ impl<'g> Secrecy<'g> {
             let contained = part.contains.map(|contains| contains.item);
             [part.item(position), part.unevaluated_items, contained]
         });
-        self.child(self.hides(types::ARRAY), ids.flatten().collect())
+        self.below(self.hides(types::ARRAY), ids.flatten().collect())
     }
 
-    fn child(&self, is_hidden: bool, ids: Vec<Id>) -> Self {
+    fn below(&self, is_hidden: bool, ids: Vec<Id>) -> Self {
         let state = if is_hidden || (ids.is_empty() && self.holds_secrets()) {
             State::Hidden
         } else if ids.is_empty() {
@@ -150,7 +150,7 @@ impl<'g> Secrecy<'g> {
 
 impl State {
     fn of(graph: &Graph, mut pending: Vec<Id>) -> Self {
-        let types = pending.iter().fold(0, |all, &id| all | graph[id].types);
+        let types = graph.types_of(&pending);
         let mut ids = HashSet::new();
         while let Some(id) = pending.pop() {
             let schema = &graph[id];

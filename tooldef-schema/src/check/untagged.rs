@@ -10,7 +10,7 @@ use std::collections::HashMap;
 
 use super::cost::TOO_MANY_READINGS;
 use super::graph::{ANY, Graph, Id, ROOT, SchemaNode, types};
-use crate::json::{Document, Fate, Node, Violation};
+use crate::json::{Document, Fate, Node, Segment, Violation};
 
 /// How many values serde may decode: this many, and this many more for each that was sent.
 const MAX_WORK: u64 = 1 << 18;
@@ -67,9 +67,8 @@ impl Count<'_> {
         let graph = self.graph;
         let mut total = 1_u64;
         for part in graph.parts(id) {
-            for (position, (key, child)) in node.children().enumerate() {
-                let work = self.child_work(part, position, key, child);
-                total = total.saturating_add(work);
+            for (segment, child) in node.entries() {
+                total = total.saturating_add(self.child_work(part, segment, child));
             }
         }
         for &branch in graph.unions(id).flatten() {
@@ -90,34 +89,25 @@ impl Count<'_> {
         total
     }
 
-    fn child_work(
-        &mut self,
-        part: &SchemaNode,
-        position: usize,
-        key: Option<Node<'_>>,
-        child: Node<'_>,
-    ) -> u64 {
+    fn child_work(&mut self, part: &SchemaNode, segment: Segment<'_>, child: Node<'_>) -> u64 {
         let is_free_form = part.types == types::ALL && part.in_place.is_empty();
-        let own = match key {
-            Some(key) => part
-                .member(key.text())
-                .next()
-                .or(part.unevaluated_properties),
-            None => part.item(position),
+        let own = match segment {
+            Segment::Key(_) => part.child(segment).or(part.unevaluated_properties),
+            Segment::Position(_) => part.child(segment),
         };
-        match own {
-            Some(id) if self.graph[id].types == 0 => 1,
-            Some(id) => self.work(id, child),
-            None if is_free_form => self.work(ANY, child),
+        match (own, segment) {
+            (Some(id), _) if self.graph[id].types == 0 => 1,
+            (Some(id), _) => self.work(id, child),
+            (None, _) if is_free_form => self.work(ANY, child),
             // serde also reads a struct from an array of its fields, whose order the schema lacks.
-            None if key.is_none() && position < part.properties.len() => {
+            (None, Segment::Position(position)) if position < part.properties.len() => {
                 let mut most = 0;
                 for &field in part.properties.values() {
                     most = most.max(self.work(field, child));
                 }
                 most
             }
-            None => 0,
+            (None, _) => 0,
         }
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Number, Value, json};
 
 use super::Keywords;
 use super::alternatives::{Branch, allows};
+use crate::format::Decimal;
 
 /// The keywords that bound a number, inclusively.
 pub(super) const RANGE: [&str; 2] = ["minimum", "maximum"];
@@ -25,15 +26,16 @@ pub(super) fn nearest_number(digits: &str) -> Option<Value> {
 
 /// Whether the number that is nearest to some digits is written with the same ones.
 pub(super) fn is_exact(digits: &str) -> bool {
-    let significant = |text: &str| {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
-        mantissa
-            .replace(['-', '.'], "")
-            .trim_matches('0')
-            .to_owned()
-    };
     nearest_number(digits)
-        .is_some_and(|number| significant(&number.to_string()) == significant(digits))
+        .is_some_and(|number| Decimal::of_number(&number) == Decimal::parse(digits))
+}
+
+/// The `format` of a schema, or nothing.
+pub(super) fn format_of(keywords: &Keywords) -> &str {
+    keywords
+        .get("format")
+        .and_then(Value::as_str)
+        .unwrap_or_default()
 }
 
 pub(super) fn is_rust_format(format: &str) -> bool {
@@ -61,10 +63,7 @@ fn limits(format: &str) -> Option<[Value; 2]> {
 
 /// Narrows a number's bounds to what its Rust type can hold.
 pub(super) fn fit_rust_type(keywords: &mut Keywords) {
-    let format = keywords
-        .get("format")
-        .and_then(Value::as_str)
-        .unwrap_or_default();
+    let format = format_of(keywords);
     let is_f32 = format == "float";
     let Some(limits) = limits(format) else { return };
     narrow(keywords, RANGE, &limits.map(Some));
@@ -114,12 +113,10 @@ fn compare(left: &Value, right: &Value) -> Option<Ordering> {
 
 /// Shortens `value` if it belongs to an `f32`.
 pub(super) fn shorten_for(branches: &[Branch], value: &mut Value) {
-    if branches.iter().any(|branch| {
-        branch
-            .keywords
-            .get("format")
-            .is_some_and(|format| format == "float")
-    }) {
+    if branches
+        .iter()
+        .any(|branch| format_of(&branch.keywords) == "float")
+    {
         shorten(value);
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::alternatives::{Alternatives, Branch, is_annotation, prepend_description};
 use super::{Keywords, bounds, sensitive};
+use crate::format::private_format_meaning;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -16,20 +17,6 @@ pub(super) enum Purpose {
     /// A test such as `not` or `if`, whose meaning closing would change.
     Condition,
 }
-
-/// The string formats that schemars made up, and what they mean.
-const PRIVATE_FORMATS: [(&str, &str); 4] = [
-    ("ip", "An IPv4 or IPv6 address."),
-    ("partial-time", "A time with no offset, as 09:30:00."),
-    (
-        "partial-date-time",
-        "A date and time with no offset, as 2030-01-31T09:30:00.",
-    ),
-    (
-        "zoned-date-time",
-        "A date and time with a zone, as 2030-01-31T09:30:00+01:00[Europe/Paris].",
-    ),
-];
 
 /// schemars' patterns for integer keys, and ours, under which no two keys are the same number.
 const INTEGER_KEYS: [(&str, &str); 2] = [
@@ -160,17 +147,13 @@ fn finish(mut branch: Branch, purpose: Purpose) -> Keywords {
     if branch.is("array") && purpose != Purpose::Condition {
         branch.keywords.entry("items").or_insert(json!({}));
     }
-    let format = branch
-        .keywords
-        .get("format")
-        .and_then(Value::as_str)
-        .unwrap_or_default();
-    let meaning = PRIVATE_FORMATS.iter().find(|(name, _)| *name == format);
+    let format = bounds::format_of(&branch.keywords);
+    let meaning = private_format_meaning(format);
     // Keys and refusals need an argument's private format. Compiling takes it out of what is published.
     if bounds::is_rust_format(format) || (meaning.is_some() && purpose == Purpose::Output) {
         branch.keywords.remove("format");
     }
-    if let Some((_, meaning)) = meaning {
+    if let Some(meaning) = meaning {
         prepend_description(&mut branch.keywords, meaning);
     }
     if !branch.choices.is_empty() {

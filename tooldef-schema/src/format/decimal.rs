@@ -78,7 +78,7 @@ impl Decimal {
     }
 
     /// The value of a JSON number, as it is printed.
-    fn of_number(number: &Value) -> Option<Self> {
+    pub fn of_number(number: &Value) -> Option<Self> {
         Self::parse(&number.as_number()?.to_string())
     }
 

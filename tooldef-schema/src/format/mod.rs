@@ -63,14 +63,6 @@ impl Format {
         })
     }
 
-    /// Whether schemars made the format up. Providers do not know it, so it is not published.
-    pub fn is_private(self) -> bool {
-        matches!(
-            self,
-            Self::Ip | Self::LocalDateTime | Self::LocalTime | Self::ZonedDateTime
-        )
-    }
-
     /// Whether its strings begin with a date.
     pub fn has_date(self) -> bool {
         matches!(
@@ -128,6 +120,20 @@ impl Format {
             Self::Described(_) => None,
         }
     }
+}
+
+/// What a format that schemars made up means. Providers do not know these, so a schema is published
+/// with the sentence in place of the name.
+pub(crate) fn private_format_meaning(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "ip" => "An IPv4 or IPv6 address.",
+        "partial-time" => "A time with no offset, as 09:30:00.",
+        "partial-date-time" => "A date and time with no offset, as 2030-01-31T09:30:00.",
+        "zoned-date-time" => {
+            "A date and time with a zone, as 2030-01-31T09:30:00+01:00[Europe/Paris]."
+        }
+        _ => return None,
+    })
 }
 
 /// A UUID in lower case, with hyphens.

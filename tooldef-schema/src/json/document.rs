@@ -111,24 +111,23 @@ impl Document {
     /// Adds a member to the root object, whose contents end where the list does.
     pub(crate) fn insert(&mut self, key: &str, value: &Document) {
         self.push_string(key);
-        let text = self.text.len() as u32;
-        let slots = self.slots.len() as u32;
-        let moved = |span: Span| Span {
-            start: span.start + slots,
-            end: span.end + slots,
-            ..span
-        };
+        let text_offset = self.text.len() as u32;
+        let slot_offset = self.slots.len() as u32;
         self.text.push_str(&value.text);
-        self.slots
-            .extend(value.slots.iter().map(|&slot| match slot {
-                Slot::String { start, end } => Slot::String {
-                    start: start + text,
-                    end: end + text,
-                },
-                Slot::Array(span) => Slot::Array(moved(span)),
-                Slot::Object(span) => Slot::Object(moved(span)),
-                scalar => scalar,
-            }));
+        self.slots.extend_from_slice(&value.slots);
+        for slot in &mut self.slots[slot_offset as usize..] {
+            match slot {
+                Slot::String { start, end } => {
+                    *start += text_offset;
+                    *end += text_offset;
+                }
+                Slot::Array(span) | Slot::Object(span) => {
+                    span.start += slot_offset;
+                    span.end += slot_offset;
+                }
+                _ => {}
+            }
+        }
         let end = self.slots.len() as u32;
         if let Some(Slot::Object(root)) = self.slots.first_mut() {
             root.len += 1;
@@ -181,12 +180,17 @@ pub(crate) struct Node<'a> {
 /// A value in a container, with its key if it has one.
 pub(crate) type Child<'a> = (Option<Node<'a>>, Node<'a>);
 
+/// Where a value stands in its container.
+#[derive(Clone, Copy)]
+pub(crate) enum Segment<'a> {
+    Position(usize),
+    Key(&'a str),
+}
+
 /// One step on the way from the root to a value.
 pub(crate) struct Step<'a> {
     pub container: Node<'a>,
-    pub position: usize,
-    /// Absent in an array.
-    pub key: Option<Node<'a>>,
+    pub segment: Segment<'a>,
 }
 
 impl<'a> Node<'a> {
@@ -230,14 +234,12 @@ impl<'a> Node<'a> {
         let Slot::String { start, end } = *self.slot else {
             return false;
         };
-        let own = || {
-            self.document
-                .text
-                .as_bytes()
-                .get(start as usize..)
-                .unwrap_or_default()
-        };
-        (end - start) as usize == text.len() && text.bytes().zip(own()).all(|(a, b)| a == *b)
+        if (end - start) as usize != text.len() {
+            return false;
+        }
+        let bytes = self.document.text.as_bytes();
+        let own = bytes.get(start as usize..).unwrap_or_default();
+        text.bytes().zip(own).all(|(a, b)| a == *b)
     }
 
     /// The number of items or members.
@@ -282,6 +284,16 @@ impl<'a> Node<'a> {
         items.chain(self.members().map(|(key, value)| (Some(key), value)))
     }
 
+    /// The same values, each with its place.
+    pub fn entries(self) -> impl Iterator<Item = (Segment<'a>, Self)> {
+        self.children()
+            .enumerate()
+            .map(|(position, (key, value))| match key {
+                Some(key) => (Segment::Key(key.text()), value),
+                None => (Segment::Position(position), value),
+            })
+    }
+
     #[inline]
     pub fn get(self, name: &str) -> Option<Self> {
         self.members()
@@ -303,18 +315,11 @@ impl<'a> Node<'a> {
         let target = self.index();
         let mut container = self.document.root();
         let mut steps = Vec::new();
-        while container.index() < target {
-            let mut children = container.children().enumerate();
-            let Some((position, (key, child))) =
-                children.find(|(_, (_, child))| child.end() > target)
-            else {
-                break;
-            };
-            steps.push(Step {
-                container,
-                position,
-                key,
-            });
+        while container.index() < target
+            && let Some((segment, child)) =
+                container.entries().find(|(_, child)| child.end() > target)
+        {
+            steps.push(Step { container, segment });
             container = child;
         }
         steps
@@ -391,13 +396,8 @@ impl<'a> Iterator for Members<'a> {
         let key = self.0.next as usize;
         self.0.next += 1;
         let value = self.0.next()?;
-        Some((
-            Node {
-                slot: value.document.slots.get(key)?,
-                ..value
-            },
-            value,
-        ))
+        let slot = value.document.slots.get(key)?;
+        Some((Node { slot, ..value }, value))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -18,11 +18,11 @@ mod violation;
 
 pub use document::Document;
 pub(crate) use document::{
-    Budget, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Slot, Step, is_whole,
+    Budget, Child, Fate, Items, MAX_EXACT_FLOAT, Members, Node, Segment, Slot, Step, is_whole,
 };
 pub use exact::{exact_value, quote_long_integers};
 pub(crate) use ignored::{Errors, Ignored, take_ignored};
 pub use parse::{ParseError, discard};
-pub(crate) use parse::{is_within_depth, literals, parse, read, serialise};
+pub(crate) use parse::{is_within_depth, literals, numbers, parse, read, serialise};
 pub(crate) use violation::{Advice, Guide, QUOTE_IT, abridge, json, list, one_of};
 pub use violation::{REDACTED, Violation, Violations};

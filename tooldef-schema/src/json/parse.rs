@@ -6,7 +6,7 @@ use std::{io, mem};
 
 use serde_json::Value;
 
-use super::document::{Budget, Document, Slot};
+use super::document::{Document, Slot};
 use super::malformed;
 use super::reader::{Notes, Reader};
 use super::violation::{Guide, Violation, Violations};
@@ -70,10 +70,12 @@ pub(crate) fn serialise(value: Value, limits: &Limits) -> Result<String, ParseEr
 }
 
 pub(crate) fn is_within_depth(value: &Value, levels: usize) -> bool {
-    let is_within = |child| is_within_depth(child, levels - 1);
     match value {
-        Value::Array(items) => levels > 0 && items.iter().all(is_within),
-        Value::Object(members) => levels > 0 && members.values().all(is_within),
+        Value::Array(_) | Value::Object(_) if levels == 0 => false,
+        Value::Array(items) => items.iter().all(|item| is_within_depth(item, levels - 1)),
+        Value::Object(members) => members
+            .values()
+            .all(|member| is_within_depth(member, levels - 1)),
         _ => true,
     }
 }
@@ -85,8 +87,10 @@ struct CappedBuffer {
 
 impl io::Write for CappedBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = self.room.checked_sub(bytes.len());
-        self.room = room.ok_or(io::ErrorKind::FileTooLarge)?;
+        if bytes.len() > self.room {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.room -= bytes.len();
         self.bytes.write(bytes)
     }
 
@@ -127,9 +131,7 @@ pub(crate) fn read(
         slots,
         has_whole_float,
         guide,
-        is_watched: false,
-        budget: Budget::default(),
-        respelt: Vec::new(),
+        ..Document::default()
     };
     match (outcome, notes) {
         (Ok(()), None) => Ok(document),
@@ -197,18 +199,18 @@ fn check_keys(document: &Document, object: usize) -> Result<(), ParseError> {
 pub(crate) fn literals(text: &str) -> impl Iterator<Item = &str> {
     let mut in_string = false;
     let mut escaped = false;
-    let ends_literal = move |character: char| {
+    text.split(move |character: char| {
         if !mem::take(&mut escaped) {
             escaped = character == '\\';
             in_string ^= character == '"';
         }
         in_string || !matches!(character, '0'..='9' | '-' | '+' | '.' | 'e' | 'E')
-    };
-    text.split(ends_literal)
-        .filter(|word| word.starts_with(|c: char| c == '-' || c.is_numeric()))
+    })
+    .filter(|word| word.starts_with(|c: char| c == '-' || c.is_numeric()))
 }
 
-fn numbers(document: &Document) -> impl Iterator<Item = (usize, &Slot)> {
+/// The numbers of a document, in the order of its [`literals`], each with its index.
+pub(crate) fn numbers(document: &Document) -> impl Iterator<Item = (usize, &Slot)> {
     document
         .slots
         .iter()
@@ -218,22 +220,20 @@ fn numbers(document: &Document) -> impl Iterator<Item = (usize, &Slot)> {
 
 /// serde_json rounds an integer beyond 64 bits to a float. Only the text tells the two apart.
 fn check_integers(document: &Document, sent: usize, limits: &Limits) -> Result<(), Violations> {
-    let mut rounded = numbers(document)
-        .zip(literals(&document.text[..sent]))
-        .filter(|((_, slot), literal)| {
-            matches!(slot, Slot::Float(float) if *float != 0.0)
-                && !literal.contains(['.', 'e', 'E'])
-        })
-        .map(|((index, _), literal)| Violation::of_literal(document.node(index), literal));
-    let first: Vec<Violation> = rounded.by_ref().take(limits.violations.max(1)).collect();
-    if first.is_empty() {
-        Ok(())
-    } else {
-        Err(Violations {
-            first,
-            more: rounded.next().is_some(),
-        })
+    let mut found = Vec::new();
+    for ((index, slot), literal) in numbers(document).zip(literals(&document.text[..sent])) {
+        let is_float = matches!(slot, Slot::Float(float) if *float != 0.0);
+        if is_float && !literal.contains(['.', 'e', 'E']) {
+            found.push(Violation::of_literal(document.node(index), literal));
+        }
+        if found.len() > limits.violations {
+            break;
+        }
     }
+    if found.is_empty() {
+        return Ok(());
+    }
+    Err(Violations::within(found, limits))
 }
 
 /// Reading stopped at a number that not even a float can hold. A zero marks its place.

@@ -6,7 +6,7 @@ use std::panic::RefUnwindSafe;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::document::{Node, Slot, Step};
+use super::document::{Node, Segment, Slot, Step};
 use crate::{Limits, walk};
 
 /// What stands in place of a sensitive value or key.
@@ -68,8 +68,9 @@ pub struct Violations {
 impl Violations {
     /// As many of `found` as one refusal may list.
     pub fn within(mut found: Vec<Violation>, limits: &Limits) -> Self {
-        let more = found.len() > limits.violations;
-        found.truncate(limits.violations);
+        let limit = limits.violations.max(1);
+        let more = found.len() > limit;
+        found.truncate(limit);
         Self { first: found, more }
     }
 
@@ -108,15 +109,6 @@ impl Violation {
         &self.received
     }
 
-    fn new(path: String, expected: String, received: String, clause: String) -> Self {
-        Self {
-            path,
-            expected,
-            received,
-            clause,
-        }
-    }
-
     fn of(node: Node<'_>, expected: String, noun: &str, received: String) -> Self {
         let path = node.pointer();
         let subject = if path.is_empty() {
@@ -125,7 +117,12 @@ impl Violation {
             &path
         };
         let clause = format!("{subject} must be {expected}, got {noun}{received}");
-        Self::new(path, expected, received, clause)
+        Self {
+            path,
+            expected,
+            received,
+            clause,
+        }
     }
 
     pub(crate) fn of_value(node: Node<'_>, expected: String) -> Self {
@@ -168,13 +165,12 @@ impl Violation {
         } else {
             REDACTED.into()
         };
-        let clause = format!("the key of {path} must be {expected}");
-        Self::new(
+        Self {
+            clause: format!("the key of {path} must be {expected}"),
             path,
-            format!("under a key that is {expected}"),
+            expected: format!("under a key that is {expected}"),
             received,
-            clause,
-        )
+        }
     }
 
     /// A key that the object does not have. `valid` describes those that it does.
@@ -185,13 +181,12 @@ impl Violation {
             [name] => format!("the only valid name is {name}"),
             names => format!("the valid names are {}", list(names, "and")),
         };
-        let clause = format!("{path} is not a known name ({hint})");
-        Self::new(
+        Self {
+            clause: format!("{path} is not a known name ({hint})"),
             path,
-            format!("left out ({hint})"),
-            key.document.node(key.end()).quoted(),
-            clause,
-        )
+            expected: format!("left out ({hint})"),
+            received: key.document.node(key.end()).quoted(),
+        }
     }
 
     #[cold]
@@ -201,12 +196,12 @@ impl Violation {
             Some(expected) => format!("{path} is missing and must be {expected}"),
             None => format!("{path} is missing"),
         };
-        Self::new(
+        Self {
             path,
-            expected.unwrap_or_else(|| "present".into()),
-            "nothing".into(),
+            expected: expected.unwrap_or_else(|| "present".into()),
+            received: "nothing".into(),
             clause,
-        )
+        }
     }
 }
 
@@ -218,10 +213,10 @@ impl Node<'_> {
         let public = self.public_steps(&path);
         let mut pointer = String::new();
         for (number, step) in path.iter().enumerate() {
-            let segment = match step.key {
-                Some(key) if number < public => abridge(key.text(), MAX_KEY_BYTES),
-                Some(_) => REDACTED.into(),
-                None => step.position.to_string(),
+            let segment = match step.segment {
+                Segment::Key(key) if number < public => abridge(key, MAX_KEY_BYTES),
+                Segment::Key(_) => REDACTED.into(),
+                Segment::Position(position) => position.to_string(),
             };
             pointer = walk::pointer(&pointer, &segment);
         }
@@ -246,18 +241,18 @@ impl Node<'_> {
     }
 
     fn public_steps(self, path: &[Step<'_>]) -> usize {
-        let guide = self.document.guide.as_ref();
-        guide.map_or(path.len(), |guide| guide.public_steps(path))
+        match &self.document.guide {
+            Some(guide) => guide.public_steps(path),
+            None => path.len(),
+        }
     }
 }
 
 pub(crate) fn abridge(text: &str, bytes: usize) -> String {
-    let kept = &text[..text.floor_char_boundary(bytes)];
-    if kept.len() < text.len() {
-        format!("{kept}…")
-    } else {
-        kept.into()
+    if text.len() <= bytes {
+        return text.into();
     }
+    format!("{}…", &text[..text.floor_char_boundary(bytes)])
 }
 
 /// The start of a value's JSON. Writing stops once the buffer is full.
