@@ -28,8 +28,10 @@ impl Secrets {
             embedded: None,
         };
         secrets.collect(arguments, redacted);
-        let long = secrets.texts.iter();
-        let long = long.filter(|text| text.len() >= MIN_EMBEDDED_BYTES);
+        let long = secrets
+            .texts
+            .iter()
+            .filter(|text| text.len() >= MIN_EMBEDDED_BYTES);
         secrets.embedded = AhoCorasick::builder()
             .kind(Some(AhoCorasickKind::NoncontiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)

@@ -129,8 +129,7 @@ pub fn compiled_schema(tool: &ToolDefinition) -> &CompiledSchema {
 
 /// Whether `tool` has an output schema that does not compile.
 pub fn has_broken_output_schema(tool: &ToolDefinition) -> bool {
-    let schema = tool.0.output_schema.as_ref();
-    schema.is_some_and(|schema| !schema.compiles())
+    matches!(&tool.0.output_schema, Some(schema) if !schema.compiles())
 }
 
 /// Checks `result` against the output schema of `tool`, if it has one.
@@ -150,8 +149,10 @@ pub fn is_always_visible(tool: &ToolDefinition) -> bool {
 /// Refuses a name that some provider would.
 pub fn check_name(name: &str) -> Result<(), &'static str> {
     let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if starts_well && name.len() <= 64 && name.chars().all(allowed) {
+    let is_plain = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    if starts_well && is_plain && name.len() <= 64 {
         return Ok(());
     }
     Err(

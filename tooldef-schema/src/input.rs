@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::PropertyOrder;
 use crate::derive::{self, Parameter, Signature};
+use crate::{PropertyOrder, walk};
 
 /// The schema of a tool's arguments, and what is known about where it came from.
 #[derive(Clone)]
@@ -54,8 +54,7 @@ impl InputSchema {
         let schema = self.json()?;
         let takes_objects = match &schema["type"] {
             Value::Null => schema.is_object(),
-            Value::Array(types) => types.iter().any(|name| name == "object"),
-            name => name == "object",
+            types => walk::type_names(types).any(|name| name == "object"),
         };
         if !takes_objects {
             return Err("its schema must describe an object, since arguments have names");

@@ -61,8 +61,10 @@ impl PropertyOrder {
         let by_name = BTreeMap::from_iter(properties);
         let names: Vec<_> = by_name.keys().map(|&name| name.clone()).collect();
         if let Some(declared) = self.objects.get(&names) {
-            let members = declared.iter().map(|name| properties.get_key_value(name));
-            return members.flatten().collect();
+            return declared
+                .iter()
+                .filter_map(|name| properties.get_key_value(name))
+                .collect();
         }
         let mut members: Vec<_> = properties.iter().collect();
         members.sort_by_key(|(name, _)| self.ranks.get(*name).copied().unwrap_or(usize::MAX));
@@ -73,12 +75,15 @@ impl PropertyOrder {
     pub fn apply(&self, schema: &mut Value) {
         walk::for_each_mut(schema, |schema| {
             if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-                let sorted = self.sorted(properties).into_iter();
-                let names: Vec<_> = sorted.map(|(name, _)| name.clone()).collect();
-                let members = names
+                let names: Vec<_> = self
+                    .sorted(properties)
+                    .into_iter()
+                    .map(|(name, _)| name.clone())
+                    .collect();
+                *properties = names
                     .iter()
-                    .filter_map(|name| properties.remove_entry(name));
-                *properties = members.collect();
+                    .filter_map(|name| properties.remove_entry(name))
+                    .collect();
             }
         });
     }
@@ -157,14 +162,10 @@ impl Serialize for InOrder<'_> {
             (Value::Array(items), _) => {
                 serializer.collect_seq(items.iter().map(|item| inner(item, false)))
             }
-            (Value::Object(properties), Some(order)) if self.is_properties => {
-                let members = order.sorted(properties).into_iter();
-                serializer.collect_map(members.map(|(name, schema)| (name, inner(schema, false))))
-            }
-            // The model wrote them in the schema's order, and a local server's prompt cache misses
-            // if they come back sorted. With `preserve_order` they are still as they came.
+            // The model wrote its arguments in the schema's order, and a local server's prompt cache
+            // misses if they come back sorted. With `preserve_order` they are still as they came.
             (Value::Object(members), Some(order))
-                if self.is_arguments && members.keys().is_sorted() =>
+                if self.is_properties || (self.is_arguments && members.keys().is_sorted()) =>
             {
                 let members = order.sorted(members).into_iter();
                 serializer.collect_map(members.map(|(name, value)| (name, inner(value, false))))

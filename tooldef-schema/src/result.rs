@@ -44,13 +44,15 @@ impl ResultSchema {
     }
 
     fn validator(&self) -> Option<&Validator> {
-        let validator = self.validator.get_or_init(|| {
-            let options = jsonschema::options()
-                .offline()
-                .should_validate_formats(false);
-            options.build(&with_exponents(&self.json)).ok()
-        });
-        validator.as_ref()
+        self.validator
+            .get_or_init(|| {
+                jsonschema::options()
+                    .offline()
+                    .should_validate_formats(false)
+                    .build(&with_exponents(&self.json))
+                    .ok()
+            })
+            .as_ref()
     }
 
     /// Formats are not checked.

@@ -131,6 +131,26 @@ fn is_schema(value: &Value) -> bool {
     value.is_object() || value.is_boolean()
 }
 
+/// The names under `type`, which is one name or a list of them.
+pub(crate) fn type_names(types: &Value) -> impl Iterator<Item = &str> {
+    items(types).chain([types]).filter_map(Value::as_str)
+}
+
+/// The items of a keyword's value, if that is an array.
+pub(crate) fn items(list: &Value) -> std::slice::Iter<'_, Value> {
+    list.as_array()
+        .map(|items| items.iter())
+        .unwrap_or_default()
+}
+
+/// The strings in a list such as `required`.
+pub(crate) fn strings(list: &Value) -> Vec<String> {
+    items(list)
+        .filter_map(Value::as_str)
+        .map(String::from)
+        .collect()
+}
+
 /// The JSON Pointer to `key` in the value at `parent`.
 pub fn pointer(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
@@ -198,10 +218,11 @@ pub(crate) fn targets<'a>(root: &'a Value, schema: &Value) -> Vec<(String, &'a V
     let mut found = Vec::new();
     let mut pending = vec![schema];
     while let Some(schema) = pending.pop() {
-        let applied = children(schema)
-            .into_iter()
-            .filter(|child| !child.is_definition());
-        pending.extend(applied.map(|child| child.schema));
+        for child in children(schema) {
+            if !child.is_definition() {
+                pending.push(child.schema);
+            }
+        }
         found.extend(schema["$ref"].as_str().and_then(|to| resolve(root, to)));
     }
     found
@@ -213,13 +234,17 @@ fn postorder<'a>(
     start: &'a String,
     seen: &mut BTreeSet<&'a String>,
 ) -> Vec<&'a String> {
-    let edges = |node: &String| graph.get(node).into_iter().flatten();
     let mut finished = Vec::new();
-    let mut path = Vec::from_iter(seen.insert(start).then(|| (start, edges(start))));
-    while let Some((_, untried)) = path.last_mut() {
-        match untried.find(|&next| seen.insert(next)) {
-            Some(next) => path.push((next, edges(next))),
-            None => finished.extend(path.pop().map(|(node, _)| node)),
+    let mut path = Vec::new();
+    if seen.insert(start) {
+        path.push((start, graph.get(start).into_iter().flatten()));
+    }
+    while let Some((node, untried)) = path.last_mut() {
+        if let Some(next) = untried.find(|&next| seen.insert(next)) {
+            path.push((next, graph.get(next).into_iter().flatten()));
+        } else {
+            finished.push(*node);
+            path.pop();
         }
     }
     finished

@@ -14,6 +14,7 @@ use super::graph::{
 };
 use crate::derive::{KEYS_KEYWORD, Omitted};
 use crate::format::{DECIMAL_KEYWORD, Format};
+use crate::walk;
 
 const ASSERTIONS: [&str; 15] = [
     "minimum",
@@ -82,13 +83,13 @@ fn find_tags(graph: &mut Graph) {
     let unions = graph.nodes.iter().flat_map(SchemaNode::unions);
     let branches: HashSet<Id> = unions.flatten().copied().collect();
     for id in branches {
-        let properties = graph.parts(id).flat_map(|part| &part.properties);
-        let tags =
-            properties.filter_map(|(key, &property)| match graph.listed_values(property)? {
-                [only] => Some((key.clone(), only.clone())),
-                _ => None,
-            });
-        graph.nodes[id].tags = tags.collect();
+        let mut tags = Vec::new();
+        for (key, &property) in graph.parts(id).flat_map(|part| &part.properties) {
+            if let Some([only]) = graph.listed_values(property) {
+                tags.push((key.clone(), only.clone()));
+            }
+        }
+        graph.nodes[id].tags = tags;
     }
 }
 
@@ -203,6 +204,10 @@ impl<'s> Source<'s> {
             return None;
         }
         self.schema.get(keyword)
+    }
+
+    fn count(&self, keyword: &str) -> Option<u64> {
+        Some(self.get(keyword)?.as_f64()? as u64)
     }
 
     fn list(&self, keyword: &str) -> impl Iterator<Item = &'s Value> + use<'s> {
@@ -331,16 +336,14 @@ impl<'s> Builder<'s> {
 
     fn read_value_keywords(&self, node: &mut SchemaNode, source: &Source<'s>) {
         if let Some(names) = source.get("type") {
-            let names = names
-                .as_array()
-                .map_or(std::slice::from_ref(names), Vec::as_slice);
-            let named = names.iter().filter_map(|name| name.as_str()?.parse().ok());
+            let named = walk::type_names(names).filter_map(|name| name.parse().ok());
             node.types &= named.fold(0, |all, named| all | types::of(named));
         }
         let listed = source.get("enum").and_then(Value::as_array);
-        let is_listed = |only| listed.is_none_or(|all| all.iter().any(|value| equal(value, only)));
         node.values = match source.get("const") {
-            Some(only) if is_listed(only) => Some(vec![only.clone()]),
+            Some(only) if listed.is_none_or(|all| all.iter().any(|value| equal(value, only))) => {
+                Some(vec![only.clone()])
+            }
             Some(_) => Some(Vec::new()),
             None => listed.cloned(),
         };
@@ -352,9 +355,11 @@ impl<'s> Builder<'s> {
         if self.is_derived && source.schema[DECIMAL_KEYWORD] == true {
             node.format = Some(Format::Decimal);
         }
-        let assertion = |keyword| assertion(source, keyword, self.is_derived);
-        node.assertions = ASSERTIONS.into_iter().filter_map(assertion).collect();
-        node.required = strings(source.get("required"));
+        for keyword in ASSERTIONS {
+            node.assertions
+                .extend(assertion(source, keyword, self.is_derived));
+        }
+        node.required = walk::strings(&source.schema["required"]);
         node.default = source.schema.get("default").cloned();
         node.omitted = Omitted::of(source.schema);
         node.key_format = match source.schema[KEYS_KEYWORD].as_str() {
@@ -390,28 +395,39 @@ impl<'s> Builder<'s> {
             node.not = Some(self.branch(node, not, source)?);
         }
         if let Some(test) = source.get("if") {
-            let mut branch = |schema: Option<&'s Value>| match schema {
-                Some(schema) => self.branch(node, schema, source),
-                None => Ok(ANY),
-            };
-            let condition = Applicator::If {
-                test: branch(Some(test))?,
-                then: branch(source.get("then"))?,
-                otherwise: branch(source.get("else"))?,
-            };
-            node.applicators.push(condition);
+            let test = self.branch(node, test, source)?;
+            let then = self.outcome(node, "then", source)?;
+            let otherwise = self.outcome(node, "else", source)?;
+            node.applicators.push(Applicator::If {
+                test,
+                then,
+                otherwise,
+            });
         }
         for keyword in ["dependentSchemas", "dependentRequired", "dependencies"] {
             for (key, dependent) in source.entries(keyword) {
                 let then = self.branch(node, dependent, source)?;
                 if dependent.is_array() {
-                    self.graph.nodes[then].required = strings(Some(dependent));
+                    self.graph.nodes[then].required = walk::strings(dependent);
                 }
                 let key = key.clone();
                 node.applicators.push(Applicator::Dependent { key, then });
             }
         }
         Ok(())
+    }
+
+    /// Builds a `then` or an `else`. One that is absent takes every value.
+    fn outcome(
+        &mut self,
+        node: &mut SchemaNode,
+        keyword: &str,
+        source: &Source<'s>,
+    ) -> Result<Id, String> {
+        match source.get(keyword) {
+            Some(schema) => self.branch(node, schema, source),
+            None => Ok(ANY),
+        }
     }
 
     /// Builds a subschema that is tried on the value, and may or may not apply to it.
@@ -452,7 +468,6 @@ impl<'s> Builder<'s> {
             .collect();
 
         let mut optional = |keyword| source.get(keyword).map(|part| self.id(part, base));
-        let count = |keyword| Some(source.get(keyword)?.as_f64()? as u64);
         node.additional_properties = optional("additionalProperties");
         node.unevaluated_properties = optional("unevaluatedProperties");
         node.property_names = optional("propertyNames");
@@ -460,8 +475,8 @@ impl<'s> Builder<'s> {
         node.unevaluated_items = optional("unevaluatedItems");
         node.contains = optional("contains").map(|item| Contains {
             item,
-            min: count("minContains").unwrap_or(1),
-            max: count("maxContains").unwrap_or(u64::MAX),
+            min: source.count("minContains").unwrap_or(1),
+            max: source.count("maxContains").unwrap_or(u64::MAX),
         });
         node.is_revisited |= node.contains.is_some();
     }
@@ -469,17 +484,13 @@ impl<'s> Builder<'s> {
     /// A dynamic reference may lead to its own target or to any dynamic anchor. That is enough to
     /// bound its cost and to find secrets behind it, but not to explain a refusal.
     fn read_dynamic_keywords(&mut self, node: &mut SchemaNode, id: Id, source: &Source<'s>) {
-        let is_anchor = |schema: &Value| {
-            schema["$dynamicAnchor"].is_string() || schema["$recursiveAnchor"] == true
-        };
         if is_anchor(source.schema) {
             self.dynamic_anchors.push(id);
         }
-        for (_, definition) in source
-            .entries("$defs")
-            .filter(|(_, definition)| is_anchor(definition))
-        {
-            self.id(definition, &source.base);
+        for (_, definition) in source.entries("$defs") {
+            if is_anchor(definition) {
+                self.id(definition, &source.base);
+            }
         }
         for keyword in ["$dynamicRef", "$recursiveRef"] {
             if let Some(target) = self.target(source, keyword) {
@@ -489,6 +500,10 @@ impl<'s> Builder<'s> {
             }
         }
     }
+}
+
+fn is_anchor(schema: &Value) -> bool {
+    schema["$dynamicAnchor"].is_string() || schema["$recursiveAnchor"] == true
 }
 
 fn assertion(source: &Source<'_>, keyword: &'static str, is_derived: bool) -> Option<Assertion> {
@@ -512,9 +527,4 @@ fn assertion(source: &Source<'_>, keyword: &'static str, is_derived: bool) -> Op
         schema[modifier] = value.clone();
     }
     Some(Assertion::new(keyword, schema, source.draft))
-}
-
-fn strings(list: Option<&Value>) -> Vec<String> {
-    let items = list.and_then(Value::as_array).into_iter().flatten();
-    items.filter_map(Value::as_str).map(String::from).collect()
 }

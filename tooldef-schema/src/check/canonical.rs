@@ -3,6 +3,7 @@
 //! Stored keys depend on these spellings, so none may change between releases.
 
 use std::cmp::Ordering;
+use std::iter::zip;
 
 use serde_json::{Map, Value};
 
@@ -28,18 +29,17 @@ pub(super) fn canonicalise(expected: ExpectedTypes<'_>, value: &mut Value) {
             }
             return;
         }
-        Value::Object(members) => return canonicalise_members(expected, members),
+        Value::Object(members) => {
+            let expected = expected.narrowed_to_members(members);
+            for (key, member) in members {
+                canonicalise(expected.member(key), member);
+            }
+            return;
+        }
         Value::Null | Value::Bool(_) => return,
     };
     if let Some(canonical) = canonical {
         *value = canonical.into();
-    }
-}
-
-fn canonicalise_members(expected: ExpectedTypes<'_>, members: &mut Map<String, Value>) {
-    let expected = expected.narrowed_to_members(members);
-    for (key, value) in members.iter_mut() {
-        canonicalise(expected.member(key), value);
     }
 }
 
@@ -57,7 +57,10 @@ pub(super) fn canonicalise_keys(expected: ExpectedTypes<'_>, value: &mut Value) 
         let map = expected.only_object();
         for (key, mut member) in std::mem::take(members) {
             canonicalise_keys(expected.member(&key), &mut member);
-            members.insert(map.map(|map| map.key_spelling(&key)).unwrap_or(key), member);
+            match map {
+                Some(map) => members.insert(map.key_spelling(&key), member),
+                None => members.insert(key, member),
+            };
         }
     }
 }
@@ -129,7 +132,9 @@ pub(super) fn edit(
             }
             members.retain(|key, member| {
                 let expected = expected.member(key);
-                edit(expected.clone(), member, take);
+                if member.is_array() || member.is_object() {
+                    edit(expected.clone(), member, take);
+                }
                 !omission(&expected, member).is_some_and(&mut *take)
             });
         }
@@ -169,17 +174,14 @@ fn order(left: &Value, right: &Value) -> Ordering {
             });
             left.partial_cmp(&right).unwrap_or(Ordering::Equal)
         }
-        (Value::Array(left), Value::Array(right)) => {
-            let mut pairs = left.iter().zip(right).map(|(one, other)| order(one, other));
-            let first = pairs.find(|ordering| ordering.is_ne());
-            first.unwrap_or(left.len().cmp(&right.len()))
-        }
-        (Value::Object(left), Value::Object(right)) => {
-            let mut pairs = std::iter::zip(by_key(left), by_key(right))
-                .map(|(one, other)| one.0.cmp(other.0).then_with(|| order(one.1, other.1)));
-            let first = pairs.find(|ordering| ordering.is_ne());
-            first.unwrap_or(left.len().cmp(&right.len()))
-        }
+        (Value::Array(left), Value::Array(right)) => zip(left, right)
+            .map(|(one, other)| order(one, other))
+            .find(|ordering| ordering.is_ne())
+            .unwrap_or(left.len().cmp(&right.len())),
+        (Value::Object(left), Value::Object(right)) => zip(by_key(left), by_key(right))
+            .map(|(one, other)| one.0.cmp(other.0).then_with(|| order(one.1, other.1)))
+            .find(|ordering| ordering.is_ne())
+            .unwrap_or(left.len().cmp(&right.len())),
         _ => types::of(left.into()).cmp(&types::of(right.into())),
     }
 }

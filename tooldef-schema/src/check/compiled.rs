@@ -143,7 +143,7 @@ impl CompiledSchema {
         self.check(document, limits)?;
         let mut has_new_default = false;
         for default in &self.defaults {
-            if document.root().get(default.name).is_some() {
+            if document.contains(default.name) {
                 continue;
             }
             let now = default.compute.map(|compute| compute().unwrap_or_default());
@@ -226,8 +226,9 @@ impl CompiledSchema {
 
     /// Returns whether the document is valid afterwards. Only an invalid one loses its nulls.
     fn normalise(&self, document: &mut Document, was_valid: bool) -> Result<bool, Violation> {
-        let has_null = || document.slots.iter().any(|slot| matches!(slot, Slot::Null));
-        if undecided_match(document).is_some() || !(document.has_whole_float || has_null()) {
+        let may_change = document.has_whole_float
+            || document.slots.iter().any(|slot| matches!(slot, Slot::Null));
+        if !may_change || undecided_match(document).is_some() {
             return Ok(was_valid);
         }
         let pass = if was_valid {
@@ -267,15 +268,12 @@ impl CompiledSchema {
     /// The graph that says what omitted fields are, given the defaults of this moment.
     pub(super) fn reading_graph(&self, now: &Evaluation) -> Option<Arc<Graph>> {
         let signature = self.signature.as_ref()?;
-        let current = || {
-            let mut schema = signature.current_schema()?;
-            walk::for_each_mut(&mut schema, mark_decimal);
-            build(&schema, true).ok().map(Arc::new)
-        };
         let graph = if signature.is_unchanged(now) {
-            self.reading_graph.get_or_init(current).clone()
+            self.reading_graph
+                .get_or_init(|| current_graph(signature))
+                .clone()
         } else {
-            current()
+            current_graph(signature)
         };
         graph.or_else(|| Some(self.graph.clone()))
     }
@@ -300,6 +298,12 @@ impl CompiledSchema {
     pub fn expected_types(&self) -> ExpectedTypes<'_> {
         ExpectedTypes::root(&self.graph)
     }
+}
+
+fn current_graph(signature: &Signature) -> Option<Arc<Graph>> {
+    let mut schema = signature.current_schema()?;
+    walk::for_each_mut(&mut schema, mark_decimal);
+    build(&schema, true).ok().map(Arc::new)
 }
 
 fn does_not_compile(reason: String) -> String {

@@ -73,12 +73,11 @@ pub(super) fn max_argument_depth(graph: &Graph) -> Result<usize, String> {
 /// Refuses the first container that lies deeper than `max_depth`.
 pub(super) fn check_depth(root: Node<'_>, max_depth: usize) -> Result<(), Violation> {
     fn too_deep(node: Node<'_>, levels: usize) -> Option<Node<'_>> {
-        match levels.checked_sub(1) {
-            Some(levels) => node
-                .children()
-                .find_map(|(_, child)| too_deep(child, levels)),
-            None => (node.len() > 0).then_some(node),
+        if levels == 0 {
+            return (node.len() > 0).then_some(node);
         }
+        node.children()
+            .find_map(|(_, child)| too_deep(child, levels - 1))
     }
     let Some(node) = too_deep(root, max_depth) else {
         return Ok(());

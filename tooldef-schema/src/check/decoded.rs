@@ -49,11 +49,8 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn visit(&mut self, id: Id, node: Node<'a>, outer: &mut Copied) -> Result<(), Violation> {
-        let has_errors = self
-            .ignored
-            .range(node.index()..node.end())
-            .next()
-            .is_some();
+        let within = node.index()..node.end();
+        let has_errors = self.ignored.range(within).next().is_some();
         if id == ANY || !(has_errors || self.graph[id].holds(holds::OVERLAP)) {
             return Ok(());
         }
@@ -76,11 +73,13 @@ impl<'a> Walk<'a> {
 
     /// Where a tag follows its content, serde decodes the content just after it has read the tag.
     fn errors_at(&mut self, id: Id, node: Node<'a>) -> Option<Errors> {
-        let graph = self.graph;
-        let first_branches = graph.unions(id).filter_map(|branches| branches.first());
-        let tags = first_branches.flat_map(|&branch| &graph[branch].tags);
-        let mut places = tags.filter_map(|(name, _)| node.get(name)).chain([node]);
-        places.find_map(|place| self.ignored.remove(&place.index()))
+        self.graph
+            .unions(id)
+            .filter_map(|branches| branches.first())
+            .flat_map(|&branch| &self.graph[branch].tags)
+            .filter_map(|(name, _)| node.get(name))
+            .chain([node])
+            .find_map(|place| self.ignored.remove(&place.index()))
     }
 
     fn visit_parts(
@@ -149,11 +148,14 @@ impl<'a> Walk<'a> {
 impl Copied {
     /// Whether there is an error left by which a variant could have refused a value of its shape.
     fn account_for_refusal(&mut self) -> bool {
-        let Errors { names, values, .. } = &mut self.errors;
-        let left = if *values > 0 { values } else { names };
-        let is_left = *left > 0;
-        *left = left.saturating_sub(1);
-        is_left
+        if self.errors.values > 0 {
+            self.errors.values -= 1;
+        } else if self.errors.names > 0 {
+            self.errors.names -= 1;
+        } else {
+            return false;
+        }
+        true
     }
 }
 

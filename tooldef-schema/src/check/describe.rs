@@ -108,12 +108,15 @@ fn unknown_variant(graph: &Graph, branches: &[Id], node: Node<'_>) -> Option<Vio
 
 /// The keys that any of these subschemas declares.
 fn names(graph: &Graph, ids: &[Id]) -> Vec<String> {
-    let schemas = ids.iter().map(|&id| &graph[id]);
-    let names = schemas
-        .clone()
-        .flat_map(|part| part.properties.keys().map(json));
-    let patterns = schemas.flat_map(|part| &part.pattern_properties);
-    distinct(names.chain(patterns.map(|(pattern, _)| format!("one {}", matching(pattern)))))
+    let names = ids
+        .iter()
+        .flat_map(|&id| graph[id].properties.keys())
+        .map(json);
+    let patterns = ids
+        .iter()
+        .flat_map(|&id| &graph[id].pattern_properties)
+        .map(|(pattern, _)| format!("one {}", matching(pattern)));
+    distinct(names.chain(patterns))
 }
 
 /// What a value may be to fit one of the subschemas: `an integer or null`.
@@ -137,30 +140,26 @@ fn forms(graph: &Graph, id: Id, allowed: u8, detail: Detail) -> Vec<String> {
         return values.map(json).collect();
     }
     if let Some(branches) = graph.unions(id).next() {
-        let branch_forms = |&id: &Id| {
+        let mut all = Vec::new();
+        for &id in branches {
             // Its type alone would not tell such a branch from the others.
             let mut alike = branches
                 .iter()
                 .filter(|&&branch| graph[branch].takes(graph[id].types));
             let needs_detail = alike.nth(1).is_some() || graph[id].required.len() == 1;
-            forms(
-                graph,
-                id,
-                allowed,
-                if needs_detail { Detail::Full } else { detail },
-            )
-        };
-        return branches.iter().flat_map(branch_forms).collect();
+            let detail = if needs_detail { Detail::Full } else { detail };
+            all.extend(forms(graph, id, allowed, detail));
+        }
+        return all;
     }
     if detail == Detail::Full
         && allowed != 0
         && let Some(details) = details(graph, id)
     {
-        let takes_null = allowed != types::ALL && allowed & types::NULL != 0;
-        return [details]
-            .into_iter()
-            .chain(takes_null.then(|| "null".into()))
-            .collect();
+        if allowed != types::ALL && allowed & types::NULL != 0 {
+            return vec![details, "null".into()];
+        }
+        return vec![details];
     }
     if allowed == types::ALL {
         return vec![ANYTHING.into()];
@@ -186,7 +185,7 @@ fn forms(graph: &Graph, id: Id, allowed: u8, detail: Detail) -> Vec<String> {
 
 /// A subschema's tag or required keys and its assertions, if it has any.
 fn details(graph: &Graph, id: Id) -> Option<String> {
-    let required = distinct(graph.parts(id).flat_map(|part| &part.required).map(json));
+    let required = distinct(graph.required(id).map(json));
     let keys = match (graph[id].tags.first(), required.len()) {
         (Some((name, tag)), _) => Some(format!("an object with {}: {}", json(name), json(tag))),
         (None, 0) => None,
@@ -226,15 +225,9 @@ fn requirement(assertion: &Assertion) -> String {
     } else {
         "at most"
     };
-    let has = |keyword| {
-        assertion
-            .schema
-            .get(keyword)
-            .is_some_and(|flag| flag != false)
-    };
     match assertion.keyword {
-        _ if has("exclusiveMinimum") => format!("greater than {operand}"),
-        _ if has("exclusiveMaximum") => format!("less than {operand}"),
+        _ if assertion.has("exclusiveMinimum") => format!("greater than {operand}"),
+        _ if assertion.has("exclusiveMaximum") => format!("less than {operand}"),
         "minimum" | "maximum" => format!("{bound} {operand}"),
         "multipleOf" => format!("a multiple of {operand}"),
         "minLength" | "maxLength" => format!("{bound} {operand} character{plural} long"),

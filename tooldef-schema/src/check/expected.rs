@@ -25,6 +25,24 @@ pub enum Sent<'a> {
     Other,
 }
 
+impl<'a> Sent<'a> {
+    fn in_node(object: Node<'a>, name: &str) -> Self {
+        match object.get(name) {
+            Some(value) if value.is_string() => Self::String(value.text().into()),
+            Some(_) => Self::Other,
+            None => Self::Nothing,
+        }
+    }
+
+    fn in_members(members: &'a Map<String, Value>, name: &str) -> Self {
+        match members.get(name) {
+            Some(Value::String(text)) => Self::String(text.into()),
+            Some(_) => Self::Other,
+            None => Self::Nothing,
+        }
+    }
+}
+
 /// The subschemas that may apply at one place in the arguments.
 #[derive(Clone)]
 pub struct ExpectedTypes<'g> {
@@ -77,11 +95,11 @@ impl<'g> ExpectedTypes<'g> {
     /// Whether this string may stand here, going by types and listed values.
     pub fn takes_string(&self, text: &str) -> bool {
         fn takes(graph: &Graph, id: Id, text: &str) -> bool {
-            let mut lists = graph.parts(id).filter_map(|part| part.values.as_ref());
-            let has_branch = |union: &[Id]| union.iter().any(|&id| takes(graph, id, text));
             graph[id].takes(types::STRING)
-                && lists.all(|values| values.iter().any(|value| value == text))
-                && graph.unions(id).all(has_branch)
+                && graph.lists(id, |value| value == text)
+                && graph
+                    .unions(id)
+                    .all(|union| union.iter().any(|&id| takes(graph, id, text)))
         }
         self.types & types::STRING != 0 && self.ids.iter().any(|&id| takes(self.graph, id, text))
     }
@@ -90,27 +108,17 @@ impl<'g> ExpectedTypes<'g> {
     /// all of them. A closed variant is also ruled out if it lacks one of `keys`.
     pub fn narrowed_to<'a>(mut self, sent: impl Fn(&str) -> Sent<'a>, keys: &[&str]) -> Self {
         let graph = self.graph;
-        let is_possible = |&id: &Id| {
-            let is_tag = |(name, tag): &(String, Value)| match (sent(name), tag) {
-                (Sent::String(sent), Value::String(tag)) => sent == *tag,
-                _ => true,
-            };
-            let has_keys = |part: &SchemaNode| {
-                let is_open = !graph.is_closed(part.additional_properties);
-                part.required
-                    .iter()
-                    .all(|name| !matches!(sent(name), Sent::Nothing))
-                    && (is_open || keys.iter().all(|key| part.declares(key)))
-            };
-            graph[id].takes(types::OBJECT)
-                && graph[id].tags.iter().all(is_tag)
-                && graph.parts(id).all(has_keys)
-        };
         let mut pending = vec![&*self.ids];
         while let Some(variants) = pending.pop() {
-            if variants.len() > 1 && variants.iter().any(is_possible) {
-                self.ruled_out
-                    .extend(variants.iter().filter(|id| !is_possible(id)));
+            if variants.len() > 1
+                && variants
+                    .iter()
+                    .any(|&id| is_possible(graph, id, &sent, keys))
+            {
+                let impossible = variants
+                    .iter()
+                    .filter(|&&id| !is_possible(graph, id, &sent, keys));
+                self.ruled_out.extend(impossible);
             }
             let left = variants.iter().filter(|id| !self.ruled_out.contains(id));
             pending.extend(left.flat_map(|&id| graph.unions(id)));
@@ -120,25 +128,15 @@ impl<'g> ExpectedTypes<'g> {
 
     /// serde ignores the keys that a variant lacks, so they rule nothing out here.
     pub(super) fn narrowed_to_node(self, node: Node<'_>) -> Self {
-        let sent = |name: &str| match node.get(name) {
-            Some(value) if value.is_string() => Sent::String(value.text().into()),
-            Some(_) => Sent::Other,
-            None => Sent::Nothing,
-        };
-        match node.slot {
-            Slot::Object(_) => self.narrowed_to(sent, &[]),
-            _ => self,
+        if !matches!(node.slot, Slot::Object(_)) {
+            return self;
         }
+        self.narrowed_to(|name| Sent::in_node(node, name), &[])
     }
 
     /// The same for an object that is a `Value`.
     pub(super) fn narrowed_to_members(self, members: &Map<String, Value>) -> Self {
-        let sent = |name: &str| match members.get(name) {
-            Some(Value::String(text)) => Sent::String(text.into()),
-            Some(_) => Sent::Other,
-            None => Sent::Nothing,
-        };
-        self.narrowed_to(sent, &[])
+        self.narrowed_to(|name| Sent::in_members(members, name), &[])
     }
 
     /// A subschema that stands for this place, unless anything may be here.
@@ -153,9 +151,11 @@ impl<'g> ExpectedTypes<'g> {
 
     /// Whether an array here is sure to be a set.
     pub(super) fn is_set(&self) -> bool {
-        let is_set = |&id: &Id| self.graph.parts(id).any(SchemaNode::wants_unique_items);
         let arrays = self.variants(types::ARRAY);
-        !arrays.is_empty() && arrays.iter().all(is_set)
+        !arrays.is_empty()
+            && arrays
+                .iter()
+                .all(|&id| self.graph.parts(id).any(SchemaNode::wants_unique_items))
     }
 
     /// The subschema of an object here, if only one is possible.
@@ -170,12 +170,11 @@ impl<'g> ExpectedTypes<'g> {
 
     /// For each field whose default is unknown: its name, its subschema and each likely value.
     pub(super) fn unknown_defaults(&self) -> Vec<(&'g str, Id, Value)> {
+        let Some(object) = self.only_object() else {
+            return Vec::new();
+        };
         let mut found = Vec::new();
-        for (name, &id) in self
-            .only_object()
-            .iter()
-            .flat_map(|object| &object.properties)
-        {
+        for (name, &id) in &object.properties {
             if self.graph[id].has_unknown_default() {
                 let guesses = self.graph[id].likely_defaults().into_iter();
                 found.extend(guesses.map(|guess| (name.as_str(), id, guess)));
@@ -270,8 +269,9 @@ impl<'g> ExpectedTypes<'g> {
 
     /// Every possibility that takes one of `wanted`, with unions spelt out.
     pub(super) fn variants(&self, wanted: u8) -> Vec<Id> {
-        let ids = self.ids.iter();
-        ids.flat_map(|&id| variants(self.graph, id, wanted))
+        self.ids
+            .iter()
+            .flat_map(|&id| variants(self.graph, id, wanted))
             .collect()
     }
 
@@ -282,20 +282,11 @@ impl<'g> ExpectedTypes<'g> {
     /// a decimal is handed over as text. Separate possibilities must all agree.
     pub(super) fn formatted(&self, text: &str, own: u8) -> Option<Formatted> {
         let graph = self.graph;
-        let may_take = |&id: &Id| {
-            let is_listed = |values: &[Value]| {
-                values
-                    .iter()
-                    .any(|value| value == text || value.is_number())
-            };
-            let may_read =
-                |format: Format| format.has_unknown_spellings() || format.read(text).is_some();
-            graph.listed_values(id).is_none_or(is_listed) && graph[id].format.is_none_or(may_read)
-        };
         let mut found: Option<Formatted> = None;
         for &id in self.ids.iter().filter(|&&id| graph[id].takes(own)) {
-            let variants = variants(graph, id, own | types::STRING);
-            let mut variants = variants.into_iter().filter(may_take);
+            let mut variants = variants(graph, id, own | types::STRING)
+                .into_iter()
+                .filter(|&id| may_take(graph, id, text));
             let Some(id) = variants.next() else { continue };
             let format = graph[id].format?;
             let mut has_fallback = variants.next().is_some();
@@ -311,6 +302,38 @@ impl<'g> ExpectedTypes<'g> {
         }
         found
     }
+}
+
+/// Whether an object's tags and keys allow it to be this variant.
+fn is_possible<'a>(graph: &Graph, id: Id, sent: impl Fn(&str) -> Sent<'a>, keys: &[&str]) -> bool {
+    graph[id].takes(types::OBJECT)
+        && graph[id]
+            .tags
+            .iter()
+            .all(|(name, tag)| match (sent(name), tag) {
+                (Sent::String(sent), Value::String(tag)) => sent == *tag,
+                _ => true,
+            })
+        && graph
+            .required(id)
+            .all(|name| !matches!(sent(name), Sent::Nothing))
+        && graph
+            .closed_parts(id)
+            .all(|part| keys.iter().all(|key| part.declares(key)))
+}
+
+/// Whether a variant's listed values and format leave room for a string or a number.
+fn may_take(graph: &Graph, id: Id, text: &str) -> bool {
+    if let Some(values) = graph.listed_values(id)
+        && !values
+            .iter()
+            .any(|value| value == text || value.is_number())
+    {
+        return false;
+    }
+    graph[id]
+        .format
+        .is_none_or(|format| format.has_unknown_spellings() || format.read(text).is_some())
 }
 
 /// The variants of a subschema that take one of `wanted`, in order.

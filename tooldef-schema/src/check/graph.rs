@@ -106,14 +106,31 @@ impl Graph {
         self.parts(id).find_map(|part| part.values.as_deref())
     }
 
+    /// Whether each `enum` and `const` among the parts has a value that passes the test.
+    pub fn lists(&self, id: Id, test: impl Fn(&Value) -> bool) -> bool {
+        self.parts(id)
+            .filter_map(|part| part.values.as_ref())
+            .all(|values| values.iter().any(&test))
+    }
+
     /// Whether a keyword such as `additionalProperties` is there, and allows nothing.
     pub fn is_closed(&self, rest: Option<Id>) -> bool {
         rest.is_some_and(|rest| self[rest].types == 0)
     }
 
-    pub fn requires(&self, id: Id, name: &str) -> bool {
+    /// The parts that allow no keys but those that they declare.
+    pub fn closed_parts(&self, id: Id) -> impl Iterator<Item = &SchemaNode> {
         self.parts(id)
-            .any(|part| part.required.iter().any(|required| required == name))
+            .filter(|part| self.is_closed(part.additional_properties))
+    }
+
+    /// The keys that the parts require.
+    pub fn required(&self, id: Id) -> impl Iterator<Item = &String> {
+        self.parts(id).flat_map(|part| &part.required)
+    }
+
+    pub fn requires(&self, id: Id, name: &str) -> bool {
+        self.required(id).any(|required| required == name)
     }
 
     /// The tag by which an object says that it is not of this subschema: its name and what was sent.
@@ -218,14 +235,20 @@ impl Assertion {
         &self.schema[self.keyword]
     }
 
+    /// Whether it has a keyword. Draft 4 has flags, such as `exclusiveMinimum`, that may be off.
+    pub fn has(&self, keyword: &str) -> bool {
+        self.schema.get(keyword).is_some_and(|flag| flag != false)
+    }
+
     pub fn is_on_decimal(&self) -> bool {
         self.schema[DECIMAL_KEYWORD] == true
     }
 
     pub fn holds(&self, node: Node<'_>) -> bool {
-        let compile = || validator(&self.schema, self.draft, true).ok();
-        let validator = self.validator.get_or_init(compile).as_ref();
-        validator.is_none_or(|validator| validator.is_valid(node))
+        self.validator
+            .get_or_init(|| validator(&self.schema, self.draft, true).ok())
+            .as_ref()
+            .is_none_or(|validator| validator.is_valid(node))
     }
 
     fn holds_for_key(&self, key: &str) -> bool {
@@ -274,7 +297,7 @@ impl SchemaNode {
         if let Some(values) = &self.values {
             return values.iter().take(MAX_VARIANTS).cloned().collect();
         }
-        let empty = [
+        let mut empty = vec![
             json!(null),
             json!(false),
             json!(0),
@@ -282,8 +305,8 @@ impl SchemaNode {
             json!([]),
             json!({}),
         ];
-        let fits = |value: &Value| self.takes(type_of(value));
-        empty.into_iter().filter(fits).collect()
+        empty.retain(|value| self.takes(type_of(value)));
+        empty
     }
 
     pub fn unions(&self) -> impl Iterator<Item = &[Id]> {
@@ -309,9 +332,9 @@ impl SchemaNode {
 
     /// Whether serde may pass over this key, which a struct does not have.
     pub fn ignores(&self, graph: &Graph, key: &str) -> bool {
-        let is_struct =
-            graph.is_closed(self.additional_properties) && self.pattern_properties.is_empty();
-        is_struct && !self.declares(key)
+        graph.is_closed(self.additional_properties)
+            && self.pattern_properties.is_empty()
+            && !self.declares(key)
     }
 
     /// The one spelling of a key of this map.

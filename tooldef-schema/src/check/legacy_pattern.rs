@@ -34,10 +34,6 @@ pub(super) fn rewrite_all(schema: &Value) -> Option<Value> {
 }
 
 fn rewrite(pattern: &str) -> String {
-    let is_class_escape = |text: &str| {
-        let escaped = text.strip_prefix('\\');
-        escaped.is_some_and(|rest| rest.starts_with(['d', 'D', 's', 'S', 'w', 'W']))
-    };
     let mut strict = String::new();
     let mut is_in_class = false;
     let mut previous = "";
@@ -64,21 +60,30 @@ fn rewrite(pattern: &str) -> String {
     strict
 }
 
+fn is_class_escape(text: &str) -> bool {
+    matches!(
+        text.as_bytes(),
+        [b'\\', b'd' | b'D' | b's' | b'S' | b'w' | b'W', ..]
+    )
+}
+
+/// The length of `text` up to and including a `}`, if all from `start` to there is `inside`.
+fn through_brace(text: &str, start: usize, inside: fn(char) -> bool) -> Option<usize> {
+    let rest = text[start..].trim_start_matches(inside).strip_prefix('}')?;
+    Some(text.len() - rest.len())
+}
+
 /// The length of the escape, counted repetition, empty class or single character at the start.
 fn token_length(text: &str, is_in_class: bool) -> usize {
-    let through_brace = |inside: fn(char) -> bool, start: usize| {
-        let rest = text[start..].trim_start_matches(inside);
-        rest.starts_with('}').then(|| text.len() - rest.len() + 1)
-    };
     let long = match text.as_bytes() {
-        [b'\\', b'p' | b'P' | b'u', b'{', ..] => {
-            through_brace(|c| c.is_ascii_alphanumeric() || c == '=' || c == '_', 3)
-        }
+        [b'\\', b'p' | b'P' | b'u', b'{', ..] => through_brace(text, 3, |c| {
+            c.is_ascii_alphanumeric() || c == '=' || c == '_'
+        }),
         [b'\\', _, ..] => Some(text.ceil_char_boundary(2)),
         _ if is_in_class => None,
         [b'[', b']', ..] => Some(2),
         [b'[', b'^', b']', ..] => Some(3),
-        [b'{', b'0'..=b'9', ..] => through_brace(|c| c.is_ascii_digit() || c == ',', 1),
+        [b'{', b'0'..=b'9', ..] => through_brace(text, 1, |c| c.is_ascii_digit() || c == ','),
         _ => None,
     };
     long.unwrap_or(text.ceil_char_boundary(1))

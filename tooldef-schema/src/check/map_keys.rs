@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::canonical::canonicalise;
 use super::expected::ExpectedTypes;
@@ -53,9 +53,9 @@ pub(super) fn check(
         let mut is_short = suspect.is_shorter_in(&written);
         for &key in suspect.keys.iter().take(comparisons) {
             comparisons -= 1;
-            let is_lost =
-                |parameter: &&Parameter| suspect.loses(key, signature, parameter, &arguments);
-            is_short |= unwritten.iter().any(is_lost);
+            is_short |= unwritten
+                .iter()
+                .any(|parameter| suspect.loses(key, signature, parameter, &arguments));
         }
         if is_short {
             return Err(Violation::of_value(suspect.node, DISTINCT.into()));
@@ -119,10 +119,9 @@ impl Suspect<'_> {
             return false;
         }
         let mut fewer = all.clone();
-        let map: Option<&mut Map<_, _>> = fewer
-            .pointer_mut(&self.pointer)
-            .and_then(Value::as_object_mut);
-        map.and_then(|map| map.remove(key));
+        if let Some(Value::Object(map)) = fewer.pointer_mut(&self.pointer) {
+            map.remove(key);
+        }
         signature
             .changed(parameter, all, &fewer)
             .is_some_and(|(all, fewer)| parameter.are_equal(&all, &fewer) == Some(true))

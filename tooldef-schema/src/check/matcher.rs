@@ -13,7 +13,7 @@ use jsonschema::json::Node as _;
 
 use super::describe::Problem;
 use super::graph::{ANY, Applicator, Contains, Graph, Id, ROOT, SchemaNode};
-use crate::json::{Child, MAX_EXACT_FLOAT, Node, Slot, Violation, Violations};
+use crate::json::{Child, MAX_EXACT_FLOAT, Node, Segment, Slot, Violation, Violations};
 
 /// Several subschemas can find the same fault, which is listed once. Describing one takes a pass
 /// over the document, so only this many are described for each that may be listed.
@@ -176,13 +176,17 @@ impl<'a> Matcher<'a> {
         self.check_parts(id, node);
         self.report = report;
         let score = mem::replace(&mut self.score, outer_score);
-        self.known.extend(key.map(|key| (key, score)));
+        if let Some(key) = key {
+            self.known.insert(key, score);
+        }
         score
     }
 
     fn fault(&mut self, node: Node<'a>, problem: Problem<'_>) {
         self.score.faults = self.score.faults.saturating_add(1);
-        if let Some(report) = self.report.as_mut().filter(|report| !report.has_more) {
+        if let Some(report) = &mut self.report
+            && !report.has_more
+        {
             report.add(node.index(), problem.describe(self.graph, node));
         }
     }
@@ -237,9 +241,7 @@ impl<'a> Matcher<'a> {
     /// Returns whether the other keywords are worth checking.
     fn check_type(&mut self, id: Id, node: Node<'a>) -> bool {
         let graph = self.graph;
-        let is_listed = |values: &Vec<_>| values.iter().any(|value| node.equals_value(value));
-        let mut lists = graph.parts(id).filter_map(|part| part.values.as_ref());
-        if !graph[id].takes_type_of(node) || !lists.all(is_listed) {
+        if !graph[id].takes_type_of(node) || !graph.lists(id, |value| node.equals_value(value)) {
             self.fault(node, Problem::WrongTypeOrValue(id));
             return false;
         }
@@ -302,7 +304,9 @@ impl<'a> Matcher<'a> {
             if self.is_by_shape && part.ignores(graph, key.text()) {
                 continue;
             }
-            if let Some(names) = part.property_names.filter(|&names| !self.fits(names, key)) {
+            if let Some(names) = part.property_names
+                && !self.fits(names, key)
+            {
                 self.fault(key, Problem::Name(names));
             } else if self.is_omission(id, part, key.text(), value) {
                 self.score.nulls = self.score.nulls.saturating_add(1);
@@ -317,9 +321,12 @@ impl<'a> Matcher<'a> {
     }
 
     fn check_unevaluated(&mut self, part: Id, node: Node<'a>) {
-        let (Some(rest), false) = (self.graph[part].unevaluated(node), self.is_by_shape) else {
+        let Some(rest) = self.graph[part].unevaluated(node) else {
             return;
         };
+        if self.is_by_shape {
+            return;
+        }
         let (children, applying) = self.unevaluated(part, node);
         for (key, value) in children {
             match key {
@@ -344,7 +351,8 @@ impl<'a> Matcher<'a> {
             },
             Applicator::If { test, then, .. } if self.fits(*test, node) => Ok(*then),
             Applicator::If { otherwise, .. } => Ok(*otherwise),
-            Applicator::Dependent { key, then } => Ok(node.get(key).map_or(ANY, |_| *then)),
+            Applicator::Dependent { key, then } if node.get(key).is_some() => Ok(*then),
+            Applicator::Dependent { .. } => Ok(ANY),
         }
     }
 
@@ -389,14 +397,10 @@ impl<'a> Matcher<'a> {
         for id in typed {
             let known_keys = node
                 .members()
-                .filter(|(key, _)| knows(graph, id, key.text()));
+                .filter(|(key, _)| knows(graph, id, key.text()))
+                .count();
             let has_wrong_tag = graph.wrong_tag(id, node).is_some();
-            ranks.push((
-                has_wrong_tag,
-                Reverse(known_keys.count()),
-                self.score(id, node),
-                id,
-            ));
+            ranks.push((has_wrong_tag, Reverse(known_keys), self.score(id, node), id));
         }
         match ranks.into_iter().min() {
             Some((_, Reverse(known), _, id)) if known > 0 || has_required(graph, id, node) => {
@@ -446,40 +450,46 @@ impl<'a> Matcher<'a> {
     pub fn unevaluated(&mut self, id: Id, node: Node<'a>) -> (Vec<Child<'a>>, Vec<Id>) {
         let graph = self.graph;
         let mut applying = Vec::new();
-        let takes_rest = |&other: &Id| other != id && graph[other].unevaluated(node).is_some();
         if self.collect_applying(id, node, &mut applying).is_none()
-            || applying.iter().any(takes_rest)
+            || applying
+                .iter()
+                .any(|&other| other != id && graph[other].unevaluated(node).is_some())
         {
             return (Vec::new(), applying);
         }
-        let mut covers = |schema: &SchemaNode, position, (key, value): Child<'a>| match key {
-            Some(key) => schema.member(key.text()).next().is_some(),
-            None => {
-                schema.item(position).is_some()
-                    || schema
-                        .contains
-                        .is_some_and(|contains| self.fits(contains.item, value))
-            }
-        };
-        let left = node.children().enumerate().filter(|&(position, child)| {
-            !applying
+        let mut left = Vec::new();
+        for (child, (segment, value)) in node.children().zip(node.entries()) {
+            if !applying
                 .iter()
-                .any(|&other| covers(&graph[other], position, child))
-        });
-        (left.map(|(_, child)| child).collect(), applying)
+                .any(|&other| self.evaluates(&graph[other], segment, value))
+            {
+                left.push(child);
+            }
+        }
+        (left, applying)
+    }
+
+    /// Whether a keyword of `schema` speaks of this child.
+    fn evaluates(&mut self, schema: &SchemaNode, segment: Segment<'_>, value: Node<'a>) -> bool {
+        if schema.child(segment).is_some() {
+            return true;
+        }
+        match (segment, schema.contains) {
+            (Segment::Position(_), Some(contains)) => self.fits(contains.item, value),
+            _ => false,
+        }
     }
 }
 
 /// The branches that the value's type, tags and keys allow, with no look at what lies deeper.
 fn viable(graph: &Graph, branches: &[Id], node: Node<'_>) -> impl Iterator<Item = Id> + Clone {
     branches.iter().copied().filter(move |&id| {
-        let mut closed = graph
-            .parts(id)
-            .filter(|part| graph.is_closed(part.additional_properties));
         graph[id].takes_type_of(node)
             && graph.wrong_tag(id, node).is_none()
             && has_required(graph, id, node)
-            && closed.all(|part| node.members().all(|(key, _)| part.declares(key.text())))
+            && graph
+                .closed_parts(id)
+                .all(|part| node.members().all(|(key, _)| part.declares(key.text())))
     })
 }
 
@@ -490,15 +500,22 @@ fn unmatched_tag<'g>(
     node: Node<'_>,
 ) -> Option<&'g str> {
     node.as_object()?;
-    let is_unmatched = |id: Id, name: &str| match node.get(name) {
+    let first = branches.clone().next()?;
+    graph[first]
+        .tags
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .find(|name| branches.clone().all(|id| misses_tag(graph, id, name, node)))
+}
+
+/// Whether `name` is a tag of the branch, and the object lacks it or has another value for it.
+fn misses_tag(graph: &Graph, id: Id, name: &str, object: Node<'_>) -> bool {
+    match object.get(name) {
         Some(_) => graph
-            .wrong_tag(id, node)
+            .wrong_tag(id, object)
             .is_some_and(|(tag, _)| tag == name),
         None => graph.requires(id, name) && graph[id].tags.iter().any(|(tag, _)| tag == name),
-    };
-    let tags = &graph[branches.clone().next()?].tags;
-    let mut names = tags.iter().map(|(name, _)| name.as_str());
-    names.find(|name| branches.clone().all(|id| is_unmatched(id, name)))
+    }
 }
 
 fn only(mut ids: impl Iterator<Item = Id>) -> Option<Id> {
@@ -513,6 +530,5 @@ fn knows(graph: &Graph, id: Id, key: &str) -> bool {
 }
 
 fn has_required(graph: &Graph, id: Id, node: Node<'_>) -> bool {
-    let mut required = graph.parts(id).flat_map(|part| &part.required);
-    node.as_object().is_none() || required.all(|name| node.get(name).is_some())
+    node.as_object().is_none() || graph.required(id).all(|name| node.get(name).is_some())
 }

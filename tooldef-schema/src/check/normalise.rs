@@ -91,9 +91,8 @@ impl<'a, 'g: 'a> Walk<'a, 'g> {
             for (position, item) in node.items().enumerate() {
                 self.visit(part.item(position).unwrap_or(ANY), item);
             }
-            if let Some(rest) = part
-                .unevaluated(node)
-                .filter(|&rest| graph[rest].types != 0)
+            if let Some(rest) = part.unevaluated(node)
+                && graph[rest].types != 0
             {
                 for (_, value) in self.matcher.unevaluated(part_id, node).0 {
                     self.visit(rest, value);

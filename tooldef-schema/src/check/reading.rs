@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::CompiledSchema;
 use super::canonical::{Change, Edit, canonicalise, canonicalise_keys, edit, unordered};
 use super::expected::ExpectedTypes;
-use super::graph::{Graph, SchemaNode, holds};
+use super::graph::{Graph, holds};
 use super::normalise::with_defaults;
 use crate::derive::{Evaluation, Omitted, Parameter, Signature};
 use crate::json::Node;
@@ -39,12 +39,14 @@ impl CompiledSchema {
 
     /// The same for the argument `name` alone.
     pub fn is_literal_argument(&self, sent: &Document, name: &str) -> bool {
-        let (Some(signature), false) = (self.signature(), self.is_literal()) else {
+        let Some(signature) = self.signature().filter(|own| !own.is_literal) else {
             return true;
         };
-        let mut parameters = signature.parameters.iter();
-        let parameter = parameters.find(|parameter| parameter.name == name);
-        parameter.is_some_and(|parameter| !parameter.is_flattened && !parameter.may_tidy())
+        signature
+            .parameters
+            .iter()
+            .find(|parameter| parameter.name == name)
+            .is_some_and(|parameter| !parameter.is_flattened && !parameter.may_tidy())
             && sent.root().get(name).is_some_and(Node::is_scalar)
     }
 }
@@ -52,8 +54,10 @@ impl CompiledSchema {
 impl Reading {
     /// Fixes the defaults. The rest is worked out when it is asked for.
     pub fn new(schema: &CompiledSchema) -> Self {
-        let evaluation = schema.signature().map(Signature::evaluate);
-        let evaluation = evaluation.unwrap_or_default();
+        let evaluation = schema
+            .signature()
+            .map(Signature::evaluate)
+            .unwrap_or_default();
         Self {
             graph: schema.reading_graph(&evaluation),
             evaluation,
@@ -75,18 +79,22 @@ impl Reading {
         name: &str,
     ) -> Result<T, Violation> {
         let document = self.settled(schema, sent).1.as_ref().unwrap_or(sent);
-        let (Some(graph), false) = (&self.graph, document.contains(name)) else {
-            return document.argument(name);
-        };
-        let root = ExpectedTypes::root(graph).narrowed_to_node(document.root());
-        let field = root.member(name).place().map(|id| &graph[id]);
-        match field.map(|field| (field, &field.default)) {
-            Some((_, Some(default))) => T::deserialize(default).ok(),
-            // The body gets a default that nobody can see, so `None` would be a wrong answer.
-            Some((field, None)) if field.has_unknown_default() => None,
-            _ => return document.argument(name),
+        if let Some(graph) = &self.graph
+            && !document.contains(name)
+            && let Some(field) = ExpectedTypes::root(graph)
+                .narrowed_to_node(document.root())
+                .member(name)
+                .place()
+        {
+            if let Some(default) = &graph[field].default {
+                return T::deserialize(default)
+                    .map_err(|_| Violation::missing(document.root(), name, None));
+            } else if graph[field].has_unknown_default() {
+                // The body gets a default that nobody can see, so `None` would be a wrong answer.
+                return Err(Violation::missing(document.root(), name, None));
+            }
         }
-        .ok_or_else(|| Violation::missing(document.root(), name, None))
+        document.argument(name)
     }
 
     /// What the body is to be decoded from. That is what was sent, unless a default has changed
@@ -119,9 +127,7 @@ impl Reading {
             // A type must be given a decimal as text, or it would read the nearest float.
             canonicalise(root.clone(), &mut arguments);
             for parameter in &signature.parameters {
-                if parameter.may_tidy()
-                    && let Some(part) = signature.part(parameter, &arguments)
-                    && let Some(echo) = parameter.echoed(&part).filter(|echo| *echo != part)
+                if let Some((part, echo)) = signature.rewritten(parameter, &arguments)
                     && parameter.are_equal(&part, &echo) == Some(true)
                 {
                     signature.replace(parameter, &mut arguments, echo);
@@ -145,8 +151,9 @@ impl Reading {
             if signature.is_literal {
                 return (plain, None);
             }
-            let is_shown = |field: &SchemaNode| field.omitted != Some(Omitted::Withheld);
-            let mut filled = with_defaults(graph, sent, is_shown);
+            let mut filled = with_defaults(graph, sent, |field| {
+                field.omitted != Some(Omitted::Withheld)
+            });
             // With `deserialize_with`, a default that is sent may not mean what it does unsent.
             for parameter in &signature.parameters {
                 if let Some((before, after)) = signature.changed(parameter, &plain, &filled)
@@ -172,10 +179,7 @@ impl Reading {
 /// Adds what only the types know: the defaults that schemars does not give, and tidied text.
 fn tidied(signature: &Signature, graph: &Graph, mut arguments: Value) -> Value {
     for parameter in &signature.parameters {
-        if parameter.may_tidy()
-            && let Some(part) = signature.part(parameter, &arguments)
-            && let Some(echo) = parameter.echoed(&part).filter(|echo| *echo != part)
-        {
+        if let Some((part, echo)) = signature.rewritten(parameter, &arguments) {
             let mut tidy = part.clone();
             overlay(&mut tidy, echo);
             if unordered(tidy.clone()) != unordered(part.clone())

@@ -74,11 +74,10 @@ impl<'g> Secrecy<'g> {
 
     /// The secrecy of the value under a key.
     pub fn member(&self, key: &str) -> Self {
-        let has_fixed_keys = |schema: &SchemaNode| {
-            !schema.properties.is_empty() || self.graph.is_closed(schema.additional_properties)
-        };
-        let is_astray =
-            self.schemas().any(has_fixed_keys) && !self.schemas().any(|part| part.declares(key));
+        let has_fixed_keys = self.schemas().any(|part| {
+            !part.properties.is_empty() || self.graph.is_closed(part.additional_properties)
+        });
+        let is_astray = has_fixed_keys && !self.schemas().any(|part| part.declares(key));
         let ids = self
             .schemas()
             .flat_map(|part| part.member(key).chain(part.unevaluated_properties));
@@ -112,35 +111,33 @@ impl<'g> Secrecy<'g> {
         self.schemas().any(|schema| schema.holds(holds::SENSITIVE))
     }
 
+    fn lists(&self, value: &Value) -> bool {
+        self.schemas()
+            .filter_map(|part| part.values.as_ref())
+            .any(|values| values.contains(value))
+    }
+
     /// A copy of the value at this place, without its secrets.
     pub(super) fn redact(&self, value: &Value) -> Value {
         self.redact_within(value, MAX_DEPTH)
     }
 
     fn redact_within(&self, value: &Value, levels: usize) -> Value {
-        // Where an object with a secret is wanted, only a unit variant's name is known to be none.
-        let is_listed = || {
-            self.schemas()
-                .flat_map(|part| part.values.iter().flatten())
-                .any(|listed| listed == value)
-        };
         match value {
             _ if levels == 0 || matches!(self.state, State::Hidden) => REDACTED.into(),
-            Value::Array(items) if !self.hides(types::ARRAY) => {
-                let redact = |(position, item)| self.item(position).redact_within(item, levels - 1);
-                items.iter().enumerate().map(redact).collect()
-            }
-            Value::Object(members) if !self.hides(types::OBJECT) => {
-                let redact = |(key, value): (&String, _)| {
-                    (
-                        key.clone(),
-                        self.member(key).redact_within(value, levels - 1),
-                    )
-                };
-                members.iter().map(redact).collect()
-            }
+            Value::Array(items) if !self.hides(types::ARRAY) => items
+                .iter()
+                .enumerate()
+                .map(|(position, item)| self.item(position).redact_within(item, levels - 1))
+                .collect(),
+            Value::Object(members) if !self.hides(types::OBJECT) => members
+                .iter()
+                .map(|(key, value)| (key, self.member(key).redact_within(value, levels - 1)))
+                .collect(),
             Value::Array(_) | Value::Object(_) => REDACTED.into(),
-            Value::String(_) | Value::Number(_) if self.holds_secrets() && !is_listed() => {
+            // Where an object with a secret is wanted, a string or a number may be that secret. Only
+            // a unit variant's name is known not to be.
+            Value::String(_) | Value::Number(_) if self.holds_secrets() && !self.lists(value) => {
                 REDACTED.into()
             }
             _ => value.clone(),

@@ -21,9 +21,16 @@ const BYTES_PER_VALUE: usize = 64;
 
 /// Whether a recursive schema has a union in which several variants could decode one container.
 pub(super) fn may_decode_twice(graph: &Graph) -> bool {
-    let takes_container = |&&id: &&Id| graph[id].takes(types::OBJECT | types::ARRAY);
-    let mut unions = graph.nodes.iter().flat_map(SchemaNode::unions);
-    unions.any(|branches| branches.iter().filter(takes_container).count() > 1)
+    graph
+        .nodes
+        .iter()
+        .flat_map(SchemaNode::unions)
+        .any(|branches| {
+            let containers = branches
+                .iter()
+                .filter(|&&id| graph[id].takes(types::OBJECT | types::ARRAY));
+            containers.count() > 1
+        })
 }
 
 pub(super) fn check(graph: &Graph, document: &mut Document) -> Result<(), Violation> {
@@ -35,13 +42,9 @@ pub(super) fn check(graph: &Graph, document: &mut Document) -> Result<(), Violat
     let root = document.root();
     let size = (document.slots.len() + document.text.len() / BYTES_PER_VALUE) as u64;
     if count.work(ROOT, root) > MAX_WORK + MAX_WORK_PER_VALUE * size {
-        let work = |&(key, value): &(Node<'_>, Node<'_>)| {
-            let id = graph[ROOT].member(key.text()).next();
-            id.map(|id| count.work(id, value))
-        };
         let costliest = root
-            .members()
-            .max_by_key(work)
+            .entries()
+            .max_by_key(|&(segment, value)| Some(count.work(graph[ROOT].child(segment)?, value)))
             .map_or(root, |(_, value)| value);
         return Err(Violation::of_value(costliest, TOO_MANY_READINGS.into()));
     }

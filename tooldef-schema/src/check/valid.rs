@@ -27,8 +27,8 @@ impl ValidArguments {
 
     /// What they mean to the body of `tool`.
     pub fn reading(&self, tool: &ToolDefinition) -> &Reading {
-        let read = || Box::new(Reading::new(compiled_schema(tool)));
-        self.reading.get_or_init(read)
+        self.reading
+            .get_or_init(|| Box::new(Reading::new(compiled_schema(tool))))
     }
 
     /// The arguments as the body will get them. A call that is sent with these gets the same.
@@ -46,8 +46,8 @@ impl ValidArguments {
 
     /// The arguments as they were spelt, of which earlier releases made their keys.
     pub fn with_defaults(&self, tool: &ToolDefinition) -> &Value {
-        let fill = || Box::new(compiled_schema(tool).with_defaults(&self.document));
-        self.with_defaults.get_or_init(fill)
+        self.with_defaults
+            .get_or_init(|| Box::new(compiled_schema(tool).with_defaults(&self.document)))
     }
 
     /// What the body is decoded from, so that it gets the defaults that others were shown.

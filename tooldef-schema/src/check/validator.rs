@@ -23,10 +23,8 @@ const MAX_MICROS_PER_CALL: u32 = 1_000_000;
 pub(super) fn undecided_match(document: &Document) -> Option<Violation> {
     let index = document.budget.undecided.load(Relaxed).checked_sub(1)?;
     let expected = "shorter, so that it can be checked against its pattern";
-    Some(Violation::of_value(
-        document.node(index as usize),
-        expected.into(),
-    ))
+    let string = document.node(index as usize);
+    Some(Violation::of_value(string, expected.into()))
 }
 
 /// Never fetches a schema, whichever features of `jsonschema` the application turns on.
@@ -46,13 +44,11 @@ pub(super) fn validator(
             Ok(Box::new(DecimalBounds::of(parent)))
         });
     }
-    let options = options.with_pattern_options(PatternOptions::regex());
     // `with_draft` panics on `Unknown`, which a `$schema` is even if only its host is in capitals.
-    let options = if draft == Draft::default() || draft == Draft::Unknown {
-        options
-    } else {
-        options.with_draft(draft)
-    };
+    if draft != Draft::default() && draft != Draft::Unknown {
+        options = options.with_draft(draft);
+    }
+    let options = options.with_pattern_options(PatternOptions::regex());
     options.build(schema).or_else(|_| {
         options
             .with_keyword("pattern", |_, pattern, _| {
@@ -69,9 +65,10 @@ pub(super) fn is_pattern(pattern: &str) -> bool {
 
 impl<'a> Keyword<'a, Flat> for DecimalBounds {
     fn validate(&self, node: Node<'a>) -> Result<(), ValidationError<'a>> {
-        self.is_valid(node)
-            .then_some(())
-            .ok_or_else(|| ValidationError::custom("out of bounds"))
+        if !self.is_valid(node) {
+            return Err(ValidationError::custom("out of bounds"));
+        }
+        Ok(())
     }
 
     fn is_valid(&self, node: Node<'a>) -> bool {
@@ -88,21 +85,21 @@ impl Pattern {
     fn new(pattern: &Value) -> Result<Self, ValidationError<'static>> {
         let schema = json!({ "pattern": pattern });
         let linear = jsonschema::options_for().with_pattern_options(PatternOptions::regex());
-        linear.build(&schema).map(Self::Linear).or_else(|_| {
-            let bounded = PatternOptions::fancy_regex().backtrack_limit(MAX_STEPS_BACK);
-            jsonschema::options_for()
-                .with_pattern_options(bounded)
-                .build(&schema)
-                .map(Self::Backtracking)
-        })
+        if let Ok(validator) = linear.build(&schema) {
+            return Ok(Self::Linear(validator));
+        }
+        let bounded = PatternOptions::fancy_regex().backtrack_limit(MAX_STEPS_BACK);
+        let backtracking = jsonschema::options_for().with_pattern_options(bounded);
+        backtracking.build(&schema).map(Self::Backtracking)
     }
 }
 
 impl<'a> Keyword<'a, Flat> for Pattern {
     fn validate(&self, node: Node<'a>) -> Result<(), ValidationError<'a>> {
-        self.is_valid(node)
-            .then_some(())
-            .ok_or_else(|| ValidationError::custom("no match"))
+        if !self.is_valid(node) {
+            return Err(ValidationError::custom("no match"));
+        }
+        Ok(())
     }
 
     fn is_valid(&self, node: Node<'a>) -> bool {
@@ -120,13 +117,8 @@ impl<'a> Keyword<'a, Flat> for Pattern {
         {
             let started = Instant::now();
             let outcome = validator.validate(node);
-            micros.fetch_add(
-                started
-                    .elapsed()
-                    .as_micros()
-                    .min(MAX_MICROS_PER_CALL.into()) as u32,
-                Relaxed,
-            );
+            let taken = started.elapsed().as_micros();
+            micros.fetch_add(taken.min(MAX_MICROS_PER_CALL.into()) as u32, Relaxed);
             match outcome.as_ref().map_err(ValidationError::kind) {
                 Ok(()) => return true,
                 Err(ValidationErrorKind::Pattern { .. }) => return false,

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Keywords;
+use crate::walk;
 
 /// How many bytes may be added to a schema by copying an object's fields into each of its variants.
 const MAX_COPIED_BYTES: usize = 64 * 1024;
@@ -69,10 +70,13 @@ impl Alternatives {
 
     /// The values that match any member.
     pub(super) fn union(members: Vec<Alternatives>) -> Self {
-        let is_null =
-            |member: &Alternatives| matches!(&member.branches[..], [only] if only.is("null"));
-        let is_option =
-            matches!(&members[..], [_, last] if is_null(last) && last.annotations.is_empty());
+        let is_option = match &members[..] {
+            [_, last] => {
+                last.annotations.is_empty()
+                    && matches!(&last.branches[..], [only] if only.is("null"))
+            }
+            _ => false,
+        };
         let mut union = Self::default();
         for mut member in members {
             if is_option {
@@ -92,31 +96,26 @@ impl Alternatives {
         if is_object && copied_bytes(&factors) > MAX_COPIED_BYTES {
             first.choices = factors.extract_if(.., |factor| factor.len() > 1).collect();
         }
-        factors.iter().fold(vec![first], |so_far, factor| {
-            let pairs = so_far
+        let mut products = vec![first];
+        for factor in &factors {
+            products = products
                 .iter()
-                .flat_map(|left| factor.iter().map(move |right| (left, right)));
-            pairs
-                .filter_map(|(left, right)| left.clone().join(right))
-                .collect()
-        })
+                .flat_map(|left| factor.iter().filter_map(|right| left.clone().join(right)))
+                .collect();
+        }
+        products
     }
 }
 
 fn copied_bytes(factors: &[Vec<Branch>]) -> usize {
     let combinations = factors.iter().map(Vec::len).fold(1, usize::saturating_mul);
-    let copied = factors
-        .iter()
-        .filter(|factor| factor.len() < combinations)
-        .map(|factor| {
-            let copies = combinations / factor.len() - 1;
-            factor
-                .iter()
-                .map(Branch::bytes)
-                .sum::<usize>()
-                .saturating_mul(copies)
-        });
-    copied.fold(0, usize::saturating_add)
+    let mut copied = 0_usize;
+    for factor in factors.iter().filter(|factor| factor.len() < combinations) {
+        let bytes: usize = factor.iter().map(Branch::bytes).sum();
+        let copies = combinations / factor.len() - 1;
+        copied = copied.saturating_add(bytes.saturating_mul(copies));
+    }
+    copied
 }
 
 impl From<Value> for Branch {
@@ -145,6 +144,11 @@ impl Branch {
 
     pub(super) fn has(&self, keyword: &str) -> bool {
         self.keywords.contains_key(keyword)
+    }
+
+    /// Whether it lists its values, as a unit variant does.
+    pub(super) fn is_literal(&self) -> bool {
+        self.has("enum") || self.has("const")
     }
 
     /// Adds the annotations of whatever holds this branch.
@@ -191,24 +195,20 @@ impl Branch {
         if self.is("null") {
             return vec![Self::default()];
         }
-        let names = self.keywords.get("enum").and_then(Value::as_array);
-        let names = names.and_then(|names| {
-            names
-                .iter()
-                .map(|name| name.as_str().map(str::to_owned))
-                .collect::<Option<Vec<_>>>()
-        });
-        let Some(names) = names else {
-            return vec![self];
+        let names = match self.keywords.get("enum") {
+            Some(list @ Value::Array(values)) if values.iter().all(Value::is_string) => {
+                walk::strings(list)
+            }
+            _ => return vec![self],
         };
         self.keywords.remove("enum");
         self.keywords.insert("type".into(), "object".into());
-        let field =
-            |name: &str| json!({"properties": {name: {"type": "null"}}, "required": [name]});
-        names
-            .iter()
-            .filter_map(|name| self.clone().join(&field(name).into()))
-            .collect()
+        let mut variants = Vec::new();
+        for name in &names {
+            let field = json!({"properties": {name: {"type": "null"}}, "required": [name]});
+            variants.extend(self.clone().join(&field.into()));
+        }
+        variants
     }
 
     /// Both branches at once, with their fields side by side; `None` if no value can be both.
@@ -254,12 +254,7 @@ impl Branch {
 }
 
 pub(super) fn allows(kinds: &Value, kind: &str) -> bool {
-    let kinds = kinds
-        .as_array()
-        .map_or(std::slice::from_ref(kinds), Vec::as_slice);
-    kinds
-        .iter()
-        .any(|own| own == kind || (own == "number" && kind == "integer"))
+    walk::type_names(kinds).any(|own| own == kind || (own == "number" && kind == "integer"))
 }
 
 fn common_type(left: &Value, right: &Value) -> Option<Value> {

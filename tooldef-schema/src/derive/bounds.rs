@@ -13,8 +13,10 @@ pub(super) const RANGE: [&str; 2] = ["minimum", "maximum"];
 
 /// Whether this is schemars' schema for a decimal: a number, or a string that spells one.
 pub(super) fn is_decimal(keywords: &Keywords) -> bool {
-    let takes = |kind| keywords.get("type").is_some_and(|own| allows(own, kind));
-    takes("number") && takes("string") && keywords.contains_key("pattern")
+    keywords.contains_key("pattern")
+        && keywords
+            .get("type")
+            .is_some_and(|own| allows(own, "number") && allows(own, "string"))
 }
 
 /// The JSON number that is nearest to some digits. `None` if they are not a finite number.
@@ -76,16 +78,11 @@ pub(super) fn fit_rust_type(keywords: &mut Keywords) {
 
 /// Applies whichever of a lower and an upper bound is tighter than the one in place.
 pub(super) fn narrow(keywords: &mut Keywords, names: [&str; 2], bounds: &[Option<Value>; 2]) {
-    for ((name, bound), looser) in names
-        .into_iter()
-        .zip(bounds)
-        .zip([Ordering::Less, Ordering::Greater])
-    {
-        if let Some(bound) = bound
-            && keywords
-                .get(name)
-                .is_none_or(|own| compare(own, bound) == Some(looser))
-        {
+    let looser = [Ordering::Less, Ordering::Greater];
+    for ((name, bound), looser) in names.into_iter().zip(bounds).zip(looser) {
+        let Some(bound) = bound else { continue };
+        let own = keywords.get(name);
+        if own.is_none_or(|own| compare(own, bound) == Some(looser)) {
             keywords.insert(name.into(), bound.clone());
         }
     }
@@ -123,9 +120,9 @@ pub(super) fn shorten_for(branches: &[Branch], value: &mut Value) {
 
 /// Writes a widened `f32` as its author did: 0.1, not 0.10000000149011612.
 fn shorten(value: &mut Value) {
-    if let Some(wide) = value
-        .as_f64()
-        .filter(|wide| value.is_f64() && f64::from(*wide as f32) == *wide)
+    if value.is_f64()
+        && let Some(wide) = value.as_f64()
+        && f64::from(wide as f32) == wide
         && let Ok(short) = (wide as f32).to_string().parse::<f64>()
     {
         *value = short.into();

@@ -4,10 +4,12 @@
 //! type writes they name every field that cannot be skipped. serde names all of a struct's fields to
 //! whoever decodes it, unless the struct is flattened or is a tagged or untagged variant.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use super::{Parameter, entries, output_schema, subschemas};
-use crate::PropertyOrder;
+use crate::{PropertyOrder, walk};
 
 /// `root` has a property for each parameter, and `lifted` is the schema that is published. `structs`
 /// are the fields of each struct that a sample reached.
@@ -21,26 +23,21 @@ pub(super) fn find(
     objects.retain(|(_, schema)| entries(schema, "properties").count() > 1);
     let mut lists: Vec<Vec<String>> = Vec::new();
     if !objects.is_empty() {
-        lists.extend(
-            structs
-                .iter()
-                .map(|fields| fields.iter().map(|&name| name.to_owned()).collect()),
-        );
+        for fields in structs {
+            lists.push(fields.iter().map(|&name| name.to_owned()).collect());
+        }
         for parameter in parameters {
             let written = output_schema(parameter.describe);
             lists.push(required(&written));
-            lists.extend(
-                subschemas(&written)
-                    .into_iter()
-                    .map(|(_, schema)| required(schema)),
-            );
+            for (_, schema) in subschemas(&written) {
+                lists.push(required(schema));
+            }
         }
         lists.retain(|list| list.len() > 1);
     }
 
     let mut order = PropertyOrder::default();
-    let forms = lifted["anyOf"].as_array().into_iter().flatten();
-    for form in forms.chain([lifted]) {
+    for form in walk::items(&lifted["anyOf"]).chain([lifted]) {
         let mut names = Vec::new();
         for parameter in parameters {
             let mut own = names_of(form);
@@ -58,12 +55,8 @@ pub(super) fn find(
 /// Puts `names` in the order of the list that has most of them, and fewest others.
 fn arranged(mut names: Vec<String>, lists: &[Vec<String>], required: &[String]) -> Vec<String> {
     let mut best = required;
-    let closeness = |list: &[String]| {
-        let shared = list.iter().filter(|name| names.contains(name)).count();
-        (shared, std::cmp::Reverse(list.len()))
-    };
     for list in lists {
-        if closeness(list) > closeness(best) {
+        if closeness(list, &names) > closeness(best, &names) {
             best = list;
         }
     }
@@ -75,6 +68,11 @@ fn arranged(mut names: Vec<String>, lists: &[Vec<String>], required: &[String]) 
     names
 }
 
+fn closeness(list: &[String], names: &[String]) -> (usize, Reverse<usize>) {
+    let shared = list.iter().filter(|name| names.contains(name)).count();
+    (shared, Reverse(list.len()))
+}
+
 fn names_of(object: &Value) -> Vec<String> {
     entries(object, "properties")
         .map(|(name, _)| name.clone())
@@ -82,6 +80,5 @@ fn names_of(object: &Value) -> Vec<String> {
 }
 
 fn required(object: &Value) -> Vec<String> {
-    let names = object["required"].as_array().into_iter().flatten();
-    names.filter_map(Value::as_str).map(str::to_owned).collect()
+    walk::strings(&object["required"])
 }

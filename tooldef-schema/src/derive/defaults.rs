@@ -10,10 +10,6 @@ pub(super) fn remove_unreliable(
     root: &mut Value,
     generate: impl FnOnce() -> Result<Value, String>,
 ) -> Result<Vec<String>, String> {
-    let is_argument = |pointer: &str| {
-        let name = pointer.strip_prefix("/properties/");
-        name.is_some_and(|name| !name.contains('/'))
-    };
     let pointers: Vec<_> = subschemas(root)
         .into_iter()
         .filter(|(pointer, schema)| schema.get("default").is_some() && !is_argument(pointer))
@@ -34,6 +30,12 @@ pub(super) fn remove_unreliable(
         }
     }
     Ok(drawn)
+}
+
+fn is_argument(pointer: &str) -> bool {
+    pointer
+        .strip_prefix("/properties/")
+        .is_some_and(|name| !name.contains('/'))
 }
 
 /// Removes the default of the subschema at `pointer`.

@@ -99,10 +99,11 @@ fn is_open(object: &Value) -> bool {
 }
 
 fn field_names(objects: &[Value]) -> BTreeSet<String> {
-    let fields = objects
+    objects
         .iter()
-        .flat_map(|object| entries(object, "properties"));
-    fields.map(|(name, _)| name.clone()).collect()
+        .flat_map(|object| entries(object, "properties"))
+        .map(|(name, _)| name.clone())
+        .collect()
 }
 
 /// The root schema. If it has several forms, what they share is also listed at the top, where
@@ -115,16 +116,11 @@ fn union(branches: Vec<Branch>) -> Value {
     if forms.len() == 1 {
         return forms.remove(0);
     }
-    let shared: Keywords = forms
-        .iter()
-        .take(1)
-        .flat_map(|first| entries(first, "properties"))
-        .filter(|(name, schema)| {
-            forms
-                .iter()
-                .all(|form| form["properties"][name] == **schema)
-        })
-        .map(|(name, schema)| (name.clone(), schema.clone()))
-        .collect();
+    let mut shared = Keywords::new();
+    for (name, schema) in entries(forms.first().unwrap_or_default(), "properties") {
+        if forms.iter().all(|form| form["properties"][name] == *schema) {
+            shared.insert(name.clone(), schema.clone());
+        }
+    }
     json!({"type": "object", "properties": shared, "anyOf": forms})
 }

@@ -45,10 +45,7 @@ pub(crate) fn input_schema(parameters: Vec<Parameter>) -> Result<InputSchema, St
 
     let secret = sensitive::secret_defaults(&root);
     let mut defaults = Map::new();
-    for parameter in parameters
-        .iter()
-        .filter(|parameter| !parameter.is_flattened)
-    {
+    for parameter in parameters.iter().filter(|each| !each.is_flattened) {
         parameter.check_default(&root, secret.contains(&parameter.pointer()))?;
         if let Some(default) = root["properties"][parameter.name].get("default") {
             defaults.insert(parameter.name.to_owned(), default.clone());
@@ -125,6 +122,10 @@ fn entries<'a>(
     keyword: &str,
 ) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
     schema[keyword].as_object().into_iter().flatten()
+}
+
+fn is_required(object: &Value, key: &str) -> bool {
+    walk::items(&object["required"]).any(|name| name == key)
 }
 
 /// The JSON Pointer to a property's schema, given that of its object.

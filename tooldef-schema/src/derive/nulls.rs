@@ -12,7 +12,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::sampling::Findings;
-use super::{Parameter, defaults, entries, output_schema, property_pointer, subschemas};
+use super::{
+    Parameter, defaults, entries, is_required, output_schema, property_pointer, subschemas,
+};
 use crate::walk;
 
 /// Removes `"default": null` from each clearable field, since it says that the two are the same.
@@ -49,18 +51,15 @@ pub(super) fn correct_clearable(
 
 /// The properties of an object that may be null and may be left out.
 pub(super) fn optional_nullable_fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    let required = object["required"].as_array();
     entries(object, "properties").filter(move |(key, field)| {
-        let is_required = required.is_some_and(|names| names.iter().any(|name| name == *key));
-        !is_required && (is_nullable(field) || field.get("default") == Some(&Value::Null))
+        !is_required(object, key)
+            && (is_nullable(field) || field.get("default") == Some(&Value::Null))
     })
 }
 
 pub(super) fn is_nullable(schema: &Value) -> bool {
-    let listed = |keyword| schema[keyword].as_array().into_iter().flatten();
-    schema["type"] == "null"
-        || listed("type").any(|kind| kind == "null")
-        || listed("anyOf").any(is_nullable)
+    walk::type_names(&schema["type"]).any(|kind| kind == "null")
+        || walk::items(&schema["anyOf"]).any(is_nullable)
 }
 
 /// The names of the nullable fields with `skip_serializing_if`, whose default schemars leaves out.

@@ -105,12 +105,16 @@ impl Parameter {
     /// Whether two values decode to equal ones. `None` if the type cannot say, or if `one` decodes
     /// to something new each time.
     pub(crate) fn are_equal(&self, one: &Value, other: &Value) -> Option<bool> {
-        let equality = self.equality?;
-        let equals = |other: &Value| catch_unwind(|| equality(one.clone(), other.clone())).ok()?;
-        if equals(other)? {
+        if self.compare(one, other)? {
             return Some(true);
         }
-        equals(one)?.then_some(false)
+        let is_stable = self.compare(one, one)?;
+        is_stable.then_some(false)
+    }
+
+    fn compare(&self, one: &Value, other: &Value) -> Option<bool> {
+        let equality = self.equality?;
+        catch_unwind(|| equality(one.clone(), other.clone())).ok()?
     }
 
     /// Sets the text that goes before the type's own description.
@@ -206,7 +210,9 @@ impl Parameter {
         schema: &'a Value,
         rewriter: &mut Rewriter<'a>,
     ) -> Result<Value, String> {
-        if let (Some(fault), false) = (self.fault, self.is_flattened) {
+        if let Some(fault) = self.fault
+            && !self.is_flattened
+        {
             return Err(self.error(fault));
         }
         let is_constrained = self.range.iter().any(Option::is_some)
@@ -226,17 +232,14 @@ impl Parameter {
         self.narrow(&mut alternatives.branches, &RANGE, &range)?;
         self.narrow(&mut alternatives.branches, &LENGTH, &self.length)?;
         self.require_pattern(&mut alternatives.branches)?;
-        if let Some(text) = self
-            .description
-            .as_deref()
-            .filter(|text| !text.trim().is_empty())
+        let annotations = &mut alternatives.annotations;
+        if let Some(text) = &self.description
+            && !text.trim().is_empty()
         {
-            prepend_description(&mut alternatives.annotations, text);
+            prepend_description(annotations, text);
         }
         if self.is_sensitive {
-            alternatives
-                .annotations
-                .insert(sensitive::KEYWORD.into(), true.into());
+            annotations.insert(sensitive::KEYWORD.into(), true.into());
         }
         match &self.default {
             Some(Err(error)) => {
@@ -247,9 +250,7 @@ impl Parameter {
             // `None` is what an omitted option is anyway.
             Some(Ok(Value::Null)) if self.is_optional => {}
             Some(Ok(value)) => {
-                alternatives
-                    .annotations
-                    .insert("default".into(), value.clone());
+                annotations.insert("default".into(), value.clone());
             }
             None => {}
         }
@@ -307,34 +308,31 @@ impl Parameter {
         if limits.iter().all(Option::is_none) {
             return Ok(());
         }
-        let BoundsAttribute {
-            attribute,
-            suits,
-            keywords,
-        } = option;
-        // Why each narrowed branch is now empty, if it is.
-        let mut outcomes = Vec::new();
+        let mut is_satisfiable = false;
+        let mut contradiction = None;
         for branch in branches {
-            for (kind, names) in *keywords {
-                let is_struct = *kind == "object" && !is_map(branch);
-                if branch.allows(kind) && !is_struct {
-                    bounds::fit_rust_type(&mut branch.keywords);
-                    bounds::narrow(&mut branch.keywords, *names, limits);
-                    let empty = bounds::empty_between(branch, *names);
-                    outcomes
-                        .push(empty.map(|[min, max]| format!("at least {min} and at most {max}")));
+            for &(kind, names) in option.keywords {
+                let is_struct = kind == "object" && !is_map(branch);
+                if !branch.allows(kind) || is_struct {
+                    continue;
+                }
+                bounds::fit_rust_type(&mut branch.keywords);
+                bounds::narrow(&mut branch.keywords, names, limits);
+                if let Some([min, max]) = bounds::empty_between(branch, names) {
+                    contradiction.get_or_insert(format!("at least {min} and at most {max}"));
+                } else {
+                    is_satisfiable = true;
                 }
             }
         }
-        match outcomes.into_iter().collect::<Option<Vec<_>>>().as_deref() {
-            None => Ok(()),
-            Some([]) => Err(self.error(format_args!(
-                "has a `{attribute}`, which only {suits} can have"
-            ))),
-            Some([both, ..]) => Err(self.error(format_args!(
-                "has an empty `{attribute}`: nothing is {both}"
-            ))),
+        if is_satisfiable {
+            return Ok(());
         }
+        let attribute = option.attribute;
+        Err(self.error(match contradiction {
+            Some(both) => format!("has an empty `{attribute}`: nothing is {both}"),
+            None => format!("has a `{attribute}`, which only {} can have", option.suits),
+        }))
     }
 
     fn require_pattern(&self, branches: &mut [Branch]) -> Result<(), String> {

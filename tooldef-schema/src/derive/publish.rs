@@ -24,18 +24,12 @@ const INTEGER_KEYS: [(&str, &str); 2] = [
     (r"^-?\d+$", "^(0|-?[1-9][0-9]*)$"),
 ];
 
-pub(super) fn publish(
-    Alternatives {
-        mut annotations,
-        branches,
-    }: Alternatives,
-    purpose: Purpose,
-) -> Value {
-    if let Some(default) = annotations.get_mut("default") {
-        bounds::shorten_for(&branches, default);
+pub(super) fn publish(mut alternatives: Alternatives, purpose: Purpose) -> Value {
+    if let Some(default) = alternatives.annotations.get_mut("default") {
+        bounds::shorten_for(&alternatives.branches, default);
     }
     let mut forms: Vec<Keywords> = Vec::new();
-    for branch in gather_literals(branches) {
+    for branch in gather_literals(alternatives.branches) {
         let form = finish(branch, purpose);
         if !forms.contains(&form) {
             forms.push(form);
@@ -49,17 +43,16 @@ pub(super) fn publish(
         }
         _ => json!({"anyOf": forms}),
     });
-    whole.annotate(&annotations);
+    whole.annotate(&alternatives.annotations);
     whole.keywords.into()
 }
 
 /// Whether adding to `type` and `enum` is enough to let null through.
 fn takes_null(form: &Keywords) -> bool {
     let obstacles = ["const", "allOf", "anyOf", "oneOf", "if", "$ref"];
-    let is_plain = |not: &Value| not.get("const").is_some_and(Value::is_number);
     form.get("type")
         .is_some_and(|kind| kind.is_string() && kind != "null")
-        && form.get("not").is_none_or(is_plain)
+        && form.get("not").is_none_or(|not| not["const"].is_number())
         && !obstacles.iter().any(|keyword| form.contains_key(*keyword))
 }
 
@@ -74,23 +67,11 @@ fn nullable(form: &mut Keywords) -> Value {
 
 /// Makes one `enum` of the unit variants, with their docs as a list in its description.
 fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
-    let constraints = |branch: &Branch| {
-        let mut rest = branch.keywords.clone();
-        rest.retain(|keyword, _| {
-            !is_annotation(keyword) && keyword != "enum" && keyword != "const"
-        });
-        rest
-    };
-    let is_literal = |branch: &Branch| branch.has("enum") || branch.has("const");
-    let Some((place, first)) = branches
-        .iter()
-        .enumerate()
-        .find(|(_, branch)| is_literal(branch))
-    else {
+    let Some(place) = branches.iter().position(Branch::is_literal) else {
         return branches;
     };
-    let mut gathered = constraints(first);
-    let belongs = |branch: &Branch| is_literal(branch) && constraints(branch) == gathered;
+    let mut gathered = constraints(&branches[place]);
+    let belongs = |branch: &Branch| branch.is_literal() && constraints(branch) == gathered;
     if branches.iter().filter(|branch| belongs(branch)).count() < 2 {
         return branches;
     }
@@ -120,6 +101,13 @@ fn gather_literals(mut branches: Vec<Branch>) -> Vec<Branch> {
     }
     branches.insert(place, Value::Object(gathered).into());
     branches
+}
+
+/// What a literal asks of a value, apart from being one of those that it lists.
+fn constraints(literal: &Branch) -> Keywords {
+    let mut rest = literal.keywords.clone();
+    rest.retain(|keyword, _| !is_annotation(keyword) && keyword != "enum" && keyword != "const");
+    rest
 }
 
 fn variant_doc(values: &[Value], literal: &Value) -> Option<String> {
@@ -163,10 +151,8 @@ fn finish(mut branch: Branch, purpose: Purpose) -> Keywords {
 }
 
 fn close(branch: &mut Branch) {
-    if !(branch.is("object") || branch.has("properties"))
-        || branch.has("enum")
-        || branch.has("const")
-    {
+    let is_object = branch.is("object") || branch.has("properties");
+    if !is_object || branch.is_literal() {
         return;
     }
     let keywords = &mut branch.keywords;
@@ -194,21 +180,16 @@ fn write_choices(branch: &mut Branch) {
     let declared: Vec<_> = choices.iter().map(|choice| field_names(choice)).collect();
     let common = field_names(std::slice::from_ref(branch));
     for (mut choice, names) in choices.into_iter().zip(&declared) {
-        let is_private = |name: &&String| {
-            !common.contains(*name)
-                && declared
-                    .iter()
-                    .filter(|names| names.contains(*name))
-                    .count()
-                    == 1
-        };
+        // The fields that no other part of the object has.
+        let mut private = names - &common;
+        private.retain(|name| declared.iter().filter(|names| names.contains(name)).count() == 1);
         for variant in &mut choice {
             match variant.keywords.remove("additionalProperties") {
                 Some(values @ Value::Object(_)) => rest = Some(values),
                 // Without this, two variants could match at once and serde would drop one's keys.
                 _ if rest == Some(false.into()) => {
                     let own = field_names(std::slice::from_ref(variant));
-                    let foreign: Vec<_> = names.difference(&own).filter(is_private).collect();
+                    let foreign: Vec<_> = private.difference(&own).collect();
                     if !foreign.is_empty() {
                         variant.constrain("propertyNames", &json!({"not": {"enum": foreign}}));
                     }
@@ -221,9 +202,9 @@ fn write_choices(branch: &mut Branch) {
             all.push(union);
         }
     }
-    branch
-        .keywords
-        .extend(rest.map(|rest| ("unevaluatedProperties".into(), rest)));
+    if let Some(rest) = rest {
+        branch.keywords.insert("unevaluatedProperties".into(), rest);
+    }
 }
 
 fn field_names(branches: &[Branch]) -> BTreeSet<String> {

@@ -1,5 +1,7 @@
 //! Reads a schema from schemars as alternatives: references followed, unions and `flatten` multiplied out.
 
+use std::ptr;
+
 use serde_json::{Value, json};
 
 use super::Keywords;
@@ -42,11 +44,7 @@ impl<'a> Rewriter<'a> {
     pub(super) fn rewrite(&mut self, schema: &'a Value) -> Value {
         // A recursive type is inlined where it has a constraint. Its fields may then lead back to
         // this very schema, which must become a reference or it would be inlined for ever.
-        if self
-            .enclosing
-            .iter()
-            .any(|outer| std::ptr::eq(*outer, schema))
-        {
+        if self.enclosing.iter().any(|outer| ptr::eq(*outer, schema)) {
             return self.refer("Nested", schema);
         }
         self.enclosing.push(schema);
@@ -207,21 +205,27 @@ impl<'a> Rewriter<'a> {
         Alternatives::of(vec![kept.into()])
     }
 
-    /// A reference to `target`, under a name that dependencies no escapes.
+    /// A reference to the definition of `target`.
     fn refer(&mut self, name: &str, target: &'a Value) -> Value {
         let known = self
             .definitions
             .iter()
-            .find(|(_, schema)| std::ptr::eq(*schema, target));
-        let name = known.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            let mut name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-            while self.definitions.iter().any(|(taken, _)| *taken == name) {
-                name.push('_');
-            }
-            self.definitions.push((name.clone(), target));
-            name
-        });
+            .find(|(_, schema)| ptr::eq(*schema, target));
+        let name = match known {
+            Some((name, _)) => name.clone(),
+            None => self.define(name, target),
+        };
         json!({"$ref": format!("#/$defs/{name}")})
+    }
+
+    /// Adds a definition, under a free name that needs no escapes.
+    fn define(&mut self, name: &str, target: &'a Value) -> String {
+        let mut name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        while self.definitions.iter().any(|(taken, _)| *taken == name) {
+            name.push('_');
+        }
+        self.definitions.push((name.clone(), target));
+        name
     }
 }
 

@@ -1,5 +1,7 @@
 //! Keeps the defaults of sensitive values out of the published schema.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::subschemas;
@@ -18,26 +20,35 @@ pub(super) fn secret_defaults(root: &Value) -> Vec<String> {
     if marked.is_empty() {
         return Vec::new();
     }
-    // A value is described by its own subschema and by the definitions that it refers to.
-    let extent = |(pointer, schema): &(String, &Value)| {
-        let mut pointers = walk::reachable(root, schema);
-        pointers.insert(pointer.clone());
-        pointers
-    };
-    let sensitive: Vec<_> = marked.iter().copied().flat_map(extent).collect();
-    let holds_mark = |outer: &String| marked.iter().any(|(mark, _)| is_within(mark, outer));
-    let is_secret = |subschema: &&(String, &Value)| {
-        sensitive.iter().any(|outer| is_within(&subschema.0, outer))
-            || extent(subschema).iter().any(holds_mark)
-    };
-    all.iter()
-        .filter(|(_, schema)| schema.get("default").is_some())
-        .filter(is_secret)
-        .map(|(pointer, _)| pointer.clone())
-        .collect()
+    let sensitive: Vec<_> = marked
+        .iter()
+        .flat_map(|(pointer, schema)| extent(root, pointer, schema))
+        .collect();
+    let mut secret = Vec::new();
+    for (pointer, schema) in &all {
+        if schema.get("default").is_none() {
+            continue;
+        }
+        let is_part = sensitive.iter().any(|outer| is_within(pointer, outer));
+        let holds_one = extent(root, pointer, schema)
+            .iter()
+            .any(|outer| marked.iter().any(|(mark, _)| is_within(mark, outer)));
+        if is_part || holds_one {
+            secret.push(pointer.clone());
+        }
+    }
+    secret
+}
+
+/// The pointers of what describes a value: its own subschema, and the definitions that it refers to.
+fn extent(root: &Value, pointer: &str, schema: &Value) -> BTreeSet<String> {
+    let mut pointers = walk::reachable(root, schema);
+    pointers.insert(pointer.to_owned());
+    pointers
 }
 
 fn is_within(inner: &str, outer: &str) -> bool {
-    let rest = inner.strip_prefix(outer);
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    inner
+        .strip_prefix(outer)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

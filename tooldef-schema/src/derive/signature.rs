@@ -7,7 +7,9 @@ use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
 
 use super::sampling::Keys;
-use super::{Parameter, arguments_object, entries, flatten, property_pointer, subschemas};
+use super::{
+    Parameter, arguments_object, entries, flatten, is_required, property_pointer, subschemas,
+};
 
 /// The keyword that says what leaving a field out means. It is never published.
 pub(crate) const OMITTED_KEYWORD: &str = "x-tooldef-omitted";
@@ -77,8 +79,7 @@ impl Signature {
         let mut defaulted = Vec::new();
         for (object, schema) in subschemas(root) {
             for (key, field) in entries(schema, "properties") {
-                let mut required = schema["required"].as_array().into_iter().flatten();
-                if required.any(|name| name == key) {
+                if is_required(schema, key) {
                     continue;
                 }
                 let pointer = property_pointer(&object, key);
@@ -129,9 +130,11 @@ impl Signature {
 
     /// Notes what the keys of each map are. A map that no sample reached counts as typed.
     pub(super) fn mark_keys(&mut self, found: &BTreeMap<String, Keys>) {
-        let mut maps = subschemas(&self.marked);
-        maps.retain(|(_, schema)| schema["additionalProperties"].is_object());
-        let pointers: Vec<_> = maps.into_iter().map(|(pointer, _)| pointer).collect();
+        let pointers: Vec<_> = subschemas(&self.marked)
+            .into_iter()
+            .filter(|(_, schema)| schema["additionalProperties"].is_object())
+            .map(|(pointer, _)| pointer)
+            .collect();
         for pointer in pointers {
             let mark = match found.get(&pointer) {
                 Some(Keys::Plain) => continue,
@@ -188,8 +191,9 @@ impl Signature {
         if self.defaulted.is_empty() {
             return Some(schema);
         }
-        let fresh = catch_unwind(|| arguments_object(&self.parameters));
-        let fresh = fresh.ok()?.ok()?;
+        let Ok(Ok(fresh)) = catch_unwind(|| arguments_object(&self.parameters)) else {
+            return None;
+        };
         for pointer in &self.defaulted {
             if let Some(default) = fresh.pointer(&format!("{pointer}/default"))
                 && let Some(Value::Object(field)) = schema.pointer_mut(pointer)
@@ -213,6 +217,16 @@ impl Signature {
             }
         }
         Some(fields.into())
+    }
+
+    /// A parameter's part, and what its type writes for it, if the type tidies and the two differ.
+    pub fn rewritten(&self, parameter: &Parameter, arguments: &Value) -> Option<(Value, Value)> {
+        if !parameter.may_tidy() {
+            return None;
+        }
+        let part = self.part(parameter, arguments)?;
+        let echo = parameter.echoed(&part)?;
+        (echo != part).then_some((part, echo))
     }
 
     /// A parameter's part of two sets of arguments, if they differ in it.
@@ -262,12 +276,11 @@ impl Omissions<'_> {
         if !field["default"].is_null() {
             None
         } else if super::nulls::is_nullable(field) && !had_default {
-            let is_plain = !self.clearable.contains(pointer);
-            Some(if is_plain {
-                Omitted::Null
+            if self.clearable.contains(pointer) {
+                Some(Omitted::Unknown)
             } else {
-                Omitted::Unknown
-            })
+                Some(Omitted::Null)
+            }
         } else if is_grouped {
             None
         } else if self.drawn.contains(pointer) {

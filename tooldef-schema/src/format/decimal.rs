@@ -24,11 +24,18 @@ pub(crate) fn is_standard_pattern(pattern: &Value) -> bool {
 /// a decimal. Under another pattern the type may be a decimal or, say, a length that can be "auto".
 pub(crate) fn decimal_mark(schema: &Value) -> Option<bool> {
     let types = schema["type"].as_array()?;
-    let takes = |name: &str| types.iter().any(|listed| listed == name);
-    let pattern = schema["pattern"].as_str()?;
-    let syntax = pattern.replace(r"\d", "").replace("[eE]", "");
-    let is_syntax = |c: char| c.is_ascii_digit() || r"^$()[]{}?!*+-|.,:\".contains(c);
-    (takes("string") && takes("number")).then(|| syntax.chars().all(is_syntax))
+    if !types.contains(&"string".into()) || !types.contains(&"number".into()) {
+        return None;
+    }
+    let syntax = schema["pattern"]
+        .as_str()?
+        .replace(r"\d", "")
+        .replace("[eE]", "");
+    Some(
+        syntax
+            .chars()
+            .all(|c| c.is_ascii_digit() || r"^$()[]{}?!*+-|.,:\".contains(c)),
+    )
 }
 
 pub(super) fn read(text: &str) -> Option<Reading> {
@@ -100,9 +107,13 @@ impl Decimal {
         if !(-MAX_FIXED_SCALE..=MAX_FIXED_SCALE).contains(&self.exponent) {
             return false;
         }
-        let scaled = |digits: u128| digits.checked_mul(10_u128.pow(self.exponent.max(0) as u32));
-        let mantissa = self.digits.parse().ok().and_then(scaled);
-        self.digits.is_empty() || mantissa.is_some_and(|mantissa| mantissa >> 96 == 0)
+        let Ok(digits) = self.digits.parse::<u128>() else {
+            return self.digits.is_empty();
+        };
+        let scale = 10_u128.pow(self.exponent.max(0) as u32);
+        digits
+            .checked_mul(scale)
+            .is_some_and(|mantissa| mantissa < 1 << 96)
     }
 
     fn is_multiple_of(&self, step: &Self) -> bool {
@@ -115,19 +126,26 @@ impl Decimal {
         // Each zero supplies a factor of two and of five, and a `u64` has fewer than 64 of those.
         let zeros = std::iter::repeat_n(0, (self.exponent - step.exponent).min(64) as usize);
         let digits = self.digits.bytes().map(|byte| u128::from(byte - b'0'));
-        let remainder = |rest: u128, digit: u128| (rest * 10 + digit) % divisor;
-        digits.chain(zeros).fold(0, remainder) == 0
+        let remainder = digits
+            .chain(zeros)
+            .fold(0, |rest, digit| (rest * 10 + digit) % divisor);
+        remainder == 0
+    }
+
+    fn sign(&self) -> i8 {
+        if self.is_negative {
+            -1
+        } else {
+            i8::from(!self.digits.is_empty())
+        }
     }
 
     fn compare(&self, other: &Self) -> Ordering {
-        let sign = |number: &Self| (!number.is_negative, !number.digits.is_empty());
-        let size = (self.magnitude(), &self.digits).cmp(&(other.magnitude(), &other.digits));
-        let size = if self.is_negative {
-            size.reverse()
-        } else {
-            size
-        };
-        sign(self).cmp(&sign(other)).then(size)
+        let mut size = (self.magnitude(), &self.digits).cmp(&(other.magnitude(), &other.digits));
+        if self.is_negative {
+            size = size.reverse();
+        }
+        self.sign().cmp(&other.sign()).then(size)
     }
 }
 
@@ -171,17 +189,22 @@ impl DecimalBounds {
             ("exclusiveMaximum", |value, max| value.compare(max).is_lt()),
             ("multipleOf", Decimal::is_multiple_of),
         ];
-        let bound = |(keyword, test)| Some((Decimal::of_number(schema.get(keyword)?)?, test));
+        let bounds = tests
+            .into_iter()
+            .filter_map(|(keyword, test)| Some((Decimal::of_number(schema.get(keyword)?)?, test)));
         Self {
-            bounds: tests.into_iter().filter_map(bound).collect(),
-            takes_words: schema
-                .get(DECIMAL_KEYWORD)
-                .is_some_and(|mark| mark == false),
+            bounds: bounds.collect(),
+            takes_words: schema.get(DECIMAL_KEYWORD) == Some(&Value::Bool(false)),
         }
     }
 
     pub fn allow(&self, text: &str) -> bool {
-        let is_within = |value| self.bounds.iter().all(|(bound, test)| test(&value, bound));
-        self.bounds.is_empty() || Decimal::parse(text).map_or(self.takes_words, is_within)
+        if self.bounds.is_empty() {
+            return true;
+        }
+        match Decimal::parse(text) {
+            Some(value) => self.bounds.iter().all(|(bound, test)| test(&value, bound)),
+            None => self.takes_words,
+        }
     }
 }

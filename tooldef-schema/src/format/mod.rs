@@ -101,24 +101,24 @@ impl Format {
     }
 
     pub fn read(self, text: &str) -> Option<Reading> {
-        let standard = |canonical: String| Reading {
+        let canonical = match self {
+            Self::Uuid => uuid(text)?,
+            Self::Ip => text.parse::<IpAddr>().ok()?.to_string(),
+            Self::Ipv4 => text.parse::<Ipv4Addr>().ok()?.to_string(),
+            Self::Ipv6 => text.parse::<Ipv6Addr>().ok()?.to_string(),
+            Self::Decimal => return decimal::read(text),
+            Self::Uri => return uri(text),
+            Self::Date => return time::read(text, time::Scanner::date),
+            Self::DateTime => return time::read(text, time::Scanner::instant),
+            Self::LocalDateTime => return time::read(text, time::Scanner::local_date_time),
+            Self::LocalTime => return time::read(text, time::Scanner::time),
+            Self::ZonedDateTime => return time::read(text, time::Scanner::zoned),
+            Self::Described(_) => return None,
+        };
+        Some(Reading {
             canonical,
             is_standard: true,
-        };
-        match self {
-            Self::Decimal => decimal::read(text),
-            Self::Uuid => uuid(text).map(standard),
-            Self::Uri => uri(text),
-            Self::Ip => Some(standard(text.parse::<IpAddr>().ok()?.to_string())),
-            Self::Ipv4 => Some(standard(text.parse::<Ipv4Addr>().ok()?.to_string())),
-            Self::Ipv6 => Some(standard(text.parse::<Ipv6Addr>().ok()?.to_string())),
-            Self::Date => time::read(text, time::Scanner::date),
-            Self::DateTime => time::read(text, time::Scanner::instant),
-            Self::LocalDateTime => time::read(text, time::Scanner::local_date_time),
-            Self::LocalTime => time::read(text, time::Scanner::time),
-            Self::ZonedDateTime => time::read(text, time::Scanner::zoned),
-            Self::Described(_) => None,
-        }
+        })
     }
 }
 
@@ -138,9 +138,10 @@ pub(crate) fn private_format_meaning(name: &str) -> Option<&'static str> {
 
 /// A UUID in lower case, with hyphens.
 fn uuid(text: &str) -> Option<String> {
-    let braced = || text.strip_prefix('{')?.strip_suffix('}');
-    let bare = text.strip_prefix("urn:uuid:").or_else(braced);
-    let bare = bare.unwrap_or(text);
+    let bare = text
+        .strip_prefix("urn:uuid:")
+        .or_else(|| text.strip_prefix('{')?.strip_suffix('}'))
+        .unwrap_or(text);
     let is_hyphenated = bare.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
     if !is_hyphenated && text.len() != 32 {
         return None;
@@ -159,8 +160,7 @@ fn uuid(text: &str) -> Option<String> {
 /// port, and `/` for an empty path. Under another scheme, such as `s3`, a host's case matters.
 fn uri(text: &str) -> Option<Reading> {
     let (scheme, rest) = text.split_once(':')?;
-    let is_scheme = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-    if !scheme.starts_with(|c: char| c.is_ascii_alphabetic()) || !scheme.chars().all(is_scheme) {
+    if !is_word(scheme, "+-.") {
         return None;
     }
     let scheme = scheme.to_ascii_lowercase();
@@ -170,8 +170,9 @@ fn uri(text: &str) -> Option<Reading> {
         "ftp" => Some(21),
         _ => None,
     };
-    let rest_of_web_url = rest.strip_prefix("//");
-    let rest_of_web_url = rest_of_web_url.filter(|rest| !rest.starts_with(['/', '\\']));
+    let rest_of_web_url = rest
+        .strip_prefix("//")
+        .filter(|rest| !rest.starts_with(['/', '\\']));
     let (Some(default_port), Some(rest)) = (default_port, rest_of_web_url) else {
         return Some(Reading {
             canonical: format!("{scheme}:{rest}"),
@@ -193,13 +194,19 @@ fn uri(text: &str) -> Option<Reading> {
         format!(":{port}")
     };
     let root = if path.starts_with('/') { "" } else { "/" };
-    let is_plain_label = |label: &str| {
-        label.starts_with(|c: char| c.is_ascii_alphabetic())
-            && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-            && !label.starts_with("xn--")
-    };
+    let is_plain_host = host
+        .split('.')
+        .all(|label| is_word(label, "-") && !label.starts_with("xn--"));
     Some(Reading {
         canonical: format!("{scheme}://{user}{host}{port}{root}{path}"),
-        is_standard: host.split('.').all(is_plain_label) && !address.contains('+'),
+        is_standard: is_plain_host && !address.contains('+'),
     })
+}
+
+/// Whether `text` is a letter, followed by letters, digits and `punctuation`.
+fn is_word(text: &str, punctuation: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }

@@ -58,7 +58,8 @@ impl<'a> Deserializer<'a> for Node<'a> {
                 let mut items = self.items();
                 let value = visitor.visit_seq(&mut items)?;
                 self.note_as_read();
-                all_read(self, items.left).map(|()| value)
+                all_read(self, items.left)?;
+                Ok(value)
             }
             Slot::Object(_) => {
                 let mut entries = Entries {
@@ -68,7 +69,8 @@ impl<'a> Deserializer<'a> for Node<'a> {
                 };
                 let value = visitor.visit_map(&mut entries)?;
                 self.note_as_read();
-                all_read(self, entries.members.0.left).map(|()| value)
+                all_read(self, entries.members.0.left)?;
+                Ok(value)
             }
         }
     }
@@ -88,11 +90,15 @@ impl<'a> Deserializer<'a> for Node<'a> {
         };
         // Halfway between two `f32`s, rounding a second time may go the wrong way.
         let is_halfway = wide.to_bits().trailing_zeros() == 28;
-        let exact = is_halfway.then(|| wide.to_string().parse().ok()).flatten();
-        match exact.unwrap_or(wide as f32) {
-            narrow if narrow.is_finite() => visitor.visit_f32(narrow),
-            _ => Err(Mismatch::invalid_value(Unexpected::Float(wide), &"f32")),
+        let narrow = if is_halfway {
+            wide.to_string().parse().unwrap_or(wide as f32)
+        } else {
+            wide as f32
+        };
+        if !narrow.is_finite() {
+            return Err(Mismatch::invalid_value(Unexpected::Float(wide), &"f32"));
         }
+        visitor.visit_f32(narrow)
     }
 
     fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
@@ -224,11 +230,10 @@ impl<'a> EnumAccess<'a> for Variant<'a> {
     type Variant = Node<'a>;
 
     fn variant_seed<T: DeserializeSeed<'a>>(self, seed: T) -> Decoded<(T::Value, Node<'a>)> {
-        let variant = seed.deserialize(Key(self.name.text()));
-        Ok((
-            variant.map_err(|error| error.at_key(self.name))?,
-            self.content,
-        ))
+        match seed.deserialize(Key(self.name.text())) {
+            Ok(variant) => Ok((variant, self.content)),
+            Err(error) => Err(error.at_key(self.name)),
+        }
     }
 }
 

@@ -28,12 +28,12 @@ impl<'a> Fields<'a, '_> {
     /// `only` has the keys that the type asked for, if it said. The rest belong to another
     /// flattened type.
     fn entries(self, only: Option<&[&str]>) -> impl MapAccess<'a, Error = Mismatch> {
-        let is_own = move |(key, _): &(Node<'a>, Node<'a>)| {
+        let members = self.root.members().filter(move |(key, _)| {
             let name = key.text();
             !self.except.contains(&name) && only.is_none_or(|only| only.contains(&name))
-        };
+        });
         Entries {
-            members: self.root.members().filter(is_own),
+            members,
             object: self.root,
             value: self.root,
         }

@@ -42,13 +42,8 @@ impl<'a> Deserializer<'a> for Key<'a> {
     }
 
     fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Decoded<V::Value> {
-        match self
-            .0
-            .parse()
-            .ok()
-            .as_ref()
-            .and_then(serde_json::Number::as_f64)
-        {
+        let number = self.0.parse::<serde_json::Number>().ok();
+        match number.and_then(|number| number.as_f64()) {
             Some(value) => visitor.visit_f64(value),
             None => Err(Mismatch::invalid_type(Unexpected::Str(self.0), &"a number")),
         }

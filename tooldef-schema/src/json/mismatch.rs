@@ -42,10 +42,8 @@ impl Mismatch {
     }
 
     fn expecting(expected: &dyn Expected, fault: Fault) -> Self {
-        Self::new(
-            Reason::Expected(in_json_terms(&expected.to_string())),
-            fault,
-        )
+        let expected = in_json_terms(&expected.to_string());
+        Self::new(Reason::Expected(expected), fault)
     }
 
     #[cold]
@@ -128,17 +126,12 @@ impl Error for Mismatch {
         if message.starts_with("data did not match any variant") {
             return Self::new(Reason::Expected(ANY_FORM.into()), Fault::Shape);
         }
-        // A flattened `Option` of an enum is `None` by this error.
-        let is_absent = message.starts_with("no variant of enum");
-        let fault = if is_absent {
-            Fault::Shape
-        } else {
-            Fault::Value
-        };
-        Self::new(
-            Reason::Custom(abridge(message.trim_end_matches('.'), 200)),
-            fault,
-        )
+        let reason = Reason::Custom(abridge(message.trim_end_matches('.'), 200));
+        // serde makes this error for a flattened `Option` of an enum that was left out.
+        if message.starts_with("no variant of enum") {
+            return Self::new(reason, Fault::Shape);
+        }
+        Self::new(reason, Fault::Value)
     }
 
     fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {

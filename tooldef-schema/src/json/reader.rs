@@ -207,8 +207,10 @@ impl<'t> Visitor<'t> for &mut Reader<'t> {
 
 #[cold]
 fn finite<E: de::Error>(literal: &str) -> Result<f64, E> {
-    let float = literal.parse().ok().filter(|float: &f64| float.is_finite());
-    float.ok_or_else(|| E::custom("number out of range"))
+    match literal.parse::<f64>() {
+        Ok(float) if float.is_finite() => Ok(float),
+        _ => Err(E::custom("number out of range")),
+    }
 }
 
 const RESERVED_MARK: u64 = 1 << 63;

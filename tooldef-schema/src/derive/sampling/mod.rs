@@ -73,14 +73,13 @@ impl Search<'_> {
         let Some(schema) = root.pointer(pointer).filter(|schema| schema.is_object()) else {
             return;
         };
-        if let Some((target, _)) = schema["$ref"]
-            .as_str()
-            .and_then(|reference| walk::resolve(root, reference))
+        if let Some(reference) = schema["$ref"].as_str()
+            && let Some((target, _)) = walk::resolve(root, reference)
             && self.followed.insert(target.clone())
         {
             self.visit(&target, embed);
         }
-        for index in 0..schema["anyOf"].as_array().map_or(0, Vec::len) {
+        for index in 0..walk::items(&schema["anyOf"]).len() {
             self.visit(&format!("{pointer}/anyOf/{index}"), embed);
         }
         self.visit_items(schema, pointer, embed);
@@ -112,16 +111,15 @@ impl Search<'_> {
             Some(Keys::Formatted(format)) => formatted(format).unwrap_or(ANY_KEY),
             _ => ANY_KEY,
         };
-        self.findings
-            .keys
-            .extend(keys.map(|keys| (pointer.to_owned(), keys)));
+        if let Some(keys) = keys {
+            self.findings.keys.insert(pointer.to_owned(), keys);
+        }
 
         for (key, field) in optional_nullable_fields(schema) {
             let place = property_pointer(pointer, key);
             let argument_with = |value| embed(with(&whole, key, value).into());
-            let probe = argument_with(trial::PROBE.into());
-            if let Some(is_wrapped) =
-                probe.and_then(|sample| trial::is_wrapped(self.parameter.trial, sample))
+            if let Some(probe) = argument_with(trial::PROBE.into())
+                && let Some(is_wrapped) = trial::is_wrapped(self.parameter.trial, probe)
             {
                 *self.findings.is_wrapped.entry(place).or_default() |= is_wrapped;
                 continue;
@@ -149,24 +147,28 @@ impl Search<'_> {
 
     /// schemars does not say what the keys of a map are, so we see which ones it takes.
     fn keys(&self, map: &Value, object: &Keywords, embed: Embed) -> Option<Keys> {
-        let values = Some(&map["additionalProperties"]).filter(|values| values.is_object())?;
+        let values = map
+            .get("additionalProperties")
+            .filter(|values| values.is_object())?;
         let value = sample(self.root, values)?;
         let with_key = |key| embed(with(object, key, value.clone()).into());
-        let takes =
-            |key| with_key(key).is_some_and(|sample| trial::run(self.parameter.trial, sample).0);
         if trial::has_string_keys(self.parameter.trial, with_key(trial::PROBE)?) {
             return Some(Keys::Plain);
-        } else if takes("any text") {
+        } else if self.takes(with_key("any text")) {
             return None;
         }
         // A type that takes two formats, as a date that ignores a time does, may be neither.
         let mut taken = KEY_FORMATS
             .into_iter()
-            .filter(|format| formatted(format).is_some_and(takes));
+            .filter(|format| self.takes(formatted(format).and_then(with_key)));
         match (taken.next()?, taken.next()) {
             (only, None) => Some(Keys::Formatted(only)),
             _ => None,
         }
+    }
+
+    fn takes(&self, argument: Option<Value>) -> bool {
+        argument.is_some_and(|sample| trial::run(self.parameter.trial, sample).0)
     }
 
     fn echo(&self, argument: Option<Value>) -> Option<Value> {
@@ -175,12 +177,15 @@ impl Search<'_> {
 
     fn visit_items(&mut self, schema: &Value, pointer: &str, embed: Embed) {
         let root = self.root;
-        let fixed = schema["prefixItems"].as_array().map_or(0, Vec::len);
+        let fixed = walk::items(&schema["prefixItems"]).len();
         let pointers = (0..fixed).map(|index| format!("{pointer}/prefixItems/{index}"));
         for (index, inner) in pointers.chain([format!("{pointer}/items")]).enumerate() {
             self.visit(&inner, &|value| {
                 let mut items = sample(root, schema)?.as_array()?.clone();
-                items.splice(index.min(items.len())..items.len().min(index + 1), [value]);
+                match items.get_mut(index) {
+                    Some(item) => *item = value,
+                    None => items.push(value),
+                }
                 embed(items.into())
             });
         }

@@ -29,8 +29,7 @@ pub(super) fn examine(
     minimal: Keywords,
     decode: Decode,
 ) -> (Option<Dependencies>, Keywords) {
-    let fields = || entries(schema, "properties");
-    let mut absent: Vec<_> = fields()
+    let mut absent: Vec<_> = entries(schema, "properties")
         .filter(|(key, field)| {
             !minimal.contains_key(*key) && field.get("default").is_none() && !is_nullable(field)
         })
@@ -49,7 +48,7 @@ pub(super) fn examine(
     if supplied.is_empty() {
         return (None, whole);
     }
-    let keys: Vec<_> = fields().map(|(key, _)| key).collect();
+    let keys: Vec<_> = entries(schema, "properties").map(|(key, _)| key).collect();
     (find_dependencies(&keys, &supplied, &whole, decode), whole)
 }
 
@@ -75,19 +74,18 @@ fn find_dependencies(
         }
         // A bad value in `needed` ends the decoding of its option. So a key belongs to the same
         // option if a bad value in it draws an error alone, but none when `needed` is bad too.
-        let is_hidden = |key: &str| {
-            let poison = |object| {
-                decode(with(object, key, second.into()))
-                    .filter(|errors| !baseline.starts_with(errors))
-            };
-            poison(whole).is_some()
-                && poison(&poisoned).is_some_and(|errors| masking.starts_with(&errors))
-        };
-        for &key in keys.iter().filter(|key| **key != needed && is_hidden(key)) {
-            dependencies
-                .entry(key.clone())
-                .or_default()
-                .push(needed.clone());
+        for &key in keys.iter().filter(|key| **key != needed) {
+            if let Some(alone) = decode(with(whole, key, second.into()))
+                && !baseline.starts_with(&alone)
+                && let Some(both) = decode(with(&poisoned, key, second.into()))
+                && !baseline.starts_with(&both)
+                && masking.starts_with(&both)
+            {
+                dependencies
+                    .entry(key.clone())
+                    .or_default()
+                    .push(needed.clone());
+            }
         }
     }
     Some(dependencies)

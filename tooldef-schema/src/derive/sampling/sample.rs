@@ -20,13 +20,12 @@ pub(super) fn sample(root: &Value, schema: &Value) -> Option<Value> {
 
 fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -> Option<Value> {
     let inner = |schema| sample_within(root, schema, followed);
-    let listed = |keyword| schema[keyword].as_array().into_iter().flatten();
     let kind = schema["type"].as_str().or(schema["type"][0].as_str());
     // An object's example may have optional fields, and those are for the caller to add.
-    let given = listed("enum")
-        .chain(listed("examples"))
-        .chain(schema.get("const"))
-        .next();
+    let given = schema["enum"]
+        .get(0)
+        .or(schema["examples"].get(0))
+        .or(schema.get("const"));
     if let Some(given) = given
         && kind != Some("object")
     {
@@ -39,41 +38,36 @@ fn sample_within<'a>(root: &'a Value, schema: &'a Value, followed: &[&'a str]) -
         let (_, target) = walk::resolve(root, reference)?;
         return sample_within(root, target, &[followed, &[reference]].concat());
     }
-    let min_length = |keyword| {
-        schema[keyword]
-            .as_u64()
-            .map(|length| length.min(MAX_LENGTH) as usize)
-    };
-    let nullable = listed("type").any(|kind| kind == "null");
+    let nullable = walk::items(&schema["type"]).any(|kind| kind == "null");
     let value = match kind {
-        Some("object") => listed("required")
+        Some("object") => walk::items(&schema["required"])
             .filter_map(Value::as_str)
             .map(|name| Some((name.to_owned(), inner(&schema["properties"][name])?)))
             .collect::<Option<Keywords>>()
             .map(Value::Object),
-        Some("array") => {
-            let items = listed("prefixItems").chain(std::iter::repeat(&schema["items"]));
-            items
-                .take(min_length("minItems").unwrap_or(0))
-                .map(inner)
-                .collect()
-        }
-        Some("string") => Some(
-            match formatted(schema["format"].as_str().unwrap_or_default()) {
-                Some(text) => text.into(),
-                None => ANY_KEY.repeat(min_length("minLength").unwrap_or(1)).into(),
-            },
-        ),
+        Some("array") => walk::items(&schema["prefixItems"])
+            .chain(std::iter::repeat(&schema["items"]))
+            .take(length(&schema["minItems"], 0))
+            .map(inner)
+            .collect(),
+        Some("string") => match schema["format"].as_str().and_then(formatted) {
+            Some(text) => Some(text.into()),
+            None => Some(ANY_KEY.repeat(length(&schema["minLength"], 1)).into()),
+        },
         Some("integer" | "number") => {
             let above = schema.get("minimum").filter(|min| min.as_f64() > Some(1.0));
             let below = schema.get("maximum").filter(|max| max.as_f64() < Some(1.0));
             Some(above.or(below).cloned().unwrap_or(json!(1)))
         }
         Some("boolean") => Some(true.into()),
-        _ if schema.get("anyOf").is_some() => listed("anyOf").find_map(inner),
+        _ if schema.get("anyOf").is_some() => walk::items(&schema["anyOf"]).find_map(inner),
         _ => Some(Value::Null),
     };
     value.or(nullable.then_some(Value::Null))
+}
+
+fn length(minimum: &Value, default: u64) -> usize {
+    minimum.as_u64().unwrap_or(default).min(MAX_LENGTH) as usize
 }
 
 pub(super) fn formatted(format: &str) -> Option<&'static str> {
