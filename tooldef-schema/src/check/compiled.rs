@@ -167,7 +167,8 @@ impl CompiledSchema {
         Ok(())
     }
 
-    /// A document of `arguments`, if they are valid. They come from a call that met the limits.
+    /// A document of `arguments`, if they are valid. The limits are wide, because the call has met
+    /// its own already, and its defaults may have made it larger.
     pub(super) fn accept(&self, arguments: &Value) -> Option<Document> {
         let limits = Limits {
             argument_bytes: i32::MAX as usize,
@@ -202,7 +203,7 @@ impl CompiledSchema {
         }
         if let Some(signature) = &self.signature
             && signature.has_typed_keys
-            && let Some(graph) = self.reading_graph(signature.declared())
+            && let Some(graph) = self.reading_graph(&signature.declared)
         {
             map_keys::check(signature, &graph, document)?;
         }
@@ -224,7 +225,8 @@ impl CompiledSchema {
         decoded::check(&self.graph, document.root(), ignored)
     }
 
-    /// Returns whether the document is valid afterwards. Only an invalid one loses its nulls.
+    /// Reads `7.0` as `7` and, if the document is invalid, a null as an omitted property. Returns
+    /// whether the document is valid afterwards.
     fn normalise(&self, document: &mut Document, was_valid: bool) -> Result<bool, Violation> {
         let may_change = document.has_whole_float
             || document.slots.iter().any(|slot| matches!(slot, Slot::Null));

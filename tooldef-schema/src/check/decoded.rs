@@ -71,7 +71,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Where a tag follows its content, serde decodes the content just after it has read the tag.
+    /// Takes the errors that serde ignored in `node`. In `{"c": …, "t": "A"}` it decodes the content
+    /// just after it has read the tag, so they are noted at the tag and not at the object.
     fn errors_at(&mut self, id: Id, node: Node<'a>) -> Option<Errors> {
         self.graph
             .unions(id)
@@ -104,7 +105,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// The branch that the value meets, unless serde took an earlier one.
+    /// The branch whose schema the value meets. The value is refused if serde took an earlier one,
+    /// which is so when that one has the value's shape and no ignored error explains a refusal.
     fn taken(
         &mut self,
         branches: &[Id],
@@ -133,7 +135,8 @@ impl<'a> Walk<'a> {
                 }
                 return Ok(Some(id));
             } else if copied.errors.all <= position || !copied.account_for_refusal() {
-                return match Matcher::new(graph).first_violation(id, node) {
+                let found = Matcher::new(graph).violations(id, node, 1);
+                return match found.and_then(|mut found| found.first.pop()) {
                     Some(violation) => Err(violation),
                     None => Ok(None),
                 };

@@ -113,11 +113,8 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    pub fn first_violation(self, id: Id, node: Node<'a>) -> Option<Violation> {
-        self.violations(id, node, 1)?.first.pop()
-    }
-
-    fn violations(mut self, id: Id, root: Node<'a>, limit: usize) -> Option<Violations> {
+    /// The first `limit` violations of a subschema, if there are any.
+    pub fn violations(mut self, id: Id, root: Node<'a>, limit: usize) -> Option<Violations> {
         self.report = Some(Box::new(Report {
             limit: limit.max(1),
             ..Report::default()

@@ -266,7 +266,7 @@ fn is_harmless(edit: &Edit, parameter: &Parameter, before: &Value, after: &Value
     }
     match &edit.change {
         _ if edit.is_declared => true,
-        // A patch writes the same for "clear" and for "leave".
+        // A patch may serialise "clear" and "leave" alike, so what it writes proves nothing here.
         Change::Sort | Change::Omit(Value::Null) | Change::Fill(Value::Null) => false,
         Change::Omit(_) | Change::Fill(_) => {
             let [before, after] = [before, after].map(|part| parameter.echoed(part).map(unordered));

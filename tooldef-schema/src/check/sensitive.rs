@@ -20,28 +20,57 @@ const MAX_DEPTH: usize = 128;
 /// How much of the value at one place in the arguments may be quoted.
 pub struct Secrecy<'g> {
     graph: &'g Graph,
-    state: State,
-}
-
-enum State {
-    Public,
-    Hidden,
-    /// It depends on the value.
-    Mixed {
-        /// Every subschema that may apply to it.
-        ids: Vec<Id>,
-        types: u8,
-    },
+    /// Whether all of it is hidden, whatever it is.
+    is_hidden: bool,
+    /// Every subschema that may apply to it. There are none where all of it is public.
+    ids: Vec<Id>,
+    /// The types that it may have. A container of another type is hidden.
+    types: u8,
 }
 
 impl<'g> Secrecy<'g> {
     pub(super) fn root(graph: &'g Graph) -> Self {
-        let state = if graph[ROOT].holds(holds::SENSITIVE) {
-            State::of(graph, vec![ROOT])
+        if graph[ROOT].holds(holds::SENSITIVE) {
+            Self::of(graph, vec![ROOT])
         } else {
-            State::Public
+            Self::of(graph, Vec::new())
+        }
+    }
+
+    /// The secrecy of a value to which any of `pending` may apply.
+    fn of(graph: &'g Graph, mut pending: Vec<Id>) -> Self {
+        let types = if pending.is_empty() {
+            types::ALL
+        } else {
+            graph.types_of(&pending)
         };
-        Self { graph, state }
+        let mut ids = HashSet::new();
+        while let Some(id) = pending.pop() {
+            let schema = &graph[id];
+            let has_secret_keys = schema
+                .property_names
+                .is_some_and(|id| graph[id].holds(holds::SENSITIVE));
+            if schema.is_sensitive || has_secret_keys {
+                return Self::hidden(graph);
+            } else if ids.insert(id) {
+                pending.extend(&schema.in_place);
+            }
+        }
+        Self {
+            graph,
+            is_hidden: false,
+            ids: ids.into_iter().collect(),
+            types,
+        }
+    }
+
+    fn hidden(graph: &'g Graph) -> Self {
+        Self {
+            graph,
+            is_hidden: true,
+            ids: Vec::new(),
+            types: 0,
+        }
     }
 
     pub(super) fn child(&self, segment: Segment<'_>) -> Self {
@@ -57,19 +86,11 @@ impl<'g> Secrecy<'g> {
     }
 
     fn hides(&self, container: u8) -> bool {
-        match self.state {
-            State::Public => false,
-            State::Hidden => true,
-            State::Mixed { types, .. } => types & container == 0,
-        }
+        self.types & container == 0
     }
 
     fn schemas(&self) -> impl Iterator<Item = &'g SchemaNode> {
-        let ids = match &self.state {
-            State::Mixed { ids, .. } => ids.as_slice(),
-            _ => &[],
-        };
-        ids.iter().map(|&id| &self.graph[id])
+        self.ids.iter().map(|&id| &self.graph[id])
     }
 
     /// The secrecy of the value under a key.
@@ -94,17 +115,10 @@ impl<'g> Secrecy<'g> {
     }
 
     fn below(&self, is_hidden: bool, ids: Vec<Id>) -> Self {
-        let state = if is_hidden || (ids.is_empty() && self.holds_secrets()) {
-            State::Hidden
-        } else if ids.is_empty() {
-            State::Public
-        } else {
-            State::of(self.graph, ids)
-        };
-        Self {
-            graph: self.graph,
-            state,
+        if is_hidden || (ids.is_empty() && self.holds_secrets()) {
+            return Self::hidden(self.graph);
         }
+        Self::of(self.graph, ids)
     }
 
     fn holds_secrets(&self) -> bool {
@@ -124,7 +138,7 @@ impl<'g> Secrecy<'g> {
 
     fn redact_within(&self, value: &Value, levels: usize) -> Value {
         match value {
-            _ if levels == 0 || matches!(self.state, State::Hidden) => REDACTED.into(),
+            _ if levels == 0 || self.is_hidden => REDACTED.into(),
             Value::Array(items) if !self.hides(types::ARRAY) => items
                 .iter()
                 .enumerate()
@@ -141,28 +155,6 @@ impl<'g> Secrecy<'g> {
                 REDACTED.into()
             }
             _ => value.clone(),
-        }
-    }
-}
-
-impl State {
-    fn of(graph: &Graph, mut pending: Vec<Id>) -> Self {
-        let types = graph.types_of(&pending);
-        let mut ids = HashSet::new();
-        while let Some(id) = pending.pop() {
-            let schema = &graph[id];
-            let has_secret_keys = schema
-                .property_names
-                .is_some_and(|id| graph[id].holds(holds::SENSITIVE));
-            if schema.is_sensitive || has_secret_keys {
-                return Self::Hidden;
-            } else if ids.insert(id) {
-                pending.extend(&schema.in_place);
-            }
-        }
-        Self::Mixed {
-            ids: ids.into_iter().collect(),
-            types,
         }
     }
 }

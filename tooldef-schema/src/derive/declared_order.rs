@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use super::{Parameter, entries, output_schema, subschemas};
+use super::{Parameter, entries, names_of, output_schema, subschemas};
 use crate::{PropertyOrder, walk};
 
 /// `root` has a property for each parameter, and `lifted` is the schema that is published. `structs`
@@ -71,12 +71,6 @@ fn arranged(mut names: Vec<String>, lists: &[Vec<String>], required: &[String]) 
 fn closeness(list: &[String], names: &[String]) -> (usize, Reverse<usize>) {
     let shared = list.iter().filter(|name| names.contains(name)).count();
     (shared, Reverse(list.len()))
-}
-
-fn names_of(object: &Value) -> Vec<String> {
-    entries(object, "properties")
-        .map(|(name, _)| name.clone())
-        .collect()
 }
 
 fn required(object: &Value) -> Vec<String> {

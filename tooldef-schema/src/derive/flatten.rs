@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::alternatives::{Alternatives, Branch, is_annotation};
-use super::{Keywords, Parameter, entries, sensitive};
+use super::{Keywords, Parameter, entries, names_of, sensitive};
 use crate::walk;
 
 /// The keywords that describe an object's members.
@@ -99,11 +99,7 @@ fn is_open(object: &Value) -> bool {
 }
 
 fn field_names(objects: &[Value]) -> BTreeSet<String> {
-    objects
-        .iter()
-        .flat_map(|object| entries(object, "properties"))
-        .map(|(name, _)| name.clone())
-        .collect()
+    objects.iter().flat_map(names_of).collect()
 }
 
 /// The root schema. If it has several forms, what they share is also listed at the top, where

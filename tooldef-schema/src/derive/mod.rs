@@ -78,7 +78,7 @@ pub(crate) fn input_schema(parameters: Vec<Parameter>) -> Result<InputSchema, St
 pub fn output_schema(of: Describe) -> Value {
     let source = Source::new(Contract::Serialize, &[of]);
     let mut rewriter = Rewriter::new(&source, Purpose::Output);
-    let root = source.roots().next().map(|root| rewriter.rewrite(root));
+    let root = source.roots.first().map(|root| rewriter.rewrite(root));
     rewriter.with_definitions(root.unwrap_or_default())
 }
 
@@ -87,7 +87,7 @@ fn arguments_object(parameters: &[Parameter]) -> Result<Value, String> {
     let source = Source::new(Contract::Deserialize, &types);
     let mut rewriter = Rewriter::new(&source, Purpose::Input);
     let mut properties = Map::new();
-    for (parameter, schema) in parameters.iter().zip(source.roots()) {
+    for (parameter, schema) in parameters.iter().zip(&source.roots) {
         let schema = parameter.publish(schema, &mut rewriter)?;
         if properties.insert(parameter.name.into(), schema).is_some() {
             return Err(parameter.error("is declared twice"));
@@ -122,6 +122,13 @@ fn entries<'a>(
     keyword: &str,
 ) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
     schema[keyword].as_object().into_iter().flatten()
+}
+
+/// The names of an object's properties.
+fn names_of(object: &Value) -> Vec<String> {
+    entries(object, "properties")
+        .map(|(name, _)| name.clone())
+        .collect()
 }
 
 fn is_required(object: &Value, key: &str) -> bool {

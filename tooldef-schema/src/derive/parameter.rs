@@ -382,7 +382,8 @@ fn is_map(branch: &Branch) -> bool {
     branch.has("additionalProperties") && !branch.has("required")
 }
 
-/// By name, since a `T` that borrows has no `TypeId`, and a newtype may have its field's schema.
+/// Compares names, because a `T` that borrows has no `TypeId`. Schemas would not do, since a
+/// newtype that lowers its text may have the schema of a `String`.
 fn is_primitive<T>() -> bool {
     let names = [
         type_name::<String>(),

@@ -53,7 +53,7 @@ pub(crate) struct Signature {
     /// The pointers of the fields that have one of serde's defaults.
     defaulted: Vec<String>,
     /// What [`evaluate`](Self::evaluate) gave when the tool was declared.
-    declared: Evaluation,
+    pub declared: Evaluation,
 }
 
 /// All that schemars says about some types. Two differ only if a default has changed.
@@ -154,11 +154,6 @@ impl Signature {
             return Evaluation::default();
         }
         catch_unwind(|| Evaluation::of(&self.parameters)).unwrap_or_default()
-    }
-
-    /// What [`evaluate`](Self::evaluate) gave when the tool was declared.
-    pub fn declared(&self) -> &Evaluation {
-        &self.declared
     }
 
     /// Whether `now` has the defaults that the tool was declared with.

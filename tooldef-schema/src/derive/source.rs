@@ -12,7 +12,8 @@ use crate::walk;
 pub(super) type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 pub(super) struct Source {
-    roots: Vec<Schema>,
+    /// A schema for each type, in the order given.
+    pub roots: Vec<Value>,
     /// An object with only `$defs`, against which references resolve.
     document: Value,
     /// The pointers of the definitions that lead back to themselves.
@@ -24,7 +25,10 @@ impl Source {
         let settings =
             SchemaSettings::draft2020_12().with(|settings| settings.contract = contract.clone());
         let mut generator = settings.clone().into_generator();
-        let roots: Vec<_> = types.iter().map(|of| of(&mut generator)).collect();
+        let roots: Vec<_> = types
+            .iter()
+            .map(|of| of(&mut generator).to_value())
+            .collect();
         let document = json!({"$defs": generator.take_definitions(false)});
         let mut source = Self {
             roots: Vec::new(),
@@ -36,31 +40,20 @@ impl Source {
         let inlining = settings.with(|settings| settings.inline_subschemas = true);
         let mut inliner = inlining.clone().into_generator();
         for (root, of) in roots.into_iter().zip(types) {
-            let cycles = walk::recursive(&source.document, root.as_value());
+            let cycles = walk::recursive(&source.document, &root);
             if cycles.is_empty() {
-                source.roots.push(of(&mut inliner));
+                source.roots.push(of(&mut inliner).to_value());
                 continue;
             }
-            if contract == Contract::Deserialize
-                && recursion::can_unroll(&source.document, root.as_value())
-            {
+            if contract == Contract::Deserialize && recursion::can_unroll(&source.document, &root) {
                 // A generator that has met a recursive type before would not unroll it alike.
                 let unrolled = of(&mut inlining.clone().into_generator());
-                recursion::restore_bounds(
-                    &mut source.document,
-                    root.as_value(),
-                    unrolled.as_value(),
-                );
+                recursion::restore_bounds(&mut source.document, &root, unrolled.as_value());
             }
             source.roots.push(root);
             source.recursive.extend(cycles);
         }
         source
-    }
-
-    /// A schema for each type, in the order given.
-    pub(super) fn roots(&self) -> impl Iterator<Item = &Value> {
-        self.roots.iter().map(Schema::as_value)
     }
 
     /// The definition that a reference names, and whether it is recursive.

@@ -12,8 +12,8 @@ use super::mismatch::Mismatch;
 thread_local! {
     /// serde makes errors through functions with no receiver, so they can report nowhere else.
     static IGNORED: RefCell<Option<Ignored>> = const { RefCell::new(None) };
-    /// The value that was read last. serde copies a value before it tries anything on it, so this
-    /// is the one that an ignored error belongs to, or lies within.
+    /// The value that was read last. serde copies a whole value before it tries a variant on it,
+    /// so an error that it then ignores is about this value or something inside it.
     static PLACE: Cell<usize> = const { Cell::new(0) };
 }
 
