@@ -58,23 +58,28 @@ fn find_tags<'a>(text: &'a str, tag: &'a str) -> impl Iterator<Item = usize> + '
                 // A quote that its line does not close is a stray one, as in `a 12" pipe`.
                 let rest = &text[at + 1..];
                 let end = rest.find([character, '\n', '\r']);
-                quote = end.and_then(|end| rest[end..].starts_with(character).then_some(character));
+                if end.is_some_and(|end| rest[end..].starts_with(character)) {
+                    quote = Some(character);
+                }
             }
             _ => {}
         }
         is_escaped = character == '\\' && !is_escaped;
         let after = text[at..].strip_prefix(tag)?;
-        let next_word = after.strip_prefix(' ');
-        let sentence_goes_on = after.starts_with(['.', ','])
-            || next_word.is_some_and(|word| word.starts_with(char::is_lowercase));
-        let before = text[..at].strip_suffix(' ');
-        let is_word =
-            sentence_goes_on && before.is_some_and(|words| words.ends_with(char::is_alphanumeric));
-        (quote.is_none() && !is_word).then_some(at)
+        (quote.is_none() && !is_inside_sentence(&text[..at], after)).then_some(at)
     })
 }
 
-fn is_fenced(before: &str) -> bool {
+fn is_inside_sentence(before: &str, after: &str) -> bool {
+    let follows_word = before
+        .strip_suffix(' ')
+        .is_some_and(|words| words.ends_with(char::is_alphanumeric));
+    let next_word = after.strip_prefix(' ').unwrap_or_default();
+    follows_word && (after.starts_with(['.', ',']) || next_word.starts_with(char::is_lowercase))
+}
+
+/// Whether the text `before` some place leaves a code fence open.
+pub(super) fn is_fenced(before: &str) -> bool {
     before.matches("```").count() % 2 == 1
 }
 

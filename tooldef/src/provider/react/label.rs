@@ -23,7 +23,6 @@ const EMPHASIS: [char; 3] = ['*', '_', '`'];
 
 /// The label that `line` starts with, and the rest of the line.
 pub(super) fn at_start(line: &str) -> Option<(Label, &str)> {
-    let is_markup = |c: char| c.is_whitespace() || c.is_ascii_digit() || "*_`#>-•.)".contains(c);
     let bare = line.trim_start_matches(is_markup);
     let markup = &line[..line.len() - bare.len()];
     let opened = &markup[markup.trim_end_matches(EMPHASIS).len()..];
@@ -47,9 +46,9 @@ pub(super) fn at_start(line: &str) -> Option<(Label, &str)> {
     })
 }
 
-/// Where `wanted` first stands inside `line`, and the rest of the line. Only the capitalised form
-/// counts here, since prose has "the action: …" too.
-pub(super) fn inside(line: &str, wanted: Label) -> Option<(usize, &str)> {
+/// Finds `wanted` inside `line`. Returns the label, its place and the rest of the line. Only the
+/// capitalised form counts here, since prose has "the action: …" too.
+pub(super) fn inside(line: &str, wanted: Label) -> Option<(Label, usize, &str)> {
     let word = if wanted == Label::Answer {
         "Final"
     } else {
@@ -58,7 +57,7 @@ pub(super) fn inside(line: &str, wanted: Label) -> Option<(usize, &str)> {
     line.match_indices(word).find_map(|(at, _)| {
         let before = line[..at].trim_end_matches(EMPHASIS);
         let (label, rest) = at_start(&line[before.len()..])?;
-        (label == wanted && before.ends_with(is_blank)).then_some((before.len(), rest))
+        (label == wanted && before.ends_with(is_blank)).then_some((label, before.len(), rest))
     })
 }
 
@@ -79,7 +78,8 @@ pub(super) fn defuse(json: &str) -> String {
     safe
 }
 
-/// A colon that belongs to the JSON itself follows a quote, so it never does.
+/// Whether a colon after `text` would make a label. The JSON's own colons follow a quote, so they
+/// are never escaped.
 fn ends_like_label(text: &str) -> bool {
     let text = text.trim_end_matches(is_filler).as_bytes();
     let mut last_words = LABELS.iter().filter_map(|(words, _)| words.last());
@@ -87,6 +87,11 @@ fn ends_like_label(text: &str) -> bool {
         let start = text.len().saturating_sub(word.len());
         text[start..].eq_ignore_ascii_case(word.as_bytes())
     })
+}
+
+/// What may stand before a label, as in `1. **Action**`.
+fn is_markup(character: char) -> bool {
+    character.is_whitespace() || character.is_ascii_digit() || "*_`#>-•.)".contains(character)
 }
 
 fn is_blank(character: char) -> bool {

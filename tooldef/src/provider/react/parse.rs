@@ -24,12 +24,13 @@ pub(super) struct Action<'a> {
     pub(super) input: &'a str,
 }
 
-/// A label, where it starts, and where the text under it starts.
+/// A label, where it starts, and where the text under it starts and ends.
 #[derive(Clone, Copy)]
 struct Mark {
     label: Label,
     start: usize,
     body: usize,
+    end: usize,
 }
 
 pub(super) fn step(text: &str) -> Step<'_> {
@@ -39,27 +40,23 @@ pub(super) fn step(text: &str) -> Step<'_> {
         .find(|mark| mark.label == Label::Answer);
     let meant = reasoning::outside(text, answer_mark.map_or(text.len(), |mark| mark.start));
     let text = &text[..meant.end];
-    let marks = marks(text, meant.start);
-    let start_of = |number: usize| marks.get(number).map_or(text.len(), |mark| mark.start);
-    let body = |number: usize| {
-        let mark = marks.get(number)?;
-        Some((mark.label, text.get(mark.body..start_of(number + 1))?))
-    };
+    let mut marks = marks(text, meant.start).into_iter().peekable();
     let mut actions = Vec::new();
     let mut end = 0;
-    let mut number = 0;
-    while let Some((label, under)) = body(number) {
-        let mark = marks[number];
-        number += 1;
-        let action = match label {
+    while let Some(mark) = marks.next() {
+        let mut last = mark;
+        let action = match mark.label {
             Label::Observation | Label::Answer if !actions.is_empty() => break,
             Label::Thought | Label::Observation => continue,
             Label::Answer => return answer(&text[..mark.start], &text[mark.body..]),
             Label::Input => None,
             Label::Action => {
-                let input = body(number).filter(|(label, _)| *label == Label::Input);
-                number += usize::from(input.is_some());
-                match action(under, input.map(|(_, input)| input)) {
+                let mut input = None;
+                if let Some(next) = marks.next_if(|next| next.label == Label::Input) {
+                    input = Some(&text[next.body..next.end]);
+                    last = next;
+                }
+                match action(&text[mark.body..mark.end], input) {
                     Some(Action { name, .. }) if is_nothing(&name) && input.is_none() => continue,
                     Some(Action { name, .. }) if name == "None" || name == "N/A" => continue,
                     Some(Action { name, input }) if name.eq_ignore_ascii_case("final answer") => {
@@ -74,7 +71,7 @@ pub(super) fn step(text: &str) -> Step<'_> {
             }
         };
         actions.push(action);
-        end = start_of(number);
+        end = last.end;
     }
     if actions.is_empty() {
         Step::Unreadable
@@ -84,41 +81,50 @@ pub(super) fn step(text: &str) -> Step<'_> {
 }
 
 fn marks(text: &str, start: usize) -> Vec<Mark> {
-    let mut marks = Vec::new();
-    let mut end = start;
-    let mut under = Label::Thought;
-    for mut line in text[end..].split_inclusive(['\n', '\r']) {
-        end += line.len();
-        let mut found = label::at_start(line).map(|(label, rest)| (label, 0, rest));
-        // Some models write a whole step on one line.
-        loop {
-            if let Some((label, at, rest)) = found {
-                let start = end - line.len() + at;
-                let body = end - rest.len();
-                marks.push(Mark { label, start, body });
-                under = label;
-                line = rest;
+    let mut marks: Vec<Mark> = Vec::new();
+    let mut line_end = start;
+    for mut line in text[start..].split_inclusive(['\n', '\r']) {
+        line_end += line.len();
+        let mut found = match label::at_start(line) {
+            Some((label, rest)) => Some((label, 0, rest)),
+            None => next_on_line(line, marks.last().map_or(Label::Thought, |mark| mark.label)),
+        };
+        while let Some((label, at, rest)) = found {
+            let start = line_end - line.len() + at;
+            if let Some(previous) = marks.last_mut() {
+                previous.end = start;
             }
-            let inside = |label| label::inside(line, label).map(|(at, rest)| (label, at, rest));
-            found = match under {
-                Label::Thought if inside(Label::Input).is_some() => inside(Label::Action),
-                Label::Thought => inside(Label::Answer)
-                    .filter(|&(_, at, _)| line[..at].trim_end().ends_with(['.', '!'])),
-                Label::Action => inside(Label::Input),
-                _ => None,
-            };
-            if found.is_none() {
-                break;
-            }
+            marks.push(Mark {
+                label,
+                start,
+                body: line_end - rest.len(),
+                end: text.len(),
+            });
+            line = rest;
+            found = next_on_line(line, label);
         }
     }
     marks
 }
 
+/// The next label inside `line`, which stands `under` another. Some models write a whole step on
+/// one line.
+fn next_on_line(line: &str, under: Label) -> Option<(Label, usize, &str)> {
+    match under {
+        Label::Thought if label::inside(line, Label::Input).is_some() => {
+            label::inside(line, Label::Action)
+        }
+        Label::Thought => label::inside(line, Label::Answer)
+            .filter(|&(_, at, _)| line[..at].trim_end().ends_with(['.', '!'])),
+        Label::Action => label::inside(line, Label::Input),
+        _ => None,
+    }
+}
+
 /// Everything after the label is the answer, but for a fence that was opened before it.
 fn answer<'a>(before: &str, after: &'a str) -> Step<'a> {
     let mut answer = after.trim();
-    if before.matches("```").count() % 2 == 1 {
+    if reasoning::is_fenced(before) {
         answer = answer.strip_suffix("```").unwrap_or(answer).trim_end();
     }
     match answer {
@@ -159,11 +165,19 @@ fn action<'a>(under: &'a str, input: Option<&'a str>) -> Option<Action<'a>> {
         (None, at) => {
             let name = bare(&line[..at.unwrap_or(line.len())]);
             // Without its input, an action may have been cut off.
-            (Some(name).filter(|name| is_nothing(name))?, "")
+            if !is_nothing(name) {
+                return None;
+            }
+            (name, "")
         }
     };
-    let name = Some(bare(name)).filter(|name| !name.is_empty())?.into();
-    Some(Action { name, input })
+    match bare(name) {
+        "" => None,
+        name => Some(Action {
+            name: name.into(),
+            input,
+        }),
+    }
 }
 
 /// A name without its quotes, emphasis and punctuation.
@@ -198,7 +212,6 @@ fn unfenced(text: &str) -> &str {
 /// The JSON of an input, without markup or the prose on later lines. Text that is not clearly one
 /// value is passed on whole, for the dispatcher to explain.
 fn arguments(input: &str) -> &str {
-    let is_markup = |c: char| c.is_whitespace() || "`~*".contains(c);
     let text = unfenced(input.trim_start().trim_start_matches('*'));
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     if let Some(Ok(_)) = values.next()
@@ -215,4 +228,8 @@ fn arguments(input: &str) -> &str {
     }
     let text = text.trim_end_matches(is_markup);
     if is_nothing(text) { "" } else { text }
+}
+
+fn is_markup(character: char) -> bool {
+    character.is_whitespace() || "`~*".contains(character)
 }
