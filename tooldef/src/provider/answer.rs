@@ -1,3 +1,5 @@
+use serde_json::{Value, json};
+
 use super::{Call, Provider};
 use crate::{Envelope, Media};
 
@@ -39,6 +41,16 @@ impl Answer {
         self.is_error = !envelope.is_ok();
         self.media = view.media().iter().copied().cloned().collect();
         self.json = view.into_json();
+    }
+
+    /// The envelope as a string or, if there are media, a list of parts that starts with it.
+    pub(super) fn content(&self, text_type: &str, media_part: fn(&Media) -> Value) -> Value {
+        if self.media.is_empty() {
+            return self.json().into();
+        }
+        let mut parts = vec![json!({"type": text_type, "text": self.json})];
+        parts.extend(self.media.iter().map(media_part));
+        parts.into()
     }
 
     /// The call's id in the history.

@@ -29,8 +29,8 @@ pub(super) fn kept_text(text: &str) -> Value {
     }
 }
 
-/// The arguments that a call's joined fragments stand for. Some servers send `{}` to hold their
-/// place, and some end with all of them once more. Any other text stays as it is, for the
+/// The arguments in a call's joined fragments. Some servers send `{}` before the arguments, and
+/// some send the arguments a second time at the end. Any other text stays as it is, for the
 /// dispatcher to refuse.
 pub(super) fn streamed(joined: &str) -> &str {
     let mut objects = Vec::new();

@@ -175,8 +175,10 @@ impl ReplyError {
 
     /// `error` is the provider's own account: a string, or an object with a message and a code.
     pub(super) fn reported(error: &Value) -> Self {
-        let said = error.as_str().or(first_text(error, MESSAGE_KEYS));
-        let mut said = said.map_or_else(|| error.to_string(), str::to_owned);
+        let mut said = match error.as_str().or(first_text(error, MESSAGE_KEYS)) {
+            Some(message) => message.to_owned(),
+            None => error.to_string(),
+        };
         // OpenRouter's own message is only "Provider returned error".
         if let Some(cause) = error["metadata"]["raw"].as_str() {
             said = format!("{said}: {cause}");
@@ -247,8 +249,8 @@ pub(crate) fn first_words(body: &[u8]) -> String {
     }
 }
 
-/// The whole words of `text` that fit in `bytes`. A cut word could be most of an echoed key, which
-/// would no longer be recognised as one.
+/// The whole words of `text` that fit in `bytes`. A server may echo the API key, and the client
+/// hides only a whole key, so a word is not cut in the middle.
 pub(super) fn one_line(text: &str, bytes: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let mut line = String::new();
@@ -258,12 +260,16 @@ pub(super) fn one_line(text: &str, bytes: usize) -> String {
         }
         let room = bytes.saturating_sub(line.len());
         if word.len() > room {
-            let in_token = |c: char| c.is_ascii_alphanumeric() || "-_.+/=".contains(c);
-            line.push_str(word[..word.floor_char_boundary(room)].trim_end_matches(in_token));
+            let start = &word[..word.floor_char_boundary(room)];
+            line.push_str(start.trim_end_matches(could_be_in_key));
             line.push('…');
             break;
         }
         line.push_str(word);
     }
     line
+}
+
+fn could_be_in_key(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "-_.+/=".contains(character)
 }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::json::{items, set, text};
+use super::json::{items, items_mut, set, text};
 
 /// The characters that a name or an id may have besides letters, digits, `_` and `-`, and its length.
 #[derive(Clone, Copy)]
@@ -33,12 +33,15 @@ impl Spelling {
         if word.is_empty() {
             return "unnamed".to_owned();
         }
-        let legal = |character: char| match character {
-            'a'..='z' | 'A'..='Z' | '0'..='9' | '-' => character,
-            _ if self.punctuation.contains(character) => character,
-            _ => '_',
-        };
-        word.chars().take(self.max_length).map(legal).collect()
+        let mut legal = String::new();
+        for character in word.chars().take(self.max_length) {
+            legal.push(match character {
+                'a'..='z' | 'A'..='Z' | '0'..='9' | '-' => character,
+                _ if self.punctuation.contains(character) => character,
+                _ => '_',
+            });
+        }
+        legal
     }
 }
 
@@ -104,6 +107,26 @@ impl ShortIds {
     }
 }
 
+/// The content blocks of all `messages`.
+pub(crate) fn blocks<'a>(
+    messages: impl IntoIterator<Item = &'a Value>,
+) -> impl Iterator<Item = &'a Value> {
+    messages
+        .into_iter()
+        .flat_map(|message| items(&message["content"]))
+}
+
+pub(super) fn blocks_mut(messages: &mut [Value]) -> impl DoubleEndedIterator<Item = &mut Value> {
+    messages
+        .iter_mut()
+        .flat_map(|message| items_mut(message, "content"))
+}
+
+/// Whether `block` is thinking, in Anthropic's form.
+pub(crate) fn is_thinking(block: &Value) -> bool {
+    matches!(text(block, "type"), "thinking" | "redacted_thinking")
+}
+
 /// Removes the blocks that `is_refused` picks. If that would put two runs of thinking side by side,
 /// the later run goes too, since Claude would take the two for one that was tampered with.
 pub(super) fn remove_blocks(
@@ -132,9 +155,9 @@ pub(super) fn is_claude(model: &str) -> bool {
     model.to_ascii_lowercase().contains("claude")
 }
 
-/// Whether `message` has a call or a result in the form of Anthropic or Bedrock.
-pub(super) fn has_tool_blocks(message: &Value) -> bool {
-    items(&message["content"]).any(|block| {
+/// Whether `messages` have a call or a result in the form of Anthropic or Bedrock.
+pub(super) fn has_tool_blocks(messages: &[Value]) -> bool {
+    blocks(messages).any(|block| {
         matches!(text(block, "type"), "tool_use" | "tool_result")
             || block.get("toolUse").is_some()
             || block.get("toolResult").is_some()

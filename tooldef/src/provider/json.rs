@@ -22,6 +22,11 @@ pub(crate) fn items_mut<'a>(value: &'a mut Value, key: &str) -> std::slice::Iter
     list.map(|list| list.iter_mut()).unwrap_or_default()
 }
 
+/// The members of an object, or none.
+pub(super) fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
 /// Takes a member, and leaves `null` in its place.
 pub(super) fn take(value: &mut Value, key: &str) -> Value {
     value.get_mut(key).map(Value::take).unwrap_or_default()
@@ -36,6 +41,12 @@ pub(super) fn take_list(value: &mut Value, key: &str) -> Result<Vec<Value>, Repl
             "`{key}` is not a list of objects"
         ))),
     }
+}
+
+/// Takes the first of the alternative answers that a reply lists under `key`.
+pub(super) fn take_first(reply: &mut Value, key: &str) -> Result<Option<Value>, ReplyError> {
+    let mut alternatives = take_list(reply, key)?.into_iter();
+    Ok(alternatives.find(|one| one["index"].as_u64().unwrap_or(0) == 0))
 }
 
 /// The member `key`, made `null` if it is missing. Unlike indexing, it cannot panic.

@@ -30,8 +30,9 @@ pub(super) fn media_type(media: &Media) -> String {
 pub(super) fn image_format(media: &Media) -> Option<&'static str> {
     let media_type = media_type(media);
     let format = media_type.strip_prefix("image/")?;
-    let known = ["png", "jpeg", "gif", "webp"];
-    known.into_iter().find(|&known| known == format)
+    ["png", "jpeg", "gif", "webp"]
+        .into_iter()
+        .find(|&known| known == format)
 }
 
 pub(super) fn is_pdf(media: &Media) -> bool {
@@ -81,11 +82,11 @@ fn longer_side(picture: &[u8]) -> usize {
     imagesize::blob_size(picture).map_or(0, |size| size.width.max(size.height))
 }
 
-/// The longer side of a picture in a history.
-pub(super) fn longer_side_of_base64(picture: &str) -> usize {
+/// Whether a picture in a history has a side of over `pixels`.
+pub(super) fn is_larger_than(pixels: usize, base64: &str) -> bool {
     STANDARD
-        .decode(picture)
-        .map_or(0, |data| longer_side(&data))
+        .decode(base64)
+        .is_ok_and(|data| longer_side(&data) > pixels)
 }
 
 /// What is left of a provider's limits on a whole request. A history only grows, so past them

@@ -30,7 +30,6 @@ mod arguments;
 mod bedrock;
 mod dialect;
 mod error;
-mod examples;
 mod gemini;
 pub(crate) mod history;
 pub(crate) mod json;
@@ -178,7 +177,7 @@ pub trait Provider: Send + Sync {
     /// an envelope is answered `outcome_unknown`.
     ///
     /// To change what is written, implement [`write`](Self::write), which is all that the agent calls.
-    // The bound makes an override of this method fail to compile, where it would go unheard.
+    // The agent would ignore an override of this method, so the bound makes one fail to compile.
     fn results<'a>(&'a self, turn: &Turn, envelopes: &[Envelope]) -> Vec<Value>
     where
         Self: 'a,

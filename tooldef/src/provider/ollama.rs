@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::arguments;
-use super::dialect::{Dialect, Strictness};
+use super::dialect::{Dialect, Strictness, function_tool};
 use super::json::{absorb, member, set, take, take_list, text};
 use super::media::{MediaLimits, base64, image_format};
 use super::reader::{self, ArgumentsAt, Budget};
@@ -40,12 +40,7 @@ impl Provider for Ollama {
     }
 
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
-        Dialect::Ollama.render(Strictness::Off, tools, |tool| {
-            let description = tool.description_with_examples();
-            let mut function = json!({"name": tool.name(), "description": description});
-            set(&mut function, "parameters", tool.schema);
-            json!({"type": "function", "function": function})
-        })
+        Dialect::Ollama.render(Strictness::Off, tools, function_tool)
     }
 
     fn request(&self, mut prompt: Prompt<'_>) -> Result<Value, SchemaError> {
@@ -91,11 +86,8 @@ impl Provider for Ollama {
                 "content": answer.json(),
             });
             if !answer.media().is_empty() {
-                set(
-                    &mut message,
-                    "images",
-                    Vec::from_iter(answer.media().iter().map(base64)),
-                );
+                let images: Value = answer.media().iter().map(base64).collect();
+                set(&mut message, "images", images);
             }
             messages.push(message);
         }
@@ -108,8 +100,8 @@ impl Provider for Ollama {
     }
 }
 
-/// Ollama's one rule for a history: the model's messages are not blank. A last message of the
-/// model's is taken as the start of its reply.
+/// Ollama's one rule for a history: the model's messages are not blank. If such a message came
+/// last, the server would take it for the start of the reply.
 fn is_sendable(message: &Value) -> bool {
     message["role"] != "assistant"
         || message["tool_calls"][0].is_object()
@@ -152,10 +144,10 @@ impl Assembler for Chunks {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
         let mut chunk = reader::reply(data.as_bytes(), ARGUMENTS)?;
         if chunk["done"] == true {
-            let reason = chunk["done_reason"]
-                .as_str()
-                .filter(|word| !word.is_empty());
-            self.reason.note(reason.unwrap_or("stop"));
+            self.reason.note(match text(&chunk, "done_reason") {
+                "" => "stop",
+                word => word,
+            });
             self.usage = USAGE.read(&chunk);
             self.is_ended = true;
         } else if !chunk["message"].is_object() {

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::json::{set, set_some};
 use super::reader::without_bom;
 use super::{
     Answer, Assembler, MAX_REPLY_BYTES, Prompt, Provider, ReplyError, ReplyErrorKind, SchemaError,
@@ -30,8 +31,8 @@ impl Provider for PlainText {
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
         let mut body = prompt.body(self)?;
-        super::json::set(&mut body, "messages", prompt.messages_with_system());
-        super::json::set_some(&mut body, "max_tokens", prompt.max_tokens());
+        set(&mut body, "messages", prompt.messages_with_system());
+        set_some(&mut body, "max_tokens", prompt.max_tokens());
         Ok(body)
     }
 
@@ -54,8 +55,7 @@ impl Provider for PlainText {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        let message = |answer: &Answer| self.user(answer.json());
-        answers.iter().map(message).collect()
+        answers.iter().map(|one| self.user(one.json())).collect()
     }
 }
 

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::json::set;
+use super::json::{set, set_some};
 use super::{Provider, SchemaError};
 use crate::ToolDefinition;
 
@@ -46,8 +46,8 @@ pub struct Prompt<'a> {
     model: Option<&'a str>,
     max_tokens: Option<u32>,
     pub(crate) is_streamed: bool,
-    /// Text at which the model may as well stop. It only saves tokens.
-    pub(super) stop_at: Option<&'static str>,
+    /// Stop sequences. They only save tokens, so a provider may leave them out.
+    pub(super) stop_at: Option<&'static [&'static str]>,
 }
 
 impl<'a> Prompt<'a> {
@@ -148,12 +148,13 @@ impl<'a> Prompt<'a> {
         match self.tool_choice {
             ToolChoice::Auto | ToolChoice::Required => Ok(self.tools),
             ToolChoice::None => Ok(&[]),
-            ToolChoice::Tool(name) => {
-                let chosen = self.tools.iter().find(|tool| tool.name() == name);
-                let reason = "it is the tool choice, but not among the tools on offer";
-                let chosen = chosen.ok_or_else(|| SchemaError::new(name, "", reason))?;
-                Ok(std::slice::from_ref(chosen))
-            }
+            ToolChoice::Tool(name) => match self.tools.iter().find(|tool| tool.name() == name) {
+                Some(chosen) => Ok(std::slice::from_ref(chosen)),
+                None => {
+                    let reason = "it is the tool choice, but not among the tools on offer";
+                    Err(SchemaError::new(name, "", reason))
+                }
+            },
         }
     }
 
@@ -169,19 +170,18 @@ impl<'a> Prompt<'a> {
 
     /// The history, for a format in which the instructions are its first message.
     pub(super) fn messages_with_system(&self) -> Vec<Value> {
-        let system = self
-            .system
-            .map(|text| json!({"role": "system", "content": text}));
-        let history = self.messages.iter().cloned();
-        system.into_iter().chain(history).collect()
+        let mut messages = Vec::new();
+        if let Some(text) = self.system {
+            messages.push(json!({"role": "system", "content": text}));
+        }
+        messages.extend_from_slice(self.messages);
+        messages
     }
 
     /// A body with `model`, `stream` and `tools`. Providers refuse an empty list of tools.
     pub(super) fn body(&self, provider: &impl Provider) -> Result<Value, SchemaError> {
         let mut body = json!({"stream": self.is_streamed});
-        if let Some(model) = self.model {
-            set(&mut body, "model", model);
-        }
+        set_some(&mut body, "model", self.model);
         if !self.tools.is_empty() {
             set(&mut body, "tools", provider.tools(self.tools)?);
         }

@@ -70,8 +70,8 @@ pub(super) fn reply(body: &[u8], arguments: ArgumentsAt) -> Result<Value, ReplyE
     };
     // Google wraps some errors in a list.
     let error = &reply.get(0).unwrap_or(&reply)["error"];
-    let is_blank = error.is_null() || error == "" || error == false;
-    if !is_blank && error.as_object().is_none_or(|error| !error.is_empty()) {
+    let is_empty = error.as_object().is_some_and(Object::is_empty);
+    if !(error.is_null() || error == "" || error == false || is_empty) {
         Err(ReplyError::reported(error))
     } else if reply["type"] == "error" || reply["object"] == "error" {
         Err(ReplyError::reported(&reply))

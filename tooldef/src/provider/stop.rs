@@ -26,7 +26,7 @@ pub enum Stop {
 impl Stop {
     /// Compatible servers borrow each other's words, so one list serves all.
     pub(super) fn of(reason: &str) -> Self {
-        // This runs for every event and item, so it must not cost as much as the word is long.
+        // This runs for every event and item, so a huge word must not be copied each time.
         if reason.len() > 64 {
             return Self::Other;
         }
@@ -105,7 +105,7 @@ impl Reason {
         self.0.as_deref().map_or(Stop::Interrupted, Stop::of)
     }
 
-    pub(super) fn into_word(self) -> Option<String> {
-        self.0.filter(|word| !word.is_empty())
+    pub(super) fn word(&self) -> Option<&str> {
+        self.0.as_deref().filter(|word| !word.is_empty())
     }
 }

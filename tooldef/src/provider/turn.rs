@@ -48,16 +48,20 @@ impl Turn {
 
     /// The calls, ready to dispatch. Unless the turn is complete, all are marked as cut off.
     pub fn tool_calls(&self) -> Vec<ToolCall> {
-        let ready = |call: &Call| match self.stop {
-            Stop::Complete => call.to_tool_call(),
-            Stop::CutOff => call.to_tool_call().cut_off(),
+        self.calls.iter().map(|call| self.tool_call(call)).collect()
+    }
+
+    fn tool_call(&self, call: &Call) -> ToolCall {
+        let call = call.to_tool_call();
+        match self.stop {
+            Stop::Complete => call,
+            Stop::CutOff => call.cut_off(),
             // The usual advice, to send it again but shorter, would not help here.
             stop => {
                 let sentence = format!("This call was not run, because {stop}.");
-                malformed(call.to_tool_call().cut_off(), sentence)
+                malformed(call.cut_off(), sentence)
             }
-        };
-        self.calls.iter().map(ready).collect()
+        }
     }
 
     /// The turn as it goes into the history, signatures and reasoning included.
@@ -92,11 +96,10 @@ impl Turn {
             text: start.text + &self.text,
             calls: [start.calls, self.calls].concat(),
             messages: [start.messages, self.messages].concat(),
-            usage: start
-                .usage
-                .into_iter()
-                .chain(self.usage)
-                .reduce(|a, b| a + b),
+            usage: match (start.usage, self.usage) {
+                (Some(first), Some(rest)) => Some(first + rest),
+                (first, rest) => first.or(rest),
+            },
             ..self
         }
     }
@@ -246,10 +249,10 @@ impl TurnBuilder {
 
     pub(super) fn end(mut self, reason: Reason) -> Turn {
         self.text = reasoning::strip(&self.text);
-        self.finish(reason.stop(), reason.into_word().as_deref())
+        self.finish(reason.stop(), reason.word())
     }
 
-    /// OpenAI gives an ordinary reason to a refusal too, and to a call that only the host can answer.
+    /// OpenAI reports an ordinary stop for a refusal, and for a call that only the host can answer.
     pub(super) fn end_openai(self, reason: Reason, is_refusal: bool, has_hosts_call: bool) -> Turn {
         let mut turn = self.end(reason);
         match turn.stop {
@@ -274,6 +277,7 @@ impl fmt::Debug for TurnBuilder {
 fn new_id() -> String {
     const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
     let random = RandomState::new();
-    let digit = |place| char::from(DIGITS[(random.hash_one(place) % 62) as usize]);
-    (0..9).map(digit).collect()
+    (0..9)
+        .map(|place| char::from(DIGITS[(random.hash_one(place) % 62) as usize]))
+        .collect()
 }

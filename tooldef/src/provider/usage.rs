@@ -92,6 +92,10 @@ fn sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
     counts.into_iter().flatten().reduce(u64::saturating_add)
 }
 
+fn sum_at(usage: &Value, pointers: &[&str]) -> Option<u64> {
+    sum(pointers.iter().map(|at| usage.pointer(at)?.as_u64()))
+}
+
 /// Where a format has its counts. Each is the sum of the numbers at some JSON Pointers.
 pub(super) struct UsageAt {
     pub(super) input: &'static [&'static str],
@@ -102,23 +106,24 @@ pub(super) struct UsageAt {
 
 impl UsageAt {
     pub(super) fn read(&self, usage: &Value) -> Option<Usage> {
-        let count = |pointers: &[&str]| sum(pointers.iter().map(|at| usage.pointer(at)?.as_u64()));
-        let input = count(self.input);
-        let output = count(self.output);
-        input.or(output)?;
+        let input = sum_at(usage, self.input);
+        let output = sum_at(usage, self.output);
+        if input.is_none() && output.is_none() {
+            return None;
+        }
         let input_tokens = input.unwrap_or(0);
         // Some servers in OpenAI's formats count reasoning in the total, but not in the output.
-        let beyond_input = count(&["/total_tokens"]).map(|all| all.saturating_sub(input_tokens));
+        let total = usage["total_tokens"].as_u64().unwrap_or(0);
         Some(Usage {
             input_tokens,
-            output_tokens: output.max(beyond_input).unwrap_or(0),
-            cached_tokens: count(self.cached),
-            reasoning_tokens: count(self.reasoning),
+            output_tokens: output.unwrap_or(0).max(total.saturating_sub(input_tokens)),
+            cached_tokens: sum_at(usage, self.cached),
+            reasoning_tokens: sum_at(usage, self.reasoning),
         })
     }
 
     /// Takes the counts of a stream's event. They are totals so far, so they replace the earlier
-    /// ones, but for a zero: some servers write that for what the event does not count.
+    /// ones. A zero does not, since some servers write it for what the event does not count.
     pub(super) fn update(&self, known: &mut Option<Usage>, usage: &Value) {
         let Some(mut later) = self.read(usage) else {
             return;

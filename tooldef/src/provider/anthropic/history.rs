@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::provider::history::{CallIds, Spelling, is_blank, is_claude, remove_blocks};
+use crate::provider::history::{
+    CallIds, Spelling, blocks, blocks_mut, is_blank, is_claude, is_thinking, remove_blocks,
+};
 use crate::provider::json::{items, items_mut, text};
-use crate::provider::media::{Room, longer_side_of_base64};
+use crate::provider::media::{Room, is_larger_than};
 
 const SPELLING: Spelling = Spelling {
     punctuation: "",
@@ -55,23 +57,17 @@ pub(super) fn sendable(history: &[Value], model: Option<&str>) -> Vec<Value> {
 
 /// The container in which code may still wait for results: the latest since the user last wrote.
 pub(super) fn open_container(history: &[Value]) -> Option<&str> {
-    let mut open_turn = history
+    history
         .iter()
         .rev()
-        .take_while(|message| !has_users_words(message));
-    open_turn.find_map(|message| message["container"].as_str())
+        .take_while(|message| !has_users_words(message))
+        .find_map(|message| message["container"].as_str())
 }
 
-/// The server runs such a call once it has the results of ours. If the user writes first, as after
-/// a cancellation, it refuses the history for good.
+/// The server runs a call of its own tools once it has the results of ours. If the user writes
+/// first, as after a cancellation, it refuses every history that still holds that call.
 fn remove_abandoned_server_calls(messages: &mut [Value]) {
-    let mut answered = HashSet::new();
-    for block in messages
-        .iter()
-        .flat_map(|message| items(&message["content"]))
-    {
-        answered.extend(block["tool_use_id"].as_str().map(str::to_owned));
-    }
+    let answered = answered_ids(blocks(&*messages));
     let last_words = messages.iter().rposition(has_users_words).unwrap_or(0);
     for message in &mut messages[..last_words] {
         if let Some(Value::Array(blocks)) = message.get_mut("content") {
@@ -80,6 +76,14 @@ fn remove_abandoned_server_calls(messages: &mut [Value]) {
             });
         }
     }
+}
+
+/// The ids of the calls that have their result among `blocks`.
+pub(super) fn answered_ids<'a>(blocks: impl Iterator<Item = &'a Value>) -> HashSet<String> {
+    blocks
+        .filter_map(|block| block["tool_use_id"].as_str())
+        .map(str::to_owned)
+        .collect()
 }
 
 fn has_users_words(message: &Value) -> bool {
@@ -109,40 +113,26 @@ pub(super) fn remove_trailing_thinking(blocks: &mut Vec<Value>) {
     while blocks.pop_if(|block| is_thinking(block)).is_some() {}
 }
 
-pub(super) fn is_thinking(block: &Value) -> bool {
-    matches!(text(block, "type"), "thinking" | "redacted_thinking")
-}
-
 /// Leaves out the oldest attachments of results, as far as the request would be refused with them.
 fn keep_latest_attachments(messages: &mut [Value]) {
-    let blocks = || {
-        messages
-            .iter()
-            .flat_map(|message| items(&message["content"]))
-    };
-    let in_results = blocks().flat_map(|block| items(&block["content"]));
-    let pictures = blocks()
-        .chain(in_results)
-        .filter(|block| block["type"] == "image");
-    let pictures: Vec<_> = pictures
+    let pictures: Vec<_> = blocks(&*messages)
+        .chain(blocks(&*messages).flat_map(|result| items(&result["content"])))
+        .filter(|block| block["type"] == "image")
         .map(|block| text(&block["source"], "data"))
         .collect();
     // In a request with over 20 pictures, none may be over 2,000 pixels.
-    let is_large = |picture: &&str| longer_side_of_base64(picture) > 2000;
-    let has_large = pictures.len() > 20 && pictures.iter().any(is_large);
+    let has_large = pictures.len() > 20 && pictures.iter().any(|data| is_larger_than(2000, data));
     let mut room = Room {
         pictures: if has_large { 20 } else { 100 },
         pdfs: usize::MAX,
         base64_bytes: 30_000_000,
     };
     // What the user attached takes its room first, and is never left out.
-    for block in blocks() {
+    for block in blocks(&*messages) {
         make_room(&mut room, block);
     }
-    let blocks = messages
-        .iter_mut()
-        .flat_map(|message| items_mut(message, "content"));
-    for block in blocks.flat_map(|result| items_mut(result, "content")).rev() {
+    let in_results = blocks_mut(messages).flat_map(|result| items_mut(result, "content"));
+    for block in in_results.rev() {
         if !make_room(&mut room, block) {
             *block = json!({"type": "text", "text": Room::NOTE});
         }

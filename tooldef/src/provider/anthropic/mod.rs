@@ -1,14 +1,12 @@
 mod history;
 mod stream;
 
-use std::collections::HashSet;
-
 use serde_json::{Value, json};
+use tooldef_runtime::__private::compiled_schema;
 
 use super::arguments;
 use super::dialect::{Dialect, Strictness, check_claude_keys};
-use super::examples::literal_examples;
-use super::history::{PLACEHOLDER_TOOL, has_tool_blocks, remove_blocks};
+use super::history::{PLACEHOLDER_TOOL, has_tool_blocks, is_thinking, remove_blocks};
 use super::json::{items, items_mut, set, set_some, take_list, text};
 use super::media::{MediaLimits, base64, is_pdf, media_type};
 use super::reader::{self, ArgumentsAt, Budget};
@@ -18,7 +16,7 @@ use super::usage::UsageAt;
 use super::{
     Answer, Prompt, Provider, ReplyError, SchemaError, Stop, Stream, ToolChoice, Turn, Usage,
 };
-use crate::{Media, ToolDefinition};
+use crate::{Limits, Media, ToolDefinition};
 
 const ARGUMENTS: ArgumentsAt = ArgumentsAt::Object(&[
     &["content", "input"],
@@ -79,8 +77,10 @@ impl Provider for Anthropic {
         Dialect::AnthropicStrict.render(self.strictness, tools, |tool| {
             let mut written = json!({"name": tool.name(), "description": tool.description});
             set_some(&mut written, "strict", tool.is_strict.then_some(true));
-            let examples = Some(literal_examples(tool.definition)).filter(|all| !all.is_empty());
-            set_some(&mut written, "input_examples", examples);
+            let examples = literal_examples(tool.definition);
+            if !examples.is_empty() {
+                set(&mut written, "input_examples", examples);
+            }
             set(&mut written, "input_schema", tool.schema);
             written
         })
@@ -89,7 +89,7 @@ impl Provider for Anthropic {
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
         let mut body = prompt.body(self)?;
         let messages = history::sendable(prompt.messages(), prompt.model());
-        if prompt.tools().is_empty() && messages.iter().any(has_tool_blocks) {
+        if prompt.tools().is_empty() && has_tool_blocks(&messages) {
             let (name, description) = PLACEHOLDER_TOOL;
             let schema = json!({"type": "object", "properties": {}});
             let tool = json!({"name": name, "description": description, "input_schema": schema});
@@ -104,16 +104,12 @@ impl Provider for Anthropic {
         };
         set_some(&mut body, "tool_choice", choice);
         set(&mut body, "max_tokens", prompt.max_tokens_for_claude());
-        set_some(
-            &mut body,
-            "container",
-            history::open_container(prompt.messages()),
-        );
+        let container = history::open_container(prompt.messages());
+        set_some(&mut body, "container", container);
         set_some(&mut body, "system", prompt.system());
-        let stop_at = prompt.stop_at.map(|text| [text]);
-        set_some(&mut body, "stop_sequences", stop_at);
+        set_some(&mut body, "stop_sequences", prompt.stop_at);
         if self.is_cached {
-            // The mark on the tools serves every conversation, and the other follows this one.
+            // Every conversation shares the cached tools. The mark on the body caches this history.
             let mark = json!({"type": "ephemeral"});
             if let Some(last) = items_mut(&mut body, "tools").next_back() {
                 set(last, "cache_control", mark.clone());
@@ -139,15 +135,35 @@ impl Provider for Anthropic {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        match answers.iter().map(result_block).collect::<Vec<_>>() {
-            blocks if blocks.is_empty() => Vec::new(),
-            blocks => vec![json!({"role": "user", "content": blocks})],
+        if answers.is_empty() {
+            return Vec::new();
         }
+        let blocks: Vec<_> = answers.iter().map(result_block).collect();
+        vec![json!({"role": "user", "content": blocks})]
     }
 
     fn accepts(&self, media: &Media) -> bool {
         !self.is_text_only && MEDIA_LIMITS.allow(media)
     }
+}
+
+/// The examples as the dispatcher reads them. Anthropic refuses a request with an example that
+/// breaks the schema, even by a `null` that the dispatcher takes for an omitted key.
+fn literal_examples(tool: &ToolDefinition) -> Vec<Value> {
+    let schema = compiled_schema(tool);
+    let limits = Limits::default();
+    let mut examples = Vec::new();
+    for example in tool.examples() {
+        if let Ok(mut document) = schema.parse_value(example.clone(), &limits)
+            && schema.validate(&mut document, &limits).is_ok()
+            && let Value::Object(mut read) = document.to_value()
+        {
+            // Reading has added the parameters' defaults.
+            read.retain(|key, _| example.get(key).is_some());
+            examples.push(read.into());
+        }
+    }
+    examples
 }
 
 /// The reply's own counts leave out the compactions that led to it.
@@ -162,16 +178,10 @@ fn usage(counts: &Value) -> Option<Usage> {
 }
 
 fn result_block(answer: &Answer) -> Value {
-    let mut content = Value::from(answer.json());
-    if !answer.media().is_empty() {
-        let envelope = json!({"type": "text", "text": content});
-        let media = answer.media().iter().map(media_block);
-        content = [envelope].into_iter().chain(media).collect();
-    }
     json!({
         "type": "tool_result",
         "tool_use_id": answer.id(),
-        "content": content,
+        "content": answer.content("text", media_block),
         "is_error": answer.is_error(),
     })
 }
@@ -223,14 +233,13 @@ fn turn(mut blocks: Vec<Value>, reason: Reason, container: &str) -> Turn {
 /// When a model refuses halfway and the server falls back to another, the reply holds the calls of
 /// both. The second model often makes the same call again, which would then run twice.
 fn remove_withdrawn(blocks: &mut Vec<Value>, stop: Stop) {
-    let result_of = |block: &Value| block["tool_use_id"].as_str().map(str::to_owned);
-    let answered: HashSet<_> = blocks.iter().filter_map(result_of).collect();
+    let answered = history::answered_ids(blocks.iter());
     let mut fallbacks_ahead = blocks
         .iter()
         .filter(|block| block["type"] == "fallback")
         .count();
     let server_goes_on = matches!(stop, Stop::Complete | Stop::Paused);
-    remove_blocks(blocks, history::is_thinking, |block| {
+    remove_blocks(blocks, is_thinking, |block| {
         fallbacks_ahead -= usize::from(block["type"] == "fallback");
         let is_superseded = fallbacks_ahead > 0;
         match text(block, "type") {

@@ -88,8 +88,8 @@ impl Blocks {
         }
     }
 
-    /// The counts are totals so far, so they replace the earlier ones, but for a zero: some servers
-    /// write that for what the event does not count.
+    /// The counts are totals so far, so they replace the earlier ones. A zero does not, since some
+    /// servers write it for what the event does not count.
     fn note_usage(&mut self, counts: Value) {
         let Value::Object(counts) = counts else {
             return;

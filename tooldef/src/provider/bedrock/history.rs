@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::provider::history::{CallIds, Spelling, is_blank, remove_blocks};
-use crate::provider::json::{absorb, items, items_mut, set, text};
+use crate::provider::history::{CallIds, Spelling, blocks, blocks_mut, is_blank, remove_blocks};
+use crate::provider::json::{absorb, items_mut, set, text};
 use crate::provider::media::Room;
 
 const ID_SPELLING: Spelling = Spelling {
@@ -54,19 +54,21 @@ pub(super) fn sendable(history: &[Value], is_claude: bool) -> Vec<Value> {
 }
 
 pub(super) fn mend_turn(blocks: &mut Vec<Value>, mends_reasoning: bool) {
-    let is_reasoning: fn(&Value) -> bool = |block| block.get("reasoningContent").is_some();
     remove_blocks(blocks, is_reasoning, |block| {
         let reasoning = &block["reasoningContent"]["reasoningText"];
         let is_unsigned = reasoning.is_object() && text(reasoning, "signature").is_empty();
         is_blank(&block["text"]) || mends_reasoning && is_unsigned
     });
     while mends_reasoning && blocks.pop_if(|block| is_reasoning(block)).is_some() {}
-    for call in blocks
-        .iter_mut()
-        .filter_map(|block| block.get_mut("toolUse"))
-    {
-        Spelling::PLAIN.mend(call, "name");
+    for block in blocks {
+        if let Some(call) = block.get_mut("toolUse") {
+            Spelling::PLAIN.mend(call, "name");
+        }
     }
+}
+
+fn is_reasoning(block: &Value) -> bool {
+    block.get("reasoningContent").is_some()
 }
 
 fn is_results(message: &Value) -> bool {
@@ -81,21 +83,14 @@ fn keep_latest_attachments(messages: &mut [Value]) {
         base64_bytes: 18_000_000,
     };
     // What the user attached takes its room first, and is never left out.
-    for block in messages
-        .iter()
-        .flat_map(|message| items(&message["content"]))
-    {
+    for block in blocks(&*messages) {
         make_room(&mut room, block);
     }
-    let blocks = messages
-        .iter_mut()
-        .flat_map(|message| items_mut(message, "content"));
-    let results = blocks.filter_map(|block| block.get_mut("toolResult"));
+    let in_results = blocks_mut(messages)
+        .filter_map(|block| block.get_mut("toolResult"))
+        .flat_map(|result| items_mut(result, "content"));
     let mut names = HashSet::new();
-    for block in results
-        .flat_map(|result| items_mut(result, "content"))
-        .rev()
-    {
+    for block in in_results.rev() {
         if !make_room(&mut room, block) {
             *block = json!({"text": Room::NOTE});
         } else if let Some(document) = block.get_mut("document") {

@@ -60,10 +60,11 @@ strict_switches!(Bedrock);
 impl Bedrock {
     fn specs(&self, dialect: Dialect, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         dialect.render(self.strictness, tools, |tool| {
-            let description =
-                Some(tool.description_with_examples()).filter(|text| !text.is_empty());
+            let description = tool.description_with_examples();
             let mut spec = json!({"name": tool.name(), "inputSchema": {"json": tool.schema}});
-            set_some(&mut spec, "description", description);
+            if !description.is_empty() {
+                set(&mut spec, "description", description);
+            }
             set_some(&mut spec, "strict", tool.is_strict.then_some(true));
             json!({"toolSpec": spec})
         })
@@ -78,7 +79,7 @@ impl Bedrock {
             let (name, description) = PLACEHOLDER_TOOL;
             let schema = json!({"json": {"type": "object", "properties": {}}});
             let spec = json!({"name": name, "description": description, "inputSchema": schema});
-            let is_needed = prompt.messages().iter().any(has_tool_blocks);
+            let is_needed = has_tool_blocks(prompt.messages());
             return Ok(is_needed.then(|| json!({"tools": [{"toolSpec": spec}]})));
         }
         let tools = if is_claude {
@@ -98,29 +99,26 @@ impl Bedrock {
     }
 
     fn result_block(&self, answer: &Answer) -> Value {
-        let media = answer.media().iter().enumerate().map(|(number, media)| {
+        let mut content = vec![json!({"text": answer.json()})];
+        for (number, media) in answer.media().iter().enumerate() {
             let source = json!({"bytes": base64(media)});
-            match image_format(media) {
+            content.push(match image_format(media) {
                 Some(format) => json!({"image": {"format": format, "source": source}}),
                 None => {
                     let name = document_name(answer, number);
                     json!({"document": {"format": "pdf", "name": name, "source": source}})
                 }
-            }
-        });
-        let envelope = json!({"text": answer.json()});
-        let content: Value = [envelope].into_iter().chain(media).collect();
+            });
+        }
         let mut result = json!({"toolUseId": answer.id(), "content": content});
-        let status = if answer.is_error() {
-            "error"
-        } else {
-            "success"
-        };
-        set_some(
-            &mut result,
-            "status",
-            (!self.omits_status).then_some(status),
-        );
+        if !self.omits_status {
+            let status = if answer.is_error() {
+                "error"
+            } else {
+                "success"
+            };
+            set(&mut result, "status", status);
+        }
         json!({"toolResult": result})
     }
 }
@@ -139,7 +137,7 @@ impl Provider for Bedrock {
         let mut messages = history::sendable(prompt.messages(), is_claude);
         let mut system = prompt.system().map(|text| json!([{"text": text}]));
         if self.is_cached {
-            // A mark covers all before it, and the tools come first.
+            // A mark caches everything before it. The tools come first, so they need none.
             let last = messages.last_mut().map(|last| member(last, "content"));
             for blocks in system.iter_mut().chain(last) {
                 add_cache_point(blocks);
@@ -180,9 +178,11 @@ impl Provider for Bedrock {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
+        if answers.is_empty() {
+            return Vec::new();
+        }
         let content: Vec<_> = answers.iter().map(|one| self.result_block(one)).collect();
-        let message = (!content.is_empty()).then(|| json!({"role": "user", "content": content}));
-        message.into_iter().collect()
+        vec![json!({"role": "user", "content": content})]
     }
 
     fn accepts(&self, media: &Media) -> bool {
@@ -214,11 +214,9 @@ fn add_cache_point(blocks: &mut Value) {
 
 /// A name must be unique in the history, and may hold little besides letters and digits.
 fn document_name(answer: &Answer, number: usize) -> String {
-    let id = answer.id().unwrap_or_default().chars().take(64);
-    let id: String = id
-        .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
-        .collect();
-    format!("attachment-{id}-{number}")
+    let id = answer.id().unwrap_or_default();
+    let id = id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    format!("attachment-{id:.64}-{number}")
 }
 
 fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
@@ -231,17 +229,14 @@ fn turn(mut blocks: Vec<Value>, reason: Reason) -> Turn {
         }
         if block["toolUse"].is_object() {
             let call = member(block, "toolUse");
-            let input = arguments::kept_object(text(call, "input"), &budget);
+            let input = text(call, "input");
+            let kept = arguments::kept_object(input, &budget);
             // The provider answers the calls of its own tools.
             if call["type"] != "server_tool_use" {
-                let id = turn.call(
-                    text(call, "toolUseId"),
-                    text(call, "name"),
-                    text(call, "input"),
-                );
+                let id = turn.call(text(call, "toolUseId"), text(call, "name"), input);
                 set(call, "toolUseId", id);
             }
-            set(call, "input", input);
+            set(call, "input", kept);
         }
     }
     history::mend_turn(&mut blocks, reason.stop() != Stop::Complete);

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{USAGE, turn};
-use crate::provider::json::{absorb, member, set, take, text};
+use crate::provider::json::{absorb, members, set, take, text};
 use crate::provider::reader::{self, ArgumentsAt};
 use crate::provider::stop::Reason;
 use crate::provider::{Assembler, ReplyError, Turn, arguments};
@@ -27,8 +27,7 @@ pub(super) struct Events {
 impl Assembler for Events {
     fn event(&mut self, data: &str, shown: &mut String) -> Result<(), ReplyError> {
         let mut event = reader::reply(data.as_bytes(), FRAGMENTS)?;
-        let mut members = event.as_object().into_iter().flatten();
-        if let Some((name, body)) = members.find(|(name, _)| name.ends_with("Exception")) {
+        if let Some((name, body)) = members(&event).find(|(name, _)| name.ends_with("Exception")) {
             let error = json!({"code": name, "message": body["message"]});
             self.malformed = Some(ReplyError::reported(&error).into_turn()?);
             return Ok(());
@@ -61,21 +60,17 @@ impl Assembler for Events {
         if let Some(turn) = self.malformed {
             return Ok(turn);
         }
-        self.blocks
-            .retain(|block| block.as_object().is_some_and(|members| !members.is_empty()));
+        self.blocks.retain(|block| members(block).next().is_some());
         for block in &mut self.blocks {
             if block["citations"].is_array() {
                 let content = json!([{"text": take(block, "text")}]);
                 let citations = take(block, "citations");
                 *block = json!({"citationsContent": {"content": content, "citations": citations}});
-            } else if let Some(fragments) = block["toolUse"]["input"].as_str() {
-                let input = arguments::streamed(fragments).to_owned();
-                set(member(block, "toolUse"), "input", input);
+            } else if let Some(Value::String(joined)) = block.pointer_mut("/toolUse/input") {
+                *joined = arguments::streamed(joined).to_owned();
             }
         }
-        let usage = self
-            .metadata
-            .and_then(|metadata| USAGE.read(&metadata["usage"]));
+        let usage = USAGE.read(&self.metadata.unwrap_or_default()["usage"]);
         Ok(turn(self.blocks, self.reason).with_usage(usage))
     }
 }
@@ -107,18 +102,18 @@ impl Events {
             }
             _ => return Ok(()),
         };
-        let position = self.by_index.get(&index);
-        let block = position.and_then(|&position| self.blocks.get_mut(position));
-        let mut kinds = more.as_object().into_iter().flatten();
-        match block.filter(|block| kinds.any(|(kind, _)| block.get(kind).is_some())) {
-            Some(block) => absorb(block, more),
+        if let Some(&position) = self.by_index.get(&index)
+            && let Some(block) = self.blocks.get_mut(position)
+            && members(&more).any(|(kind, _)| block.get(kind).is_some())
+        {
+            absorb(block, more);
+        } else if more.get("toolUse").is_some() {
             // Dropping the fragment could leave a call with other arguments than the model wrote.
-            None if more.get("toolUse").is_some() => {
-                return Err(ReplyError::unexpected(
-                    "a call's input came before its start",
-                ));
-            }
-            None => self.start(index, more),
+            return Err(ReplyError::unexpected(
+                "a call's input came before its start",
+            ));
+        } else {
+            self.start(index, more);
         }
         Ok(())
     }

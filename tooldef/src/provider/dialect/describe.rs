@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::provider::json::Object;
 
-/// Nothing for a keyword that constrains nothing.
+/// The keyword as a sentence, unless it constrains nothing.
 pub(super) fn keyword(keyword: &str, value: &Value) -> Option<String> {
-    let count = |one: &str, many: &str| format!("{value} {}", if value == 1 { one } else { many });
+    let plural = if value == 1 { "" } else { "s" };
     let text = value.as_str().unwrap_or_default();
     Some(match keyword {
         "minLength" | "minItems" | "minProperties" if value == 0 => return None,
@@ -16,12 +16,12 @@ pub(super) fn keyword(keyword: &str, value: &Value) -> Option<String> {
         "exclusiveMinimum" if value.is_number() => format!("More than {value}."),
         "exclusiveMaximum" if value.is_number() => format!("Less than {value}."),
         "multipleOf" => format!("A multiple of {value}."),
-        "minLength" => format!("At least {}.", count("character", "characters")),
-        "maxLength" => format!("At most {}.", count("character", "characters")),
-        "minItems" => format!("At least {}.", count("item", "items")),
-        "maxItems" => format!("At most {}.", count("item", "items")),
-        "minProperties" => format!("At least {}.", count("key", "keys")),
-        "maxProperties" => format!("At most {}.", count("key", "keys")),
+        "minLength" => format!("At least {value} character{plural}."),
+        "maxLength" => format!("At most {value} character{plural}."),
+        "minItems" => format!("At least {value} item{plural}."),
+        "maxItems" => format!("At most {value} item{plural}."),
+        "minProperties" => format!("At least {value} key{plural}."),
+        "maxProperties" => format!("At most {value} key{plural}."),
         "uniqueItems" if value == true => "No item may be repeated.".to_owned(),
         "pattern" => format!("Must match the pattern `{text}`."),
         "format" => format!("Format: {text}."),

@@ -16,6 +16,8 @@ const FORMATS: [&str; 9] = [
     "uuid",
 ];
 
+const LOOKAROUNDS: [&str; 4] = ["?=", "?!", "?<=", "?<!"];
+
 /// Whether `keyword` only describes a value, so that it may stand beside a reference or a union.
 pub(super) fn is_annotation(keyword: &str) -> bool {
     ["description", "title", "default", "examples", "deprecated"].contains(&keyword)
@@ -26,11 +28,13 @@ impl Dialect {
         let is_claude = matches!(self, Self::AnthropicStrict | Self::BedrockStrict);
         let is_openai = self == Self::OpenAiStrict;
         let is_gemini = self == Self::Gemini;
-        let all = |test: fn(&Value) -> bool| value.as_array().is_some_and(|v| v.iter().all(test));
         match keyword {
             "type" | "description" | "properties" | "required" | "items" | "anyOf" | "$ref" => true,
-            "enum" if is_gemini => all(|value| value.is_string() || value.is_number()),
-            "enum" => !self.is_strict() || all(|value| !value.is_object() && !value.is_array()),
+            "enum" if is_gemini => is_list_of(value, |one| one.is_string() || one.is_number()),
+            "enum" if self.is_strict() => {
+                is_list_of(value, |one| !one.is_object() && !one.is_array())
+            }
+            "enum" => true,
             _ if self == Self::Ollama => false,
             "additionalProperties" | "title" => true,
             "default" => !is_openai,
@@ -48,21 +52,21 @@ impl Dialect {
     }
 }
 
+fn is_list_of(value: &Value, test: fn(&Value) -> bool) -> bool {
+    value.as_array().is_some_and(|list| list.iter().all(test))
+}
+
 /// Constrained decoding has no lookaround, backreferences, word boundaries or Unicode classes.
 fn is_plain_pattern(pattern: &str) -> bool {
     let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
-        let looks_around = |rest: &str| {
-            ["?=", "?!", "?<=", "?<!"]
-                .iter()
-                .any(|s| rest.starts_with(s))
-        };
+        let rest = characters.as_str();
         let is_fancy = match character {
             '\\' => matches!(
                 characters.next(),
                 Some('1'..='9' | 'b' | 'B' | 'k' | 'p' | 'P')
             ),
-            '(' => looks_around(characters.as_str()),
+            '(' => LOOKAROUNDS.iter().any(|start| rest.starts_with(start)),
             _ => false,
         };
         if is_fancy {

@@ -39,9 +39,11 @@ pub(super) fn inlined(
             has_references = true;
         }
         has_references |= schema.get("$dynamicRef").is_some();
-        let applied = walk::children_mut(schema).into_iter();
-        let applied = applied.filter(|child| !child.is_definition());
-        pending.extend(applied.map(|child| (child.schema, depth + 1)));
+        for child in walk::children_mut(schema) {
+            if !child.is_definition() {
+                pending.push((child.schema, depth + 1));
+            }
+        }
     }
     if !has_references && let Value::Object(keywords) = &mut root {
         keywords.retain(|keyword, _| keyword != "$defs" && keyword != "definitions");
@@ -96,7 +98,7 @@ pub(super) fn respell(root: &mut Value, dialect: Dialect) {
                 .iter()
                 .any(|note| note.contains("`patternProperties`"))
             {
-                // It would now refuse the keys that the patterns allowed.
+                // Without the patterns, this would refuse the keys that they allowed.
                 schema.remove("additionalProperties");
             }
             describe::append(schema, &notes);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::describe;
-use crate::provider::json::Object;
+use crate::provider::json::{Object, items, set};
 
 /// `true` and anything unreadable take every value, and `false` takes none.
 pub(super) fn into_object(schema: Value) -> Object {
@@ -22,13 +22,16 @@ pub(super) fn into_list(value: Option<Value>) -> Vec<Value> {
 }
 
 pub(super) fn names(list: Option<&Value>) -> impl Iterator<Item = &str> {
-    let names = list.and_then(Value::as_array).into_iter().flatten();
-    names.filter_map(Value::as_str)
+    list.into_iter().flat_map(items).filter_map(Value::as_str)
 }
 
 pub(super) fn has_type(schema: &Object, name: &str) -> bool {
-    let types = schema.get("type");
-    types.is_some_and(|one| one == name) || names(types).any(|one| one == name)
+    schema.get("type").is_some_and(|types| lists(types, name))
+}
+
+/// Whether the value of a `type`, which is one name or a list, has `name`.
+fn lists(types: &Value, name: &str) -> bool {
+    types == name || items(types).any(|one| one == name)
 }
 
 /// Adds `other` to `schema`, and returns the keywords of `other` that have no place left in it.
@@ -73,14 +76,14 @@ fn both(ours: &mut Value, theirs: Value) {
     match ours.get_mut("allOf").and_then(Value::as_array_mut) {
         Some(all) => all.push(theirs),
         None => {
-            *ours = Object::from_iter([("allOf".into(), vec![ours.take(), theirs].into())]).into()
+            let all = vec![ours.take(), theirs];
+            set(ours, "allOf", all);
         }
     }
 }
 
 /// Whether the `type` called `wide` takes all that the one called `narrow` does.
 fn covers(wide: &Value, narrow: &Value) -> bool {
-    let has = |name: &str| wide == name || names(Some(wide)).any(|one| one == name);
     let mut narrow = narrow.as_str().into_iter().chain(names(Some(narrow)));
-    narrow.all(|name| has(name) || name == "integer" && has("number"))
+    narrow.all(|name| lists(wide, name) || name == "integer" && lists(wide, "number"))
 }

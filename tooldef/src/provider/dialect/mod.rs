@@ -11,11 +11,12 @@ mod root;
 mod spelling;
 mod strict;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tooldef_runtime::__private::compiled_schema;
 use tooldef_schema::walk;
 
 use super::SchemaError;
+use super::json::{members, set};
 use crate::ToolDefinition;
 use crate::published::{with_examples, without_own_keywords};
 use rewriter::Rewriter;
@@ -61,6 +62,22 @@ impl<'a> Rendered<'a> {
     pub(super) fn description_with_examples(&self) -> String {
         with_examples(&self.description, self.definition)
     }
+
+    /// The declaration that Chat Completions, Ollama and Gemini share, with the schema under `key`.
+    pub(super) fn into_function(self, key: &str) -> Value {
+        let description = self.description_with_examples();
+        let mut function = json!({"name": self.name(), "description": description});
+        set(&mut function, key, self.schema);
+        if self.is_strict {
+            set(&mut function, "strict", true);
+        }
+        function
+    }
+}
+
+/// A tool as Chat Completions and Ollama take it.
+pub(super) fn function_tool(tool: Rendered<'_>) -> Value {
+    json!({"type": "function", "function": tool.into_function("parameters")})
 }
 
 impl Dialect {
@@ -85,24 +102,34 @@ impl Dialect {
         wrap: impl Fn(Rendered<'_>) -> Value,
     ) -> Result<Value, SchemaError> {
         let mut tally = Tally::default();
-        let render = |tool| {
-            let is_picked = match strictness {
-                Strictness::Off => false,
-                Strictness::All | Strictness::WherePossible => true,
-                Strictness::If(is_strict) => is_strict(tool),
-            };
-            // In OpenAI's strict mode a model omits a field by sending null, which would clear it.
-            if is_picked && !(self == Self::OpenAiStrict && strict::null_clears(tool)) {
-                let before = tally.clone();
-                match self.render_one(tool, &mut tally) {
-                    Err(_) if matches!(strictness, Strictness::WherePossible) => tally = before,
-                    rendered => return rendered.map(&wrap),
-                }
-            }
-            let dialect = self.without_strict_mode();
-            dialect.render_one(tool, &mut Tally::default()).map(&wrap)
+        let mut list = Vec::new();
+        for tool in tools {
+            list.push(wrap(self.render_as_picked(strictness, tool, &mut tally)?));
+        }
+        Ok(list.into())
+    }
+
+    fn render_as_picked<'a>(
+        self,
+        strictness: Strictness,
+        tool: &'a ToolDefinition,
+        tally: &mut Tally,
+    ) -> Result<Rendered<'a>, SchemaError> {
+        let is_picked = match strictness {
+            Strictness::Off => false,
+            Strictness::All | Strictness::WherePossible => true,
+            Strictness::If(is_strict) => is_strict(tool),
         };
-        tools.iter().map(render).collect()
+        // In OpenAI's strict mode a model omits a field by sending null, which would clear it.
+        if is_picked && !(self == Self::OpenAiStrict && compiled_schema(tool).null_clears()) {
+            let before = tally.clone();
+            match self.render_one(tool, tally) {
+                Err(_) if matches!(strictness, Strictness::WherePossible) => *tally = before,
+                rendered => return rendered,
+            }
+        }
+        self.without_strict_mode()
+            .render_one(tool, &mut Tally::default())
     }
 
     fn render_one<'a>(
@@ -137,18 +164,17 @@ pub(super) fn at_most(limit: usize, tools: &[ToolDefinition], of: &str) -> Resul
 
 /// Anthropic refuses a whole request for one odd parameter name.
 pub(super) fn check_claude_keys(tool: &ToolDefinition) -> Result<(), SchemaError> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
-    let fits = |key: &str| (1..=64).contains(&key.len()) && key.bytes().all(is_allowed);
-    let mut properties = tool.input_schema()["properties"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    match properties.find(|(key, _)| !fits(key)) {
-        Some((key, _)) => Err(SchemaError::new(
-            tool.name(),
-            walk::pointer("/properties", key),
-            "Anthropic takes parameter names of 1 to 64 ASCII letters, digits, `_`, `.` and `-`",
-        )),
-        None => Ok(()),
+    for (key, _) in members(&tool.input_schema()["properties"]) {
+        let is_legal = key
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
+        if !is_legal || !(1..=64).contains(&key.len()) {
+            return Err(SchemaError::new(
+                tool.name(),
+                walk::pointer("/properties", key),
+                "Anthropic takes parameter names of 1 to 64 ASCII letters, digits, `_`, `.` and `-`",
+            ));
+        }
     }
+    Ok(())
 }

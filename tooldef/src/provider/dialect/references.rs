@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::describe;
 use super::merge::names;
-use crate::provider::json::Object;
+use crate::provider::json::{Object, items};
 
 /// A name for the schema at `pointer` that needs no escaping.
 pub(super) fn name(pointer: &str) -> String {
@@ -21,16 +21,17 @@ pub(super) fn name(pointer: &str) -> String {
 pub(super) fn loosen_cycles(schema: &mut Object, recursive: &HashSet<String>) {
     let mut required: Vec<_> = names(schema.get("required")).map(str::to_owned).collect();
     let before = required.len();
+    let Some(properties) = schema.get_mut("properties") else {
+        return;
+    };
     required.retain(|name| {
-        let property = schema
-            .get_mut("properties")
-            .and_then(|all| all.get_mut(name));
-        let Some(Value::Object(property)) = property.filter(|one| must_recur(one, recursive))
-        else {
-            return true;
-        };
-        describe::append(property, &["Required.".to_owned()]);
-        false
+        if must_recur(&properties[name], recursive)
+            && let Some(Value::Object(property)) = properties.get_mut(name)
+        {
+            describe::append(property, &["Required.".to_owned()]);
+            return false;
+        }
+        true
     });
     if required.len() < before {
         schema.insert("required".into(), required.into());
@@ -38,14 +39,9 @@ pub(super) fn loosen_cycles(schema: &mut Object, recursive: &HashSet<String>) {
 }
 
 fn must_recur(schema: &Value, recursive: &HashSet<String>) -> bool {
-    let listed = ["anyOf", "prefixItems"].map(|key| schema[key].as_array());
-    schema["$ref"]
-        .as_str()
-        .is_some_and(|to| recursive.contains(to))
-        || listed
-            .into_iter()
-            .flatten()
-            .flatten()
-            .any(|one| must_recur(one, recursive))
+    let reference = schema["$ref"].as_str();
+    let mut listed = items(&schema["anyOf"]).chain(items(&schema["prefixItems"]));
+    reference.is_some_and(|to| recursive.contains(to))
+        || listed.any(|one| must_recur(one, recursive))
         || schema["minItems"].as_u64() > Some(0) && must_recur(&schema["items"], recursive)
 }

@@ -12,7 +12,7 @@ use super::spelling::simplify;
 use super::strict::Tally;
 use super::{Dialect, describe};
 use crate::provider::SchemaError;
-use crate::provider::json::Object;
+use crate::provider::json::{Object, members};
 
 pub(super) type Rewritten<T = ()> = Result<T, SchemaError>;
 
@@ -51,7 +51,6 @@ impl<'a> Rewriter<'a> {
         original: &'a Value,
         tally: &'a mut Tally,
     ) -> Self {
-        tally.start_tool();
         Self {
             dialect,
             original,
@@ -143,8 +142,9 @@ impl<'a> Rewriter<'a> {
         while !self.taken.insert(name.clone()) {
             name = format!("{name}_{}", self.taken.len());
         }
-        self.recursive
-            .extend(is_recursive.then(|| format!("#/$defs/{name}")));
+        if is_recursive {
+            self.recursive.insert(format!("#/$defs/{name}"));
+        }
         self.names.insert(target.clone(), name.clone());
         self.unwritten.push((target, name.clone()));
         Ok(name)
@@ -184,7 +184,9 @@ impl<'a> Rewriter<'a> {
                         return Err(self.inexpressible(path, "this recursive type"));
                     }
                     Some((_, found)) => {
-                        part.extend(found.get("type").map(|kind| ("type".into(), kind.clone())));
+                        if let Some(kind) = found.get("type") {
+                            part.insert("type".into(), kind.clone());
+                        }
                         let note = recursion_note(found);
                         self.count_copy(note.len(), path)?;
                         notes.push(note);
@@ -195,14 +197,21 @@ impl<'a> Rewriter<'a> {
                     None => notes.push(format!("Must fit the schema `{to}`.")),
                 }
             }
-            left.extend(Some(merge(schema, part)).filter(|left| !left.is_empty()));
+            let unmerged = merge(schema, part);
+            if !unmerged.is_empty() {
+                left.push(unmerged);
+            }
         }
-        // Only what lies below a reference can recur, and the root's branches are siblings.
+        // The root's branches are flattened one after another. If two of them refer to the same
+        // schema, that is no recursion.
         if self.depth > 0 {
             self.inlining.extend(inlined);
         }
-        let is_shape = |key: &String| matches!(key.as_str(), "anyOf" | "oneOf" | "items");
-        if self.dialect.is_strict() && left.iter().flat_map(Object::keys).any(is_shape) {
+        let loses_shape = left
+            .iter()
+            .flat_map(Object::keys)
+            .any(|key| matches!(key.as_str(), "anyOf" | "oneOf" | "items"));
+        if self.dialect.is_strict() && loses_shape {
             return Err(self.inexpressible(path, "an `allOf` of several unions or lists"));
         } else if !left.is_empty() {
             notes.extend(describe::keyword("allOf", &left.into()));
@@ -240,10 +249,9 @@ impl<'a> Rewriter<'a> {
         self.level = level;
         // Beside a tuple, `items` speaks only of what follows it.
         let loses_tuple = schema.contains_key("prefixItems") && self.dialect != Dialect::Gemini;
-        let dialect = self.dialect;
         notes.extend(describe::prune(schema, |key, value| match key {
             "items" => value.is_object() && !loses_tuple,
-            _ => dialect.keeps(key, value),
+            _ => self.dialect.keeps(key, value),
         }));
         if self.dialect.is_strict() {
             self.close(schema, path)?;
@@ -255,11 +263,9 @@ impl<'a> Rewriter<'a> {
 }
 
 fn recursion_note(target: &Value) -> String {
-    let keys = target["properties"]
-        .as_object()
-        .into_iter()
-        .flat_map(Object::keys);
-    let keys: Vec<_> = keys.map(|key| format!("`{key}`")).collect();
+    let keys: Vec<_> = members(&target["properties"])
+        .map(|(key, _)| format!("`{key}`"))
+        .collect();
     if keys.is_empty() {
         return "Recursive: it takes the same forms as the value around it.".into();
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::merge::{into_list, into_object, names};
+use super::merge::{into_list, into_object, merge, names};
 use super::rewriter::{Rewriter, Rewritten};
 use super::{Dialect, describe, loose};
 use crate::provider::json::Object;
@@ -21,8 +21,9 @@ impl Rewriter<'_> {
                 notes.extend(describe::keyword(keyword, &branches));
             }
         }
-        let is_allowed = |key: &str, _: &Value| !matches!(key, "enum" | "const" | "not");
-        notes.extend(describe::prune(&mut schema, is_allowed));
+        notes.extend(describe::prune(&mut schema, |key, _| {
+            !matches!(key, "enum" | "const" | "not")
+        }));
         schema.insert("type".into(), "object".into());
         schema.entry("properties").or_insert_with(|| json!({}));
         if matches!(self.dialect, Dialect::Loose | Dialect::OpenAi) {
@@ -33,9 +34,10 @@ impl Rewriter<'_> {
             return Ok((schema, notes));
         }
         notes.extend(self.rewrite(&mut schema, "")?);
-        if self.dialect == Dialect::Ollama {
-            let own = schema.remove("description");
-            notes.splice(..0, own.and_then(|own| own.as_str().map(str::to_owned)));
+        if self.dialect == Dialect::Ollama
+            && let Some(Value::String(own)) = schema.remove("description")
+        {
+            notes.insert(0, own);
         }
         let definitions = self.definitions()?;
         if !definitions.is_empty() {
@@ -54,7 +56,7 @@ impl Rewriter<'_> {
         let mut properties = into_object(root.remove("properties").unwrap_or_default());
         let mut offered = Object::new();
         let mut seen = HashSet::new();
-        let mut always: Option<Vec<String>> = None;
+        let mut always_required = Vec::new();
         let mut flat = Vec::new();
         for (number, branch) in branches.into_iter().enumerate() {
             let path = format!("/{keyword}/{number}");
@@ -73,23 +75,23 @@ impl Rewriter<'_> {
                     forms.push(schema.clone());
                 }
             }
+            if number == 0 {
+                always_required.extend(names(branch.get("required")).map(str::to_owned));
+            }
             let required: HashSet<_> = names(branch.get("required")).collect();
-            let own = || names(branch.get("required")).map(str::to_owned).collect();
-            always
-                .get_or_insert_with(own)
-                .retain(|name| required.contains(name.as_str()));
+            always_required.retain(|name| required.contains(name.as_str()));
             flat.push(Value::Object(branch));
         }
-        for (name, mut forms) in offered {
-            let only = forms
-                .as_array_mut()
-                .filter(|forms| forms.len() == 1)
-                .and_then(Vec::pop);
-            properties.insert(name, only.unwrap_or_else(|| json!({"anyOf": forms})));
+        for (name, forms) in offered {
+            let schema = match forms {
+                Value::Array(mut forms) if forms.len() == 1 => forms.remove(0),
+                forms => json!({"anyOf": forms}),
+            };
+            properties.insert(name, schema);
         }
         root.insert("properties".into(), properties.into());
-        if let Some(always) = always.filter(|always| !always.is_empty()) {
-            super::merge::merge(root, into_object(json!({"required": always})));
+        if !always_required.is_empty() {
+            merge(root, into_object(json!({"required": always_required})));
         }
         Ok(flat.into())
     }

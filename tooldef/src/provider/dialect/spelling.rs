@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::describe;
 use crate::drafts::{modernise_bounds, modernise_tuple};
-use crate::provider::json::Object;
+use crate::provider::json::{Object, items};
 
 /// Returns in words what has no other spelling.
 pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
@@ -27,9 +27,10 @@ pub(super) fn simplify(schema: &mut Object) -> Vec<String> {
     if schema.get("items").is_some_and(|items| items == true) {
         schema.insert("items".into(), json!({}));
     }
-    if !schema.contains_key("type") {
-        let implied = implied_type(schema);
-        schema.extend(implied.map(|implied| ("type".into(), implied)));
+    if !schema.contains_key("type")
+        && let Some(implied) = implied_type(schema)
+    {
+        schema.insert("type".into(), implied);
     }
     notes
 }
@@ -47,10 +48,7 @@ fn is_rule(branches: &Value) -> bool {
         "oneOf",
         "allOf",
     ];
-    let is_bare = |branch: &Value| shapes.iter().all(|key| branch.get(key).is_none());
-    branches
-        .as_array()
-        .is_none_or(|all| all.iter().all(is_bare))
+    items(branches).all(|branch| shapes.iter().all(|key| branch.get(key).is_none()))
 }
 
 fn implied_type(schema: &Object) -> Option<Value> {
@@ -59,7 +57,18 @@ fn implied_type(schema: &Object) -> Option<Value> {
     } else if schema.contains_key("items") || schema.contains_key("prefixItems") {
         return Some("array".into());
     }
-    let of = |value: &Value| match value {
+    let mut types: Vec<_> = items(schema.get("enum")?).map(type_of).collect();
+    types.sort_unstable();
+    types.dedup();
+    match types[..] {
+        [] => None,
+        [only] => Some(only.into()),
+        _ => Some(types.into()),
+    }
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
         Value::Number(number) if number.is_f64() => "number",
@@ -67,13 +76,5 @@ fn implied_type(schema: &Object) -> Option<Value> {
         Value::String(_) => "string",
         Value::Array(_) => "array",
         Value::Object(_) => "object",
-    };
-    let mut types: Vec<_> = schema.get("enum")?.as_array()?.iter().map(of).collect();
-    types.sort_unstable();
-    types.dedup();
-    match types[..] {
-        [] => None,
-        [only] => Some(only.into()),
-        _ => Some(types.into()),
     }
 }

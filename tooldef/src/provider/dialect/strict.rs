@@ -9,8 +9,6 @@ use super::Dialect;
 use super::keywords::is_annotation;
 use super::merge::{has_type, into_list, into_object, names};
 use super::rewriter::{Rewriter, Rewritten};
-use crate::__private::compiled_schema;
-use crate::ToolDefinition;
 use crate::provider::SchemaError;
 use crate::provider::json::Object;
 
@@ -27,22 +25,13 @@ pub(super) struct Tally {
     characters: usize,
 }
 
-impl Tally {
-    pub(super) fn start_tool(&mut self) {
-        self.properties = 0;
-        self.values = 0;
-        self.characters = 0;
-    }
-}
-
-/// Whether `tool` has a place where null means something else than leaving the key out.
-pub(super) fn null_clears(tool: &ToolDefinition) -> bool {
-    compiled_schema(tool).null_clears()
-}
-
 impl Rewriter<'_> {
+    /// Counts the tool, and resets the counts that cover only one tool.
     pub(super) fn count_tool(&mut self) -> Rewritten {
         self.tally.tools += 1;
+        self.tally.properties = 0;
+        self.tally.values = 0;
+        self.tally.characters = 0;
         if self.dialect == Dialect::AnthropicStrict && self.tally.tools > 20 {
             let reason = "strict mode takes 20 tools in a request; choose them with `strict_if`";
             return Err(self.error("", reason));
@@ -64,7 +53,8 @@ impl Rewriter<'_> {
         }
         let is_object = has_type(schema, "object");
         let declared = schema.get("properties").and_then(Value::as_object);
-        let is_declared = |name| declared.is_some_and(|all| all.contains_key(name));
+        let requires_undeclared = names(schema.get("required"))
+            .any(|name| declared.is_none_or(|all| !all.contains_key(name)));
         let others = schema
             .get("additionalProperties")
             .or(schema.get("unevaluatedProperties"));
@@ -77,7 +67,7 @@ impl Rewriter<'_> {
             "a value of any type"
         } else if is_object && (is_open || schema.contains_key("patternProperties")) {
             "a map, or an object that takes undeclared keys"
-        } else if is_object && !names(schema.get("required")).all(is_declared) {
+        } else if is_object && requires_undeclared {
             "a required key that is not among the properties"
         } else if schema.contains_key("prefixItems") {
             "a tuple"
@@ -109,7 +99,7 @@ impl Rewriter<'_> {
     /// Closes a rewritten object, and counts the schema against the budgets.
     pub(super) fn close(&mut self, schema: &mut Object, path: &str) -> Rewritten {
         self.count_values(schema, path)?;
-        // As Anthropic's own converter does: the values say it all.
+        // Anthropic's own converter drops the type of an enum too, since the values imply it.
         if self.dialect != Dialect::OpenAiStrict && schema.contains_key("enum") {
             schema.remove("type");
         }
@@ -140,9 +130,7 @@ impl Rewriter<'_> {
         is_optional: bool,
         parent: &str,
     ) -> Rewritten {
-        let is_union = ["anyOf", "type"]
-            .iter()
-            .any(|key| property[key].get(1).is_some());
+        let is_union = property["anyOf"].get(1).is_some() || property["type"].get(1).is_some();
         let tally = &mut *self.tally;
         // Anthropic counts only the parameters that it reaches without following a reference.
         if !self.is_in_definition {
@@ -189,21 +177,22 @@ impl Rewriter<'_> {
 /// OpenAI requires every property, so a model omits one by sending `null`, which the dispatcher
 /// reads as omitted.
 fn allow_null(property: &mut Value) {
-    let add = |list: &mut Vec<Value>, null: Value| {
-        if !list.contains(&null) {
-            list.push(null);
-        }
-    };
     if let Some(Value::Array(branches)) = property.get_mut("anyOf") {
-        return add(branches, json!({"type": "null"}));
+        return add_once(branches, json!({"type": "null"}));
     }
     match property.get_mut("type") {
-        Some(Value::Array(types)) => add(types, "null".into()),
+        Some(Value::Array(types)) => add_once(types, "null".into()),
         Some(kind) if kind == "null" => {}
         Some(kind) => *kind = json!([kind.take(), "null"]),
         None => *property = json!({"anyOf": [property.take(), {"type": "null"}]}),
     }
     if let Some(Value::Array(values)) = property.get_mut("enum") {
-        add(values, Value::Null);
+        add_once(values, Value::Null);
+    }
+}
+
+fn add_once(list: &mut Vec<Value>, item: Value) {
+    if !list.contains(&item) {
+        list.push(item);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::provider::history::Spelling;
-use crate::provider::json::{absorb, items_mut, set, take_list, text};
+use crate::provider::json::{absorb, items_mut, members, set, take_list, text};
 
 const SPELLING: Spelling = Spelling {
     punctuation: ".:",
@@ -57,8 +57,8 @@ fn sign_first_call(message: &mut Value) {
 
 pub(super) fn mend_parts(parts: &mut Vec<Value>) {
     parts.retain(|part| {
-        let mut keys = part.as_object().into_iter().flat_map(|part| part.keys());
-        let has_content = keys.any(|key| key != "thought" && key != "thoughtSignature");
+        let has_content =
+            members(part).any(|(key, _)| key != "thought" && key != "thoughtSignature");
         // The signature of a streamed text comes last, on an empty text.
         has_content && (part["text"] != "" || part["thoughtSignature"].is_string())
     });
@@ -77,10 +77,11 @@ pub(super) fn mend_parts(parts: &mut Vec<Value>) {
 }
 
 fn move_media_beside_responses(parts: &mut Vec<Value>) {
-    let responses = parts
-        .iter_mut()
-        .filter_map(|part| part.get_mut("functionResponse"));
-    let media = responses.flat_map(|response| take_list(response, "parts").unwrap_or_default());
-    let media: Vec<_> = media.collect();
+    let mut media = Vec::new();
+    for part in parts.iter_mut() {
+        if let Some(response) = part.get_mut("functionResponse") {
+            media.extend(take_list(response, "parts").unwrap_or_default());
+        }
+    }
     parts.extend(media);
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::arguments;
 use super::dialect::{Dialect, Strictness, at_most};
 use super::error::one_line;
-use super::json::{member, set, set_some, take, take_list, text};
+use super::json::{member, set, set_some, take, take_first, take_list, text};
 use super::media::{MediaLimits, base64, media_type};
 use super::reader::{self, ArgumentsAt, Budget};
 use super::stop::Reason;
@@ -50,16 +50,13 @@ impl Provider for Gemini {
 
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(512, tools, "Gemini")?;
+        if tools.is_empty() {
+            return Ok(json!([]));
+        }
         let declarations = Dialect::Gemini.render(Strictness::Off, tools, |tool| {
-            let description = tool.description_with_examples();
-            let mut declaration = json!({"name": tool.name(), "description": description});
-            set(&mut declaration, "parametersJsonSchema", tool.schema);
-            declaration
+            tool.into_function("parametersJsonSchema")
         })?;
-        Ok(match tools {
-            [] => declarations,
-            _ => json!([{"functionDeclarations": declarations}]),
-        })
+        Ok(json!([{"functionDeclarations": declarations}]))
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
@@ -78,31 +75,26 @@ impl Provider for Gemini {
             let config = calling.map(|calling| json!({"functionCallingConfig": calling}));
             set_some(&mut body, "toolConfig", config);
         }
-        let system = prompt
-            .system()
-            .map(|text| json!({"parts": [{"text": text}]}));
-        set_some(&mut body, "systemInstruction", system);
+        if let Some(text) = prompt.system() {
+            let instruction = json!({"parts": [{"text": text}]});
+            set(&mut body, "systemInstruction", instruction);
+        }
         let mut config = Value::Null;
         set_some(&mut config, "maxOutputTokens", prompt.max_tokens());
-        set_some(&mut config, "stopSequences", prompt.stop_at.map(|at| [at]));
-        set_some(
-            &mut body,
-            "generationConfig",
-            config.is_object().then_some(config),
-        );
+        set_some(&mut config, "stopSequences", prompt.stop_at);
+        if !config.is_null() {
+            set(&mut body, "generationConfig", config);
+        }
         Ok(body)
     }
 
     fn read(&self, reply: &[u8]) -> Result<Turn, ReplyError> {
         let mut reply = reader::reply(reply, ARGUMENTS)?;
-        match candidate(&mut reply)? {
-            Some((parts, candidate)) => {
-                let reason = Reason::given(text(&candidate, "finishReason"));
-                let usage = USAGE.read(&reply["usageMetadata"]);
-                Ok(turn(parts, reason, &candidate).with_usage(usage))
-            }
-            None => Err(ReplyError::lacking("a candidate", &reply)),
-        }
+        let Some((parts, candidate)) = candidate(&mut reply)? else {
+            return Err(ReplyError::lacking("a candidate", &reply));
+        };
+        let reason = Reason::given(text(&candidate, "finishReason"));
+        Ok(turn(parts, reason, &candidate).with_usage(USAGE.read(&reply["usageMetadata"])))
     }
 
     fn stream(&self) -> Stream {
@@ -110,10 +102,11 @@ impl Provider for Gemini {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        match answers.iter().map(response_part).collect::<Vec<_>>() {
-            parts if parts.is_empty() => Vec::new(),
-            parts => vec![json!({"role": "user", "parts": parts})],
+        if answers.is_empty() {
+            return Vec::new();
         }
+        let parts: Vec<_> = answers.iter().map(response_part).collect();
+        vec![json!({"role": "user", "parts": parts})]
     }
 
     fn accepts(&self, media: &Media) -> bool {
@@ -136,25 +129,32 @@ impl Provider for Gemini {
 
 fn response_part(answer: &Answer) -> Value {
     let key = if answer.is_error() { "error" } else { "output" };
-    let envelope = reader::object(answer.json()).filter(|envelope| survives(envelope, 0));
-    let envelope = envelope.unwrap_or_else(|| answer.json().into());
+    let envelope = match reader::object(answer.json()) {
+        Some(envelope) if survives(&envelope, 0) => envelope,
+        _ => answer.json().into(),
+    };
     let mut response = json!({"name": answer.name(), "response": {key: envelope}});
     set_some(&mut response, "id", answer.id());
     if !answer.media().is_empty() {
-        let part = |m| json!({"inlineData": {"mimeType": media_type(m), "data": base64(m)}});
-        let parts: Value = answer.media().iter().map(part).collect();
+        let parts: Value = answer.media().iter().map(media_part).collect();
         set(&mut response, "parts", parts);
     }
     json!({"functionResponse": response})
 }
 
+fn media_part(media: &Media) -> Value {
+    json!({"inlineData": {"mimeType": media_type(media), "data": base64(media)}})
+}
+
 /// Whether Gemini would take `value` as it is. It reads `$ref` as a pointer to an attachment, and
-/// holds the rest as a protobuf `Struct`: numbers are doubles, and a level costs three of 100.
+/// holds the rest as a protobuf `Struct`. There numbers are doubles, and each level of JSON takes
+/// three of the 100 levels that protobuf allows.
 fn survives(value: &Value, depth: usize) -> bool {
-    let inside = |value| depth < 24 && survives(value, depth + 1);
     match value {
-        Value::Object(members) => !members.contains_key("$ref") && members.values().all(inside),
-        Value::Array(items) => items.iter().all(inside),
+        _ if depth > 24 => false,
+        Value::Object(members) if members.contains_key("$ref") => false,
+        Value::Object(members) => members.values().all(|one| survives(one, depth + 1)),
+        Value::Array(items) => items.iter().all(|one| survives(one, depth + 1)),
         Value::Number(number) => number.as_f64().is_some_and(|n| n.abs() < 2f64.powi(53)),
         _ => true,
     }
@@ -167,8 +167,7 @@ fn candidate(reply: &mut Value) -> Result<Option<(Vec<Value>, Value)>, ReplyErro
         let error = json!({"code": blocked, "message": "the prompt was blocked"});
         return Err(ReplyError::reported(&error).with_stop(Stop::Refused));
     }
-    let mut candidates = take_list(reply, "candidates")?.into_iter();
-    let Some(mut first) = candidates.find(|one| one["index"].as_u64().unwrap_or(0) == 0) else {
+    let Some(mut first) = take_first(reply, "candidates")? else {
         return Ok(None);
     };
     let parts = take_list(&mut take(&mut first, "content"), "parts")?;
@@ -199,9 +198,6 @@ fn turn(mut parts: Vec<Value>, reason: Reason, candidate: &Value) -> Turn {
         let call = member(part, "functionCall");
         let name = text(call, "name");
         let arguments = text(call, "args");
-        let kept = call
-            .get("args")
-            .map(|_| arguments::kept_object(arguments, &budget));
         match text(call, "id") {
             "" => turn.call_without_id(name, arguments),
             id => {
@@ -209,7 +205,9 @@ fn turn(mut parts: Vec<Value>, reason: Reason, candidate: &Value) -> Turn {
                 set(call, "id", id);
             }
         }
-        set_some(call, "args", kept);
+        if let Some(args) = call.get_mut("args") {
+            *args = arguments::kept_object(args.as_str().unwrap_or_default(), &budget);
+        }
     }
     history::mend_parts(&mut parts);
     if !parts.is_empty() {

@@ -55,6 +55,11 @@ impl Assembler for Parts {
 
 /// Text joins text, but a part with a signature must stay as it came.
 fn continues(last: &Value, next: &Value) -> bool {
-    let is_bare = |part: &Value| part["text"].is_string() && part["thoughtSignature"].is_null();
-    is_bare(last) && is_bare(next) && (last["thought"] == true) == (next["thought"] == true)
+    is_unsigned_text(last)
+        && is_unsigned_text(next)
+        && (last["thought"] == true) == (next["thought"] == true)
+}
+
+fn is_unsigned_text(part: &Value) -> bool {
+    part["text"].is_string() && part["thoughtSignature"].is_null()
 }

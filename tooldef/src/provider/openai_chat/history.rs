@@ -64,8 +64,10 @@ pub(super) fn sendable(message: &mut Value) -> bool {
     } else if content.is_string() || content[0].is_object() {
         return true;
     }
-    let others = ["tool_calls", "function_call", "audio"];
-    others.iter().any(|key| !message[key].is_null()) || !text(message, "refusal").is_empty()
+    let has_other_content = ["tool_calls", "function_call", "audio"]
+        .iter()
+        .any(|key| !message[key].is_null());
+    has_other_content || !text(message, "refusal").is_empty()
 }
 
 fn lacks_signature(block: &Value) -> bool {

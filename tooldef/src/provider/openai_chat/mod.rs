@@ -4,8 +4,8 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::arguments;
-use super::dialect::{Dialect, Strictness, at_most};
-use super::json::{items, member, set, set_some, take, take_list, text};
+use super::dialect::{Dialect, Strictness, at_most, function_tool};
+use super::json::{items, member, set, set_some, take, take_first, take_list, text};
 use super::media::{MediaLimits, data_url, is_pdf, pdf_name};
 use super::reader::{self, ArgumentsAt};
 use super::stop::Reason;
@@ -57,13 +57,7 @@ impl Provider for OpenAiChat {
 
     fn tools(&self, tools: &[ToolDefinition]) -> Result<Value, SchemaError> {
         at_most(128, tools, "Chat Completions")?;
-        Dialect::OpenAiStrict.render(self.strictness, tools, |tool| {
-            let description = tool.description_with_examples();
-            let mut function = json!({"name": tool.name(), "description": description});
-            set(&mut function, "parameters", tool.schema);
-            set_some(&mut function, "strict", tool.is_strict.then_some(true));
-            json!({"type": "function", "function": function})
-        })
+        Dialect::OpenAiStrict.render(self.strictness, tools, function_tool)
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Result<Value, SchemaError> {
@@ -84,7 +78,7 @@ impl Provider for OpenAiChat {
             "max_completion_tokens"
         };
         set_some(&mut body, limit, prompt.max_tokens());
-        set_some(&mut body, "stop", prompt.stop_at.map(|text| [text]));
+        set_some(&mut body, "stop", prompt.stop_at);
         if prompt.is_streamed() {
             set(&mut body, "stream_options", json!({"include_usage": true}));
         }
@@ -144,12 +138,11 @@ fn media_part(media: &Media) -> Value {
 
 /// `null` if there is none, as in a chunk that only counts tokens.
 fn first_choice(reply: &mut Value) -> Result<Value, ReplyError> {
-    let mut choices = take_list(reply, "choices")?.into_iter();
-    let choice = choices.find(|choice| choice["index"].as_u64().unwrap_or(0) == 0);
-    match choice.unwrap_or_default() {
-        choice if choice["error"].is_object() => Err(ReplyError::reported(&choice["error"])),
-        choice => Ok(choice),
+    let choice = take_first(reply, "choices")?.unwrap_or_default();
+    if choice["error"].is_object() {
+        return Err(ReplyError::reported(&choice["error"]));
     }
+    Ok(choice)
 }
 
 /// Some servers send `content` as a list of parts.

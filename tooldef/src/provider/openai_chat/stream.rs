@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{ARGUMENTS, USAGE, first_choice, turn, words};
-use crate::provider::json::{absorb, member, set, take, take_list, text};
+use crate::provider::json::{absorb, member, members, set, take, take_list, text};
 use crate::provider::reader;
 use crate::provider::stop::Reason;
 use crate::provider::{Assembler, ReplyError, Turn, Usage, arguments};
@@ -55,9 +55,8 @@ impl Assembler for Chunks {
 
     fn finish(mut self: Box<Self>) -> Result<Turn, ReplyError> {
         for call in &mut self.calls {
-            if let Some(fragments) = call["function"]["arguments"].as_str() {
-                let whole = arguments::streamed(fragments).to_owned();
-                set(member(call, "function"), "arguments", whole);
+            if let Some(Value::String(joined)) = call.pointer_mut("/function/arguments") {
+                *joined = arguments::streamed(joined).to_owned();
             }
         }
         set(&mut self.message, "tool_calls", self.calls);
@@ -68,11 +67,6 @@ impl Assembler for Chunks {
 impl Chunks {
     /// A server may send reasoning as a list of parts, and then the answer as strings.
     fn add_content(&mut self, more: Value) {
-        let as_parts = |content: Value| match content {
-            Value::String(text) if text.is_empty() => serde_json::json!([]),
-            Value::String(text) => serde_json::json!([{"type": "text", "text": text}]),
-            other => other,
-        };
         let content = member(&mut self.message, "content");
         if content.is_array() || more.is_array() {
             *content = as_parts(content.take());
@@ -83,8 +77,10 @@ impl Chunks {
     }
 
     fn add(&mut self, mut fragment: Value) {
-        let index = fragment.as_object_mut().and_then(|f| f.remove("index"));
-        let index = index.and_then(|index| index.as_u64());
+        let index = fragment["index"].as_u64();
+        if let Value::Object(members) = &mut fragment {
+            members.remove("index");
+        }
         let id = text(&fragment, "id").to_owned();
         let function = &fragment["function"];
         let is_named = !text(function, "name").is_empty();
@@ -98,9 +94,7 @@ impl Chunks {
             }
         };
         self.by_index.extend(index.map(|index| (index, position)));
-        let Some(call) = self.calls.get_mut(position) else {
-            return;
-        };
+        let call = &mut self.calls[position];
         if !id.is_empty() {
             if text(call, "id").is_empty() {
                 set(call, "id", id.as_str());
@@ -121,8 +115,11 @@ impl Chunks {
         let arguments = text(function, "arguments");
         if let Some(&position) = self.by_id.get(id) {
             // A known id with a name, under a new index, is another call with a repeated id.
-            let same = self.by_both.get(&(id.to_owned(), index)).copied();
-            return same.or((name.is_empty() || index.is_none()).then_some(position));
+            return match self.by_both.get(&(id.to_owned(), index)) {
+                Some(&same) => Some(same),
+                None if name.is_empty() || index.is_none() => Some(position),
+                None => None,
+            };
         }
         let position = match index {
             Some(index) => *self.by_index.get(&index)?,
@@ -142,9 +139,17 @@ impl Chunks {
         } else if its_name != name {
             !so_far.is_empty()
         } else {
-            !has_id && so_far.ends_with('}') && arguments.chars().next().is_none_or(|c| c == '{')
+            !has_id && so_far.ends_with('}') && (arguments.is_empty() || arguments.starts_with('{'))
         };
         (!is_new).then_some(position)
+    }
+}
+
+fn as_parts(content: Value) -> Value {
+    match content {
+        Value::String(text) if text.is_empty() => json!([]),
+        Value::String(text) => json!([{"type": "text", "text": text}]),
+        other => other,
     }
 }
 
@@ -156,24 +161,26 @@ fn begins_another(so_far: &str, arguments: &str) -> bool {
 /// Adds a piece to a list of reasoning blocks. A signature covers a whole block, so the pieces of
 /// one must go back joined.
 fn add_reasoning(blocks: &mut Value, piece: Value) {
-    let is_text = ["text", "summary", "thinking", "signature"]
-        .iter()
-        .any(|key| piece[key].is_string());
-    let has_words = !text(&piece, "text").is_empty() || !text(&piece, "thinking").is_empty();
-    let continues = |block: &&mut Value| {
-        let is_closed = has_words && !text(block, "signature").is_empty();
-        is_text && block["type"] == piece["type"] && block["index"] == piece["index"] && !is_closed
-    };
     // Blocks of a few types may take turns, so the search need not go far back.
     let mut latest = blocks.as_array_mut().into_iter().flatten().rev().take(8);
-    let Some(block) = latest.find(continues) else {
+    let Some(block) = latest.find(|block| continues(block, &piece)) else {
         return absorb(blocks, Value::Array(vec![piece]));
     };
-    for (key, value) in piece.as_object().into_iter().flatten() {
+    for (key, value) in members(&piece) {
         if matches!(key.as_str(), "text" | "summary" | "thinking") {
             absorb(member(block, key), value.clone());
         } else if !value.is_null() && value != "" {
             set(block, key, value.clone());
         }
     }
+}
+
+/// Whether `piece` belongs to `block`. Words that follow a signature begin a new block.
+fn continues(block: &Value, piece: &Value) -> bool {
+    let is_text = ["text", "summary", "thinking", "signature"]
+        .iter()
+        .any(|key| piece[key].is_string());
+    let has_words = !text(piece, "text").is_empty() || !text(piece, "thinking").is_empty();
+    let is_closed = has_words && !text(block, "signature").is_empty();
+    is_text && block["type"] == piece["type"] && block["index"] == piece["index"] && !is_closed
 }

@@ -1,5 +1,6 @@
 //! A stream gives each item up to three times: in pieces, when it is done, and in the closing
-//! event. The latest counts, but some servers leave it empty, and it must not erase what came before.
+//! event. The latest version counts. Some servers leave parts of it empty, and those are filled
+//! from the earlier versions.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -56,11 +57,9 @@ pub(super) fn merge(listed: Vec<Value>, mut streamed: Vec<Value>) -> Vec<Value> 
         }
         merged.push(item);
     }
-    merged.extend(
-        unlisted
-            .into_iter()
-            .map(|position| streamed[position].take()),
-    );
+    for position in unlisted {
+        merged.push(streamed[position].take());
+    }
     merged
 }
 

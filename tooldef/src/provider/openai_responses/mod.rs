@@ -69,10 +69,7 @@ impl Provider for OpenAiResponses {
         };
         set_some(&mut body, "tool_choice", choice);
         // Nothing is stored, so reasoning can go back only as its content. GPT-4 has none.
-        if !prompt
-            .model()
-            .is_some_and(|model| model.starts_with("gpt-4"))
-        {
+        if !prompt.model().unwrap_or_default().starts_with("gpt-4") {
             set(&mut body, "include", ["reasoning.encrypted_content"]);
         }
         set(&mut body, "store", false);
@@ -96,24 +93,17 @@ impl Provider for OpenAiResponses {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        let mut items = Vec::new();
-        for answer in answers {
-            let mut output = Value::from(answer.json());
-            if !answer.media().is_empty() {
-                let envelope = json!({"type": "input_text", "text": output});
-                let media = answer.media().iter().map(media_part);
-                output = [envelope].into_iter().chain(media).collect();
-            }
-            items.push(
-                json!({"type": "function_call_output", "call_id": answer.id(), "output": output}),
-            );
-        }
-        items
+        answers.iter().map(output_item).collect()
     }
 
     fn accepts(&self, media: &Media) -> bool {
         !self.is_text_only && MediaLimits::WIDE.allow(media)
     }
+}
+
+fn output_item(answer: &Answer) -> Value {
+    let output = answer.content("input_text", media_part);
+    json!({"type": "function_call_output", "call_id": answer.id(), "output": output})
 }
 
 fn media_part(media: &Media) -> Value {

@@ -32,6 +32,10 @@ struct Item {
 }
 
 impl Item {
+    fn has_id(&self, event: &Value) -> bool {
+        ids(event).any(|id| self.value["id"] == id || self.value["call_id"] == id)
+    }
+
     /// The item as far as it came, if it is worth keeping.
     fn into_value(mut self) -> Option<Value> {
         if self.value["type"] == "function_call" {
@@ -77,17 +81,13 @@ impl Assembler for Items {
                 absorb(member(call, "arguments"), take(&mut event, "delta"));
             }
             "function_call_arguments.done" if !arguments::is_empty(text(&event, "arguments")) => {
-                set(
-                    self.call(&event),
-                    "arguments",
-                    take(&mut event, "arguments"),
-                );
+                let call = self.call(&event);
+                set(call, "arguments", take(&mut event, "arguments"));
             }
             "output_text.delta" | "refusal.delta" => {
-                shown.push_str(text(&event, "delta"));
-                self.find_or_open(&event)
-                    .text
-                    .push_str(text(&event, "delta"));
+                let delta = text(&event, "delta");
+                shown.push_str(delta);
+                self.find_or_open(&event).text.push_str(delta);
             }
             "output_text.done" => {
                 let item = self.find_or_open(&event);
@@ -126,8 +126,9 @@ impl Items {
     fn open(&mut self, event: &Value) -> &mut Item {
         let position = self.items.len();
         let index = event["output_index"].as_u64();
-        let ids = ids(event).map(|id| (id.to_owned(), position));
-        self.by_id.extend(ids);
+        for id in ids(event) {
+            self.by_id.insert(id.to_owned(), position);
+        }
         self.by_index.extend(index.map(|index| (index, position)));
         self.items.push(Item {
             index,
@@ -160,20 +161,12 @@ impl Items {
         let by_index = index.and_then(|index| self.by_index.get(&index).copied());
         let position = match (by_id, by_index) {
             // Two items share the id, and the index tells them apart.
-            (Some(a), Some(b)) if self.items.get(a)?.index != index && self.has_id(b, event) => b,
+            (Some(a), Some(b)) if self.items[a].index != index && self.items[b].has_id(event) => b,
             (Some(position), _) | (None, Some(position)) => position,
             (None, None) if index.is_none() => self.items.len().checked_sub(1)?,
             (None, None) => return None,
         };
-        let item = self.items.get(position)?;
-        (!item.is_done || by_id.is_some()).then_some(position)
-    }
-
-    fn has_id(&self, position: usize, event: &Value) -> bool {
-        let has = |item: &Item| {
-            ids(event).any(|id| item.value["id"] == id || item.value["call_id"] == id)
-        };
-        self.items.get(position).is_some_and(has)
+        (!self.items[position].is_done || by_id.is_some()).then_some(position)
     }
 }
 

@@ -91,7 +91,7 @@ impl<P: Provider + Clone + 'static> Provider for React<P> {
             .with_system(&system)
             .with_tool_choice(&ToolChoice::Auto);
         prompt.tools = &[];
-        prompt.stop_at = Some("\nObservation:");
+        prompt.stop_at = Some(&["\nObservation:"]);
         self.carrier.request(prompt)
     }
 
@@ -105,11 +105,14 @@ impl<P: Provider + Clone + 'static> Provider for React<P> {
     }
 
     fn write(&self, answers: &[Answer]) -> Vec<Value> {
-        let line = |answer: &Answer| format!("Observation: {}", label::defuse(answer.json()));
-        match answers.iter().map(line).collect::<Vec<_>>() {
-            lines if lines.is_empty() => Vec::new(),
-            lines => vec![self.user(&lines.join("\n"))],
+        if answers.is_empty() {
+            return Vec::new();
         }
+        let mut lines = Vec::new();
+        for answer in answers {
+            lines.push(format!("Observation: {}", label::defuse(answer.json())));
+        }
+        vec![self.user(&lines.join("\n"))]
     }
 
     fn user(&self, text: &str) -> Value {

@@ -12,18 +12,11 @@ pub(super) enum Framing {
         data: String,
     },
     Lines(Lines),
-    /// With the bytes of the character that has not ended yet.
+    /// Holds the first bytes of a character that is split between chunks.
     Text(Vec<u8>),
 }
 
 impl Framing {
-    pub(super) fn server_sent() -> Self {
-        Self::ServerSent {
-            lines: Lines::default(),
-            data: String::new(),
-        }
-    }
-
     pub(super) fn split(&mut self, chunk: &[u8], on: &mut Listener<'_>) -> Result<(), ReplyError> {
         match self {
             Self::ServerSent { lines, data } => lines.split(chunk, &mut |line| {
@@ -72,8 +65,11 @@ impl Framing {
             Self::ServerSent { .. } => &["data:", "event:", "id:", "retry:", ":"],
             Self::Lines(_) | Self::Text(_) => &["{"],
         };
-        let agrees = |start: &&str| start.bytes().zip(body).all(|(a, &b)| a == b);
-        !body.is_empty() && starts.iter().any(agrees)
+        // The body may have been cut off within its first word.
+        !body.is_empty()
+            && starts.iter().any(|start| {
+                body.starts_with(start.as_bytes()) || start.as_bytes().starts_with(body)
+            })
     }
 }
 

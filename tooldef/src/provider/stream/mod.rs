@@ -4,7 +4,7 @@ mod framing;
 
 use std::fmt;
 
-use framing::Framing;
+use framing::{Framing, Lines};
 
 use super::reader::{self, ArgumentsAt};
 use super::reasoning::Filter;
@@ -53,7 +53,7 @@ pub trait Assembler: Send {
 pub struct Stream {
     framing: Framing,
     assembler: Box<dyn Assembler>,
-    /// All that came, until there is an event: a server may answer with something else.
+    /// The body so far, kept until the first event. A server may send an error or a page instead.
     before_events: Option<Vec<u8>>,
     is_something_else: bool,
     is_done: bool,
@@ -66,12 +66,16 @@ pub struct Stream {
 impl Stream {
     /// A stream of server-sent events. A `[DONE]` ends it, and is not passed on.
     pub fn server_sent(assembler: impl Assembler + 'static) -> Self {
-        Self::new(Framing::server_sent(), assembler)
+        let framing = Framing::ServerSent {
+            lines: Lines::default(),
+            data: String::new(),
+        };
+        Self::new(framing, assembler)
     }
 
     /// A stream with one event on each line.
     pub fn lines(assembler: impl Assembler + 'static) -> Self {
-        Self::new(Framing::Lines(framing::Lines::default()), assembler)
+        Self::new(Framing::Lines(Lines::default()), assembler)
     }
 
     /// A stream of bare text, in which every run of whole characters is an event.
@@ -181,7 +185,9 @@ impl Stream {
                 fed => fed,
             }
         })?;
-        text.extend(self.reasoning.as_mut().map(Filter::flush));
+        if let Some(filter) = &mut self.reasoning {
+            text.push_str(&filter.flush());
+        }
         Ok(text)
     }
 
@@ -192,15 +198,16 @@ impl Stream {
     /// The stream had failed, or the body was not a stream at all.
     pub fn finish(mut self) -> Result<Turn, ReplyError> {
         self.flush()?;
-        let is_stream = !self.is_something_else;
-        match self.before_events {
-            None => self.assembler.finish(),
-            Some(body) => match reader::reply(&body, ArgumentsAt::Text(&[])) {
-                Ok(reply) => Err(ReplyError::lacking("the events of a stream", &reply)),
-                Err(error) if error.kind() != ReplyErrorKind::NotJson => Err(error),
-                Err(error) if !is_stream || !self.framing.could_begin_with(&body) => Err(error),
-                Err(_) => Ok(Turn::builder().finish(Stop::Interrupted, None)),
-            },
+        let Some(body) = self.before_events else {
+            return self.assembler.finish();
+        };
+        let could_be_stream = !self.is_something_else && self.framing.could_begin_with(&body);
+        match reader::reply(&body, ArgumentsAt::Text(&[])) {
+            Ok(reply) => Err(ReplyError::lacking("the events of a stream", &reply)),
+            Err(error) if error.kind() == ReplyErrorKind::NotJson && could_be_stream => {
+                Ok(Turn::builder().finish(Stop::Interrupted, None))
+            }
+            Err(error) => Err(error),
         }
     }
 
