@@ -5,9 +5,10 @@
 
 use serde_json::{Value, json};
 
+use self::Adjustment::*;
 use super::Error;
 use super::attachments::Refused;
-use crate::provider::history::ShortIds;
+use crate::provider::history::{ShortIds, blocks, is_thinking};
 use crate::provider::json::{items, items_mut, member, set};
 
 /// The value of `anthropic-beta` that [`Adjustment::DropStaleThinking`] needs.
@@ -37,37 +38,26 @@ pub(super) enum Adjustment {
     OmitAttachments(Refused),
 }
 
-const STALE_THINKING: &str = "bound to a different conversation";
-
 /// The words of a refusal, in lower case and without quotes, and their cure. The best comes first.
 const CURES: &[(&str, Adjustment)] = &[
     // Naming `max_tokens` is not enough. DeepSeek does so for a limit that is too high, and would
     // then ignore every limit in the other spelling.
-    ("max_completion_tokens", Adjustment::UseMaxCompletionTokens),
-    (
-        "max_tokens is not supported",
-        Adjustment::UseMaxCompletionTokens,
-    ),
-    (
-        "unsupported parameter: max_tokens",
-        Adjustment::UseMaxCompletionTokens,
-    ),
-    ("stream_options", Adjustment::OmitStreamOptions),
-    ("reasoning.encrypted_content", Adjustment::OmitInclude),
-    (
-        "encrypted content is not supported",
-        Adjustment::OmitInclude,
-    ),
-    ("tool_choice", Adjustment::OmitForcedChoice),
-    ("toolchoice", Adjustment::OmitForcedChoice),
-    (STALE_THINKING, Adjustment::DropStaleThinking),
-    (STALE_THINKING, Adjustment::OmitThinking),
+    ("max_completion_tokens", UseMaxCompletionTokens),
+    ("max_tokens is not supported", UseMaxCompletionTokens),
+    ("unsupported parameter: max_tokens", UseMaxCompletionTokens),
+    ("stream_options", OmitStreamOptions),
+    ("reasoning.encrypted_content", OmitInclude),
+    ("encrypted content is not supported", OmitInclude),
+    ("tool_choice", OmitForcedChoice),
+    ("toolchoice", OmitForcedChoice),
+    ("bound to a different conversation", DropStaleThinking),
+    ("bound to a different conversation", OmitThinking),
     (
         "include_server_side_tool_invocations",
-        Adjustment::IncludeServerSideTools,
+        IncludeServerSideTools,
     ),
-    ("id: string too long", Adjustment::ShortenCallIds),
-    ("container", Adjustment::OmitContainer),
+    ("id: string too long", ShortenCallIds),
+    ("container", OmitContainer),
 ];
 
 impl Adjustment {
@@ -88,15 +78,13 @@ impl Adjustment {
                 // Without its quotes, `include` is an ordinary word.
                 let quoted = ["'include'", "`include`", "\"include\""];
                 if quoted.iter().any(|name| error.message.contains(name)) {
-                    cures.push(Self::OmitInclude);
+                    cures.push(OmitInclude);
                 }
-                cures.extend(
-                    Refused::named_in(&words)
-                        .into_iter()
-                        .map(Self::OmitAttachments),
-                );
+                for refused in Refused::named_in(&words) {
+                    cures.push(OmitAttachments(refused));
+                }
             }
-            Some(404) if words.contains("container") => cures.push(Self::OmitContainer),
+            Some(404) if words.contains("container") => cures.push(OmitContainer),
             _ => {}
         }
         cures
@@ -105,10 +93,7 @@ impl Adjustment {
     /// Whether the client keeps it for later requests once it has worked. One that is about a single
     /// conversation would harm the others.
     pub(super) fn lasts(self) -> bool {
-        !matches!(
-            self,
-            Self::OmitThinking | Self::OmitContainer | Self::OmitAttachments(_)
-        )
+        !matches!(self, OmitThinking | OmitContainer | OmitAttachments(_))
     }
 }
 
@@ -116,12 +101,12 @@ impl Adjustment {
 pub(super) fn adjust_defaults(body: &mut Value, adjustments: &[Adjustment], is_openai: bool) {
     for adjustment in adjustments {
         match adjustment {
-            Adjustment::IncludeServerSideTools => {
+            IncludeServerSideTools => {
                 let config = member(body, "toolConfig");
                 set(config, "includeServerSideToolInvocations", true);
             }
-            Adjustment::ShortenCallIds => shorten_call_ids(body),
-            Adjustment::OmitAttachments(refused) => refused.leave_out(body),
+            ShortenCallIds => shorten_call_ids(body),
+            OmitAttachments(refused) => refused.leave_out(body),
             _ => {}
         }
     }
@@ -130,15 +115,15 @@ pub(super) fn adjust_defaults(body: &mut Value, adjustments: &[Adjustment], is_o
     };
     // Other servers refuse OpenAI's newer spelling or, worse, ignore it and apply no limit.
     if !is_openai
-        && !adjustments.contains(&Adjustment::UseMaxCompletionTokens)
+        && !adjustments.contains(&UseMaxCompletionTokens)
         && let Some(limit) = body.remove("max_completion_tokens")
     {
         body.insert("max_tokens".into(), limit);
     }
-    if adjustments.contains(&Adjustment::OmitStreamOptions) {
+    if adjustments.contains(&OmitStreamOptions) {
         body.remove("stream_options");
     }
-    if adjustments.contains(&Adjustment::OmitInclude) {
+    if adjustments.contains(&OmitInclude) {
         body.remove("include");
     }
 }
@@ -159,13 +144,7 @@ pub(super) fn adjust_thinking(body: &mut Value, adjustments: &[Adjustment]) -> b
     if !body["thinking"]["block_binding"].is_null() {
         return false;
     }
-    let is_thinking = |block: &Value| {
-        matches!(
-            block["type"].as_str(),
-            Some("thinking" | "redacted_thinking")
-        )
-    };
-    if adjustments.contains(&Adjustment::OmitThinking) {
+    if adjustments.contains(&OmitThinking) {
         for message in items_mut(body, "messages") {
             let Value::Object(message) = message else {
                 continue;
@@ -179,10 +158,9 @@ pub(super) fn adjust_thinking(body: &mut Value, adjustments: &[Adjustment]) -> b
     }
     // The API takes `block_binding` only with adaptive thinking, which is what it does unasked.
     let mode = &body["thinking"]["type"];
-    let mut blocks = items(&body["messages"]).flat_map(|message| items(&message["content"]));
-    let applies = adjustments.contains(&Adjustment::DropStaleThinking)
+    let applies = adjustments.contains(&DropStaleThinking)
         && (mode.is_null() || mode == "adaptive")
-        && blocks.any(is_thinking);
+        && blocks(items(&body["messages"])).any(is_thinking);
     if applies {
         let thinking = member(body, "thinking");
         set(thinking, "type", "adaptive");

@@ -56,11 +56,8 @@ impl Refused {
 
     fn leave_out_of(self, message: &mut Value) {
         // Responses has media in a result's output, and Chat Completions in a message of their own.
-        self.replace(
-            message,
-            "output",
-            json!({"type": "input_text", "text": NOTE}),
-        );
+        let note = json!({"type": "input_text", "text": NOTE});
+        self.replace(message, "output", note);
         if text(&message["content"][0], "text").starts_with(ATTACHED_BY) {
             self.replace(message, "content", json!({"type": "text", "text": NOTE}));
         }

@@ -35,8 +35,10 @@ impl Inner {
         {
             prompt = prompt.with_tool_choice(&ToolChoice::Auto);
         }
-        let json = settings.service.request(prompt);
-        let mut json = json.map_err(|error| Error::new(ErrorKind::Schema, error.to_string()))?;
+        let mut json = settings
+            .service
+            .request(prompt)
+            .map_err(|error| Error::new(ErrorKind::Schema, error.to_string()))?;
         let is_openai = self.url.host_str() == Some("api.openai.com");
         adjust_defaults(&mut json, adjustments, is_openai);
         let mut own = json!({});
@@ -136,8 +138,7 @@ fn patch(body: &mut Value, name: &str, value: &Value) {
 }
 
 fn tool_name(tool: &Value) -> Option<&str> {
-    let holders = [tool, &tool["function"], &tool["toolSpec"]];
-    holders
+    [tool, &tool["function"], &tool["toolSpec"]]
         .into_iter()
         .find_map(|holder| holder["name"].as_str())
 }

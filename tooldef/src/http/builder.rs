@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::client::Inner;
 use super::destination::Destination;
 use super::error::root_cause;
-use super::retry::Retries;
 use super::{Client, Endpoint, Error, Service};
 use crate::network::{http_client, is_loopback};
 use crate::provider::MAX_REPLY_BYTES;
@@ -33,7 +32,9 @@ pub(super) struct Settings {
     pub(super) extras: Vec<(String, Value)>,
     pub(super) timeout: Option<Duration>,
     pub(super) idle_timeout: Option<Duration>,
-    pub(super) retries: Retries,
+    pub(super) retries: u32,
+    pub(super) first_delay: Duration,
+    pub(super) max_delay: Duration,
     pub(super) reply_bytes: usize,
 }
 
@@ -47,11 +48,9 @@ impl ClientBuilder {
             extras: Vec::new(),
             timeout: None,
             idle_timeout: None,
-            retries: Retries {
-                count: 2,
-                first_delay: Duration::from_millis(500),
-                max_delay: Duration::from_secs(60),
-            },
+            retries: 2,
+            first_delay: Duration::from_millis(500),
+            max_delay: Duration::from_secs(60),
             reply_bytes: MAX_REPLY_BYTES,
         };
         Self {
@@ -154,15 +153,15 @@ impl ClientBuilder {
     /// otherwise, a lost connection, and an overload or a rate limit that is reported inside a
     /// stream. Nothing is retried once text has been passed on, since the user would see it twice.
     pub fn retries(mut self, retries: u32) -> Self {
-        self.settings.retries.count = retries;
+        self.settings.retries = retries;
         self
     }
 
     /// Sets the wait before the first retry, which then doubles, and the longest wait: 500 ms and
     /// 60 s by default. If the server asks for a longer wait than that, the call ends at once.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
-        self.settings.retries.first_delay = first;
-        self.settings.retries.max_delay = longest;
+        self.settings.first_delay = first;
+        self.settings.max_delay = longest;
         self
     }
 
@@ -223,16 +222,13 @@ impl ClientBuilder {
     fn all_headers(&self, endpoint: &Endpoint, key: Option<&str>) -> Result<HeaderMap, Error> {
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let key_header = key.map(|key| match &endpoint.key_header {
-            Some(name) => (name.clone(), key.to_owned()),
-            None => (AUTHORIZATION.to_string(), format!("Bearer {key}")),
-        });
-        for (name, value) in endpoint
-            .headers
-            .iter()
-            .chain(&key_header)
-            .chain(&self.headers)
-        {
+        let mut pairs = endpoint.headers.clone();
+        match (key, &endpoint.key_header) {
+            (Some(key), Some(name)) => pairs.push((name.clone(), key.to_owned())),
+            (Some(key), None) => pairs.push((AUTHORIZATION.to_string(), format!("Bearer {key}"))),
+            (None, _) => {}
+        }
+        for (name, value) in pairs.iter().chain(&self.headers) {
             let name = HeaderName::try_from(name)
                 .map_err(|_| Error::setting("a header's name is not valid"))?;
             let mut value = HeaderValue::try_from(value).map_err(|_| {

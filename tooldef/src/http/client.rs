@@ -106,12 +106,11 @@ impl Inner {
         continuation: Option<&str>,
         on_text: &mut OnText<'_>,
     ) -> Result<Turn, Error> {
-        let write = |adjustments: &[Adjustment]| self.body(prompt, adjustments, continuation);
         let mut adjustments = lock(&self.learnt).clone();
-        let mut body = write(&adjustments)?;
+        let mut body = self.body(prompt, &adjustments, continuation)?;
         let mut attempts = 0u32;
         let mut failures = Failures::default();
-        loop {
+        'attempts: loop {
             let mut error = match self.attempt(&body, on_text).await {
                 Ok(turn) => {
                     let mut learnt = lock(&self.learnt);
@@ -123,24 +122,23 @@ impl Inner {
             };
             attempts = attempts.saturating_add(1);
             error.attempts = attempts;
-            // An adjustment that is made already, or that does not apply, changes nothing.
-            let cure = Adjustment::for_refusal(&error)
-                .into_iter()
-                .find_map(|cure| {
-                    let adjusted = write(&[&adjustments[..], &[cure]].concat()).ok()?;
-                    (adjusted != body).then_some((cure, adjusted))
-                });
+            let cures = Adjustment::for_refusal(&error);
             for secret in &self.secrets {
                 error.message = error.message.replace(secret, "[hidden]");
             }
-            if let Some((cure, adjusted)) = cure {
-                tracing::debug!(%error, ?cure, "adjusting a refused request");
+            for cure in cures {
                 adjustments.push(cure);
-                body = adjusted;
-                continue;
+                // An adjustment that is made already, or that does not apply, changes nothing.
+                if let Ok(adjusted) = self.body(prompt, &adjustments, continuation)
+                    && adjusted != body
+                {
+                    tracing::debug!(%error, ?cure, "adjusting a refused request");
+                    body = adjusted;
+                    continue 'attempts;
+                }
+                adjustments.pop();
             }
-            failures.count(&error);
-            let Some(delay) = self.settings.retries.delay(&error, &failures) else {
+            let Some(delay) = failures.delay_after(&error, &self.settings) else {
                 return Err(error);
             };
             tracing::debug!(%error, ?delay, "retrying a model call");
@@ -155,9 +153,9 @@ impl Inner {
             on_text(text);
         };
         let limit = self.settings.timeout.unwrap_or(Duration::MAX);
-        let turn = timeout(limit, self.exchange(body, &mut on_text)).await;
-        let turn =
-            turn.map_err(|_| self.timed_out("did not finish its reply within", limit, "timeout"))?;
+        let Ok(turn) = timeout(limit, self.exchange(body, &mut on_text)).await else {
+            return Err(self.timed_out("did not finish its reply within", limit, "timeout"));
+        };
         turn.map_err(|mut error| {
             // Text that the user has seen cannot be taken back, and a retry would repeat it.
             error.is_transient &= !has_shown_text;
@@ -206,17 +204,13 @@ impl Inner {
     }
 
     async fn read(&self, response: &mut Response, on_text: &mut OnText<'_>) -> Result<Turn, Error> {
-        let Settings {
-            service,
-            reply_bytes,
-            ..
-        } = &self.settings;
-        let too_large = || Err(ReplyError::too_large(*reply_bytes).into());
-        if response.content_length() > u64::try_from(*reply_bytes).ok() {
-            return too_large();
+        let service = &self.settings.service;
+        let limit = self.settings.reply_bytes;
+        if response.content_length() > u64::try_from(limit).ok() {
+            return Err(ReplyError::too_large(limit).into());
         }
         let turn = if self.settings.is_streamed {
-            let mut stream = service.stream().with_limit(*reply_bytes);
+            let mut stream = service.stream().with_limit(limit);
             while !stream.is_ended()
                 && let Some(chunk) = self.unless_silent(response.chunk()).await?
             {
@@ -239,10 +233,11 @@ impl Inner {
             on_text(&stream.flush().unwrap_or_default());
             stream.finish()
         } else {
-            match self.collect(response, *reply_bytes).await? {
-                body if body.len() > *reply_bytes => return too_large(),
-                body => service.read(&body),
+            let body = self.collect(response, limit).await?;
+            if body.len() > limit {
+                return Err(ReplyError::too_large(limit).into());
             }
+            service.read(&body)
         };
         let turn = turn.or_else(ReplyError::into_turn)?;
         match turn.stop() {

@@ -114,7 +114,10 @@ impl Endpoint {
         };
         let queries = [base.query().unwrap_or_default(), query].join("&");
         base.set_path(&whole);
-        base.set_query(Some(queries.trim_matches('&')).filter(|query| !query.is_empty()));
+        match queries.trim_matches('&') {
+            "" => base.set_query(None),
+            queries => base.set_query(Some(queries)),
+        }
         base
     }
 }

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::provider::{ReplyError, ReplyErrorKind};
+
 /// Why a model call failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -89,9 +91,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-impl From<crate::provider::ReplyError> for Error {
-    fn from(error: crate::provider::ReplyError) -> Self {
-        use crate::provider::ReplyErrorKind;
+impl From<ReplyError> for Error {
+    fn from(error: ReplyError) -> Self {
         let kind = match error.kind() {
             ReplyErrorKind::Provider => ErrorKind::Provider,
             ReplyErrorKind::NotJson => ErrorKind::NotJson,

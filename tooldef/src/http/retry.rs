@@ -4,14 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
+use super::builder::Settings;
 use super::{Error, ErrorKind};
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Retries {
-    pub(super) count: u32,
-    pub(super) first_delay: Duration,
-    pub(super) max_delay: Duration,
-}
 
 /// How often one request has failed.
 #[derive(Default)]
@@ -21,24 +15,21 @@ pub(super) struct Failures {
 }
 
 impl Failures {
-    pub(super) fn count(&mut self, error: &Error) {
+    /// Counts `error`, and returns how long to wait if there is to be a retry.
+    pub(super) fn delay_after(&mut self, error: &Error, settings: &Settings) -> Option<Duration> {
         self.all = self.all.saturating_add(1);
         self.to_connect += u32::from(error.kind() == ErrorKind::Connection);
-    }
-}
-
-impl Retries {
-    /// How long to wait after these failures, the last of them `error`, if there is to be a retry.
-    pub(super) fn delay(&self, error: &Error, failures: &Failures) -> Option<Duration> {
         // A server that refuses two connections is down, or the address is wrong.
-        if !error.is_transient || failures.all > self.count || failures.to_connect > 1 {
+        if !error.is_transient || self.all > settings.retries || self.to_connect > 1 {
             return None;
         } else if let Some(asked) = error.retry_after {
             // Coming back sooner than asked would only be refused again.
-            return (asked <= self.max_delay).then_some(asked);
+            return (asked <= settings.max_delay).then_some(asked);
         }
-        let factor = 2u32.saturating_pow(failures.all.saturating_sub(1));
-        let half = self.first_delay.saturating_mul(factor).min(self.max_delay) / 2;
+        let factor = 2u32.saturating_pow(self.all - 1);
+        let delay = settings.first_delay.saturating_mul(factor);
+        // Half of the wait is random, so that clients that failed together do not return together.
+        let half = delay.min(settings.max_delay) / 2;
         Some(half.saturating_add(half / 1000 * fastrand::u32(..=1000)))
     }
 }

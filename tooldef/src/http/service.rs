@@ -114,11 +114,14 @@ fn ollama_url(setting: &str) -> String {
 /// It takes a Bedrock API key. For AWS's signatures, or for streams, use AWS's own client.
 impl Service for Bedrock {
     fn endpoint(&self, model: &str, _: bool) -> Endpoint {
-        let region = variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"));
-        let region = region.filter(|name| is_region(name));
-        let base = region.map(|region| format!("https://bedrock-runtime.{region}.amazonaws.com"));
+        let base = match variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION")) {
+            Some(region) if is_region(&region) => {
+                format!("https://bedrock-runtime.{region}.amazonaws.com")
+            }
+            _ => String::new(),
+        };
         let path = format!("model/{}/converse", segment(model));
-        let endpoint = Endpoint::new(base.unwrap_or_default(), path)
+        let endpoint = Endpoint::new(base, path)
             .url_variable("AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
             .url_variable("AWS_ENDPOINT_URL")
             .key_variable("AWS_BEARER_TOKEN_BEDROCK");

@@ -27,8 +27,8 @@ pub(super) fn config(url: &Url, roots: &[Vec<u8>]) -> Result<ClientConfig, Box<d
             return Err("its root certificates are not in PEM".into());
         }
     }
-    let config = ClientConfig::builder_with_provider(provider());
-    let config = config.with_safe_default_protocol_versions()?;
+    let config =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     // Plain HTTP loads none of the system's roots, so it works on a machine that has none.
     let config = if trusted.is_empty() && url.scheme() == "https" {
         config.with_platform_verifier()?
