@@ -18,7 +18,7 @@ use crate::{
 impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
     pub(super) async fn answer(&mut self, turn: &Turn, choice: ToolChoice) -> Step<M> {
         let dispatcher = self.agent.dispatcher();
-        let mut calls = turn.tool_calls();
+        let calls = turn.tool_calls();
         let submitted_to = self
             .final_answer
             .filter(|tool| tool.is_given_by(&calls, &choice));
@@ -35,7 +35,7 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
             self.fill(&mut slots, tool.dispatcher, &tool.session, calls)
                 .await
         } else {
-            calls = calls
+            let mut calls: Vec<_> = calls
                 .into_iter()
                 .map(|call| hold_to_choice(call, &choice))
                 .collect();
@@ -57,9 +57,10 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
         }
         self.halt.check()?;
         if turn.stop() == Stop::Refused {
-            let stop = turn.stop();
-            let text = turn.text().to_owned();
-            return Break(Ending::Unfinished { stop, text });
+            return Break(Ending::Unfinished {
+                stop: Stop::Refused,
+                text: turn.text().to_owned(),
+            });
         }
         self.count_failures(&dispatcher, turn.calls(), &envelopes)
     }
@@ -81,10 +82,9 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
         });
         match self.repeats.count(answered, has_written) {
             Some((failures, call, envelope)) if failures >= self.agent.max_failures => {
+                let name = tool_of(call).map_or(call.name(), ToolDefinition::name);
                 Break(Ending::RepeatedFailure {
-                    tool: tool_of(call)
-                        .map_or(call.name(), ToolDefinition::name)
-                        .to_owned(),
+                    tool: name.to_owned(),
                     error: envelope.error().unwrap_or_default().to_owned(),
                 })
             }
@@ -151,17 +151,16 @@ impl<M: Model, S: Send + Sync + 'static> Rounds<'_, M, S> {
                 });
             }));
         }
-        let on_finished = |position: usize, envelope: &Envelope| {
+        let batch = self.agent.batch;
+        let work = batch.answer(dispatcher, session, watched, |position, envelope| {
             let (index, name) = &names[position];
             listener(Event::Finished {
                 index: *index,
                 name,
                 envelope,
             });
-        };
-        let batch = self.agent.batch;
-        let work = pin!(batch.answer(dispatcher, session, watched, on_finished));
-        match select(pin!(self.halt.wait()), work).await {
+        });
+        match select(pin!(self.halt.wait()), pin!(work)).await {
             Either::Left(((), work)) => work.await,
             Either::Right((envelopes, _)) => envelopes,
         }

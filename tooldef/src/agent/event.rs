@@ -67,19 +67,6 @@ pub enum Event<'a> {
     },
 }
 
-impl Event<'_> {
-    fn kind(&self) -> &'static str {
-        match self {
-            Self::Asking { .. } => "asking",
-            Self::Text(_) => "text",
-            Self::Replied(_) => "replied",
-            Self::Calling { .. } => "calling",
-            Self::Progress { .. } => "progress",
-            Self::Finished { .. } => "finished",
-        }
-    }
-}
-
 /// It shows what the JSON does, but for the model's text, which may repeat a sensitive argument.
 impl fmt::Debug for Event<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,23 +81,31 @@ impl fmt::Debug for Event<'_> {
 impl Serialize for Event<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("type", self.kind())?;
         match *self {
-            Self::Asking { round } => map.serialize_entry("round", &round)?,
-            Self::Text(text) => map.serialize_entry("text", text)?,
+            Self::Asking { round } => {
+                map.serialize_entry("type", "asking")?;
+                map.serialize_entry("round", &round)?;
+            }
+            Self::Text(text) => {
+                map.serialize_entry("type", "text")?;
+                map.serialize_entry("text", text)?;
+            }
             Self::Replied(turn) => {
+                map.serialize_entry("type", "replied")?;
                 map.serialize_entry("text", turn.text())?;
                 map.serialize_entry("calls", &turn.calls().len())?;
                 map.serialize_entry("stop_reason", &turn.stop_reason())?;
                 map.serialize_entry("usage", &turn.usage())?;
             }
             Self::Calling { index, call, tool } => {
+                map.serialize_entry("type", "calling")?;
                 map.serialize_entry("index", &index)?;
                 map.serialize_entry("id", &call.id())?;
                 map.serialize_entry("name", call.name())?;
                 map.serialize_entry("arguments", &arguments_to_show(call, tool))?;
             }
             Self::Progress { index, progress } => {
+                map.serialize_entry("type", "progress")?;
                 map.serialize_entry("index", &index)?;
                 map.serialize_entry("done", &progress.done())?;
                 map.serialize_entry("total", &progress.total())?;
@@ -121,6 +116,7 @@ impl Serialize for Event<'_> {
                 name,
                 envelope,
             } => {
+                map.serialize_entry("type", "finished")?;
                 map.serialize_entry("index", &index)?;
                 map.serialize_entry("name", name)?;
                 map.serialize_entry("envelope", envelope)?;

@@ -65,35 +65,37 @@ pub(super) fn holds_a_call(text: &str, tools: &[ToolDefinition]) -> bool {
     if tools.is_empty() {
         return false;
     }
-    let names_a_tool = |text: &str| tools.iter().any(|tool| text.contains(tool.name()));
-    let has_markup = CALL_MARKERS.iter().any(|marker| {
-        text.split_once(marker).is_some_and(|(before, after)| {
-            let is_code = before.matches('`').count() % 2 == 1;
-            before.trim().is_empty() || !is_code && names_a_tool(after)
-        })
-    });
-    let is_call = |value: &Value| {
-        let call = value
-            .get("function")
-            .filter(|function| function.is_object());
-        let call = call.unwrap_or(value);
-        tools.iter().any(|tool| call["name"] == tool.name())
-            && ["arguments", "parameters"]
-                .iter()
-                .any(|key| call.get(key).is_some())
-    };
     let json = reader::value(unfenced(text)).unwrap_or_default();
-    has_markup || is_call(&json) || items(&json).chain(items(&json["tool_calls"])).any(is_call)
+    let mut listed = items(&json).chain(items(&json["tool_calls"]));
+    has_call_markup(text, tools) || is_call(&json, tools) || listed.any(|one| is_call(one, tools))
+}
+
+fn has_call_markup(text: &str, tools: &[ToolDefinition]) -> bool {
+    CALL_MARKERS.iter().any(|marker| {
+        let Some((before, after)) = text.split_once(marker) else {
+            return false;
+        };
+        let is_code = before.matches('`').count() % 2 == 1;
+        before.trim().is_empty() || !is_code && tools.iter().any(|tool| after.contains(tool.name()))
+    })
+}
+
+fn is_call(value: &Value, tools: &[ToolDefinition]) -> bool {
+    let call = match &value["function"] {
+        function @ Value::Object(_) => function,
+        _ => value,
+    };
+    let has_arguments = call.get("arguments").is_some() || call.get("parameters").is_some();
+    has_arguments && tools.iter().any(|tool| call["name"] == tool.name())
 }
 
 /// `text` without a code fence around the whole of it.
 pub(super) fn unfenced(text: &str) -> &str {
     let text = text.trim();
-    match text
-        .strip_prefix("```")
-        .and_then(|rest| rest.strip_suffix("```"))
+    if let Some(rest) = text.strip_prefix("```")
+        && let Some(inside) = rest.strip_suffix("```")
     {
-        Some(inside) => inside.strip_prefix("json").unwrap_or(inside).trim(),
-        None => text,
+        return inside.strip_prefix("json").unwrap_or(inside).trim();
     }
+    text
 }

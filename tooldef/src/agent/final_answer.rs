@@ -154,20 +154,24 @@ impl FinalAnswer<'_> {
         if serde_json::from_str::<IgnoredAny>(json).is_err() {
             return Err(advice);
         }
-        let submit = async |arguments: String| {
-            let call = ToolCall::new(NAME, &arguments);
-            match self.dispatcher.dispatch(&self.session, call).await.error() {
-                None => Ok(self.json(&arguments)),
-                Some(error) => Err(format!("{error} {advice}")),
+        let answer = if self.is_wrapped {
+            match self.submit(&format!(r#"{{"answer":{json}}}"#)).await {
+                Ok(answer) => Ok(answer),
+                // The model may have written the tool's arguments, and not the bare answer.
+                Err(error) => self.submit(json).await.map_err(|_| error),
             }
+        } else {
+            self.submit(json).await
         };
-        if !self.is_wrapped {
-            return submit(json.to_owned()).await;
-        }
-        // The model may have written the tool's arguments, and not the bare answer.
-        match submit(format!(r#"{{"answer":{json}}}"#)).await {
-            Err(sentence) => submit(json.to_owned()).await.or(Err(sentence)),
-            accepted => accepted,
+        answer.map_err(|error| format!("{error} {advice}"))
+    }
+
+    /// Calls the tool. Returns the answer's JSON, or the error for the model.
+    async fn submit(&self, arguments: &str) -> Result<String, String> {
+        let call = ToolCall::new(NAME, arguments);
+        match self.dispatcher.dispatch(&self.session, call).await.error() {
+            None => Ok(self.json(arguments)),
+            Some(error) => Err(error.to_owned()),
         }
     }
 

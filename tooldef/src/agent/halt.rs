@@ -18,11 +18,13 @@ pub(super) struct Halt {
 
 impl Halt {
     pub(super) fn new(cancellation: Option<&CancellationToken>, limit: Option<Duration>) -> Self {
-        let token = cancellation.map(CancellationToken::child_token);
-        // The timer rounds a deadline up, which must not overflow either.
+        // The timer rounds a deadline up, which could overflow. So a limit of over 136 years
+        // counts as none.
         let limit = limit.filter(|time| time.as_secs() <= u32::MAX.into());
         Self {
-            token: token.unwrap_or_default(),
+            token: cancellation
+                .map(CancellationToken::child_token)
+                .unwrap_or_default(),
             cancellation: cancellation.cloned(),
             deadline: limit.and_then(|time| Instant::now().checked_add(time)),
         }
@@ -57,8 +59,9 @@ impl Halt {
 
     /// Whether the caller has cancelled, as opposed to the deadline.
     pub(super) fn is_cancelled(&self) -> bool {
-        let token = self.cancellation.as_ref();
-        token.is_some_and(CancellationToken::is_cancelled)
+        self.cancellation
+            .as_ref()
+            .is_some_and(CancellationToken::is_cancelled)
     }
 
     fn is_late(&self) -> bool {

@@ -223,8 +223,9 @@ impl<M: Model, S: Send + Sync + 'static> Agent<M, S> {
         suspended: &Suspended,
         decide: impl FnMut(&PendingCall) -> Verdict,
     ) -> Result<Run<M::Error>, ResumeError> {
-        let rounds = Rounds::new(self, session, None);
-        rounds.resume(suspended, decide).await
+        Rounds::new(self, session, None)
+            .resume(suspended, decide)
+            .await
     }
 
     fn dispatcher(&self) -> Dispatcher<S> {

@@ -139,13 +139,12 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// The call to dispatch. The dispatcher would deny a yes that is no reviewer's, and the run
-    /// would then go on without its call, so that is refused here.
+    /// The call to dispatch. An approval by somebody who is no reviewer is an error here. The
+    /// dispatcher would deny it, and the run would then go on without its call.
     fn apply(self, call: &PendingCall) -> Result<ToolCall, ResumeError> {
-        let is_reviewer = |name: &str| !name.is_empty() && Some(name) != call.actor();
         match self {
             Self::Approve if !call.is_review() => Ok(call.approve()),
-            Self::ApproveAs(approver) if !call.is_review() || is_reviewer(&approver) => {
+            Self::ApproveAs(approver) if !call.is_review() || is_reviewer(&approver, call) => {
                 Ok(call.approve_as(approver))
             }
             Self::Approve | Self::ApproveAs(_) => {
@@ -156,6 +155,10 @@ impl Verdict {
             Self::Wait => Ok(call.to_call()),
         }
     }
+}
+
+fn is_reviewer(name: &str, call: &PendingCall) -> bool {
+    !name.is_empty() && Some(name) != call.actor()
 }
 
 /// A run was resumed in another session or scope, for another actor or with another provider, or a

@@ -118,8 +118,10 @@ impl<'a, M: Model, S: Send + Sync + 'static> Rounds<'a, M, S> {
     }
 
     fn choice(&mut self) -> ToolChoice {
-        let retried = self.retried_choice.take();
-        let choice = retried.unwrap_or_else(|| (self.agent.tool_choice)(self.rounds));
+        let choice = match self.retried_choice.take() {
+            Some(retried) => retried,
+            None => (self.agent.tool_choice)(self.rounds),
+        };
         match (choice, self.final_answer) {
             (ToolChoice::None, Some(tool)) => tool.demand(),
             (choice, _) => choice,

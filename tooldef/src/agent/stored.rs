@@ -49,7 +49,8 @@ struct StoredMedia {
     base64: String,
 }
 
-/// Any JSON, so that a newer format is named as such, whatever else has changed in it.
+/// Takes any JSON, so that the version is checked first. Otherwise a newer format would be reported
+/// as, say, a missing member.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub(super) struct Unread(Value);

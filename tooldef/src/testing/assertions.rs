@@ -7,7 +7,7 @@ use std::{env, fs, slice};
 use tooldef_runtime::__private::{decoding_fault, policies};
 
 use crate::Dispatcher;
-use crate::manifest::{Change, Manifest};
+use crate::manifest::Manifest;
 use crate::provider::Provider;
 
 const UPDATE: &str = "TOOLDEF_UPDATE";
@@ -40,9 +40,11 @@ fn compare_or_write(current: &Manifest, path: &Path, may_write: bool) -> Result<
             if changes.is_empty() {
                 return Ok(());
             }
-            let line = |change: &Change| format!("  {}: {change}\n", change.severity());
-            let lines: String = changes.iter().map(line).collect();
-            format!("The tools differ from {file}:\n\n{lines}")
+            let mut report = format!("The tools differ from {file}:\n\n");
+            for change in &changes {
+                report += &format!("  {}: {change}\n", change.severity());
+            }
+            report
         }
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             format!("There is no manifest at {file}.\n")

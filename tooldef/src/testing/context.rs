@@ -14,7 +14,7 @@ use crate::{Context, Media, Progress, Session, ToolCall};
 pub struct TestContext {
     context: Context,
     progress: Arc<Mutex<Vec<Progress>>>,
-    /// Holds the session, whose type of state the context does not name.
+    /// Makes the context again. It is a closure so that the session's type of state stays hidden.
     make: Box<MakeContext>,
 }
 
@@ -74,11 +74,7 @@ impl TestContext {
 
 /// A context takes only the options of its call, so the call needs no name.
 fn call(id: Option<&str>) -> ToolCall {
-    let call = ToolCall::new("", "{}");
-    match id {
-        Some(id) => call.with_id(id),
-        None => call,
-    }
+    ToolCall::new("", "{}").with_id(id.unwrap_or_default())
 }
 
 impl Default for TestContext {

@@ -42,8 +42,8 @@ pub(super) enum Voice {
 }
 
 impl Voice {
-    /// A provider may wrap or box another, so its type does not tell its format. What tells it is
-    /// the form in which it reads a call.
+    /// A provider may wrap another under a name of its own. So it is given a sample call in each
+    /// format, until it reads one.
     pub(super) fn of(provider: &dyn Provider) -> Self {
         let call = ScriptedCall {
             id: Some("sample".into()),
@@ -54,14 +54,16 @@ impl Voice {
             calls: vec![call],
             ..Reply::default()
         };
-        let is_understood = |voice: &Self| {
-            let turn = voice.say(provider, &sample);
-            turn.is_ok_and(|turn| turn.calls().iter().any(|call| call.name() == "sample"))
-        };
-        let mut voices = WIRES
-            .into_iter()
-            .flat_map(|wire| [Self::Native(wire), Self::React(wire)]);
-        voices.find(is_understood).unwrap_or(Self::ReadyMade)
+        for wire in WIRES {
+            for voice in [Self::Native(wire), Self::React(wire)] {
+                if let Ok(turn) = voice.say(provider, &sample)
+                    && turn.calls().iter().any(|call| call.name() == "sample")
+                {
+                    return voice;
+                }
+            }
+        }
+        Self::ReadyMade
     }
 
     pub(super) fn say(self, provider: &dyn Provider, reply: &Reply) -> Result<Turn, ReplyError> {
@@ -74,14 +76,15 @@ impl Voice {
 }
 
 fn in_react_form(reply: &Reply) -> Reply {
-    let action =
-        |call: &ScriptedCall| format!("\nAction: {}\nAction Input: {}", call.name, call.arguments);
-    let text = if reply.calls.is_empty() {
-        format!("Final Answer: {}", reply.text)
+    let label = if reply.calls.is_empty() {
+        "Final Answer"
     } else {
-        let actions: String = reply.calls.iter().map(action).collect();
-        format!("Thought: {}{actions}", reply.text)
+        "Thought"
     };
+    let mut text = format!("{label}: {}", reply.text);
+    for call in &reply.calls {
+        text += &format!("\nAction: {}\nAction Input: {}", call.name, call.arguments);
+    }
     Reply {
         text,
         calls: Vec::new(),
