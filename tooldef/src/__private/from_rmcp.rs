@@ -68,15 +68,14 @@ pub(super) fn outcome(json: &Encoded) -> Outcome {
     let mut passages = Vec::new();
     let mut attached = Vec::new();
     for block in blocks.map_or(std::slice::from_ref(&result), Vec::as_slice) {
-        let audience = block["annotations"]["audience"].as_array();
-        if audience.is_some_and(|roles| !roles.is_empty() && !roles.contains(&json!("assistant"))) {
+        if !is_for_the_model(block) {
             passages.push(WITHHELD.to_owned());
-            continue;
-        }
-        match (block["text"].as_str(), media(block)?) {
-            (_, Some(media)) => attached.push(media),
-            (Some(text), None) => passages.push(text.to_owned()),
-            (None, None) => passages.push(block.to_string()),
+        } else if let Some(encoded) = base64_of(block) {
+            attached.push(media(block, decode(encoded)?));
+        } else if let Some(text) = block["text"].as_str() {
+            passages.push(text.to_owned());
+        } else {
+            passages.push(block.to_string());
         }
     }
     let text = passages.join("\n");
@@ -94,20 +93,31 @@ pub(super) fn outcome(json: &Encoded) -> Outcome {
     }
 }
 
-fn media(block: &Value) -> Result<Option<Media>, ToolError> {
+/// A block may name its audience, and so keep such a thing as a door's code from the model.
+pub(crate) fn is_for_the_model(block: &Value) -> bool {
+    match block["annotations"]["audience"].as_array() {
+        Some(roles) => roles.is_empty() || roles.iter().any(|role| role == "assistant"),
+        None => true,
+    }
+}
+
+/// The encoded data of a block that is an image, a sound or a binary file.
+pub(crate) fn base64_of(block: &Value) -> Option<&str> {
     let holder = block.get("resource").unwrap_or(block);
-    let Some(base64) = holder["data"].as_str().or(holder["blob"].as_str()) else {
-        return Ok(None);
-    };
+    holder["data"].as_str().or(holder["blob"].as_str())
+}
+
+/// The media of such a block, given its decoded `data`.
+pub(crate) fn media(block: &Value, data: Vec<u8>) -> Media {
+    let holder = block.get("resource").unwrap_or(block);
     let mime_type = holder["mimeType"]
         .as_str()
         .unwrap_or("application/octet-stream");
-    let data = decode(base64)?;
-    Ok(Some(match block["type"].as_str() {
+    match block["type"].as_str() {
         Some("image") => Media::image(mime_type, data),
         Some("audio") => Media::audio(mime_type, data),
         _ => Media::file(holder["uri"].as_str().unwrap_or_default(), mime_type, data),
-    }))
+    }
 }
 
 #[cfg(any(feature = "agent", feature = "mcp-server"))]

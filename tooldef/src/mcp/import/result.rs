@@ -7,13 +7,13 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, Role, ServerResult};
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, ServerResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tooldef_runtime::__private::show_model;
 use tooldef_schema::exact_value;
 
-use crate::__private::from_rmcp::WITHHELD;
+use crate::__private::from_rmcp::{WITHHELD, base64_of, is_for_the_model, media};
 use crate::{Context, Media, ToolError};
 
 pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, ToolError> {
@@ -22,12 +22,13 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
     let mut passages = Vec::new();
     let mut withholds = false;
     for block in &result.content {
-        if !is_for_the_model(block) {
+        let json = json!(block);
+        if !is_for_the_model(&json) {
             withholds = true;
         } else if let Some(passage) = Passage::of(block) {
             passages.push(passage);
         } else {
-            attachments.add(block);
+            attachments.add(&json);
         }
     }
     if withholds {
@@ -38,10 +39,10 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
     }
     // Serialisers write a field that is not set as null, so null is a value only if the text agrees.
     let agrees = passages.iter().all(|passage| passage.body.trim() == "null");
-    let structured = result
-        .structured_content
-        .as_ref()
-        .filter(|value| !value.is_null() || agrees);
+    let structured = match &result.structured_content {
+        Some(Value::Null) if !agrees => None,
+        structured => structured.as_ref(),
+    };
     if let Some(structured) = structured {
         attachments.add_nested(structured);
     }
@@ -51,8 +52,10 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
 
     if result.is_error == Some(true) {
         // The protocol means this text for the model. The dispatcher limits its length.
-        let details = scrubbed.filter(|value| !in_the_text && !value.is_null());
-        let details = details.map(|value| value.to_string()).unwrap_or_default();
+        let details = match scrubbed {
+            Some(value) if !in_the_text && !value.is_null() => value.to_string(),
+            _ => String::new(),
+        };
         return Err(ToolError::new(match format!("{text}\n{details}").trim() {
             "" => "its server gave no reason",
             message => message,
@@ -72,42 +75,20 @@ pub(super) fn read(result: ServerResult, context: &Context) -> Result<Value, Too
             let all: Vec<_> = result.content.iter().filter_map(Passage::of).collect();
             return Ok(new_text(&all, None).into());
         }
-        return Ok(if passages.is_empty() {
-            Value::Null
-        } else {
-            text.into()
-        });
+        if passages.is_empty() {
+            return Ok(Value::Null);
+        }
+        return Ok(text.into());
     };
     if in_the_text {
         show_model(context, text.into());
     } else if !text.trim().is_empty() {
-        show_model(
-            context,
-            json!({"content": text, "structured_content": scrubbed}),
-        );
+        let both = json!({"content": text, "structured_content": scrubbed});
+        show_model(context, both);
     } else if scrubbed != *structured {
         show_model(context, scrubbed);
     }
     Ok(structured.clone())
-}
-
-/// A block may name its audience, and so keep such a thing as a door's code from the model.
-fn is_for_the_model(block: &ContentBlock) -> bool {
-    let annotations = match block {
-        ContentBlock::Text(block) => &block.annotations,
-        ContentBlock::Image(block) => &block.annotations,
-        ContentBlock::Audio(block) => &block.annotations,
-        ContentBlock::Resource(block) => &block.annotations,
-        ContentBlock::ResourceLink(block) => &block.annotations,
-        _ => &None,
-    };
-    match annotations
-        .as_ref()
-        .and_then(|notes| notes.audience.as_deref())
-    {
-        None | Some([]) => true,
-        Some(audience) => audience.contains(&Role::Assistant),
-    }
 }
 
 /// The SDK gives up on a whole result for one block of a kind that it does not know.
@@ -119,24 +100,20 @@ fn tool_result(result: ServerResult) -> Result<CallToolResult, ToolError> {
         }
         ServerResult::CustomResult(custom) => custom.0,
         _ => {
-            return Err(ToolError::internal(
-                "its server answered with another kind of result",
-            ));
+            let reason = "its server answered with another kind of result";
+            return Err(ToolError::internal(reason));
         }
     };
-    if json
-        .as_object()
-        .is_some_and(|fields| fields.keys().all(|key| key == "_meta"))
+    if let Value::Object(fields) = &json
+        && fields.keys().all(|key| key == "_meta")
     {
         return Ok(CallToolResult::default());
     }
     let blocks = json.get_mut("content").and_then(Value::as_array_mut);
     for block in blocks.into_iter().flatten() {
         if ContentBlock::deserialize(&*block).is_err() {
-            let note = format!(
-                "(A block of type {:.40} cannot be read.)",
-                block["type"].to_string()
-            );
+            let kind = block["type"].to_string();
+            let note = format!("(A block of type {kind:.40} cannot be read.)");
             *block = json!({"type": "text", "text": note});
         }
     }
@@ -180,8 +157,11 @@ impl<'a> Passage<'a> {
 /// The passages, a line or more for each, without what the structured content already says.
 fn new_text(passages: &[Passage<'_>], structured: Option<&Value>) -> String {
     let said = Said::new(structured);
-    let plain = passages.iter().filter(|passage| passage.uri.is_none());
-    let plain: HashSet<&str> = plain.map(|passage| passage.body).collect();
+    let plain: HashSet<&str> = passages
+        .iter()
+        .filter(|passage| passage.uri.is_none())
+        .map(|passage| passage.body)
+        .collect();
     let mut lines = Vec::new();
     for &Passage { name, uri, body } in passages {
         let Some(uri) = uri else {
@@ -192,7 +172,10 @@ fn new_text(passages: &[Passage<'_>], structured: Option<&Value>) -> String {
         };
         let has_news = !body.is_empty() && !said.contains(body) && !plain.contains(body);
         if has_news || !said.contains(uri) {
-            lines.push(name.map_or_else(|| uri.to_owned(), |name| format!("{name}: {uri}")));
+            lines.push(match name {
+                Some(name) => format!("{name}: {uri}"),
+                None => uri.to_owned(),
+            });
         }
         if has_news {
             lines.push(body.to_owned());
@@ -238,21 +221,24 @@ fn descendants(root: &Value) -> impl Iterator<Item = (&Value, usize)> {
     let mut pending = vec![(root, 0)];
     std::iter::from_fn(move || {
         let (value, depth) = pending.pop()?;
-        let items = value.as_array().into_iter().flatten();
-        let members = value
-            .as_object()
-            .into_iter()
-            .flat_map(|members| members.values());
-        pending.extend(items.chain(members).rev().map(|child| (child, depth + 1)));
+        let children: Vec<&Value> = match value {
+            Value::Array(items) => items.iter().collect(),
+            Value::Object(members) => members.values().collect(),
+            _ => Vec::new(),
+        };
+        pending.extend(children.into_iter().rev().map(|child| (child, depth + 1)));
         Some((value, depth))
     })
 }
 
 /// Whether `text` has the JSON of `value` between other words, as in `Found: {"id": 7}`.
 fn quotes(text: &str, value: &Value) -> bool {
-    let braces = text.find('{').zip(text.rfind('}'));
-    let json = braces.and_then(|(start, end)| text.get(start..=end));
-    json.is_some_and(|json| exact_value(json).is_ok_and(|quoted| quoted == *value))
+    if let (Some(start), Some(end)) = (text.find('{'), text.rfind('}'))
+        && let Some(json) = text.get(start..=end)
+    {
+        return exact_value(json).is_ok_and(|quoted| quoted == *value);
+    }
+    false
 }
 
 #[derive(Default)]
@@ -266,7 +252,7 @@ struct Attachments {
 impl Attachments {
     const PLACEHOLDER: &str = "(attachment)";
 
-    fn add(&mut self, block: &ContentBlock) {
+    fn add(&mut self, block: &Value) {
         match decode(block) {
             Some((media, encoded)) => {
                 self.media.push(media);
@@ -281,7 +267,7 @@ impl Attachments {
         for (value, _) in descendants(structured) {
             if matches!(value["type"].as_str(), Some("image" | "audio" | "resource"))
                 && let Ok(block) = ContentBlock::deserialize(value)
-                && let Some((media, encoded)) = decode(&block)
+                && let Some((media, encoded)) = decode(&json!(block))
                 && self.encoded.insert(encoded.to_owned())
             {
                 self.media.push(media);
@@ -293,71 +279,49 @@ impl Attachments {
         match value {
             Value::String(text) => self.scrub_text(text).into(),
             Value::Array(items) => items.iter().map(|item| self.scrub(item)).collect(),
-            Value::Object(members) => {
-                let scrubbed = members
-                    .iter()
-                    .map(|(key, member)| (key, self.scrub(member)));
-                scrubbed.collect()
-            }
+            Value::Object(members) => members
+                .iter()
+                .map(|(key, member)| (key, self.scrub(member)))
+                .collect(),
             other => other.clone(),
         }
     }
 
     /// Replaces an attachment's base64, alone or within a text such as a `data:` URI.
     fn scrub_text(&self, text: &str) -> String {
-        let is_attached = |run: &str| !run.is_empty() && self.encoded.contains(run);
         if self.encoded.is_empty() {
             return text.to_owned();
-        } else if is_attached(text) {
+        }
+        if self.holds(text) {
             return Self::PLACEHOLDER.to_owned();
         }
-        let ends_run = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '+' | '/' | '=');
         let mut scrubbed = String::new();
-        for piece in text.split_inclusive(ends_run) {
-            let run = piece.trim_end_matches(ends_run);
-            scrubbed.push_str(if is_attached(run) {
-                Self::PLACEHOLDER
+        for piece in text.split_inclusive(ends_base64) {
+            let run = piece.trim_end_matches(ends_base64);
+            if self.holds(run) {
+                scrubbed.push_str(Self::PLACEHOLDER);
+                scrubbed.push_str(&piece[run.len()..]);
             } else {
-                run
-            });
-            scrubbed.push_str(&piece[run.len()..]);
+                scrubbed.push_str(piece);
+            }
         }
         scrubbed
     }
-}
 
-/// A block's media, and its base64.
-fn decode(block: &ContentBlock) -> Option<(Media, &str)> {
-    match block {
-        ContentBlock::Image(image) => Some((
-            Media::image(&image.mime_type, from_base64(&image.data)?),
-            &image.data,
-        )),
-        ContentBlock::Audio(audio) => Some((
-            Media::audio(&audio.mime_type, from_base64(&audio.data)?),
-            &audio.data,
-        )),
-        ContentBlock::Resource(embedded) => {
-            let ResourceContents::BlobResourceContents {
-                uri,
-                mime_type,
-                blob,
-                ..
-            } = &embedded.resource
-            else {
-                return None;
-            };
-            let mime_type = mime_type.as_deref().unwrap_or("application/octet-stream");
-            Some((Media::file(uri, mime_type, from_base64(blob)?), blob))
-        }
-        _ => None,
+    fn holds(&self, encoded: &str) -> bool {
+        !encoded.is_empty() && self.encoded.contains(encoded)
     }
 }
 
-/// Some encoders break lines, and some leave out the padding.
-fn from_base64(encoded: &str) -> Option<Vec<u8>> {
+fn ends_base64(character: char) -> bool {
+    !character.is_ascii_alphanumeric() && !matches!(character, '+' | '/' | '=')
+}
+
+/// A block's media, and its base64.
+fn decode(block: &Value) -> Option<(Media, &str)> {
+    let encoded = base64_of(block)?;
+    // Some encoders break lines, and some leave out the padding.
     let digits = encoded.replace(['\r', '\n'], "");
-    BASE64_STANDARD_NO_PAD
-        .decode(digits.trim_end_matches('='))
-        .ok()
+    let data = BASE64_STANDARD_NO_PAD.decode(digits.trim_end_matches('='));
+    Some((media(block, data.ok()?), encoded))
 }
