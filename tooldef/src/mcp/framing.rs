@@ -11,6 +11,10 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 /// How much of a message's end is searched for its id.
 const TAIL_BYTES: usize = 1024;
 
+fn tail_of(message: &[u8]) -> &[u8] {
+    &message[message.len().saturating_sub(TAIL_BYTES)..]
+}
+
 /// Adds up to `limit` bytes of a line to `line`.
 pub(super) async fn read_line(
     input: &mut (impl AsyncBufRead + Unpin),
@@ -25,7 +29,7 @@ pub(super) async fn skip_line(
     input: &mut (impl AsyncBufRead + Unpin),
     head: &[u8],
 ) -> io::Result<Vec<u8>> {
-    let mut tail = head.rchunks(TAIL_BYTES).next().unwrap_or_default().to_vec();
+    let mut tail = tail_of(head).to_vec();
     while read_line(input, 64 << 10, &mut tail).await? > 0 && !tail.ends_with(b"\n") {
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
     }
@@ -51,9 +55,10 @@ impl Members {
         }
         // The TypeScript SDK writes the id last. What follows a comma reads as an object only if
         // that comma stands between members of the message itself.
-        let (_, tail) = tail.split_at(tail.len().saturating_sub(TAIL_BYTES));
-        for (comma, _) in tail.iter().enumerate().filter(|(_, byte)| **byte == b',') {
-            let object = [b"{", tail.get(comma + 1..).unwrap_or_default()].concat();
+        let mut rest = tail_of(tail);
+        while let Some(comma) = rest.iter().position(|&byte| byte == b',') {
+            rest = &rest[comma + 1..];
+            let object = [b"{", rest].concat();
             if serde_json::from_slice::<IgnoredAny>(&object).is_ok() {
                 members.read(&object);
                 break;

@@ -60,8 +60,11 @@ async fn wait_for_answer<S>(
     let context = call.context;
     let request = ServerRequest::ElicitRequest(ElicitRequest::new(question));
     let options = PeerRequestOptions::no_options();
-    let asked = context.peer.send_cancellable_request(request, options);
-    let mut asked = asked.await.ok()?;
+    let mut asked = context
+        .peer
+        .send_cancellable_request(request, options)
+        .await
+        .ok()?;
     let time_left = pending.expires_at().duration_since(SystemTime::now());
     tokio::select! {
         biased;
@@ -87,9 +90,10 @@ fn return_question<S>(
 ) -> Answer {
     let associated_data = associated_data(call);
     let options = SealOptions::new().associated_data(associated_data.as_bytes());
-    let state = call.tools.seal.seal_json_with(pending, &options);
-    let state = state
-        .map_err(|_| ErrorData::internal_error("The pending call cannot be written.", None))?;
+    let Ok(state) = call.tools.seal.seal_json_with(pending, &options) else {
+        let reason = "The pending call cannot be written.";
+        return Err(ErrorData::internal_error(reason, None));
+    };
     let request = InputRequest::Elicitation(ElicitRequest::new(question));
     Ok(InputRequiredResult::new(Some([(KEY.into(), request)].into()), Some(state)).into())
 }
@@ -97,23 +101,20 @@ fn return_question<S>(
 /// Serves a call that comes back with `state`. The dispatcher checks expiry and single use.
 pub(super) async fn resume<S>(call: &CallRequest<'_, S>, state: &str) -> Answer {
     let associated_data = associated_data(call);
-    let opened = call
-        .tools
-        .seal
-        .open_json_with(state, associated_data.as_bytes());
-    let pending: PendingCall = opened.map_err(|_| {
+    let seal = &call.tools.seal;
+    let Ok(pending) = seal.open_json_with::<PendingCall>(state, associated_data.as_bytes()) else {
         let reason = "The requestState was not issued for this caller, tool and arguments. \
                       Send the call again without it.";
-        ErrorData::invalid_params(reason, None)
-    })?;
+        return Err(ErrorData::invalid_params(reason, None));
+    };
     let answers = call.params.input_responses.as_ref();
     let Some(answer) = answers.and_then(|answers| answers.get(KEY)) else {
         return ask(call, &pending).await;
     };
-    let answer = ElicitResult::deserialize(answer).map_err(|_| {
+    let Ok(answer) = ElicitResult::deserialize(answer) else {
         let reason = format!("inputResponses.{KEY} must be the result of an elicitation.");
-        ErrorData::invalid_params(reason, None)
-    })?;
+        return Err(ErrorData::invalid_params(reason, None));
+    };
     dispatch_answer(call, &pending, &answer).await
 }
 
@@ -141,12 +142,8 @@ async fn dispatch_answer<S>(
     let dispatcher = call.tools.current();
     let answered = question::approve_or_refuse(pending, answer, call.session.actor());
     let tool = target(&dispatcher, call.session, &answered);
-    let envelope = call.dispatch(&dispatcher, answered).await;
-    match envelope.pending() {
-        // The plan has changed, or there is a new reason.
-        Some(pending) if !pending.is_review() => Box::pin(ask(call, pending)).await,
-        _ => call.answer(tool, &envelope),
-    }
+    // The person is asked again if the plan has changed, or there is a new reason.
+    call.run(&dispatcher, tool, answered).await
 }
 
 async fn fail_unanswered<S>(call: &CallRequest<'_, S>, pending: &PendingCall, why: &str) -> Answer {
@@ -156,7 +153,7 @@ async fn fail_unanswered<S>(call: &CallRequest<'_, S>, pending: &PendingCall, wh
 /// Closes an approval that nobody can answer, and returns the sentence for the client. Left open,
 /// it would stay in the store for a day, and a client that kept calling would fill the store.
 async fn close_approval<S>(call: &CallRequest<'_, S>, pending: &PendingCall, why: &str) -> String {
-    // `CallRequest::dispatch` would not do: it cancels the refusal if the request was cancelled.
+    // `CallRequest::run` would cancel the refusal if the request was cancelled.
     let refusal = pending.refuse(format!("nobody was asked, or nobody answered: {why}"));
     let _ = call.tools.current().dispatch(call.session, refusal).await;
     let tool = pending.tool();

@@ -56,14 +56,9 @@ pub(super) async fn serve<S>(
         context,
     };
     let answer = async {
-        if let Some(state) = &params.request_state {
-            return approval::resume(&request, state).await;
-        }
-        let envelope = request.dispatch(&dispatcher, call).await;
-        match envelope.pending() {
-            // A review waits at the desk, since the caller may not approve their own call.
-            Some(pending) if !pending.is_review() => approval::ask(&request, pending).await,
-            _ => request.answer(tool, &envelope),
+        match &params.request_state {
+            Some(state) => approval::resume(&request, state).await,
+            None => request.run(&dispatcher, tool, call).await,
         }
     };
     let answer = answer.instrument(span.clone()).await;
@@ -80,13 +75,43 @@ pub(super) struct CallRequest<'a, S> {
 }
 
 impl<S> CallRequest<'_, S> {
+    /// Dispatches `call` to `tool`. If the call is held, the caller is asked to approve it.
+    pub(super) async fn run(
+        &self,
+        dispatcher: &Dispatcher<S>,
+        tool: Option<&ToolDefinition>,
+        call: ToolCall,
+    ) -> Answer {
+        let envelope = self.dispatch(dispatcher, call).await;
+        // A review waits at the desk, since the caller may not approve their own call.
+        if let Some(pending) = envelope.pending()
+            && !pending.is_review()
+        {
+            return Box::pin(approval::ask(self, pending)).await;
+        }
+        let revision = Revision::of(self.context);
+        // A client that called through `call_tool` holds the result to no schema.
+        let published = match tool {
+            Some(tool) if tool.name() == self.params.name => {
+                listing::output_schema(tool, &revision)
+            }
+            _ => None,
+        };
+        result::from_envelope(&envelope, tool, published, &revision).map(Into::into)
+    }
+
     /// When the client cancels, the call's token is cancelled and its future is still awaited.
     /// Dropping the future would leave the call without an envelope for the observers.
-    pub(super) async fn dispatch(&self, dispatcher: &Dispatcher<S>, call: ToolCall) -> Envelope {
+    async fn dispatch(&self, dispatcher: &Dispatcher<S>, call: ToolCall) -> Envelope {
         let _dispatching = self.tools.shutdown.dispatching.subscribe();
         let token = self.tools.shutdown.calls.child_token();
-        let (call, reports) = progress::listen(call.with_cancellation(token.clone()), self.context);
-        let mut answer = pin!(reports.forward_during(dispatcher.dispatch(self.session, call)));
+        let call = call.with_cancellation(token.clone());
+        let mut answer = pin!(progress::dispatch(
+            dispatcher,
+            self.session,
+            call,
+            self.context
+        ));
         let envelope = tokio::select! {
             biased;
             () = self.context.ct.cancelled() => {
@@ -97,14 +122,5 @@ impl<S> CallRequest<'_, S> {
         };
         self.tools.note_unfinished(dispatcher);
         envelope
-    }
-
-    /// `tool` is the one that ran, which may have been replaced since.
-    pub(super) fn answer(&self, tool: Option<&ToolDefinition>, envelope: &Envelope) -> Answer {
-        let revision = Revision::of(self.context);
-        // A client that called through `call_tool` holds the result to no schema.
-        let named = tool.filter(|tool| tool.name() == self.params.name);
-        let published = named.and_then(|tool| listing::output_schema(tool, &revision));
-        result::from_envelope(envelope, tool, published, &revision).map(Into::into)
     }
 }

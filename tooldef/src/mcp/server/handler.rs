@@ -12,16 +12,19 @@ use super::mounted::Mounted;
 use super::tools::ServedTools;
 use crate::Session;
 
-/// Both transports attach the caller's session to each request.
 pub(super) fn new<S>(tools: &ServedTools<S>, info: &ServerConfig) -> Mounted<EmptyServer, S>
 where
     S: Send + Sync + 'static,
 {
-    let identify = |context: &RequestContext<RoleServer>| {
-        let session = attached::<Session<S>>(&context.extensions).cloned();
-        session.ok_or_else(|| ErrorData::internal_error("The request has no session.", None))
-    };
-    Mounted::new(tools, EmptyServer(info.clone()), Box::new(identify))
+    Mounted::new(tools, EmptyServer(info.clone()), Box::new(attached_session))
+}
+
+/// Both transports attach the caller's session to each request.
+fn attached_session<S: Send + Sync + 'static>(
+    context: &RequestContext<RoleServer>,
+) -> Result<Session<S>, ErrorData> {
+    let session = attached::<Session<S>>(&context.extensions).cloned();
+    session.ok_or_else(|| ErrorData::internal_error("The request has no session.", None))
 }
 
 pub(super) struct EmptyServer(ServerConfig);

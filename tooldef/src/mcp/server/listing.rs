@@ -78,13 +78,13 @@ pub(super) fn tool(definition: &ToolDefinition, listing: Listing, revision: &Rev
     input.insert("type".into(), "object".into());
     let description = with_examples(definition.description(), definition);
     let mut tool = Tool::new(definition.name().to_owned(), description, input);
-    let output = output_schema(definition, revision);
-    tool.output_schema = output.map(|schema| {
+    if let Some(schema) = output_schema(definition, revision) {
         let portable = portable::output_schema(definition, schema);
-        Arc::new(published(&portable, revision))
-    });
+        tool.output_schema = Some(Arc::new(published(&portable, revision)));
+    }
 
-    // Clients skip their confirmation for a tool that destroys nothing, so silence must not say that.
+    // Clients run a tool that is not destructive without asking. So a write is listed as
+    // destructive unless the host has said that it only adds.
     let is_harmless = definition.is_read_only() || listing.is_additive;
     let mut annotations = ToolAnnotations::new()
         .read_only(definition.is_read_only())
@@ -143,6 +143,7 @@ pub(super) fn mirrors_arguments(schema: &Value) -> bool {
     let Some(properties) = schema["properties"].as_object() else {
         return false;
     };
-    let is_mirrored = |each: &Value| each.get("x-mcp-header").is_some() || mirrors_arguments(each);
-    properties.values().any(is_mirrored)
+    properties
+        .values()
+        .any(|property| property.get("x-mcp-header").is_some() || mirrors_arguments(property))
 }

@@ -33,16 +33,19 @@ pub(super) struct SplitMessage<'a> {
 impl SplitMessage<'_> {
     /// `None` for a notification or a reply that rmcp cannot read: JSON-RPC answers neither.
     pub(super) fn parse(&self) -> Result<Option<ClientJsonRpcMessage>, ErrorData> {
-        let members = || Members::of(self.rest.as_bytes(), &[]);
         match serde_json::from_str(&self.rest) {
-            Ok(ClientJsonRpcMessage::Notification(_)) if members().has_id => {
+            Ok(ClientJsonRpcMessage::Notification(_)) if self.members().has_id => {
                 let reason = "A request's id must be a string or an integer.";
                 Err(ErrorData::invalid_request(reason, None))
             }
             Ok(message) => Ok(Some(message)),
-            Err(_) if members().wants_no_answer() => Ok(None),
+            Err(_) if self.members().wants_no_answer() => Ok(None),
             Err(error) => Err(unreadable(error)),
         }
+    }
+
+    fn members(&self) -> Members {
+        Members::of(self.rest.as_bytes(), &[])
     }
 }
 

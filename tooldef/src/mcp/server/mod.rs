@@ -173,8 +173,10 @@ impl<S: Send + Sync + 'static> Server<S> {
     pub async fn serve_stdio(self, session: Session<S>) -> io::Result<()> {
         self.check(&session)?;
         let (input, output) = standard_streams::take()?;
-        let write = |outgoing| standard_streams::write_on_a_thread(outgoing, output);
-        stream::serve(self, session, input, write).await
+        stream::serve(self, session, input, |lines| {
+            standard_streams::write_on_a_thread(lines, output)
+        })
+        .await
     }
 
     /// Serves one client over any pair of streams, a message to a line, until `input` ends.
@@ -189,8 +191,7 @@ impl<S: Send + Sync + 'static> Server<S> {
         output: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
         self.check(&session)?;
-        let write = |outgoing| stream::write(outgoing, output);
-        stream::serve(self, session, input, write).await
+        stream::serve(self, session, input, |lines| stream::write(lines, output)).await
     }
 
     /// Fails at once for a session in which every call of some keyed or capped tool would be refused.

@@ -73,8 +73,8 @@ impl<H: ServerHandler, S> Mounted<H, S> {
             }
             list => list?,
         };
-        let is_ours = |name: &str| self.tools.any_definition(name).is_some();
-        list.tools.retain(|tool| !is_ours(&tool.name));
+        list.tools
+            .retain(|tool| self.tools.any_definition(&tool.name).is_none());
         if is_first {
             list.tools.extend(self.tools.list(&session, &revision));
         }
@@ -204,15 +204,16 @@ impl<H: ServerHandler, S: Send + Sync + 'static> ServerHandler for Mounted<H, S>
             return self.host.listen(context).await;
         }
         let sink = context.sink().clone();
-        let notify = || async {
+        let announce = self.tools.clone().announce_changes(|| async {
             if sink.accepted().tools_list_changed != Some(true) {
                 return Ok(());
             }
             sink.notify_tool_list_changed().await
-        };
+        });
         // A host that has nothing to tell this client must not end the subscription.
-        let hosts_part = self.host.accepted_subscription_filter(context.requested());
-        let hosts_part = hosts_part
+        let hosts_part = self
+            .host
+            .accepted_subscription_filter(context.requested())
             .unwrap_or_default()
             .intersection(context.accepted());
         let host = async {
@@ -224,7 +225,7 @@ impl<H: ServerHandler, S: Send + Sync + 'static> ServerHandler for Mounted<H, S>
         };
         tokio::select! {
             ended = host => ended,
-            () = self.tools.clone().announce_changes(notify) => Ok(()),
+            () = announce => Ok(()),
         }
     }
 

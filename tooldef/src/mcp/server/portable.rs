@@ -73,9 +73,8 @@ fn loosen(keywords: &mut Map<String, Value>) -> bool {
         keywords.remove("multipleOf");
     }
     // JavaScript rounds two neighbouring integers past 2^53 to one.
-    if keywords
-        .get("items")
-        .is_some_and(|items| items["type"] == "integer")
+    if let Some(items) = keywords.get("items")
+        && items["type"] == "integer"
     {
         keywords.remove("uniqueItems");
     }
@@ -95,14 +94,12 @@ fn negates(keywords: &Map<String, Value>) -> bool {
         "unevaluatedItems",
         "unevaluatedProperties",
     ];
-    let reference = keywords
-        .get("$ref")
-        .and_then(Value::as_str)
-        .unwrap_or_default();
-    NEGATING
-        .iter()
-        .any(|keyword| keywords.contains_key(*keyword))
-        || reference.matches('/').count() > 2
+    if let Some(Value::String(reference)) = keywords.get("$ref")
+        && reference.matches('/').count() > 2
+    {
+        return true;
+    }
+    NEGATING.iter().any(|&name| keywords.contains_key(name))
 }
 
 /// Ajv compiles with the flag `u`, under which even a needless `\-` is an error.

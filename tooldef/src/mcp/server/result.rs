@@ -96,7 +96,8 @@ fn success(
         // is cut to the size limit, but any other result has to go whole.
         Some(schema) if *schema != json!({"type": "string"}) => envelope.value_json(),
         Some(_) => Some(json),
-        None => Some(json).filter(|json| json.starts_with('{') && revision.has_structured_output()),
+        None if json.starts_with('{') && revision.has_structured_output() => Some(json),
+        None => None,
     };
     let mut result = CallToolResult::success(content);
     result.structured_content = structured.and_then(|json| tooldef_schema::exact_value(json).ok());
@@ -104,22 +105,19 @@ fn success(
 }
 
 fn attachment(media: &Media, revision: &Revision) -> ContentBlock {
-    let encoded = || BASE64_STANDARD.encode(media.data());
+    let data = media.data();
     let mime_type = media.mime_type();
     match media.kind() {
-        MediaKind::Image => ContentBlock::image(encoded(), mime_type),
+        MediaKind::Image => ContentBlock::image(BASE64_STANDARD.encode(data), mime_type),
         // A client that does not know audio refuses the whole result, so it gets a resource.
         MediaKind::Audio if revision.has_annotations_and_audio() => {
-            ContentBlock::audio(encoded(), mime_type)
+            ContentBlock::audio(BASE64_STANDARD.encode(data), mime_type)
         }
         _ => {
             let uri = uri(media.name().unwrap_or_default());
-            let contents = if is_text(mime_type)
-                && let Ok(text) = str::from_utf8(media.data())
-            {
-                ResourceContents::text(text, uri)
-            } else {
-                ResourceContents::blob(encoded(), uri)
+            let contents = match str::from_utf8(data) {
+                Ok(text) if is_text(mime_type) => ResourceContents::text(text, uri),
+                _ => ResourceContents::blob(BASE64_STANDARD.encode(data), uri),
             };
             ContentBlock::resource(contents.with_mime_type(mime_type))
         }
@@ -141,9 +139,11 @@ fn uri(name: &str) -> String {
     {
         return uri.into();
     }
-    let named = Url::parse(BASE).ok().and_then(|mut uri| {
-        uri.path_segments_mut().ok()?.pop_if_empty().push(name);
-        Some(uri.into())
-    });
-    named.unwrap_or_else(|| BASE.into())
+    let Ok(mut uri) = Url::parse(BASE) else {
+        return BASE.into();
+    };
+    if let Ok(mut segments) = uri.path_segments_mut() {
+        segments.pop_if_empty().push(name);
+    }
+    uri.into()
 }

@@ -83,8 +83,11 @@ impl<S: Send + Sync + 'static> Mount<S> {
         + Sync
         + 'static,
     ) -> Mounted<H, S> {
-        let identify = move |context: &RequestContext<RoleServer>| Ok(identify(context)?.0);
-        Mounted::new(&self.0, server, Box::new(identify))
+        Mounted::new(
+            &self.0,
+            server,
+            Box::new(move |context| Ok(identify(context)?.0)),
+        )
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::io::AsyncRead;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::io::StreamReader;
 
-use super::stream::Outgoing;
+use super::stream::Lines;
 
 /// Moves both streams to descriptors of their own, so that neither a `println!` nor a tool's child
 /// process can get into the conversation.
@@ -32,22 +32,23 @@ pub(super) fn take() -> io::Result<(impl AsyncRead + Unpin, impl Write + Send + 
     Ok((read_on_a_thread(io::stdin())?, io::stdout()))
 }
 
-/// Writes every message of `outgoing`, and returns when it has no more.
+/// Writes every one of `lines`, and returns when there are no more.
 pub(super) async fn write_on_a_thread(
-    mut outgoing: Outgoing,
-    mut output: impl Write + Send + 'static,
+    lines: Lines,
+    output: impl Write + Send + 'static,
 ) -> io::Result<()> {
-    let mut write_all = move || {
-        while let Some(message) = outgoing.messages.blocking_recv() {
-            output.write_all(&outgoing.line(&message)?)?;
-            output.flush()?;
-        }
-        Ok(())
-    };
     let (done, written) = oneshot::channel();
     let thread = std::thread::Builder::new().name("tooldef-stdout".into());
-    thread.spawn(move || done.send(write_all()))?;
+    thread.spawn(move || done.send(write(lines, output)))?;
     written.await.map_err(io::Error::other)?
+}
+
+fn write(mut lines: Lines, mut output: impl Write) -> io::Result<()> {
+    while let Some(line) = lines.blocking_recv() {
+        output.write_all(&line)?;
+        output.flush()?;
+    }
+    Ok(())
 }
 
 fn read_on_a_thread(mut input: impl Read + Send + 'static) -> io::Result<impl AsyncRead + Unpin> {

@@ -96,16 +96,20 @@ impl<S> ServedTools<S> {
     }
 
     pub(super) fn list(&self, session: &Session<S>, revision: &Revision) -> Vec<Tool> {
-        let entry = |tool| listing::tool(tool, (self.listing)(tool), revision);
-        let definitions = self.current().definitions(session);
-        definitions.iter().map(entry).collect()
+        let mut tools = Vec::new();
+        for tool in self.current().definitions(session).iter() {
+            tools.push(listing::tool(tool, (self.listing)(tool), revision));
+        }
+        tools
     }
 
     /// The text of a response to `tools/list`. rmcp would write each tool's properties sorted.
     pub(super) fn write_list(&self, response: &Value) -> String {
         let listed = response["result"]["tools"].as_array().into_iter().flatten();
-        let tools = listed.filter_map(|tool| self.any_definition(tool["name"].as_str()?));
-        in_declared_order(response, &tools.collect::<Vec<_>>())
+        let tools: Vec<_> = listed
+            .filter_map(|tool| self.any_definition(tool["name"].as_str()?))
+            .collect();
+        in_declared_order(response, &tools)
     }
 
     /// Awaits `notify` after each change of the catalogue, until it fails or the server closes.

@@ -18,7 +18,6 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::Refusal;
-use crate::mcp::server::message;
 
 /// How long a request may stall: in its body, or while the host identifies its caller.
 pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -40,10 +39,8 @@ where
                 return Err(Refusal::new(StatusCode::BAD_REQUEST, "The body broke off."));
             }
             Err(_) => {
-                return Err(Refusal::new(
-                    StatusCode::REQUEST_TIMEOUT,
-                    "The body stalled.",
-                ));
+                let reason = "The body stalled.";
+                return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, reason));
             }
         };
         if let Ok(data) = data {
@@ -54,8 +51,7 @@ where
     // Most clients write all before they read, and would see only a reset connection.
     let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
     tokio::spawn(timeout(DISCARD_TIMEOUT, discard));
-    let reason = message::too_large(limit).message;
-    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, reason))
+    Err(Refusal::too_large(limit))
 }
 
 pub(super) fn json(status: StatusCode, message: &impl Serialize) -> Response<ResponseBody> {
@@ -81,29 +77,14 @@ impl ResponseBody {
         }
     }
 
-    /// Writes each message again. rmcp gives each a frame, as plain JSON or as a line of an event.
+    /// Writes each message again, with `write`.
     pub(super) fn rewrite(
         mut self,
         write: impl Fn(&Value) -> String + Send + Sync + 'static,
     ) -> Self {
-        let rewrite = move |frame: Bytes| {
-            let mut text = Vec::with_capacity(frame.len());
-            for line in frame.split_inclusive(|&byte| byte == b'\n') {
-                let start = line.iter().position(|&byte| byte == b'{').unwrap_or(0);
-                match serde_json::from_slice::<Value>(&line[start..]) {
-                    Ok(message) if message.is_object() => {
-                        text.extend(&line[..start]);
-                        text.extend(write(&message).bytes());
-                        text.extend(&line[line.trim_ascii_end().len()..]);
-                    }
-                    _ => text.extend(line),
-                }
-            }
-            Bytes::from(text)
-        };
         self.inner = self
             .inner
-            .map_frame(move |frame| frame.map_data(&rewrite))
+            .map_frame(move |frame| frame.map_data(|data| rewrite_frame(&data, &write)))
             .boxed();
         self
     }
@@ -112,6 +93,23 @@ impl ResponseBody {
     pub(super) fn hold(&mut self, value: impl Any + Send + Sync) {
         self.held.push(Box::new(value));
     }
+}
+
+/// rmcp puts each message whole into one frame, as plain JSON or as a line of an event.
+fn rewrite_frame(frame: &[u8], write: impl Fn(&Value) -> String) -> Bytes {
+    let mut text = Vec::with_capacity(frame.len());
+    for line in frame.split_inclusive(|&byte| byte == b'\n') {
+        if let Some(start) = line.iter().position(|&byte| byte == b'{')
+            && let Ok(message) = serde_json::from_slice(&line[start..])
+        {
+            text.extend(&line[..start]);
+            text.extend(write(&message).bytes());
+            text.extend(&line[line.trim_ascii_end().len()..]);
+        } else {
+            text.extend(line);
+        }
+    }
+    text.into()
 }
 
 impl Body for ResponseBody {

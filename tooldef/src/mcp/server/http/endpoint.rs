@@ -31,7 +31,7 @@ const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 /// A session keeps its `initialize` for as long as it lives.
 const MAX_INITIALIZE_BYTES: usize = 64 << 10;
 
-pub(super) type Identify<S> =
+type Identify<S> =
     Box<dyn Fn(HttpRequest) -> BoxFuture<'static, Result<Caller<S>, Refusal>> + Send + Sync>;
 
 pub(super) struct Endpoint<S> {
@@ -39,7 +39,7 @@ pub(super) struct Endpoint<S> {
     info: Arc<ServerConfig>,
     protected_resource: Option<ProtectedResource>,
     identify: Identify<S>,
-    sessions: Sessions,
+    sessions: Arc<Sessions>,
     config: StreamableHttpServerConfig,
     /// Each request holds a receiver until it is answered.
     busy: watch::Sender<()>,
@@ -62,12 +62,10 @@ impl<S> Drop for Endpoint<S> {
 impl<S: Send + Sync + 'static> Endpoint<S> {
     pub(super) fn new(server: Server<S>, identify: Identify<S>) -> Self {
         let mut hosts = server.http.hosts.clone();
-        let mut origins: Vec<_> = server
-            .http
-            .origins
-            .iter()
-            .map(|origin| with_port(origin))
-            .collect();
+        let mut origins = Vec::new();
+        for origin in &server.http.origins {
+            origins.push(with_port(origin));
+        }
         for host in LOOPBACK {
             hosts.push(host.to_owned());
             origins.extend([format!("http://{host}:*"), format!("https://{host}:*")]);
@@ -83,7 +81,7 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         Self {
             config,
             tools: server.start(),
-            sessions: Sessions::new(server.tools.seal, server.http.session_limits),
+            sessions: Arc::new(Sessions::new(server.tools.seal, server.http.session_limits)),
             info: Arc::new(server.info),
             protected_resource: server.http.protected_resource,
             identify,
@@ -107,8 +105,8 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
     }
 
     pub(super) fn metadata_at(&self, path: &str) -> Option<&ProtectedResource> {
-        let resource = self.protected_resource.as_ref();
-        resource.filter(|resource| resource.is_published_at(path))
+        let resource = self.protected_resource.as_ref()?;
+        resource.is_published_at(path).then_some(resource)
     }
 
     pub(super) async fn handle<B>(self: Arc<Self>, request: Request<B>) -> Response<ResponseBody>
@@ -137,8 +135,9 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         response
     }
 
-    /// rmcp checks both before it looks at the method. Asking it with a method that it does not
-    /// serve gets its verdict before the host's code runs or a body is read.
+    /// Returns rmcp's refusal of the host or the origin, before the application's code runs or a
+    /// body is read. rmcp checks both before the method, so a probe with `OPTIONS` gets 405 only if
+    /// both are allowed.
     async fn check_host_and_origin(&self, parts: &Parts) -> Option<Response<ResponseBody>> {
         let mut probe = parts.clone();
         probe.method = Method::OPTIONS;
@@ -196,10 +195,8 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
             Ok(Err(_panic)) => StatusCode::INTERNAL_SERVER_ERROR,
             Err(_elapsed) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Err(Refusal::new(
-            status,
-            "The server failed to identify the caller.",
-        ))
+        let reason = "The server failed to identify the caller.";
+        Err(Refusal::new(status, reason))
     }
 
     async fn post(
@@ -216,23 +213,22 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
             }
         };
         parts.extensions.insert(session.clone());
-        parts
-            .extensions
-            .insert(RawArguments(split.arguments.to_owned()));
+        let arguments = RawArguments(split.arguments.to_owned());
+        parts.extensions.insert(arguments);
         if split.method.as_deref() == Some("initialize") {
             let body = split.rest.into_owned().into();
             return self.initialize(parts, body, session.clone()).await;
         }
         // rmcp compares `Mcp-Param-*` headers with the arguments, so it gets them for a tool that
         // has such headers. Arguments that it cannot read are refused by the dispatcher anyway.
-        let dispatcher = self.tools.current();
-        let tool = split
-            .tool
-            .and_then(|name| dispatcher.definition(session, &name));
-        let checks_headers =
-            tool.is_some_and(|tool| listing::mirrors_arguments(tool.input_schema()));
-        let is_readable = || serde_json::from_slice::<ClientJsonRpcMessage>(bytes).is_ok();
-        let body = if checks_headers && is_readable() {
+        let checks_headers = split.tool.is_some_and(|name| {
+            let dispatcher = self.tools.current();
+            let tool = dispatcher.definition(session, &name);
+            tool.is_some_and(|tool| listing::mirrors_arguments(tool.input_schema()))
+        });
+        let sends_arguments =
+            checks_headers && serde_json::from_slice::<ClientJsonRpcMessage>(bytes).is_ok();
+        let body = if sends_arguments {
             Bytes::copy_from_slice(bytes)
         } else {
             split.rest.into_owned().into()
@@ -256,8 +252,7 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         caller: Session<S>,
     ) -> Result<Response<ResponseBody>, Refusal> {
         if body.len() > MAX_INITIALIZE_BYTES {
-            let reason = message::too_large(MAX_INITIALIZE_BYTES).message;
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, reason));
+            return Err(Refusal::too_large(MAX_INITIALIZE_BYTES));
         }
         let endpoint = self.clone();
         let opened = tokio::spawn(async move {
@@ -268,13 +263,9 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
                 .await?;
             Ok(response)
         });
-        match opened.await {
-            Ok(response) => response,
-            Err(_) => Err(Refusal::new(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                "The server failed.",
-            )),
-        }
+        opened
+            .await
+            .map_err(|_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "The server failed."))?
     }
 
     fn read_message<'a>(
@@ -299,13 +290,15 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
     ) -> Response<ResponseBody> {
         let tools = self.tools.clone();
         let info = self.info.clone();
-        let handler = move || {
-            let mut handler = handler::new(&tools, &info);
-            handler.checks_headers = checks_headers;
-            Ok(handler)
-        };
-        let manager = self.sessions.manager.clone();
-        let service = StreamableHttpService::new(handler, manager, self.config.clone());
+        let service = StreamableHttpService::new(
+            move || {
+                let mut handler = handler::new(&tools, &info);
+                handler.checks_headers = checks_headers;
+                Ok(handler)
+            },
+            self.sessions.clone(),
+            self.config.clone(),
+        );
         let request = Request::from_parts(parts, Full::new(body));
         service.handle(request).await.map(ResponseBody::new)
     }
@@ -315,12 +308,11 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
 /// warning on every request. A scheme such as `tauri:` has no port of its own, so it gets `:*`.
 fn with_port(origin: &str) -> String {
     let origin = origin.trim_end_matches('/');
-    let uri = origin
-        .parse::<Uri>()
-        .ok()
-        .filter(|uri| uri.port().is_none());
-    match uri.as_ref().and_then(Uri::scheme_str) {
-        _ if origin.ends_with(":*") => origin.to_owned(),
+    let uri = match origin.parse::<Uri>() {
+        Ok(uri) if uri.port().is_none() && !origin.ends_with(":*") => uri,
+        _ => return origin.to_owned(),
+    };
+    match uri.scheme_str() {
         Some("http") => format!("{origin}:80"),
         Some("https") => format!("{origin}:443"),
         Some(_) => format!("{origin}:*"),

@@ -18,28 +18,16 @@ use std::task::{Context, Poll};
 
 use http::{Request, Response};
 use http_body::Body;
-use tokio::net::TcpListener;
 
 pub use body::ResponseBody;
 pub use request::{HttpRequest, Refusal};
 pub(super) use settings::Settings;
 
-use super::Server;
-use endpoint::{Endpoint, Identify};
+use endpoint::Endpoint;
 
-/// A [`Server`]'s Streamable HTTP endpoint, as a tower service. It answers at whatever path it is
-/// mounted. A clone is cheap, and is the same endpoint.
+/// A [`Server`](super::Server)'s Streamable HTTP endpoint, as a tower service. It answers at whatever
+/// path it is mounted. A clone is cheap, and is the same endpoint.
 pub struct HttpService<S = ()>(Arc<Endpoint<S>>);
-
-impl<S: Send + Sync + 'static> HttpService<S> {
-    fn new(server: Server<S>, identify: Identify<S>) -> Self {
-        Self(Arc::new(Endpoint::new(server, identify)))
-    }
-
-    async fn listen(self, listener: TcpListener) {
-        listener::serve(self.0, listener).await;
-    }
-}
 
 impl<S, B> tower_service::Service<Request<B>> for HttpService<S>
 where

@@ -8,6 +8,7 @@ use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Response, StatusCode,
 use rmcp::model::{ErrorData, ServerJsonRpcMessage};
 
 use super::body::{self, ResponseBody};
+use crate::mcp::server::message;
 
 /// An HTTP request whose body has not been read yet.
 pub struct HttpRequest(pub(super) Parts);
@@ -85,6 +86,11 @@ impl Refusal {
     pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
         self.headers.push((name, value));
         self
+    }
+
+    pub(super) fn too_large(limit: usize) -> Self {
+        let reason = message::too_large(limit).message;
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, reason)
     }
 
     pub(super) fn into_response(self) -> Response<ResponseBody> {

@@ -4,40 +4,48 @@
 //! Whoever holds that id can read a session's answers, cancel its calls and approve them. So the
 //! client gets rmcp's id under a seal that opens only for the same caller.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use http::header::Entry;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::model::{ErrorData, RequestId, RequestStateCodec, SealOptions};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
 use serde_json::json;
+use tooldef_ledger::util::lock;
 
 use super::Refusal;
-use super::manager::Manager;
-use super::table::SessionLimits;
+use super::table::{SessionLimits, Table};
 use crate::Session;
 use crate::mcp::server::message;
 
 const HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 const UNKNOWN: &str = "unknown";
 
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+/// How long an answer is kept for a client whose stream broke. rmcp keeps each one whole, and
+/// walks them all at every event, so its own minute makes a busy session large and slow.
+const RESUME_WINDOW: Duration = Duration::from_secs(5);
+
 pub(super) struct Sessions {
-    pub(super) manager: Arc<Manager>,
+    pub(super) local: LocalSessionManager,
+    pub(super) table: Mutex<Table>,
     seal: RequestStateCodec,
     limits: SessionLimits,
 }
 
 /// Reserves the id of a running request, and keeps its session from being evicted.
 pub(super) struct RequestGuard {
-    manager: Arc<Manager>,
+    sessions: Arc<Sessions>,
     session: SessionId,
     request: RequestId,
 }
 
 impl Drop for RequestGuard {
     fn drop(&mut self) {
-        if let Some(usage) = self.manager.table().get(&self.session) {
+        if let Some(usage) = lock(&self.sessions.table).get(&self.session) {
             usage.running.remove(&self.request);
             usage.last_used = Instant::now();
         }
@@ -46,8 +54,14 @@ impl Drop for RequestGuard {
 
 impl Sessions {
     pub(super) fn new(seal: RequestStateCodec, limits: SessionLimits) -> Self {
+        let mut local = LocalSessionManager::default();
+        local.session_config.keep_alive = Some(IDLE_TIMEOUT);
+        local.session_config.completed_cache_ttl = RESUME_WINDOW;
+        // A retry interval would open each stream with an empty event, which 2025-06-18 does not know.
+        local.session_config.sse_retry = None;
         Self {
-            manager: Arc::new(Manager::new()),
+            local,
+            table: Mutex::default(),
             seal,
             limits,
         }
@@ -55,14 +69,14 @@ impl Sessions {
 
     /// Of two running requests with one id, rmcp would answer only one. `headers` are unsealed.
     pub(super) fn start_request(
-        &self,
+        self: &Arc<Self>,
         headers: &HeaderMap,
         request: RequestId,
     ) -> Result<Option<Arc<RequestGuard>>, ErrorData> {
         let Some(session) = id(headers) else {
             return Ok(None);
         };
-        let mut table = self.manager.table();
+        let mut table = lock(&self.table);
         let Some(usage) = table.get(session) else {
             return Ok(None);
         };
@@ -70,7 +84,7 @@ impl Sessions {
             return Err(message::id_in_use());
         }
         Ok(Some(Arc::new(RequestGuard {
-            manager: self.manager.clone(),
+            sessions: self.clone(),
             session: session.into(),
             request,
         })))
@@ -78,7 +92,9 @@ impl Sessions {
 
     /// Marks a session as having a client that listens, until the result is dropped.
     pub(super) fn listener(&self, headers: &HeaderMap) -> Option<Arc<()>> {
-        Some(self.manager.table().get(id(headers)?)?.listeners.clone())
+        let mut table = lock(&self.table);
+        let usage = table.get(id(headers)?)?;
+        Some(usage.listeners.clone())
     }
 
     /// Counts the session that rmcp has just opened, as its response's `headers` name it. Where
@@ -93,11 +109,11 @@ impl Sessions {
         };
         let admitted = {
             // Under this lock the session cannot end between the check and the count.
-            let open = self.manager.local.sessions.read().await;
+            let open = self.local.sessions.read().await;
             if !open.contains_key(&new) {
                 return Ok(());
             }
-            self.manager.table().admit(&new, owner(caller), self.limits)
+            lock(&self.table).admit(&new, owner(caller), self.limits)
         };
         let surplus = match &admitted {
             Ok(None) => return Ok(()),
@@ -105,7 +121,7 @@ impl Sessions {
             Err(_) => &new,
         };
         // It fails only if the session has ended already.
-        let _ = self.manager.close_session(surplus).await;
+        let _ = self.close_session(surplus).await;
         admitted.map(drop)
     }
 

@@ -1,12 +1,14 @@
 //! The part of a [`Server`] that concerns HTTP.
 
 use std::io;
+use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
+use super::endpoint::Endpoint;
 use super::oauth::ProtectedResource;
 use super::table::SessionLimits;
-use super::{HttpRequest, HttpService, Refusal};
+use super::{HttpRequest, HttpService, Refusal, listener};
 use crate::mcp::{Caller, Server};
 
 #[derive(Default)]
@@ -137,7 +139,7 @@ impl<S: Send + Sync + 'static> Server<S> {
     where
         F: Future<Output = Result<Caller<S>, Refusal>> + Send + 'static,
     {
-        self.into_service(identify).listen(listener).await;
+        listener::serve(self.into_service(identify).0, listener).await;
         Ok(())
     }
 
@@ -154,6 +156,7 @@ impl<S: Send + Sync + 'static> Server<S> {
     where
         F: Future<Output = Result<Caller<S>, Refusal>> + Send + 'static,
     {
-        HttpService::new(self, Box::new(move |request| Box::pin(identify(request))))
+        let endpoint = Endpoint::new(self, Box::new(move |request| Box::pin(identify(request))));
+        HttpService(Arc::new(endpoint))
     }
 }

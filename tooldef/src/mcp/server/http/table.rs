@@ -43,7 +43,8 @@ pub(super) struct Usage {
 
 impl Table {
     pub(super) fn get(&mut self, id: &str) -> Option<&mut Usage> {
-        self.by_owner.get_mut(self.owners.get(id)?)?.get_mut(id)
+        let owner = self.owners.get(id)?;
+        self.by_owner.get_mut(owner)?.get_mut(id)
     }
 
     pub(super) fn remove(&mut self, id: &str) {
