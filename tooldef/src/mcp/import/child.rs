@@ -125,24 +125,19 @@ type Output = BufReader<ChildStdout>;
 async fn next_line(output: Option<Output>, limit: usize) -> Option<(Line, Option<Output>)> {
     let mut output = output?;
     let mut line = Vec::new();
-    if read_line(&mut output, limit.saturating_add(1), &mut line)
-        .await
-        .ok()?
-        == 0
-    {
+    let read = read_line(&mut output, limit.saturating_add(1), &mut line).await;
+    if matches!(read, Ok(0) | Err(_)) {
         return None;
     }
     if line.len() <= limit || line.ends_with(b"\n") {
         return Some((Line::Whole(line), Some(output)));
     }
     let mut rest = (&mut output).take(MAX_SKIPPED_BYTES);
-    match timeout(MAX_SKIPPING_TIME, skip_line(&mut rest, &line)).await {
-        Ok(Ok(tail)) if tail.ends_with(b"\n") => Some((
-            Line::TooLong(Members::of(&line, &tail).reply_id()),
-            Some(output),
-        )),
-        _ => Some((Line::TooLong(Members::of(&line, &[]).reply_id()), None)),
-    }
+    let (tail, output) = match timeout(MAX_SKIPPING_TIME, skip_line(&mut rest, &line)).await {
+        Ok(Ok(tail)) if tail.ends_with(b"\n") => (tail, Some(output)),
+        _ => (Vec::new(), None),
+    };
+    Some((Line::TooLong(Members::of(&line, &tail).reply_id()), output))
 }
 
 impl Transport<RoleClient> for Child {

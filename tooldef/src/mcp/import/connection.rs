@@ -24,7 +24,7 @@ use super::exchange::{ExchangeError, HttpError};
 use super::failure::{Failure, NotOpened};
 use super::http::HttpClient;
 use super::transport::{Signals, SignedIn, Watched};
-use crate::Context;
+use crate::{CancellationToken, Context};
 
 /// How long a cancelled call waits for its notice to go out. The process may be about to end.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -71,8 +71,9 @@ impl Connection {
             }
             Ok(started?)
         });
-        let late = || format!("it did not answer within {:?}", endpoint.timeout);
-        opened.await.map_err(|_| ImportError::new(late()))?
+        opened.await.map_err(|_| {
+            ImportError::new(format!("it did not answer within {:?}", endpoint.timeout))
+        })?
     }
 
     /// The outer error is for a child that did not start, and the inner one for its handshake.
@@ -133,11 +134,16 @@ impl Connection {
         request.extensions_mut().insert(progress.token.clone());
         request.extensions_mut().insert(SignedIn(credentials));
         let options = PeerRequestOptions::no_options();
-        let cancellation = context.map(|context| context.cancellation().clone());
-        let cancellation = cancellation.unwrap_or_default();
-        let sent = self.client.send_cancellable_request(request, options);
-        let sent = cancellation.run_until_cancelled(sent).await;
-        let sent = sent.ok_or(Failure::NotReady)?.map_err(|_| Failure::Lost)?;
+        let cancellation = match context {
+            Some(context) => context.cancellation().clone(),
+            None => CancellationToken::new(),
+        };
+        let sending = self.client.send_cancellable_request(request, options);
+        let sent = match cancellation.run_until_cancelled(sending).await {
+            Some(Ok(sent)) => sent,
+            Some(Err(_)) => return Err(Failure::Lost),
+            None => return Err(Failure::NotReady),
+        };
         let mut cancel = CancelOnDrop {
             peer: &self.client,
             id: Some(sent.id.clone()),
@@ -164,8 +170,9 @@ impl Connection {
             while let Ok(report) = progress.reports.try_recv() {
                 context.report(report);
             }
-            self.answered_a_call
-                .fetch_or(answer.is_ok(), Ordering::Relaxed);
+            if answer.is_ok() {
+                self.answered_a_call.store(true, Ordering::Relaxed);
+            }
         }
         answer.map_err(Failure::from)
     }

@@ -30,11 +30,16 @@ impl CredentialsRequest {
     ///
     /// `S` is not the type of the dispatcher's state.
     pub fn state<S: 'static>(&self) -> Result<Option<&S>, ToolError> {
-        let mismatch = || ToolError::internal(format!("the state is no `{}`", type_name::<S>()));
-        let state = self.state.as_deref();
-        state
-            .map(|state| state.downcast_ref().ok_or_else(mismatch))
-            .transpose()
+        let Some(state) = &self.state else {
+            return Ok(None);
+        };
+        match state.downcast_ref() {
+            Some(state) => Ok(Some(state)),
+            None => Err(ToolError::internal(format!(
+                "the state is no `{}`",
+                type_name::<S>()
+            ))),
+        }
     }
 
     /// The id of the session that calls a tool. It is `None` when the list of tools is read.
@@ -114,11 +119,15 @@ impl fmt::Debug for Credentials {
 pub(super) fn header_map(headers: &[(String, String)]) -> Result<HeaderMap, ImportError> {
     let mut map = HeaderMap::new();
     for (name, value) in headers {
-        let invalid = || ImportError::new(format!("the header {name:?} is not valid"));
-        let name = HeaderName::try_from(name).map_err(|_| invalid())?;
-        let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
-        value.set_sensitive(true);
-        map.try_insert(name, value).map_err(|_| invalid())?;
+        insert_sensitive(&mut map, name, value)
+            .map_err(|_| ImportError::new(format!("the header {name:?} is not valid")))?;
     }
     Ok(map)
+}
+
+fn insert_sensitive(map: &mut HeaderMap, name: &str, value: &str) -> http::Result<()> {
+    let mut value = HeaderValue::try_from(value)?;
+    value.set_sensitive(true);
+    map.try_insert(HeaderName::try_from(name)?, value)?;
+    Ok(())
 }

@@ -128,9 +128,8 @@ impl Refusal {
             ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
             ErrorCode::HEADER_MISMATCH,
         ];
-        self.error
-            .as_ref()
-            .filter(|error| CODES.contains(&error.code))
+        let error = self.error.as_ref()?;
+        CODES.contains(&error.code).then_some(error)
     }
 
     /// Whether the server does not know the session, and so did not look at the request.

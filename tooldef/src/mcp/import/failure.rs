@@ -69,7 +69,10 @@ impl Failure {
             Self::NotReady => ToolError::transient("the connection to its server is not ready yet"),
             Self::Lost => ToolError::transient("its server has stopped"),
             Self::NotOpened(NotOpened { error, refusal }) => {
-                let told = refusal.map_or_else(|| ToolError::transient(UNREACHABLE), denied);
+                let told = match refusal {
+                    Some(status) => denied(status),
+                    None => ToolError::transient(UNREACHABLE),
+                };
                 told.with_cause(error.under(prefix.into()))
             }
             Self::BackingOff { delay, last_error } => {

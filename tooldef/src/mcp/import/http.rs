@@ -15,8 +15,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{RequestBuilder, Response, Url};
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, GetExtensions, JsonRpcRequest, RequestId,
-    ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::FixedInterval;
@@ -44,10 +43,10 @@ pub(super) fn client(
     headers: HeaderMap,
     root_certificates: &[Vec<u8>],
 ) -> Result<reqwest::Client, ImportError> {
-    let url = Url::parse(url)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| ImportError::new("its address is not an http or https URL"))?;
+    let url = match Url::parse(url) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+        _ => return Err(ImportError::new("its address is not an http or https URL")),
+    };
     network::http_client(&url, root_certificates)
         .map_err(ImportError::new)?
         .default_headers(headers)
@@ -58,10 +57,11 @@ pub(super) fn client(
 
 /// Servers redirect `/mcp` to `/mcp/`. Another origin must not get the headers or the arguments.
 fn within_the_origin(attempt: Attempt<'_>) -> Action {
-    let stays = |earlier: &Url| earlier.origin() == attempt.url().origin();
-    let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+    let origin = attempt.url().origin();
     let earlier = attempt.previous();
-    if keeps_body && earlier.len() < MAX_REDIRECTS && earlier.iter().all(stays) {
+    let stays = earlier.iter().all(|url| url.origin() == origin);
+    let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+    if stays && keeps_body && earlier.len() < MAX_REDIRECTS {
         attempt.follow()
     } else {
         attempt.stop()
@@ -130,7 +130,7 @@ impl StreamableHttpClient for HttpClient {
             _ => None,
         };
         let extensions = request.map(|request| request.request.extensions());
-        // The SDK sends `Mcp-Method` in just the revisions that mirror arguments too.
+        // Only some revisions mirror arguments. They are those in which the SDK sends `Mcp-Method`.
         if headers.contains_key(&HeaderName::from_static("mcp-method"))
             && let Some(MirroredArguments(mirrored)) = extensions.and_then(|all| all.get())
         {
@@ -146,7 +146,7 @@ impl StreamableHttpClient for HttpClient {
             response?;
             return Ok(Reply::Accepted);
         };
-        // rmcp reads such an error to choose a revision.
+        // rmcp chooses a revision by a stateless server's error, so that is passed on as a reply.
         if let ClientRequest::DiscoverRequest(_) = request.request
             && let Err(ExchangeError::Refused(refusal)) = &response
             && let Some(error) = refusal.stateless_error()
@@ -158,7 +158,10 @@ impl StreamableHttpClient for HttpClient {
         if matches!(response.status().as_u16(), 202 | 204) {
             return Ok(Reply::Accepted);
         }
-        let awaited = Awaited::from(request);
+        let awaited = Awaited {
+            id: Some(request.id.clone()),
+            is_page: matches!(request.request, ClientRequest::ListToolsRequest(_)),
+        };
         let session = header(&response, SESSION_ID).map(str::to_owned);
         if is_event_stream(&response) {
             let events = events(response, self.reply_bytes, awaited);
@@ -230,29 +233,27 @@ fn events(response: Response, max_size: usize, awaited: Awaited) -> Events {
         Ok(chunk)
     });
     let parsed = SseStream::from_bytes_stream(chunks).boxed();
-    let events = stream::unfold(
-        Some((parsed, unfinished, awaited)),
-        move |state| async move {
-            let (mut parsed, unfinished, awaited) = state?;
-            let mut event = parsed.next().await?;
-            let size = match &event {
-                Ok(event) => event.data.as_ref().map_or(0, String::len),
-                Err(_) => unfinished.load(Ordering::Relaxed),
-            };
-            if size > max_size {
-                let error = serde_json::to_string(&incoming::too_large(awaited.id)).ok()?;
-                return Some((Ok(Sse::default().data(error)), None));
-            }
-            unfinished.store(0, Ordering::Relaxed);
-            if let Ok(event) = &mut event
-                && let Some(data) = &event.data
-                && let Ok(message) = awaited.read(data.as_bytes())
-            {
-                event.data = serde_json::to_string(&message).ok();
-            }
-            Some((event, Some((parsed, unfinished, awaited))))
-        },
-    );
+    let start = Some((parsed, unfinished, awaited));
+    let events = stream::unfold(start, move |state| async move {
+        let (mut parsed, unfinished, awaited) = state?;
+        let mut event = parsed.next().await?;
+        let size = match &event {
+            Ok(event) => event.data.as_ref().map_or(0, String::len),
+            Err(_) => unfinished.load(Ordering::Relaxed),
+        };
+        if size > max_size {
+            let error = serde_json::to_string(&incoming::too_large(awaited.id)).ok()?;
+            return Some((Ok(Sse::default().data(error)), None));
+        }
+        unfinished.store(0, Ordering::Relaxed);
+        if let Ok(event) = &mut event
+            && let Some(data) = &event.data
+            && let Ok(message) = awaited.read(data.as_bytes())
+        {
+            event.data = serde_json::to_string(&message).ok();
+        }
+        Some((event, Some((parsed, unfinished, awaited))))
+    });
     events.fuse().boxed()
 }
 
@@ -261,15 +262,6 @@ fn events(response: Response, max_size: usize, awaited: Awaited) -> Events {
 struct Awaited {
     id: Option<RequestId>,
     is_page: bool,
-}
-
-impl From<&JsonRpcRequest<ClientRequest>> for Awaited {
-    fn from(request: &JsonRpcRequest<ClientRequest>) -> Self {
-        Self {
-            id: Some(request.id.clone()),
-            is_page: matches!(request.request, ClientRequest::ListToolsRequest(_)),
-        }
-    }
 }
 
 impl Awaited {

@@ -37,11 +37,8 @@ pub(super) fn read(
     if let Ok(Success { id, result }) = serde_json::from_slice(bytes)
         && is_page(&id)
     {
-        let page = CustomResult(json!({ RAW_PAGE: result.get() }));
-        return Ok(ServerJsonRpcMessage::response(
-            ServerResult::CustomResult(page),
-            id,
-        ));
+        let page = ServerResult::CustomResult(CustomResult(json!({ RAW_PAGE: result.get() })));
+        return Ok(ServerJsonRpcMessage::response(page, id));
     }
     let message = match str::from_utf8(bytes) {
         Ok(text) => serde_json::from_str(&quote_long_integers(text)),

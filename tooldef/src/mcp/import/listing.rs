@@ -76,7 +76,6 @@ async fn page(server: &Server, cursor: Option<String>) -> Result<(Page, usize), 
     let params = PaginatedRequestParams::default().with_cursor(cursor);
     let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
     let result = server.request(request, None).await?;
-    let malformed = |error| ImportError::because("its list of tools is malformed", &error);
     let result = serde_json::to_value(result).map_err(malformed)?;
     let text = match result[RAW_PAGE].as_str() {
         Some(text) => text.to_owned(),
@@ -86,20 +85,27 @@ async fn page(server: &Server, cursor: Option<String>) -> Result<(Page, usize), 
     Ok((serde_json::from_str(&text).map_err(malformed)?, text.len()))
 }
 
-/// A tool's entry as a value, which one that is nested too deeply cannot be.
+fn malformed(error: serde_json::Error) -> ImportError {
+    ImportError::because("its list of tools is malformed", &error)
+}
+
+/// A tool's entry as a value. If it cannot be read, as when it is nested too deeply, a stand-in
+/// holds its name and the reason.
 fn entry(text: &str) -> Value {
     #[derive(Default, Deserialize)]
     struct Named {
         name: String,
     }
-    let read = serde_json::from_str(text).map(|mut entry: Value| {
-        if entry.is_object() {
-            entry[ORDER] = PropertyOrder::lists_in(text).into();
+    match serde_json::from_str::<Value>(text) {
+        Ok(mut entry) => {
+            if entry.is_object() {
+                entry[ORDER] = PropertyOrder::lists_in(text).into();
+            }
+            entry
         }
-        entry
-    });
-    read.unwrap_or_else(|error| {
-        let Named { name } = serde_json::from_str(text).unwrap_or_default();
-        json!({ "name": name, UNREADABLE: format!("its entry cannot be read: {error}") })
-    })
+        Err(error) => {
+            let Named { name } = serde_json::from_str(text).unwrap_or_default();
+            json!({ "name": name, UNREADABLE: format!("its entry cannot be read: {error}") })
+        }
+    }
 }

@@ -35,20 +35,16 @@ impl ParameterHeaders {
             };
             let name = mark.as_str().unwrap_or_default();
             let header = format!("mcp-param-{}", name.to_ascii_lowercase());
+            let kind = schema["type"].as_str();
             let is_valid = HeaderName::try_from(name).is_ok()
-                && matches!(
-                    schema["type"].as_str(),
-                    Some("string" | "integer" | "boolean")
-                )
+                && matches!(kind, Some("string" | "integer" | "boolean"))
                 && found.len() < MAX_HEADERS
                 && found.iter().all(|(_, other)| *other != header);
             match pointer {
                 Some(pointer) if is_valid => found.push((pointer, header)),
                 _ => {
-                    return Err(format!(
-                        "its `x-mcp-header` {:.100} is not valid",
-                        mark.to_string()
-                    ));
+                    let mark = mark.to_string();
+                    return Err(format!("its `x-mcp-header` {mark:.100} is not valid"));
                 }
             }
         }

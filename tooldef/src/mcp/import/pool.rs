@@ -63,7 +63,7 @@ impl Pool {
                 Some(slot) => slot,
                 None => new_slot(&mut slots, endpoint, &key)?,
             };
-            slot.last_used = Instant::now();
+            slot.last_used = Some(Instant::now());
             slot.has_served |= is_for_a_call;
             slot.credentials.send_replace(credentials.clone());
             let slot = slots.entry(key).or_insert(slot);
@@ -94,30 +94,29 @@ fn new_slot(
         return Ok(slot);
     }
     while slots.len() >= endpoint.max_sessions {
-        let idle = slots
+        let oldest_idle = slots
             .iter()
-            .filter(|(_, slot)| Arc::strong_count(&slot.requests) == 1);
-        match (
-            idle.min_by_key(|(_, slot)| slot.last_used),
-            &endpoint.target,
-        ) {
-            (Some((oldest, _)), _) => slots.remove(&oldest.clone()),
+            .filter(|(_, slot)| Arc::strong_count(&slot.requests) == 1)
+            .min_by_key(|(_, slot)| slot.last_used);
+        match (oldest_idle, &endpoint.target) {
+            (Some((key, _)), _) => slots.remove(&key.clone()),
             (None, Target::Command(_)) => return Err(Failure::Crowded),
             // A session over HTTP costs little beside its request, so it may pass the limit.
             (None, Target::Url { .. }) => break,
         };
     }
-    Ok(Slot::new())
+    Ok(Slot::default())
 }
 
 /// One key's connection.
+#[derive(Default)]
 struct Slot {
     latest: Option<Opening>,
     /// How many attempts in a row have failed, or were lost before they answered a call.
     failures: u32,
     /// The owner's newest headers, for the requests that the SDK makes by itself.
     credentials: watch::Sender<HeaderMap>,
-    last_used: Instant,
+    last_used: Option<Instant>,
     /// Whether a call was sent here, and so may have left state on the server.
     has_served: bool,
     /// Each request under way holds a clone.
@@ -134,17 +133,6 @@ struct Attempt {
 }
 
 impl Slot {
-    fn new() -> Self {
-        Self {
-            latest: None,
-            failures: 0,
-            credentials: watch::Sender::default(),
-            last_used: Instant::now(),
-            has_served: false,
-            requests: Arc::default(),
-        }
-    }
-
     /// The attempt that is under way or has given a live connection, or else a new one.
     fn opening(&mut self, endpoint: &Arc<Endpoint>) -> Result<Opening, Failure> {
         let Some(latest) = &self.latest else {
@@ -186,9 +174,11 @@ impl Slot {
             Attempt::ended_with(outcome.map(Arc::new))
         });
         let attempt = async move {
-            let joined = task.join_next().await.and_then(Result::ok);
-            let broken = || ImportError::new("the task that connects panicked or was stopped");
-            joined.unwrap_or_else(|| Attempt::ended_with(Err(broken().into())))
+            if let Some(Ok(attempt)) = task.join_next().await {
+                return attempt;
+            }
+            let error = ImportError::new("the task that connects panicked or was stopped");
+            Attempt::ended_with(Err(error.into()))
         };
         self.latest.insert(attempt.boxed().shared()).clone()
     }

@@ -9,7 +9,7 @@ use crate::drafts::{modernise_bounds, modernise_tuple};
 /// How OpenAPI 3.0 and Swagger 2 allow null.
 const NULLABLE: [&str; 2] = ["nullable", "x-nullable"];
 
-/// But for `nullable`, a schema that compiles is left exactly as it is.
+/// Spells out `nullable`. Apart from that, a schema that compiles is left exactly as it is.
 pub(super) fn mend(schema: &mut Value) {
     // The arguments are an object, whatever the root says.
     if let Some(root) = schema.as_object_mut() {
@@ -86,12 +86,14 @@ fn compiles(schema: Value) -> bool {
 
 /// Draft 3 has `required: true` on the property itself.
 fn move_required_flags(keywords: &mut Map<String, Value>) {
-    let properties = keywords.get("properties").and_then(Value::as_object);
-    let flagged = properties
-        .into_iter()
-        .flatten()
-        .filter(|(_, property)| property["required"] == true);
-    let mut names: Vec<String> = flagged.map(|(name, _)| name.clone()).collect();
+    let mut names = Vec::new();
+    if let Some(Value::Object(properties)) = keywords.get("properties") {
+        for (name, property) in properties {
+            if property["required"] == true {
+                names.push(name.clone());
+            }
+        }
+    }
     if let Some(Value::Array(listed)) = keywords.remove("required") {
         names.extend(listed.iter().filter_map(Value::as_str).map(str::to_owned));
     }
@@ -104,23 +106,21 @@ fn move_required_flags(keywords: &mut Map<String, Value>) {
 
 /// Servers publish patterns in the syntax of Python, Go or Java.
 fn drop_foreign_patterns(keywords: &mut Map<String, Value>) {
-    let is_foreign = |pattern: &str| !compiles(json!({ "pattern": pattern }));
-    if keywords
-        .get("pattern")
-        .and_then(Value::as_str)
-        .is_some_and(is_foreign)
+    if let Some(Value::String(pattern)) = keywords.get("pattern")
+        && is_foreign(pattern)
     {
         keywords.remove("pattern");
     }
-    let named = keywords.get("patternProperties").and_then(Value::as_object);
-    if named.is_some_and(|named| named.keys().any(|pattern| is_foreign(pattern))) {
+    if let Some(Value::Object(patterns)) = keywords.get("patternProperties")
+        && patterns.keys().any(|pattern| is_foreign(pattern))
+    {
+        keywords.remove("patternProperties");
         // The properties that the patterns matched must not be refused as additional ones.
-        for keyword in [
-            "patternProperties",
-            "additionalProperties",
-            "unevaluatedProperties",
-        ] {
-            keywords.remove(keyword);
-        }
+        keywords.remove("additionalProperties");
+        keywords.remove("unevaluatedProperties");
     }
+}
+
+fn is_foreign(pattern: &str) -> bool {
+    !compiles(json!({ "pattern": pattern }))
 }

@@ -7,16 +7,16 @@ use std::sync::Arc;
 use rmcp::model::{Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::Value;
-use tooldef_runtime::__private::{check_alone, tenant};
+use tooldef_runtime::__private::check_alone;
 use tooldef_schema::PropertyOrder;
 
-use super::call::{self, Caller, Route};
+use super::call::{Caller, Route, call};
 use super::error::describe;
 use super::parameter_headers::ParameterHeaders;
 use super::server::Server;
 use super::{Changes, listing, names, schema};
 use crate::mcp::Listing;
-use crate::{Context, DynamicTool, Registry, Tools};
+use crate::{DynamicTool, Registry, Tools};
 
 /// The tools of a connected server, for [`Dispatcher::builder`](crate::Dispatcher::builder) or
 /// [`Registry::with`].
@@ -82,12 +82,12 @@ impl Imported {
         for names in Vec::deserialize(&entry[listing::ORDER]).unwrap_or_default() {
             order.push(names);
         }
-        let mut input_schema = Value::Object((*listed.input_schema).clone());
+        let mut input_schema = listed.schema_as_json_value();
         let headers = self.server.parameter_headers(&input_schema)?;
         schema::mend(&mut input_schema);
-        let mut output_schema = None;
-        if let Some(listed) = &listed.output_schema {
-            schema::mend(output_schema.insert(Value::Object((**listed).clone())));
+        let mut output_schema = listed.output_schema.as_deref().cloned().map(Value::Object);
+        if let Some(schema) = &mut output_schema {
+            schema::mend(schema);
         }
         let tool = RemoteTool {
             local_name,
@@ -172,8 +172,9 @@ impl Imported {
             }
         }
         for remote in &self.mendable {
-            let tool = options(remote, remote.declare(&self.server));
-            if let Some(tool) = tool.filter(|tool| check_alone(&tool.declaration).is_ok()) {
+            if let Some(tool) = options(remote, remote.declare(&self.server))
+                && check_alone(&tool.declaration).is_ok()
+            {
                 registry = registry.with(tool);
             }
         }
@@ -271,10 +272,9 @@ impl RemoteTool {
 
     fn declare<S: Send + Sync + 'static>(&self, server: &Arc<Server>) -> DynamicTool<S> {
         let listed = &self.listed;
-        let written = |text: &&str| !text.trim().is_empty();
-        let hinted_title = self.hint(|hints| hints.title.as_deref()).filter(written);
-        let title = listed.title.as_deref().filter(written).or(hinted_title);
-        let description = match self.description().filter(written).or(title) {
+        let hinted_title = self.hint(|hints| hints.title.as_deref());
+        let title = unless_blank(listed.title.as_deref()).or(unless_blank(hinted_title));
+        let description = match unless_blank(self.description()).or(title) {
             Some(description) => description.to_owned(),
             None => format!("`{}`, which its server does not describe.", listed.name),
         };
@@ -283,29 +283,24 @@ impl RemoteTool {
             name: listed.name.clone(),
             headers: self.headers.clone(),
         });
-        let body = move |arguments, state: Arc<S>, context: Context| {
-            let session = context.session::<S>();
-            let session = session.as_ref();
-            let caller = Caller {
-                state,
-                scope: session.map(|session| session.scope().to_owned()),
-                tenant: session.and_then(tenant).map(str::to_owned),
-                actor: session.and_then(|session| session.actor().map(str::to_owned)),
-                context,
-            };
-            call::call(route.clone(), arguments, caller)
-        };
-        let schema = self.input_schema.clone();
-        let mut tool = DynamicTool::with_context(&self.local_name, description, schema, body);
+        let mut tool = DynamicTool::with_context(
+            &self.local_name,
+            description,
+            self.input_schema.clone(),
+            move |arguments, state, context| {
+                // Boxed, as the SDK's requests make the future very large.
+                Box::pin(call(route.clone(), arguments, Caller::new(state, context)))
+            },
+        );
         tool.declaration.input.order = self.order.clone();
-        if let Some(title) = title {
-            tool = tool.title(title);
-        }
-        if let Some(schema) = &self.output_schema {
-            tool = tool.output_schema(schema.clone());
-        }
+        tool.declaration.title = title.map(str::to_owned);
+        tool.declaration.output_schema = self.output_schema.clone();
         tool
     }
+}
+
+fn unless_blank(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.trim().is_empty())
 }
 
 impl fmt::Debug for RemoteTool {
