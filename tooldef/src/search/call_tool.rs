@@ -29,14 +29,14 @@ pub(super) fn declare<S: Send + Sync + 'static>() -> DynamicTool<S> {
         "additionalProperties": false,
     });
     let description = "Call a tool that `search_tools` has found, and return its result.";
-    // A call of any other tool has been unwrapped, and never gets here.
-    let body = async |_| {
-        let advice =
-            "it cannot call itself. Give the `name` of a tool that `search_tools` has found";
-        Err::<(), _>(ToolError::new(advice).no_effect())
-    };
     // A client of MCP sees only this tool's hints, so they are those of the worst tool behind it.
-    DynamicTool::new(NAME, description, schema, body).destructive()
+    DynamicTool::new(NAME, description, schema, refuse).destructive()
+}
+
+/// The body of `call_tool`. A call of any other tool has been unwrapped, and never gets here.
+async fn refuse(_: Value) -> Result<(), ToolError> {
+    let advice = "it cannot call itself. Give the `name` of a tool that `search_tools` has found";
+    Err(ToolError::new(advice).no_effect())
 }
 
 /// The name and arguments within a call of this tool. If it is `None`, the call goes on as it is,
@@ -91,10 +91,10 @@ fn unwrap_value(members: &Map<String, Value>, limits: &Limits) -> Option<(String
 }
 
 fn nests_within(value: &Value, depth: usize) -> bool {
-    let fits = |inner| nests_within(inner, depth - 1);
     match value {
-        Value::Array(items) => depth > 0 && items.iter().all(fits),
-        Value::Object(members) => depth > 0 && members.values().all(fits),
+        Value::Array(_) | Value::Object(_) if depth == 0 => false,
+        Value::Array(items) => items.iter().all(|item| nests_within(item, depth - 1)),
+        Value::Object(members) => members.values().all(|inner| nests_within(inner, depth - 1)),
         _ => true,
     }
 }

@@ -134,11 +134,12 @@ impl Index {
         }
         let postings = postings
             .into_iter()
-            .map(|(term, list)| (term, Postings::new(list, tools.len())));
+            .map(|(term, list)| (term, Postings::new(list, tools.len())))
+            .collect();
         Self {
             names: Names::new(tools),
             tools: tools.to_vec(),
-            postings: postings.collect(),
+            postings,
         }
     }
 
@@ -214,10 +215,11 @@ impl Index {
         if !term.starts_with(char::is_alphabetic) {
             return Vec::new();
         }
-        let ends = term
+        let ends: Vec<_> = term
             .char_indices()
-            .map(|(index, letter)| index + letter.len_utf8());
-        let ends: Vec<_> = ends.skip(MIN_NEAR_CHARS - 1).collect();
+            .map(|(index, letter)| index + letter.len_utf8())
+            .skip(MIN_NEAR_CHARS - 1)
+            .collect();
         for &end in ends.iter().rev().take(MAX_NEAR_ENDING_CHARS + 1) {
             let prefix = &term[..end];
             let lists: Vec<_> = self
@@ -256,31 +258,34 @@ fn word_counts(tool: &ToolDefinition) -> HashMap<String, f32> {
     for word in labels.flat_map(words) {
         *counts.entry(word).or_default() += NAME_WEIGHT;
     }
-    let mut add = |text: &str| {
-        for word in words(text).into_iter().filter(|word| !is_stop_word(word)) {
-            *counts.entry(word).or_default() += 1.0;
-        }
-    };
-    add(tool.title().unwrap_or_default());
-    add(tool.description());
+    count_words(tool.title().unwrap_or_default(), &mut counts);
+    count_words(tool.description(), &mut counts);
     let mut values: Vec<&Value> = tool.examples().iter().collect();
     let mut schemas = vec![tool.input_schema()];
     while let Some(schema) = schemas.pop() {
         values.extend(["description", "enum", "const", "examples"].map(|keyword| &schema[keyword]));
         for child in walk::children(schema) {
             if child.keyword == "properties" {
-                add(&child.name.unwrap_or_default());
+                count_words(&child.name.unwrap_or_default(), &mut counts);
             }
             schemas.push(child.schema);
         }
     }
     while let Some(value) = values.pop() {
         match value {
-            Value::String(text) => add(text),
+            Value::String(text) => count_words(text, &mut counts),
             Value::Array(items) => values.extend(items),
             Value::Object(members) => values.extend(members.values()),
             _ => {}
         }
     }
     counts
+}
+
+fn count_words(text: &str, counts: &mut HashMap<String, f32>) {
+    for word in words(text) {
+        if !is_stop_word(&word) {
+            *counts.entry(word).or_default() += 1.0;
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The tool with which a model finds deferred tools.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -37,8 +37,7 @@ pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
         deferred,
         result_bytes: limits.result_bytes(),
         make_ranking,
-        ranking: OnceLock::new(),
-        indexing: Arc::default(),
+        ranking: Arc::default(),
     });
     let schema = json!({
         "type": "object",
@@ -58,8 +57,13 @@ pub(super) fn declare<S: Send + Sync + 'static, R: Ranking>(
         "required": ["query"],
         "additionalProperties": false,
     });
-    let body = move |arguments, _, context| searcher.clone().search::<S>(arguments, context);
-    DynamicTool::with_context("search_tools", DESCRIPTION, schema, body).read_only()
+    DynamicTool::with_context(
+        "search_tools",
+        DESCRIPTION,
+        schema,
+        move |arguments, _, context| searcher.clone().search::<S>(arguments, context),
+    )
+    .read_only()
 }
 
 struct Searcher<R> {
@@ -67,10 +71,9 @@ struct Searcher<R> {
     deferred: Vec<ToolDefinition>,
     result_bytes: usize,
     make_ranking: MakeRanking<R>,
-    /// Made at the first search, so that a variant which is never searched stays cheap.
-    ranking: OnceLock<R>,
-    /// Held while the ranking is made, so that the other searches wait without a thread each.
-    indexing: Arc<Mutex<()>>,
+    /// Made at the first search, so that a variant which is never searched stays cheap. It is locked
+    /// while it is made, so that the other searches wait without a thread each.
+    ranking: Arc<Mutex<Option<Arc<R>>>>,
 }
 
 impl<R: Ranking> Searcher<R> {
@@ -79,44 +82,41 @@ impl<R: Ranking> Searcher<R> {
         arguments: Value,
         context: Context,
     ) -> Result<Box<RawValue>, ToolError> {
-        let session = context.session::<S>();
-        let session =
-            session.ok_or_else(|| ToolError::internal("the session has another state"))?;
-        let is_visible = |tool: &ToolDefinition| is_visible(&session, tool);
+        let Some(session) = context.session::<S>() else {
+            return Err(ToolError::internal("the session has another state"));
+        };
         let query = Query {
             text: arguments["query"].as_str().unwrap_or_default(),
             limit: arguments["limit"]
                 .as_f64()
                 .map_or(DEFAULT_LIMIT, |limit| limit as usize),
-            is_visible: &is_visible,
+            is_visible: &|tool| is_visible(&session, tool),
         };
-        self.make_ranking().await?;
-        let names = self.ranking().rank(query).await?;
-        let found = names.iter().filter_map(|name| self.get(name));
-        let found = found.filter(|tool| is_visible(tool)).take(query.limit);
-        let found: Vec<_> = found.cloned().collect();
+        let names = self.ranking().await?.rank(query).await?;
+        let found: Vec<_> = names
+            .iter()
+            .filter_map(|name| self.get(name))
+            .filter(|tool| query.is_visible(tool))
+            .take(query.limit)
+            .cloned()
+            .collect();
         let result = whole_definitions(&found, self.result_bytes);
         RawValue::from_string(in_declared_order(&result, &found)).map_err(ToolError::internal)
     }
 
     /// Indexing thousands of tools would hold up the other tasks of this thread.
-    async fn make_ranking(self: &Arc<Self>) -> Result<(), ToolError> {
-        let turn = self.indexing.clone().lock_owned().await;
-        if self.ranking.get().is_some() {
-            return Ok(());
+    async fn ranking(self: &Arc<Self>) -> Result<Arc<R>, ToolError> {
+        let mut slot = self.ranking.clone().lock_owned().await;
+        if let Some(ranking) = &*slot {
+            return Ok(ranking.clone());
         }
         let searcher = self.clone();
-        // The thread keeps the turn, even if this search times out.
+        // The thread keeps the lock, so the work is not done twice if this search times out.
         let made = tokio::task::spawn_blocking(move || {
-            searcher.ranking();
-            drop(turn);
+            let ranking = (searcher.make_ranking)(&searcher.deferred);
+            slot.insert(Arc::new(ranking)).clone()
         });
         made.await.map_err(ToolError::internal)
-    }
-
-    fn ranking(&self) -> &R {
-        self.ranking
-            .get_or_init(|| (self.make_ranking)(&self.deferred))
     }
 
     fn get(&self, name: &str) -> Option<&ToolDefinition> {
@@ -130,7 +130,8 @@ impl<R: Ranking> Searcher<R> {
 /// The result of a search, within `limit` bytes. The dispatcher would cut a longer one in the
 /// middle of a schema, so a definition that does not fit is left out, and only named.
 fn whole_definitions(found: &[ToolDefinition], limit: usize) -> Value {
-    let all = json!({ "tools": found.iter().map(describe).collect::<Vec<_>>() });
+    let descriptions: Vec<_> = found.iter().map(describe).collect();
+    let all = json!({ "tools": descriptions });
     if all.to_string().len() <= limit {
         return all;
     }
@@ -139,14 +140,13 @@ fn whole_definitions(found: &[ToolDefinition], limit: usize) -> Value {
     let mut room = limit.saturating_sub(frame.to_string().len());
     let mut tools = Vec::new();
     let mut left_out = Vec::new();
-    for tool in found {
-        let described = describe(tool);
+    for (name, described) in names.into_iter().zip(descriptions) {
         let size = described.to_string().len() + ",".len();
         if size <= room {
             room -= size;
             tools.push(described);
         } else {
-            left_out.push(tool.name());
+            left_out.push(name);
         }
     }
     json!({"tools": tools, "left_out": left_out, "note": LEFT_OUT})

@@ -47,7 +47,6 @@ pub(super) fn words(text: &str) -> Vec<String> {
 }
 
 fn push_identifier(letters: &[char], words: &mut Vec<String>) {
-    let lower = |letters: &[char]| String::from_iter(letters).to_lowercase();
     let mut start = 0;
     for index in 1..letters.len() {
         let rest = &letters[index + 1..];
@@ -64,12 +63,15 @@ fn push_identifier(letters: &[char], words: &mut Vec<String>) {
     words.push(lower(letters));
 }
 
+fn lower(letters: &[char]) -> String {
+    String::from_iter(letters).to_lowercase()
+}
+
 /// The stem of a word, without accents. Words in Latin letters are taken for English.
 pub(super) fn term(word: &str) -> String {
     if word.len() > MAX_STEMMED_BYTES {
         return word.to_owned();
     }
-    let stem = |algorithm, word: &str| Stemmer::create(algorithm).stem(word).into_owned();
     match word.chars().next() {
         _ if word.is_ascii() => stem(Algorithm::English, word),
         Some('\u{400}'..='\u{4ff}') => without_accents(&stem(Algorithm::Russian, word)),
@@ -79,11 +81,14 @@ pub(super) fn term(word: &str) -> String {
     }
 }
 
+fn stem(algorithm: Algorithm, word: &str) -> String {
+    Stemmer::create(algorithm).stem(word).into_owned()
+}
+
 fn without_accents(word: &str) -> String {
-    let is_accent = |character: &char| matches!(character, '\u{300}'..='\u{36f}');
     let bare: String = word
         .nfd()
-        .filter(|character| !is_accent(character))
+        .filter(|character| !matches!(character, '\u{300}'..='\u{36f}'))
         .nfc()
         .collect();
     bare.replace('ß', "ss")
