@@ -8,7 +8,7 @@ use tooldef_schema::walk;
 
 use super::Severity::{Breaking, Compatible, Unsafe};
 use super::cases::{allows_type, item};
-use super::schema::{list, members, target};
+use super::schema::{has_any, list, members, target};
 use super::signature::argument;
 use super::{Entry, Report};
 
@@ -28,6 +28,10 @@ const IN_PLACE: [&str; 8] = [
     "propertyNames",
 ];
 
+/// The keywords that speak of the members and the items that have no subschema of their own.
+const OTHER_MEMBERS: [&str; 2] = ["additionalProperties", "unevaluatedProperties"];
+const OTHER_ITEMS: [&str; 4] = ["items", "additionalItems", "unevaluatedItems", "contains"];
+
 /// Walks both input schemas together, nearest places first.
 pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
     let is_keyed = old.is_keyed();
@@ -38,15 +42,15 @@ pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
     while let Some((pointer, old, new)) = pending.pop_front() {
         if !seen.insert((old.identity(), new.identity())) {
             continue;
-        } else if seen.len() > MAX_PLACES {
+        }
+        if seen.len() > MAX_PLACES {
             let severity = if is_keyed { Unsafe } else { Breaking };
-            return report.add(
-                severity,
-                "its input schema changed, and is too large to compare",
-            );
+            let clause = "its input schema changed, and is too large to compare";
+            report.add(severity, clause);
+            return;
         }
         compare_place(report, &argument(&pointer), &old, &new, is_keyed);
-        for step in BTreeSet::from_iter(old.steps().chain(new.steps())) {
+        for step in BTreeSet::from_iter([old.steps(), new.steps()].concat()) {
             let pointer = match step {
                 Step::Member(name) => walk::pointer(&pointer, name),
                 Step::Item(position) => format!("{pointer}/{position}"),
@@ -66,36 +70,25 @@ fn compare_place(
 ) {
     let is_in_both = !old.schemas.is_empty() && !new.schemas.is_empty();
     if is_in_both && old.is_marked && !new.is_hidden() {
-        let consequence = "so logs, records and refusals may show it";
-        report.add(
-            Unsafe,
-            format!("{name} is no longer `sensitive`, {consequence}"),
-        );
+        let clause =
+            format!("{name} is no longer `sensitive`, so logs, records and refusals may show it");
+        report.add(Unsafe, clause);
     } else if is_in_both && new.is_marked && !old.is_hidden() {
         report.add(Compatible, format!("{name} is now `sensitive`"));
     }
     if is_in_both && old.all("description") != new.all("description") {
         report.add(Compatible, format!("{name} has another description"));
     }
-    let defaults = |place: &Place<'_>| match &place.all("default")[..] {
-        [] => "none".to_owned(),
-        all => Vec::from_iter(all.iter().map(ToString::to_string)).join(" or "),
-    };
     if old.all("default") != new.all("default") {
-        let clause = format!(
-            "the default of {name} went from {} to {}",
-            defaults(old),
-            defaults(new)
-        );
+        let (before, now) = (old.defaults(), new.defaults());
+        let clause = format!("the default of {name} went from {before} to {now}");
         if is_keyed {
             let consequence = "A repeat is known by its arguments with their defaults, so an \
                                earlier call's repeat may run again, or be refused as a conflict";
             report.add(Unsafe, format!("{clause}. {consequence}"));
         } else if is_in_both {
-            report.add(
-                Compatible,
-                clause + ", so a call that omits it may act differently",
-            );
+            let clause = clause + ", so a call that omits it may act differently";
+            report.add(Compatible, clause);
         }
     }
 }
@@ -132,13 +125,12 @@ impl<'a> Place<'a> {
         while let Some(schema) = pending.pop() {
             if schema != false && seen.insert(ptr::from_ref(schema)) {
                 schemas.push(schema);
-                let children = walk::children(schema).into_iter();
-                let in_place = children.filter(|child| IN_PLACE.contains(&child.keyword));
-                pending.extend(
-                    in_place
-                        .map(|child| child.schema)
-                        .chain(target(root, schema)),
-                );
+                for child in walk::children(schema) {
+                    if IN_PLACE.contains(&child.keyword) {
+                        pending.push(child.schema);
+                    }
+                }
+                pending.extend(target(root, schema));
             }
         }
         let mut declaring = HashMap::<_, Vec<_>>::new();
@@ -147,15 +139,8 @@ impl<'a> Place<'a> {
             for (name, _) in members(&schema["properties"]) {
                 declaring.entry(name.as_str()).or_default().push(position);
             }
-            let rest = [
-                "patternProperties",
-                "additionalProperties",
-                "unevaluatedProperties",
-            ];
-            if rest
-                .iter()
-                .any(|keyword| schema.get(keyword).is_some_and(|rest| rest != false))
-            {
+            let mut others = values(schema, &OTHER_MEMBERS).chain(schema.get("patternProperties"));
+            if others.any(|other| other != false) {
                 open.push(position);
             }
         }
@@ -181,19 +166,40 @@ impl<'a> Place<'a> {
             .collect()
     }
 
+    fn defaults(&self) -> String {
+        let all: Vec<_> = self
+            .all("default")
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        if all.is_empty() {
+            return "none".into();
+        }
+        all.join(" or ")
+    }
+
+    /// Whether some schema here refuses the members that it does not declare.
+    fn is_closed(&self) -> bool {
+        let mut others = self
+            .schemas
+            .iter()
+            .flat_map(|schema| values(schema, &OTHER_MEMBERS));
+        others.any(|other| other == false)
+    }
+
     fn is_hidden(&self) -> bool {
         self.is_inside_secret || self.is_marked
     }
 
-    fn steps(&self) -> impl Iterator<Item = Step<'a>> {
-        let children = self.schemas.iter().flat_map(|&schema| {
-            let names = members(&schema["properties"]).map(|(name, _)| Step::Member(name));
-            let positions = list(&schema["prefixItems"])
-                .len()
-                .max(list(&schema["items"]).len());
-            names.chain((0..positions).map(Step::Item))
-        });
-        children.chain([Step::OtherMembers, Step::OtherItems])
+    fn steps(&self) -> Vec<Step<'a>> {
+        let mut steps = vec![Step::OtherMembers, Step::OtherItems];
+        for &schema in &self.schemas {
+            steps.extend(members(&schema["properties"]).map(|(name, _)| Step::Member(name)));
+            for tuple in values(schema, &["prefixItems", "items"]) {
+                steps.extend((0..list(tuple).len()).map(Step::Item));
+            }
+        }
+        steps
     }
 
     fn below(&self, step: Step<'_>) -> Self {
@@ -215,28 +221,14 @@ impl<'a> Place<'a> {
                 found.push(own);
             } else if matches!(step, Step::Member(_) | Step::OtherMembers) {
                 found.extend(members(&schema["patternProperties"]).map(|(_, member)| member));
-                let keywords = ["additionalProperties", "unevaluatedProperties"];
-                found.extend(
-                    keywords
-                        .into_iter()
-                        .filter_map(|keyword| schema.get(keyword)),
-                );
+                found.extend(values(schema, &OTHER_MEMBERS));
             } else {
-                let keywords = ["items", "additionalItems", "unevaluatedItems", "contains"];
-                found.extend(
-                    keywords
-                        .into_iter()
-                        .filter_map(|keyword| schema.get(keyword)),
-                );
+                found.extend(values(schema, &OTHER_ITEMS));
             }
         }
         // Where nothing speaks of a place, as inside a `Value`, it can hold anything, a secret too.
-        let is_closed = |schema: &&Value| {
-            let rest = ["additionalProperties", "unevaluatedProperties"];
-            rest.iter().any(|keyword| schema[keyword] == false)
-        };
         if found.is_empty()
-            && !(matches!(step, Step::Member(_)) && self.schemas.iter().any(is_closed))
+            && !(matches!(step, Step::Member(_)) && self.is_closed())
             && self.schemas.iter().any(|schema| is_open(schema, step))
         {
             found.push(&ANYTHING);
@@ -251,8 +243,10 @@ fn is_open(schema: &Value, step: Step<'_>) -> bool {
         Step::Member(_) | Step::OtherMembers => "object",
         Step::Item(_) | Step::OtherItems => "array",
     };
-    let defers = ["$ref", "allOf", "anyOf", "oneOf"]
-        .iter()
-        .any(|keyword| schema.get(keyword).is_some());
-    allows_type(schema, container) && !defers
+    allows_type(schema, container) && !has_any(schema, &["$ref", "allOf", "anyOf", "oneOf"])
+}
+
+/// The values of those of `keywords` that `schema` has.
+fn values<'a>(schema: &'a Value, keywords: &[&str]) -> impl Iterator<Item = &'a Value> {
+    keywords.iter().filter_map(|keyword| schema.get(keyword))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::cases::{Case, listed_values};
-use super::scalars::spelling;
+use super::scalars::{is_scalar, spelling};
 use super::schema::{dereference, list, members};
 
 /// What tells a branch from the others.
@@ -32,10 +32,12 @@ impl<'a> Branches<'a> {
         let mut unsigned = Vec::new();
         for (position, branch) in all.iter().enumerate() {
             match sign_of(dereference(root, branch)) {
-                Some((sign, text)) => signed.entry(sign).or_default().entry(text).or_default(),
-                None => &mut unsigned,
+                Some((sign, text)) => {
+                    let by_text = signed.entry(sign).or_default();
+                    by_text.entry(text).or_default().push(position);
+                }
+                None => unsigned.push(position),
             }
-            .push(position);
         }
         Self {
             all,
@@ -44,7 +46,7 @@ impl<'a> Branches<'a> {
         }
     }
 
-    /// The branches, in order, but for those that no value of `case` can meet.
+    /// The branches that a value of `case` may meet, in order.
     pub(super) fn candidates(&self, case: &Case<'a>) -> Vec<&'a Value> {
         let mut positions = BTreeSet::from_iter(&self.unsigned);
         for (&sign, by_text) in &self.signed {
@@ -66,19 +68,19 @@ fn sign_of(branch: &Value) -> Option<(Sign<'_>, String)> {
     if let Some(text) = only_value(branch) {
         return Some((Sign::Value, text));
     }
-    let mut properties = members(&branch["properties"]);
-    let tag = properties.find_map(|(name, schema)| Some((Sign::Tag(name), only_value(schema)?)));
-    match (tag, list(&branch["required"])) {
-        (None, [Value::String(name)]) => Some((Sign::Member, name.clone())),
-        (tag, _) => tag,
+    for (name, schema) in members(&branch["properties"]) {
+        if let Some(text) = only_value(schema) {
+            return Some((Sign::Tag(name), text));
+        }
+    }
+    match list(&branch["required"]) {
+        [Value::String(name)] => Some((Sign::Member, name.clone())),
+        _ => None,
     }
 }
 
 /// The texts that a value of `case` can have for a sign. `None` if it can have any.
 fn possible_texts(case: &Case<'_>, sign: Sign<'_>) -> Option<Vec<String>> {
-    let is_closed = |part: &&&Value| {
-        part["additionalProperties"] == false && part.get("patternProperties").is_none()
-    };
     match sign {
         Sign::Value => Some(vec![scalar(case.value?)?]),
         _ if case.type_name != "object" => None,
@@ -87,12 +89,11 @@ fn possible_texts(case: &Case<'_>, sign: Sign<'_>) -> Option<Vec<String>> {
         }
         Sign::Tag(_) => None,
         Sign::Member => {
-            let closed = case.parts.iter().find(is_closed)?;
-            Some(
-                members(&closed["properties"])
-                    .map(|(name, _)| name.clone())
-                    .collect(),
-            )
+            let closed = case.parts.iter().find(|part| {
+                part["additionalProperties"] == false && part.get("patternProperties").is_none()
+            })?;
+            let names = members(&closed["properties"]).map(|(name, _)| name.clone());
+            Some(names.collect())
         }
     }
 }
@@ -104,7 +105,6 @@ fn only_value(schema: &Value) -> Option<String> {
     }
 }
 
-/// Two arrays or objects can differ as JSON and still be equal, as `[1]` and `[1.0]` are.
 fn scalar(value: &Value) -> Option<String> {
-    (!value.is_array() && !value.is_object()).then(|| spelling(value))
+    is_scalar(value).then(|| spelling(value))
 }

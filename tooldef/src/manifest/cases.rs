@@ -4,7 +4,7 @@
 //! holds for every case holds for the schema.
 
 use std::cmp::Ordering;
-use std::ptr;
+use std::{ptr, slice};
 
 use serde_json::Value;
 
@@ -13,10 +13,9 @@ use super::schema::{list, members, target};
 /// The most combinations of variants that are followed at one place.
 const MAX_COMBINATIONS: usize = 65_536;
 
-/// The types of JSON Schema. As the type of a case, `number` means one that is no integer.
-const TYPES: [&str; 7] = [
-    "null", "boolean", "integer", "number", "string", "array", "object",
-];
+/// The types of JSON Schema other than `null`, which has only one value. As the type of a case,
+/// `number` means one that is no integer.
+const OPEN_TYPES: [&str; 6] = ["boolean", "integer", "number", "string", "array", "object"];
 
 pub(super) struct Case<'a> {
     /// The subschemas that all hold.
@@ -30,7 +29,7 @@ pub(super) struct Case<'a> {
 pub(super) fn cases<'a>(root: &'a Value, schemas: &[&'a Value]) -> Option<Vec<Case<'a>>> {
     let mut found = Vec::new();
     // Each holds the parts so far, and lists of subschemas from which one is still to be chosen.
-    let choices = schemas.iter().map(|&schema| std::slice::from_ref(schema));
+    let choices = schemas.iter().map(|&schema| slice::from_ref(schema));
     let mut open = vec![(Vec::<&Value>::new(), Vec::from_iter(choices))];
     let mut combinations = 1;
     while let Some((parts, mut choices)) = open.pop() {
@@ -48,7 +47,7 @@ pub(super) fn cases<'a>(root: &'a Value, schemas: &[&'a Value]) -> Option<Vec<Ca
             if !parts.iter().any(|&part| ptr::eq(part, schema)) {
                 parts.push(schema);
                 let conjuncts = list(&schema["allOf"]).iter().chain(target(root, schema));
-                choices.extend(conjuncts.map(std::slice::from_ref));
+                choices.extend(conjuncts.map(slice::from_ref));
                 let unions = ["anyOf", "oneOf"].map(|keyword| list(&schema[keyword]));
                 choices.extend(unions.into_iter().filter(|union| !union.is_empty()));
             }
@@ -59,39 +58,46 @@ pub(super) fn cases<'a>(root: &'a Value, schemas: &[&'a Value]) -> Option<Vec<Ca
 }
 
 fn split_by_type<'a>(parts: &[&'a Value], found: &mut Vec<Case<'a>>) {
-    let mut add = |type_name, value| {
+    let mut candidates = Vec::new();
+    if let Some(values) = parts.iter().find_map(|part| listed_values(part)) {
+        candidates.extend(values.iter().map(|value| (type_of(value), Some(value))));
+    } else {
+        candidates.push(("null", Some(&Value::Null)));
+        candidates.extend(OPEN_TYPES.map(|type_name| (type_name, None)));
+    }
+    for (type_name, value) in candidates {
         if parts.iter().all(|part| allows_type(part, type_name)) {
-            let parts = parts.to_vec();
             found.push(Case {
-                parts,
+                parts: parts.to_vec(),
                 type_name,
                 value,
             });
         }
-    };
-    if let Some(values) = parts.iter().find_map(|part| listed_values(part)) {
-        values
-            .iter()
-            .for_each(|value| add(type_of(value), Some(value)));
-        return;
     }
-    for type_name in TYPES {
-        add(type_name, (type_name == "null").then_some(&Value::Null));
-    }
+}
+
+/// The lists in which a value must stand: its `const`, and its `enum`.
+pub(super) fn value_lists(schema: &Value) -> impl Iterator<Item = &[Value]> {
+    let constant = schema.get("const").map(slice::from_ref);
+    constant.into_iter().chain(schema.get("enum").map(list))
 }
 
 pub(super) fn listed_values(schema: &Value) -> Option<&[Value]> {
-    let constant = schema.get("const").map(std::slice::from_ref);
-    constant.or_else(|| schema.get("enum").map(list))
+    value_lists(schema).next()
+}
+
+pub(super) fn type_names(schema: &Value) -> &[Value] {
+    match &schema["type"] {
+        Value::Array(names) => names,
+        name => slice::from_ref(name),
+    }
 }
 
 pub(super) fn allows_type(schema: &Value, type_name: &str) -> bool {
-    let allows = |name: &Value| name == type_name || (name == "number" && type_name == "integer");
-    match &schema["type"] {
-        Value::Null => true,
-        Value::Array(names) => names.iter().any(allows),
-        name => allows(name),
-    }
+    schema["type"].is_null()
+        || type_names(schema)
+            .iter()
+            .any(|name| name == type_name || (name == "number" && type_name == "integer"))
 }
 
 fn type_of(value: &Value) -> &'static str {
@@ -118,12 +124,15 @@ pub(super) fn with_article(type_name: &str) -> String {
 
 /// Compares two numbers exactly. As floats, `u64::MAX` and the integer before it would be equal.
 pub(super) fn compare_numbers(one: &Value, other: &Value) -> Option<Ordering> {
-    let whole = |value: &Value| {
-        let exact = value.as_number()?.as_i128();
-        exact.or(value.as_f64().map(|float| float as i128))
-    };
     let roughly = one.as_f64()?.partial_cmp(&other.as_f64()?)?;
     Some(roughly.then(whole(one)?.cmp(&whole(other)?)))
+}
+
+fn whole(value: &Value) -> Option<i128> {
+    let number = value.as_number()?;
+    number
+        .as_i128()
+        .or(number.as_f64().map(|float| float as i128))
 }
 
 impl<'a> Case<'a> {
@@ -144,14 +153,15 @@ impl<'a> Case<'a> {
 
     /// The subschemas that are sure to hold for the member `name`.
     pub(super) fn member(&self, name: &str) -> Vec<&'a Value> {
-        let own = |&part: &&'a Value| {
-            let others = match part.get("patternProperties") {
-                Some(_) => None,
-                None => part.get("additionalProperties"),
-            };
-            part["properties"].get(name).or(others)
-        };
-        self.parts.iter().filter_map(own).collect()
+        let mut schemas = Vec::new();
+        for &part in &self.parts {
+            if let Some(own) = part["properties"].get(name) {
+                schemas.push(own);
+            } else if part.get("patternProperties").is_none() {
+                schemas.extend(part.get("additionalProperties"));
+            }
+        }
+        schemas
     }
 
     /// Words for the case that tell it from the other variants of an enum.
@@ -159,17 +169,17 @@ impl<'a> Case<'a> {
         if let Some(value) = self.value {
             return value.to_string();
         }
-        let tag = self
-            .declared()
-            .find_map(|(name, schema)| match listed_values(schema)? {
-                [tag] => Some(format!("an object whose `{name}` is {tag}")),
-                _ => None,
-            });
-        match (tag, &Vec::from_iter(self.declared())[..]) {
-            _ if self.type_name != "object" => with_article(self.type_name),
-            (Some(tag), _) => tag,
-            (None, [(name, _)]) => format!("an object with only `{name}`"),
-            _ => with_article(self.type_name),
+        if self.type_name != "object" {
+            return with_article(self.type_name);
+        }
+        for (name, schema) in self.declared() {
+            if let Some([tag]) = listed_values(schema) {
+                return format!("an object whose `{name}` is {tag}");
+            }
+        }
+        match Vec::from_iter(self.declared())[..] {
+            [(name, _)] => format!("an object with only `{name}`"),
+            _ => "an object".into(),
         }
     }
 }

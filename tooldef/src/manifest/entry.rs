@@ -82,11 +82,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+fn millis(time: Duration) -> u64 {
+    u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
+}
+
 impl Entry {
     pub(super) fn of(policy: &Policy<'_>) -> Self {
         let tool = policy.definition;
         let options = policy.options;
-        let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
         let mut entry = Self {
             former_name: None,
             title: tool.title().map(str::to_owned),
@@ -144,20 +147,9 @@ impl Entry {
             names.sort();
         }
         self.examples.iter_mut().for_each(Value::sort_all_objects);
-        for root in self
-            .output_schema
-            .iter_mut()
-            .chain([&mut self.input_schema])
-        {
-            root.sort_all_objects();
-            walk::for_each_mut(root, |schema| {
-                if let Some(Value::String(text)) = schema.get_mut("description") {
-                    *text = text.replace("\r\n", "\n");
-                }
-                if let Some(Value::Array(names)) = schema.get_mut("required") {
-                    names.sort_by(|one, other| one.as_str().cmp(&other.as_str()));
-                }
-            });
+        normalise_schema(&mut self.input_schema);
+        if let Some(schema) = &mut self.output_schema {
+            normalise_schema(schema);
         }
     }
 
@@ -206,4 +198,16 @@ impl Entry {
     pub(super) fn is_keyed(&self) -> bool {
         self.idempotency_key.is_some() || self.key_per_actor || self.forwards_key
     }
+}
+
+fn normalise_schema(root: &mut Value) {
+    root.sort_all_objects();
+    walk::for_each_mut(root, |schema| {
+        if let Some(Value::String(text)) = schema.get_mut("description") {
+            *text = text.replace("\r\n", "\n");
+        }
+        if let Some(Value::Array(names)) = schema.get_mut("required") {
+            names.sort_by(|one, other| one.as_str().cmp(&other.as_str()));
+        }
+    });
 }

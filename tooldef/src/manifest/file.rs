@@ -86,12 +86,16 @@ fn read(text: &str, levels: usize) -> serde_json::Result<Value> {
     if whole.is_ok() || levels == 0 {
         return whole;
     }
-    let inner = |raw: &RawValue| read(raw.get(), levels - 1);
     if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
-        items.into_iter().map(inner).collect()
+        items
+            .iter()
+            .map(|item| read(item.get(), levels - 1))
+            .collect()
     } else if let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
-        let members = members.into_iter();
-        members.map(|(key, raw)| Ok((key, inner(raw)?))).collect()
+        members
+            .into_iter()
+            .map(|(key, member)| Ok((key, read(member.get(), levels - 1)?)))
+            .collect()
     } else {
         whole
     }

@@ -12,7 +12,8 @@ use super::branches::Branches;
 use super::cases::{Case, cases, item};
 use super::demand::{Demand, Finding};
 use super::scalars::{self, ValueLists};
-use super::schema::{CONTEXTUAL, OPAQUE, Roots, dereference, is_plain, list, members, target};
+use super::schema::{CONTEXTUAL, OPAQUE, Roots};
+use super::schema::{dereference, first_of, has_any, is_plain, list, members, target};
 
 /// Past these limits on the work and on the stack, a change counts as unproven.
 const MAX_STEPS: usize = 1_000_000;
@@ -46,7 +47,7 @@ fn without_descriptions(schema: &Value) -> Value {
 
 #[derive(Clone, Default)]
 struct Verdict {
-    /// None means that every inner value passes.
+    /// It is empty if every inner value passes.
     findings: Vec<Finding>,
     /// Whether it is proved that no inner value passes, which `oneOf` needs of its other branches.
     is_disjoint: bool,
@@ -102,7 +103,7 @@ struct Prover<'a> {
     assumed: Vec<Question>,
     is_assumed: HashSet<Question>,
     refuted: HashMap<Question, Verdict>,
-    /// These three keep the work linear in the number of variants.
+    /// Without these three caches, each variant of an enum would be compared with every other.
     alike: HashMap<(*const Value, *const Value), bool>,
     lists: ValueLists,
     unions: HashMap<*const Value, Branches<'a>>,
@@ -174,17 +175,17 @@ impl<'a> Prover<'a> {
 
     fn case(&mut self, case: &Case<'a>, outer: &'a Value) -> Verdict {
         self.steps += 1;
-        let is_hard = CONTEXTUAL
-            .iter()
-            .chain(&["oneOf"])
-            .any(|keyword| outer.get(keyword).is_some());
         if outer == false {
             return Verdict::disjoint(Demand::Absent);
-        } else if !outer.is_object() || (is_hard && self.is_unchanged(case, outer)) {
+        }
+        let is_hard = has_any(outer, CONTEXTUAL) || outer.get("oneOf").is_some();
+        if !outer.is_object() || (is_hard && self.is_unchanged(case, outer)) {
             return Verdict::default();
-        } else if let Some(demand) = scalars::exclusion(case, outer, &mut self.lists) {
+        }
+        if let Some(demand) = scalars::exclusion(case, outer, &mut self.lists) {
             return Verdict::disjoint(demand);
-        } else if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
+        }
+        if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
             return Verdict::unproven("a very large or deep schema");
         }
         self.depth += 1;
@@ -196,10 +197,8 @@ impl<'a> Prover<'a> {
         for demand in scalars::demands(case, outer, &mut self.lists) {
             verdict.add("", demand);
         }
-        for conjunct in list(&outer["allOf"])
-            .iter()
-            .chain(target(self.roots.outer, outer))
-        {
+        let referred = target(self.roots.outer, outer);
+        for conjunct in list(&outer["allOf"]).iter().chain(referred) {
             verdict.and(self.case(case, conjunct));
         }
         for keyword in ["anyOf", "oneOf"] {
@@ -214,7 +213,8 @@ impl<'a> Prover<'a> {
         verdict
     }
 
-    /// This follows every reference, so it is asked only where it saves more work than that.
+    /// Whether some part of `case` is `outer`, apart from annotations. The check follows every
+    /// reference, so it is made only where a proof would cost more, or be impossible.
     fn is_unchanged(&mut self, case: &Case<'a>, outer: &'a Value) -> bool {
         case.parts.iter().any(|&part| {
             let known = self.alike.entry((part, outer));
@@ -223,25 +223,24 @@ impl<'a> Prover<'a> {
     }
 
     fn unproven_keyword(&self, case: &Case<'a>, outer: &'a Value) -> Option<&'static str> {
-        let present = |group: &[&'static str]| {
-            group
-                .iter()
-                .copied()
-                .find(|keyword| outer.get(keyword).is_some())
-        };
         let old_tuple: Option<&[&str]> = outer["items"].is_array().then_some(&["items"]);
-        let changed = OPAQUE.iter().copied().chain(old_tuple).find_map(|group| {
-            let is_kept = |part: &&'a Value| self.roots.agree_on(group, part, outer);
-            let keyword = present(group)?;
-            (!case.parts.iter().any(is_kept)).then_some(keyword)
-        });
-        changed.or(present(CONTEXTUAL))
+        for group in OPAQUE.iter().copied().chain(old_tuple) {
+            let mut parts = case.parts.iter();
+            if let Some(keyword) = first_of(outer, group)
+                && !parts.any(|part| self.roots.agree_on(group, part, outer))
+            {
+                return Some(keyword);
+            }
+        }
+        first_of(outer, CONTEXTUAL)
     }
 
     fn union(&mut self, case: &Case<'a>, branches: &'a [Value], is_exclusive: bool) -> Verdict {
-        let index = self.unions.entry(branches.as_ptr());
-        let index = index.or_insert_with(|| Branches::new(self.roots.outer, branches));
-        let branches = index.candidates(case);
+        let branches = self
+            .unions
+            .entry(branches.as_ptr())
+            .or_insert_with(|| Branches::new(self.roots.outer, branches))
+            .candidates(case);
         if !is_exclusive
             && branches
                 .iter()
@@ -264,20 +263,21 @@ impl<'a> Prover<'a> {
         if is_exclusive && open > 1 {
             return Verdict::unproven("`oneOf`");
         }
-        // The branch that the variant has become says best what changed in it.
+        // Report the findings of the branch that this variant has become: they name what changed.
         let label = case.label();
-        let is_successor = |branch| {
-            let cases = cases(self.roots.outer, &[branch]).unwrap_or_default();
-            cases.iter().any(|case| case.label() == label)
-        };
         let nearest = verdicts
             .into_iter()
-            .filter(|(branch, verdict)| !verdict.is_disjoint || is_successor(branch))
+            .filter(|(branch, verdict)| !verdict.is_disjoint || self.has_variant(branch, &label))
             .map(|(_, verdict)| verdict)
             .min_by_key(|verdict| verdict.findings.len());
         let mut verdict = nearest.unwrap_or_else(|| Verdict::disjoint(Demand::Not(label)));
         verdict.is_disjoint = open == 0;
         verdict
+    }
+
+    fn has_variant(&self, outer: &'a Value, label: &str) -> bool {
+        let cases = cases(self.roots.outer, &[outer]).unwrap_or_default();
+        cases.iter().any(|case| case.label() == label)
     }
 
     fn object(&mut self, case: &Case<'a>, outer: &'a Value) -> Verdict {
@@ -323,11 +323,12 @@ impl<'a> Prover<'a> {
             return verdict;
         };
         // Any one part accounts for every member: by its name, by a pattern, or as one of the rest.
-        let parts = case
+        let strictest = case
             .parts
             .iter()
-            .filter(|part| part.get("additionalProperties").is_some());
-        let Some(&part) = parts.max_by_key(|part| part["additionalProperties"] == false) else {
+            .filter(|part| part.get("additionalProperties").is_some())
+            .max_by_key(|part| part["additionalProperties"] == false);
+        let Some(&part) = strictest else {
             verdict.and(self.compare(&[], others));
             return verdict;
         };
@@ -345,9 +346,10 @@ impl<'a> Prover<'a> {
         let fixed = tuples.map(|tuple| list(tuple).len()).max().unwrap_or(0);
         let longest = case.all("maxItems").filter_map(Value::as_u64).min();
         let mut verdict = Verdict::default();
-        for position in (0..=fixed)
-            .take_while(|&position| longest.is_none_or(|longest| (position as u64) < longest))
-        {
+        for position in 0..=fixed {
+            if longest.is_some_and(|longest| position as u64 >= longest) {
+                break;
+            }
             let Some(schema) = item(outer, position) else {
                 break;
             };

@@ -62,11 +62,11 @@ impl Manifest {
     /// The tools of `dispatcher`, those that are deferred or that a session hides included.
     #[must_use]
     pub fn of<S>(dispatcher: &Dispatcher<S>) -> Self {
-        let tools =
-            policies(dispatcher).map(|tool| (tool.definition.name().into(), Entry::of(&tool)));
-        Self {
-            tools: tools.collect(),
+        let mut tools = BTreeMap::new();
+        for policy in policies(dispatcher) {
+            tools.insert(policy.definition.name().into(), Entry::of(&policy));
         }
+        Self { tools }
     }
 
     /// What changes if `new` replaces this one, the gravest first. Only equal manifests have no
@@ -87,9 +87,10 @@ impl Manifest {
         let mut heirs: Vec<_> = added.clone().into_iter().collect();
         heirs.retain(|(_, entry)| entry.has_named_key());
         for old @ (name, entry) in orphans {
-            let has_keys =
-                |&(new_name, new): &(&String, &Entry)| entry.leaves_keys_to(name, (new_name, new));
-            match heirs.iter().position(has_keys) {
+            let heir = heirs
+                .iter()
+                .position(|&(new_name, new)| entry.leaves_keys_to(name, (new_name, new)));
+            match heir {
                 Some(position) => {
                     let heir = heirs.swap_remove(position);
                     added.remove(heir.0);

@@ -1,6 +1,5 @@
 //! Holds tools that come from elsewhere to what a manifest says of them.
 
-use serde_json::Value;
 use tooldef_runtime::__private::{Declaration, retain};
 
 use super::{Change, Entry, Manifest, Report, Severity};
@@ -34,14 +33,12 @@ fn difference(pinned: Option<&Entry>, tool: &Declaration) -> Option<(Severity, &
     };
     let may_repeat = pinned.read_only || pinned.idempotent;
     if (tool.options.read_only && !pinned.read_only) || (tool.options.idempotent && !may_repeat) {
-        return Some((
-            Severity::Unsafe,
-            "it is newly marked `read_only` or `idempotent`",
-        ));
+        let reason = "it is newly marked `read_only` or `idempotent`";
+        return Some((Severity::Unsafe, reason));
     }
     let mut current = Entry {
         description: tool.description.clone(),
-        input_schema: tool.input.json().map_or(Value::Null, Clone::clone),
+        input_schema: tool.input.json().cloned().unwrap_or_default(),
         output_schema: tool.output_schema.clone(),
         ..Entry::default()
     };

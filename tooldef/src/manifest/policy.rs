@@ -70,7 +70,7 @@ pub(super) fn compare_identity(
                 format!("`idempotency_key` was added, {consequence}"),
             )
         }
-        // The operation takes the place of the host's key, on which the tool relied.
+        // The named key replaces the host's, so the records under the host's keys are not found.
         (None, Some(key)) if old.is_keyed() => (
             Unsafe,
             format!("{} replaces the host's key, {RUNS_AGAIN}", option(key)),
@@ -92,11 +92,7 @@ pub(super) fn compare(report: &mut Report<'_>, old: &Entry, new: &Entry) {
     compare_guards(report, old, new);
     if old.timeout_ms != new.timeout_ms {
         let is_shorter = new.timeout_ms.unwrap_or(u64::MAX) < old.timeout_ms.unwrap_or(u64::MAX);
-        let clause = format!(
-            "its timeout went from {} to {}",
-            time(old.timeout_ms),
-            time(new.timeout_ms)
-        );
+        let clause = time_change("its timeout", old.timeout_ms, new.timeout_ms);
         if is_shorter {
             report.add(Breaking, clause + ", so a slow call may now time out");
         } else {
@@ -154,11 +150,7 @@ fn compare_keys(report: &mut Report<'_>, old: &Entry, new: &Entry) {
     );
     if old.resend_within_ms != new.resend_within_ms {
         let [before, now] = [old, new].map(|entry| entry.resend_within_ms.unwrap_or(HOUR_MS));
-        let clause = format!(
-            "`resend_within` went from {} to {}",
-            time(Some(before)),
-            time(Some(now))
-        );
+        let clause = time_change("`resend_within`", Some(before), Some(now));
         if now > before {
             report.add(
                 Unsafe,
@@ -172,11 +164,7 @@ fn compare_keys(report: &mut Report<'_>, old: &Entry, new: &Entry) {
     if let (Some(old), Some(new)) = (old.retention_ms, new.retention_ms)
         && old != new
     {
-        let clause = format!(
-            "its keys' retention went from {} to {}",
-            time(Some(old)),
-            time(Some(new))
-        );
+        let clause = time_change("its keys' retention", Some(old), Some(new));
         if new < old && keys_expire {
             report.add(Unsafe, clause + ", so a late repeat can run again");
         } else {
@@ -299,8 +287,13 @@ fn option(key: &Key) -> String {
     }
 }
 
+fn time_change(subject: &str, old_ms: Option<u64>, new_ms: Option<u64>) -> String {
+    format!("{subject} went from {} to {}", time(old_ms), time(new_ms))
+}
+
 fn time(millis: Option<u64>) -> String {
-    millis.map_or("none".into(), |millis| {
-        format!("{:?}", Duration::from_millis(millis))
-    })
+    match millis {
+        Some(millis) => format!("{:?}", Duration::from_millis(millis)),
+        None => "none".into(),
+    }
 }

@@ -2,31 +2,23 @@
 
 use std::cmp::Ordering::{self, Greater, Less};
 use std::collections::{HashMap, HashSet};
-use std::slice;
 
 use serde_json::Value;
 
-use super::cases::{Case, allows_type, compare_numbers, with_article};
+use super::cases::{Case, allows_type, compare_numbers, type_names, value_lists, with_article};
 use super::demand::Demand;
-use super::schema::list;
 
 /// The demand of `outer` that no value of `case` meets, if its type or its one value rules it out.
 pub(super) fn exclusion(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) -> Option<Demand> {
     if !allows_type(outer, case.type_name) {
-        let names = outer["type"]
-            .as_array()
-            .map_or(slice::from_ref(&outer["type"]), Vec::as_slice);
-        let names: Vec<_> = names
+        let names: Vec<_> = type_names(outer)
             .iter()
             .filter_map(Value::as_str)
             .map(with_article)
             .collect();
         return Some(Demand::Type(format!("be {}", names.join(" or "))));
     }
-    // Two arrays or objects can differ as JSON and still be equal, as `[1]` and `[1.0]` are.
-    let value = case
-        .value
-        .filter(|value| !value.is_array() && !value.is_object())?;
+    let value = case.value.filter(|value| is_scalar(value))?;
     let is_unlisted = value_lists(outer).any(|values| !lists.contains(values, value));
     is_unlisted.then(|| Demand::Not(value.to_string()))
 }
@@ -42,21 +34,17 @@ pub(super) fn demands(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) ->
             demands.push(Demand::Rule(format!("be one of {}", Value::from(values))));
         }
     }
-    let added = |keyword| {
-        outer
-            .get(keyword)
-            .filter(|&new| case.all(keyword).all(|old| old != new))
-    };
     match case.type_name {
         "integer" | "number" => demands.extend(range(case, outer)),
         "string" => {
             demands.extend(size(case, outer, "Length", "characters"));
-            demands
-                .extend(added("pattern").map(|pattern| Demand::Rule(format!("match {pattern}"))));
+            if let Some(pattern) = added(case, outer, "pattern") {
+                demands.push(Demand::Rule(format!("match {pattern}")));
+            }
             // The schema does not enforce a format, but the type that it stands for does.
-            demands.extend(
-                added("format").map(|format| Demand::Type(format!("have the format {format}"))),
-            );
+            if let Some(format) = added(case, outer, "format") {
+                demands.push(Demand::Type(format!("have the format {format}")));
+            }
             // A decimal has a pattern, and its range holds for its strings too.
             if outer.get("pattern").is_some() {
                 demands.extend(range(case, outer));
@@ -64,8 +52,9 @@ pub(super) fn demands(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) ->
         }
         "array" => {
             demands.extend(size(case, outer, "Items", "items"));
-            let unique = added("uniqueItems").filter(|&is_unique| is_unique == true);
-            demands.extend(unique.map(|_| Demand::Rule("have no item twice".into())));
+            if added(case, outer, "uniqueItems") == Some(&Value::Bool(true)) {
+                demands.push(Demand::Rule("have no item twice".into()));
+            }
         }
         "object" => demands.extend(size(case, outer, "Properties", "members")),
         _ => {}
@@ -73,9 +62,16 @@ pub(super) fn demands(case: &Case<'_>, outer: &Value, lists: &mut ValueLists) ->
     demands
 }
 
-fn value_lists(schema: &Value) -> impl Iterator<Item = &[Value]> {
-    let constant = schema.get("const").map(slice::from_ref);
-    constant.into_iter().chain(schema.get("enum").map(list))
+/// The value of `keyword` in `outer`, unless `case` has the same one.
+fn added<'a>(case: &Case<'_>, outer: &'a Value, keyword: &str) -> Option<&'a Value> {
+    let new = outer.get(keyword)?;
+    case.all(keyword).all(|old| old != new).then_some(new)
+}
+
+/// Only scalars can be told apart by their [`spelling`]. Two arrays or objects can differ as JSON
+/// and still be equal, as `[1]` and `[1.0]` are.
+pub(super) fn is_scalar(value: &Value) -> bool {
+    !value.is_array() && !value.is_object()
 }
 
 /// The lists of values that have been searched, as sets, by their addresses.
@@ -120,15 +116,21 @@ fn range(case: &Case<'_>, outer: &Value) -> Vec<Demand> {
     ];
     let mut demands = Vec::new();
     for (closed, open, inside, closed_words, open_words) in ends {
-        let closed_bounds = || case.all(closed).chain(case.value);
+        let closed_bounds: Vec<_> = case.all(closed).chain(case.value).collect();
         if let Some(limit) = outer.get(closed)
-            && !reaches(closed_bounds().chain(case.all(open)), limit, inside)
+            && !reaches(
+                case.all(open).chain(closed_bounds.iter().copied()),
+                limit,
+                inside,
+            )
         {
             demands.push(Demand::Bound(format!("be {closed_words} {limit}")));
         }
         if let Some(limit) = outer.get(open)
             && !reaches(case.all(open), limit, inside)
-            && !closed_bounds().any(|bound| compare_numbers(bound, limit) == Some(inside))
+            && !closed_bounds
+                .iter()
+                .any(|bound| compare_numbers(bound, limit) == Some(inside))
         {
             demands.push(Demand::Bound(format!("be {open_words} {limit}")));
         }

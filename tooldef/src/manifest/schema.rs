@@ -57,11 +57,8 @@ pub(super) const CONTEXTUAL: &[&str] = &[
 ];
 
 fn assertions(schema: &Value) -> impl Iterator<Item = &str> {
-    let keywords = schema
-        .as_object()
-        .into_iter()
-        .flat_map(|keywords| keywords.keys());
-    keywords.map(String::as_str).filter(|keyword| {
+    let keywords = members(schema).map(|(keyword, _)| keyword.as_str());
+    keywords.filter(|keyword| {
         let mut known = OPAQUE.iter().chain([&UNDERSTOOD, &CONTEXTUAL]);
         known.any(|group| group.contains(keyword))
     })
@@ -75,6 +72,16 @@ pub(super) fn list(value: &Value) -> &[Value] {
 /// The members of a value that should be an object.
 pub(super) fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
+}
+
+/// The first of `keywords` that `schema` has.
+pub(super) fn first_of<'k>(schema: &Value, keywords: &[&'k str]) -> Option<&'k str> {
+    let mut keywords = keywords.iter().copied();
+    keywords.find(|keyword| schema.get(keyword).is_some())
+}
+
+pub(super) fn has_any(schema: &Value, keywords: &[&str]) -> bool {
+    first_of(schema, keywords).is_some()
 }
 
 /// The schema that the `$ref` of `schema` leads to.
@@ -95,6 +102,9 @@ pub(super) fn dereference<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
 pub(super) fn is_plain(root: &Value) -> bool {
     let draft = root["$schema"].as_str().unwrap_or("2020-12");
     let is_current = draft.contains("2020-12");
+    if !is_current && !draft.contains("draft-07") {
+        return false;
+    }
     let mut all = vec![root];
     let mut next = 0;
     while let Some(schema) = all.get(next) {
@@ -102,18 +112,19 @@ pub(super) fn is_plain(root: &Value) -> bool {
         next += 1;
     }
     let addresses: HashSet<_> = all.iter().map(|&schema| ptr::from_ref(schema)).collect();
-    let is_plain = |&schema: &&Value| {
-        let has = |keyword| schema.get(keyword).is_some();
+    all.iter().all(|&schema| {
+        let has_reference = schema.get("$ref").is_some();
         let is_followed =
             target(root, schema).is_some_and(|found| addresses.contains(&ptr::from_ref(found)));
-        let starts_document = !ptr::eq(schema, root) && (has("$id") || has("$schema"));
+        let starts_document = !ptr::eq(schema, root) && has_any(schema, &["$id", "$schema"]);
         // Draft 7 ignores `prefixItems`, and all that stands beside a reference.
-        let is_ignored = has("prefixItems") || (has("$ref") && assertions(schema).count() > 1);
-        has("$ref") == is_followed
-            && !(starts_document || has("$dynamicRef") || has("$recursiveRef"))
+        let is_ignored = schema.get("prefixItems").is_some()
+            || (has_reference && assertions(schema).count() > 1);
+        has_reference == is_followed
+            && !starts_document
+            && !has_any(schema, &["$dynamicRef", "$recursiveRef"])
             && (is_current || !is_ignored)
-    };
-    (is_current || draft.contains("draft-07")) && all.iter().all(is_plain)
+    })
 }
 
 /// The roots of two schemas, in which their references are resolved.

@@ -54,12 +54,8 @@ fn compare_inputs(report: &mut Report<'_>, old: &Value, new: &Value) {
     }
 }
 
-/// A result goes the other way, so here it is the wider schema that breaks.
+/// A result is read and not sent, so here it is a wider schema that breaks.
 fn compare_outputs(report: &mut Report<'_>, old: &Value, new: &Value) {
-    let result = |place: &str| match place {
-        "" => "its result".to_owned(),
-        place => format!("`{place}` in its result"),
-    };
     let before = report.count();
     let widened = unmet_demands(new, old, "");
     for finding in &widened {
@@ -78,7 +74,8 @@ fn compare_outputs(report: &mut Report<'_>, old: &Value, new: &Value) {
     }
 }
 
-/// That a number "need no longer be a number" adds nothing once it "must now be a string".
+/// Drops the harmless findings that only restate a harmful one. If an argument "must now be a
+/// string", nobody needs to hear that it "need no longer be a number".
 fn worth_telling(mut harmless: Vec<Finding>, harmful: &[Finding]) -> Vec<Finding> {
     harmless.retain(|finding| match finding.demand {
         Demand::Unproven(_) => false,
@@ -92,23 +89,35 @@ fn worth_telling(mut harmless: Vec<Finding>, harmful: &[Finding]) -> Vec<Finding
 /// Moving a bound does not do that, and nor does only adding or only removing values.
 fn compare_key_types(report: &mut Report<'_>, old: &Entry, new: &Entry) {
     let kept = new.key_arguments();
-    for name in old
-        .key_arguments()
-        .iter()
-        .filter(|name| kept.contains(name))
-    {
-        let pointer = walk::pointer("/properties", name);
-        let mut lost = unmet_demands(&old.input_schema, &new.input_schema, &pointer);
-        let mut gained = unmet_demands(&new.input_schema, &old.input_schema, &pointer);
-        lost.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
-        gained.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
-        let is_reshaped =
-            |finding: &Finding| !matches!(finding.demand, Demand::Not(_) | Demand::Rule(_));
+    for name in old.key_arguments() {
+        if !kept.contains(&name) {
+            continue;
+        }
+        let pointer = walk::pointer("/properties", &name);
+        let lost = demands_except_bounds(&old.input_schema, &new.input_schema, &pointer);
+        let gained = demands_except_bounds(&new.input_schema, &old.input_schema, &pointer);
+        let is_reshaped = lost
+            .iter()
+            .chain(&gained)
+            .any(|finding| !matches!(finding.demand, Demand::Not(_) | Demand::Rule(_)));
         let is_respelt = !lost.is_empty() && !gained.is_empty();
-        if is_respelt || lost.iter().chain(&gained).any(is_reshaped) {
+        if is_respelt || is_reshaped {
             let clause = format!("`{name}`, which is in its key, has another type, {RUNS_AGAIN}");
             report.add(Unsafe, clause);
         }
+    }
+}
+
+fn demands_except_bounds(inner: &Value, outer: &Value, pointer: &str) -> Vec<Finding> {
+    let mut findings = unmet_demands(inner, outer, pointer);
+    findings.retain(|finding| !matches!(finding.demand, Demand::Bound(_)));
+    findings
+}
+
+fn result(place: &str) -> String {
+    match place {
+        "" => "its result".into(),
+        place => format!("`{place}` in its result"),
     }
 }
 
