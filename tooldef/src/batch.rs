@@ -91,9 +91,11 @@ impl Batch {
                 calls.len(),
                 self.limit
             );
-            let refuse =
-                |(position, call): (_, ToolCall)| dispatch(position, call.too_large(&sentence));
-            return join_all(calls.into_iter().enumerate().map(refuse)).await;
+            let mut refusals = Vec::new();
+            for (position, call) in calls.into_iter().enumerate() {
+                refusals.push(dispatch(position, call.too_large(&sentence)));
+            }
+            return join_all(refusals).await;
         }
         let mut envelopes = Vec::with_capacity(calls.len());
         let mut overlapping = Vec::new();
@@ -111,11 +113,14 @@ impl Batch {
                 continue;
             }
             envelopes.extend(join_all(std::mem::take(&mut overlapping)).await);
-            // In a cancelled session the call runs in no case, and `cancelled` says so better.
+            // A cancelled session answers `cancelled`. Telling it to send the call again would mislead.
             let is_cancelled = session
                 .cancellation()
                 .is_some_and(|token| token.is_cancelled());
-            if let (Some(tool), Some(obstacle), false) = (write, &obstacle, is_cancelled) {
+            if let Some(tool) = write
+                && let Some(obstacle) = &obstacle
+                && !is_cancelled
+            {
                 let name = tool.name();
                 let sentence = format!(
                     "`{name}` was not run, because {obstacle}. Send it again once that has ended"
@@ -123,7 +128,9 @@ impl Batch {
                 call = postponed(call, sentence);
             }
             let envelope = dispatch(position, call).await;
-            if let (Some(tool), Some(state)) = (write, unsettled(&envelope)) {
+            if let Some(tool) = write
+                && let Some(state) = unsettled(&envelope)
+            {
                 obstacle = Some(format!("the earlier call of `{}` {state}", tool.name()));
             }
             envelopes.push(envelope);
@@ -133,8 +140,9 @@ impl Batch {
     }
 }
 
-/// How a write stands that has yet to end. "Refund, then say that it is refunded" must not say so.
-pub(crate) fn unsettled(envelope: &Envelope) -> Option<&'static str> {
+/// The state of a write that has not ended. Later writes must not run then: while a refund waits
+/// for approval, the mail that confirms it would be false.
+fn unsettled(envelope: &Envelope) -> Option<&'static str> {
     match (envelope.kind()?, envelope.effect()?) {
         (ErrorKind::ApprovalRequired, _) => Some("is waiting for approval"),
         (ErrorKind::InProgress | ErrorKind::Timeout | ErrorKind::Cancelled, Effect::Possible) => {

@@ -154,33 +154,32 @@ impl Coercer {
 
     fn copy_array(&mut self, json: &str, place: Place<'_>) -> Option<()> {
         let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-        let items = items
+        let children = items
             .into_iter()
             .enumerate()
-            .filter(|(_, item)| may_change(item));
-        let items = items.map(|(position, item)| {
-            let inner = Place {
-                expected: place.expected.item(position),
-                secrecy: place.secrecy.item(position),
-                levels_left: place.levels_left - 1,
-            };
-            (format!("/{position}"), item, inner)
-        });
-        self.copy_children(json, items)
+            .filter(|(_, item)| may_change(item))
+            .map(|(position, item)| {
+                let inner = Place {
+                    expected: place.expected.item(position),
+                    secrecy: place.secrecy.item(position),
+                    levels_left: place.levels_left - 1,
+                };
+                (format!("/{position}"), item, inner)
+            });
+        self.copy_children(json, children)
     }
 
     fn copy_object(&mut self, json: &str, place: Place<'_>) -> Option<()> {
         let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
         let keys: Vec<&str> = members.keys().map(String::as_str).collect();
-        let sent = |name: &str| match members.get(name) {
-            Some(value) => serde_json::from_str(value.get()).map_or(Sent::Other, Sent::String),
-            None => Sent::Nothing,
-        };
-        let expected = place.expected.narrowed_to(sent, &keys);
+        let expected = place
+            .expected
+            .narrowed_to(|name| sent(&members, name), &keys);
         let mut members: Vec<_> = members
             .iter()
             .filter(|(_, value)| may_change(value))
             .collect();
+        // The map has sorted the members by key, and the copy needs the order of the text.
         members.sort_by_key(|(_, value)| value.get().as_ptr());
         let members = members.into_iter().map(|(key, &value)| {
             let inner = Place {
@@ -237,6 +236,13 @@ fn depth(json: &str) -> usize {
         deepest = deepest.max(open);
     }
     deepest
+}
+
+fn sent<'j>(members: &BTreeMap<String, &'j RawValue>, name: &str) -> Sent<'j> {
+    match members.get(name) {
+        Some(value) => serde_json::from_str(value.get()).map_or(Sent::Other, Sent::String),
+        None => Sent::Nothing,
+    }
 }
 
 fn may_change(value: &RawValue) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 use tooldef_runtime::__private::compiled_schema;
+use tooldef_schema::InOrder;
 
 use crate::ToolDefinition;
 
@@ -36,7 +37,6 @@ pub(crate) fn in_declared_order(json: &Value, tools: &[ToolDefinition]) -> Strin
     for tool in tools {
         orders.insert(tool.name(), compiled_schema(tool).order());
     }
-    let order_of = |name: &str| orders.get(name).copied();
-    let ordered = tooldef_schema::InOrder::by_name(json, &order_of);
-    serde_json::to_string(&ordered).unwrap_or_else(|_| json.to_string())
+    serde_json::to_string(&InOrder::by_name(json, &|name| orders.get(name).copied()))
+        .unwrap_or_else(|_| json.to_string())
 }
