@@ -199,7 +199,7 @@ impl CompiledSchema {
             untagged::check(&self.graph, document)?;
         }
         if self.is_derived() && self.graph[ROOT].holds(exact::CHECKED) {
-            document.respelt = exact::check(&self.graph, document, limits)?;
+            document.respelt = exact::check(&self.graph, document, limits)?.into();
         }
         if let Some(signature) = &self.signature
             && signature.has_typed_keys

@@ -11,7 +11,6 @@ pub struct ValidArguments {
     pub document: Document,
     /// Made only for a call whose values are asked for.
     reading: OnceLock<Box<Reading>>,
-    with_defaults: OnceLock<Box<Value>>,
 }
 
 impl ValidArguments {
@@ -21,7 +20,6 @@ impl ValidArguments {
         Self {
             document,
             reading: OnceLock::new(),
-            with_defaults: OnceLock::new(),
         }
     }
 
@@ -42,12 +40,6 @@ impl ValidArguments {
     pub fn canonical(&self, tool: &ToolDefinition) -> &Value {
         self.reading(tool)
             .canonical(compiled_schema(tool), &self.document)
-    }
-
-    /// The arguments as they were spelt, of which earlier releases made their keys.
-    pub fn with_defaults(&self, tool: &ToolDefinition) -> &Value {
-        self.with_defaults
-            .get_or_init(|| Box::new(compiled_schema(tool).with_defaults(&self.document)))
     }
 
     /// What the body is decoded from, so that it gets the defaults that others were shown.

@@ -51,7 +51,7 @@ pub struct Document {
     pub(crate) is_watched: bool,
     pub(crate) budget: Budget,
     /// Decimals that their types are given as other text than was sent, in the order of their slots.
-    pub(crate) respelt: Vec<(usize, String)>,
+    pub(crate) respelt: Box<[(usize, String)]>,
     pub(crate) guide: Option<Arc<dyn Guide>>,
 }
 
@@ -340,7 +340,7 @@ impl<'a> Node<'a> {
             Slot::String { .. } => self.text().into(),
             Slot::Array(_) => self.items().map(|item| item.to_value_with(amend)).collect(),
             Slot::Object(_) => {
-                let mut map = Map::new();
+                let mut map = Map::with_capacity(self.len());
                 for (key, value) in self.members() {
                     map.insert(key.text().to_owned(), value.to_value_with(amend));
                 }
