@@ -87,10 +87,10 @@ impl Manifest {
         let mut heirs: Vec<_> = added.clone().into_iter().collect();
         heirs.retain(|(_, entry)| entry.has_named_key());
         for old @ (name, entry) in orphans {
-            let heir = heirs
+            let position = heirs
                 .iter()
                 .position(|&(new_name, new)| entry.leaves_keys_to(name, (new_name, new)));
-            match heir {
+            match position {
                 Some(position) => {
                     let heir = heirs.swap_remove(position);
                     added.remove(heir.0);

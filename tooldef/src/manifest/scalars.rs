@@ -116,20 +116,17 @@ fn range(case: &Case<'_>, outer: &Value) -> Vec<Demand> {
     ];
     let mut demands = Vec::new();
     for (closed, open, inside, closed_words, open_words) in ends {
-        let closed_bounds: Vec<_> = case.all(closed).chain(case.value).collect();
         if let Some(limit) = outer.get(closed)
-            && !reaches(
-                case.all(open).chain(closed_bounds.iter().copied()),
-                limit,
-                inside,
-            )
+            && !reaches(case.all(open), limit, inside)
+            && !reaches(case.all(closed).chain(case.value), limit, inside)
         {
             demands.push(Demand::Bound(format!("be {closed_words} {limit}")));
         }
         if let Some(limit) = outer.get(open)
             && !reaches(case.all(open), limit, inside)
-            && !closed_bounds
-                .iter()
+            && !case
+                .all(closed)
+                .chain(case.value)
                 .any(|bound| compare_numbers(bound, limit) == Some(inside))
         {
             demands.push(Demand::Bound(format!("be {open_words} {limit}")));

@@ -83,7 +83,7 @@ fn longer_side(picture: &[u8]) -> usize {
 }
 
 /// Whether a picture in a history has a side of over `pixels`.
-pub(super) fn is_larger_than(pixels: usize, base64: &str) -> bool {
+pub(super) fn is_larger_than(base64: &str, pixels: usize) -> bool {
     STANDARD
         .decode(base64)
         .is_ok_and(|data| longer_side(&data) > pixels)

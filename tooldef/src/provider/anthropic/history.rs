@@ -121,7 +121,7 @@ fn keep_latest_attachments(messages: &mut [Value]) {
         .map(|block| text(&block["source"], "data"))
         .collect();
     // In a request with over 20 pictures, none may be over 2,000 pixels.
-    let has_large = pictures.len() > 20 && pictures.iter().any(|data| is_larger_than(2000, data));
+    let has_large = pictures.len() > 20 && pictures.iter().any(|data| is_larger_than(data, 2000));
     let mut room = Room {
         pictures: if has_large { 20 } else { 100 },
         pdfs: usize::MAX,

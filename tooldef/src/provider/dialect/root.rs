@@ -12,7 +12,7 @@ use crate::provider::json::Object;
 impl Rewriter<'_> {
     /// The tool's schema, and what has to be said about its root in the tool's description.
     pub(super) fn root(mut self) -> Rewritten<(Value, Vec<String>)> {
-        self.count_tool()?;
+        self.start_tool()?;
         let mut schema = into_object(self.original.clone());
         let mut notes = self.flatten(&mut schema, "")?;
         for keyword in ["anyOf", "oneOf"] {

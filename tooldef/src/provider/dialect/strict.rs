@@ -27,7 +27,7 @@ pub(super) struct Tally {
 
 impl Rewriter<'_> {
     /// Counts the tool, and resets the counts that cover only one tool.
-    pub(super) fn count_tool(&mut self) -> Rewritten {
+    pub(super) fn start_tool(&mut self) -> Rewritten {
         self.tally.tools += 1;
         self.tally.properties = 0;
         self.tally.values = 0;
