@@ -5,38 +5,31 @@ use std::time::Duration;
 
 use tracing::Span;
 use tracing::field::Empty;
-use tracing::level_filters::LevelFilter;
 
 use super::Observation;
 use crate::envelope::{Envelope, ErrorKind, Failure};
-use crate::types::{ErasedSession, IdOrigin, ToolDefinition};
+use crate::tool::Tool;
+use crate::types::{ErasedSession, IdOrigin};
 use crate::util::{abridge, catch, error_chain};
 
 /// Stands for every name that a model made up. OpenTelemetry uses it for unknown values.
 const OTHER: &str = "_OTHER";
 const MAX_FIELD_BYTES: usize = 128;
 
+/// No field allocates. With tracing's `log` feature, which axum turns on, they are worked out even
+/// if nobody listens.
 #[inline]
-pub(crate) fn span(
-    session: &ErasedSession,
-    tool: Option<&ToolDefinition>,
-    call_id: Option<&str>,
-) -> Span {
-    // With tracing's `log` feature, which axum turns on, fields are worked out even for nobody.
-    if LevelFilter::current() < LevelFilter::INFO {
-        return Span::none();
-    }
-    let name = tool.map_or(OTHER, ToolDefinition::name);
+pub(crate) fn span(session: &ErasedSession, tool: Option<&Tool>, call_id: Option<&str>) -> Span {
     tracing::info_span!(
         target: "tooldef",
         "execute_tool",
-        otel.name = ["execute_tool ", name].concat(),
+        otel.name = tool.map_or("execute_tool _OTHER", |tool| &tool.span_name),
         otel.kind = "internal",
         otel.status_code = Empty,
         gen_ai.operation.name = "execute_tool",
-        gen_ai.tool.name = name,
+        gen_ai.tool.name = tool.map_or(OTHER, Tool::name),
         "gen_ai.tool.type" = "function",
-        gen_ai.tool.description = tool.map(ToolDefinition::description),
+        gen_ai.tool.description = tool.map(|tool| tool.definition.description()),
         gen_ai.tool.call.id = call_id.map(|id| abridge(id, MAX_FIELD_BYTES)).as_deref(),
         // The conventions forbid an id that the instrumentation made up.
         gen_ai.conversation.id = (session.id_origin == IdOrigin::Host).then_some(session.id.as_str()),

@@ -1,7 +1,6 @@
 //! Asks every authoriser that applies. Anything but a yes from all of them lets nothing run.
 
 use std::pin::pin;
-use std::sync::OnceLock;
 
 use tooldef_ledger::Holds;
 
@@ -37,21 +36,15 @@ pub(super) async fn authorise(call: &ValidatedCall<'_>) -> Result<Holds, Failure
         None => &[false],
     };
     let authorisers = call.settings().authorisers.iter();
-    let limit = call.settings().authoriser_timeout;
     for &hides_yes in passes {
-        // The clock is read only if an authoriser has to wait.
-        let deadline = OnceLock::new();
+        let deadline = call.within(call.settings().authoriser_timeout);
         for authoriser in authorisers.clone().chain(&call.tool.authorisers) {
             let mut request = call.request();
             if hides_yes {
                 request.options.edit().verdict = None;
             }
             let answer = pin!(authoriser.ask(request));
-            let answer = call
-                .race(catch_async(answer), || {
-                    *deadline.get_or_init(|| call.within(limit))
-                })
-                .await;
+            let answer = call.race(catch_async(answer), || deadline).await;
             match or_panic(answer.map_err(interrupted)?) {
                 Ok(Decision::Allow) => {}
                 Ok(Decision::Hold { reason }) => holds.review(without_secrets(call, reason)),

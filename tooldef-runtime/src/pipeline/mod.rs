@@ -38,7 +38,7 @@ pub(crate) fn dispatch<'a>(
                 catalogue.unwrap(&mut call, &settings.limits, settings.repairer.as_ref());
             let tool = catalogue.resolve(session, &call);
             let definition = tool.map(|tool| &tool.definition);
-            let span = telemetry::span(session, definition, call.id());
+            let span = telemetry::span(session, tool.map(Arc::as_ref), call.id());
             let ToolCall {
                 name,
                 arguments,

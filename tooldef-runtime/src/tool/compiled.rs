@@ -16,6 +16,7 @@ use crate::util::FOREVER;
 
 pub(crate) struct Tool {
     pub(crate) definition: ToolDefinition,
+    pub(crate) span_name: String,
     pub(crate) handler: Handler,
     pub(crate) plan: Option<Handler>,
     pub(crate) amounts: Vec<Amount>,
@@ -65,6 +66,7 @@ impl Tool {
             || options.key != KeySource::None;
         Ok(Self {
             capacity: defaults.capacities.of(&name, &options, &retry),
+            span_name: format!("execute_tool {name}"),
             definition: DefinitionParts {
                 name,
                 title,
