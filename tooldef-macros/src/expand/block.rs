@@ -43,7 +43,10 @@ pub fn impls(block: &Block) -> TokenStream {
         self_ty,
         bounds: quote!(#(#shared: __tooldef::Shared,)* #(__S: #provides,)*),
         allow: allowances(tools),
-        register: register.collect(),
+        register: quote! {
+            let __tool: &mut __tooldef::Builder = &mut ::core::default::Default::default();
+            #(#register)*
+        },
     };
 
     let constants = tools.iter().map(|tool| constants::checks(tool, generics));

@@ -23,7 +23,7 @@ pub fn list(list: &List, errors: Errors) -> TokenStream {
         let (first, last) = ends(path);
         let name = quote_spanned!(last=> Tool);
         let tool = quote_spanned!(first=> <#path as __tooldef::Listed>::#name);
-        quote!(#(#attrs)* <#tool as __tooldef::Function<_>>::register(&mut __registry);)
+        quote!(#(#attrs)* <#tool as __tooldef::Function<_>>::register)
     });
     quote!({
         #errors
@@ -33,7 +33,7 @@ pub fn list(list: &List, errors: Errors) -> TokenStream {
             #(#names)*
         };
         let mut __registry = __tooldef::Registry::new();
-        #(#register)*
+        __tooldef::register_all(&mut __registry, &[#(#register),*]);
         __registry
     })
 }

@@ -90,7 +90,7 @@ fn function(tool: &Tool) -> TokenStream {
         #[automatically_derived]
         impl<__S: __tooldef::State #(+ #provides)*> __tooldef::Function<__S> for #handle {
             #allow
-            fn register(__registry: &mut __tooldef::Registry<__S>) {
+            fn register(__tool: &mut __tooldef::Builder, __registry: &mut __tooldef::Registry<__S>) {
                 #register
             }
         }

@@ -160,9 +160,9 @@ fn finish(call: &TokenStream, tool: &Tool) -> TokenStream {
         ReturnType::Default => (ends(&tool.signature.ident), quote!(Owned)),
     };
     let probe = quote_spanned!(first=> __tooldef::returned(&__output, __tooldef::#ownership));
-    // `identity` only stretches the argument's span from the type's first token to its last.
-    let output = quote_spanned!(last=> (__output));
-    let finish = quote_spanned!(first=> #probe.finish(__tooldef::identity #output));
+    // The tuple only stretches the argument's span from the type's first token to its last.
+    let field = quote_spanned!(last=> 0);
+    let finish = quote_spanned!(first=> #probe.finish((__output,).#field));
     quote! {
         let __output = #call;
         #finish

@@ -30,7 +30,7 @@ pub fn of(tool: &Tool) -> TokenStream {
     let output = output(tool);
     let options = options(tool);
     quote! {
-        let mut __tool = __tooldef::Builder::new(
+        __tool.start(
             &__tooldef::Spec {
                 name: #name,
                 title: #title,

@@ -1,5 +1,6 @@
 //! Turns what the macros write about a tool into an entry of the registry.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -26,8 +27,15 @@ pub trait Listed {
 
 /// Implemented by the struct that `#[tool]` puts beside a free function.
 pub trait Function<S> {
-    /// Adds the tool.
-    fn register(registry: &mut Registry<S>);
+    /// Describes the tool in the builder, and adds it to the registry.
+    fn register(tool: &mut Builder, registry: &mut Registry<S>);
+}
+
+/// Adds the tools of a `tools![...]`, given the [`Function::register`] of each.
+pub fn register_all<S>(registry: &mut Registry<S>, tools: &[fn(&mut Builder, &mut Registry<S>)]) {
+    for register in tools {
+        register(&mut Builder::default(), registry);
+    }
 }
 
 /// What the type of an impl block must be.
@@ -67,6 +75,10 @@ pub struct ArgumentSpec<'a> {
 }
 
 /// All of a tool but its code.
+///
+/// Generated code only borrows it. A function that owned it would need code to drop it after each
+/// call that may panic, and that code is slow to compile.
+#[derive(Default)]
 pub struct Builder {
     name: String,
     title: Option<String>,
@@ -84,25 +96,13 @@ pub struct Builder {
 
 // Shims are function pointers, so that nothing here is compiled once per tool.
 impl Builder {
-    /// A tool with no options. `output` describes the result, if its type can.
-    pub fn new(spec: &Spec<'_>, output: Option<SchemaOf>) -> Self {
-        let parameter = |argument: &ArgumentSpec<'_>| {
-            let mut parameter = (argument.parameter)(argument.name);
-            parameter.description(tidy(argument.description));
-            parameter.traits(argument.echo, argument.equality);
-            parameter
-        };
-        Self {
-            name: spec.name.to_owned(),
-            title: spec.title.map(str::to_owned),
-            description: tidy(spec.description),
-            arguments: spec.arguments.iter().map(parameter).collect(),
-            output,
-            examples: Vec::new(),
-            plan: None,
-            amounts: Vec::new(),
-            options: Options::default(),
-        }
+    /// Starts a tool with no options. `output` describes the result, if its type can.
+    pub fn start(&mut self, spec: &Spec<'_>, output: Option<SchemaOf>) {
+        self.name = spec.name.to_owned();
+        self.title = spec.title.map(str::to_owned);
+        self.description = tidy(spec.description);
+        self.arguments = spec.arguments.iter().map(parameter).collect();
+        self.output = output;
     }
 
     /// The argument in this row of the [`Spec`].
@@ -116,23 +116,23 @@ impl Builder {
         self.amounts.push(Amount { cap, handler });
     }
 
-    /// Registers a free function.
+    /// Registers a free function, and leaves the builder empty.
     pub fn function<S: State>(
-        self,
+        &mut self,
         registry: &mut Registry<S>,
         shim: for<'a> fn(&mut Invocation<'a>) -> Started<'a>,
     ) {
-        register(registry, self.declaration(function_handler(shim)));
+        register(registry, take(self).declaration(function_handler(shim)));
     }
 
-    /// Registers a function of an impl block.
+    /// Registers a function of an impl block, and leaves the builder empty.
     pub fn method<S: State, T: Shared>(
-        self,
+        &mut self,
         registry: &mut Registry<S>,
         this: &Arc<T>,
         shim: for<'a> fn(&Arc<T>, &mut Invocation<'a>) -> Started<'a>,
     ) {
-        register(registry, self.declaration(method_handler(this, shim)));
+        register(registry, take(self).declaration(method_handler(this, shim)));
     }
 
     fn declaration(mut self, handler: Handler) -> Declaration {
@@ -157,6 +157,13 @@ impl Builder {
     }
 }
 
+fn parameter(argument: &ArgumentSpec<'_>) -> Parameter {
+    let mut parameter = (argument.parameter)(argument.name);
+    parameter.description(tidy(argument.description));
+    parameter.traits(argument.echo, argument.equality);
+    parameter
+}
+
 /// The handler that calls a free function's `shim`.
 pub fn function_handler(shim: for<'a> fn(&mut Invocation<'a>) -> Started<'a>) -> Handler {
     Box::new(shim)
@@ -171,7 +178,7 @@ pub fn method_handler<T: Shared>(
     Box::new(move |call| shim(&this, call))
 }
 
-/// A description reads the same whichever line endings its file was checked out with.
+/// Trims a description, and drops the carriage returns that a checkout on Windows may add.
 fn tidy(description: &str) -> String {
     description.trim().replace("\r\n", "\n")
 }
@@ -183,5 +190,11 @@ pub fn strings(all: &[&str]) -> Vec<String> {
 
 /// Hands an async tool's future to the dispatcher.
 pub fn running<'a>(tool: impl Future<Output = Outcome> + Send + 'a) -> Started<'a> {
-    Started::Running(Box::pin(tool))
+    // `Box::pin` would compile the pinning once for each tool, so the type is erased first.
+    pinned(Box::new(tool))
+}
+
+#[inline]
+fn pinned<'a>(tool: Box<dyn Future<Output = Outcome> + Send + 'a>) -> Started<'a> {
+    Started::Running(Box::into_pin(tool))
 }

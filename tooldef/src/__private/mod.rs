@@ -19,7 +19,6 @@ mod plan;
 mod traits;
 
 pub use std::clone::Clone;
-pub use std::convert::{From, identity};
 pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{f64, str, u64};
 pub use std::sync::Arc;
@@ -29,7 +28,7 @@ pub use std::vec::Vec;
 pub use self::constants::{Names, require, require_text};
 pub use self::constraint::{bound, default, flatten, length, pattern, range};
 pub use self::declare::{ArgumentSpec, Builder, Function, Listed, Shared, Spec, running, strings};
-pub use self::declare::{function_handler, method_handler};
+pub use self::declare::{function_handler, method_handler, register_all};
 pub use self::example::example;
 pub use self::hint::Hint;
 pub use self::kind::Probe;
