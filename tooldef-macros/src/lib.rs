@@ -24,9 +24,8 @@ mod tests;
 use proc_macro2::TokenStream;
 
 use crate::errors::Errors;
-use crate::parse::Parsed;
 
-// Docs here would be appended to the reference, which stands on the re-export.
+// The reference is on the re-export in `tooldef`, and rustdoc would append any docs here to it.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn tool(
@@ -45,13 +44,11 @@ pub fn tools(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
 
 fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let mut output = match parse::item(options, item, &mut errors) {
-        Parsed::Item(item) => {
-            check::item(&item, &mut errors);
-            expand::item(&item)
-        }
-        Parsed::Verbatim(tokens) => tokens,
-    };
+    let (mut output, item) = parse::item(options, item, &mut errors);
+    if let Some(item) = item {
+        check::item(&item, &mut errors);
+        output.extend(expand::item(&item));
+    }
     output.extend(errors.into_tokens());
     output
 }

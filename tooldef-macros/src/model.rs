@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{
     Attribute, Expr, Generics, Ident, LitStr, Pat, Path, ReturnType, Signature, Type, Visibility,
@@ -13,8 +14,6 @@ use crate::syntax::{bare_type, mentions};
 
 /// An item under `#[tool]`.
 pub struct Item {
-    /// The item as it was written, less the helper attributes.
-    pub tokens: TokenStream,
     /// The path to the `tooldef` crate.
     pub library: Path,
     pub kind: ItemKind,
@@ -29,7 +28,7 @@ pub enum ItemKind {
 pub struct Block {
     pub generics: Generics,
     pub self_ty: Type,
-    /// The name of the method that gives its tools. Without one, the value itself is the tools.
+    /// The name of the method that returns its tools. Without one, a registry takes the value.
     pub group: Slot<Ident>,
     pub tools: Vec<Tool>,
 }
@@ -54,6 +53,18 @@ pub struct Setting<T> {
     pub key: Ident,
     /// `None` if it was unreadable. That has been reported, and the option still counts as given.
     pub value: Option<T>,
+}
+
+impl<T> Setting<T> {
+    /// The option's name and value, if the value could be read.
+    pub fn pair(&self) -> Option<(&Ident, &T)> {
+        Some((&self.key, self.value.as_ref()?))
+    }
+}
+
+/// The option's name and value, if it was given and could be read.
+pub fn given<T>(slot: &Slot<T>) -> Option<(&Ident, &T)> {
+    slot.as_ref()?.pair()
 }
 
 /// The option's value, if it was given and could be read.
@@ -100,7 +111,7 @@ pub struct Options {
 pub enum Key {
     Bare,
     Named(Template),
-    /// A list of parameters, as in `idempotency_key(order)`. It is an error that names the template.
+    /// A list, as in `idempotency_key(order)`. It is refused, with the template to write instead.
     Listed(Vec<Ident>),
 }
 
@@ -176,17 +187,13 @@ impl Name {
     /// `None` if the option that should give the name was unreadable.
     pub fn new(option: &Slot<LitStr>, ident: Option<&Ident>) -> Option<Self> {
         let (text, token) = match option {
-            Some(setting) => setting
-                .value
-                .as_ref()
-                .map(|name| (name.value(), quote::quote!(#name))),
-            None => ident.map(|ident| (ident.unraw().to_string(), quote::quote!(#ident))),
-        }?;
-        let explicit = option.is_some();
+            Some(_) => (value(option)?.value(), value(option).to_token_stream()),
+            None => (ident?.unraw().to_string(), ident.to_token_stream()),
+        };
         Some(Self {
             text,
             token,
-            explicit,
+            explicit: option.is_some(),
         })
     }
 }
@@ -194,6 +201,15 @@ impl Name {
 impl Tool {
     pub fn name(&self) -> Option<Name> {
         Name::new(&self.options.name, Some(&self.signature.ident))
+    }
+
+    /// Empty if the `name` option was unreadable.
+    pub fn name_text(&self) -> String {
+        self.name().map(|name| name.text).unwrap_or_default()
+    }
+
+    pub fn is_async(&self) -> bool {
+        self.signature.asyncness.is_some()
     }
 
     pub fn never_returns(&self) -> bool {
@@ -212,18 +228,22 @@ impl Tool {
             })
     }
 
-    pub fn has_flattened(&self) -> bool {
-        self.parameters.iter().any(Parameter::is_flattened)
+    /// The first parameter that borrows `what`.
+    pub fn injected(&self, what: Injected) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.is(what))
     }
 
-    /// The attribute of the first parameter that borrows `what`.
+    /// The attribute of that parameter.
     pub fn borrows(&self, what: Injected) -> Option<&Ident> {
-        self.parameters
-            .iter()
-            .find_map(|parameter| match &parameter.role {
-                Role::Injected(injected, marker) if *injected == what => Some(marker),
-                _ => None,
-            })
+        match &self.injected(what)?.role {
+            Role::Injected(_, marker) => Some(marker),
+            Role::Argument(_) => None,
+        }
+    }
+
+    /// The names of the caps that it spends from, each with its amount.
+    pub fn amounts(&self) -> &[(Ident, Expr)] {
+        value(&self.options.spends).map_or(&[], Vec::as_slice)
     }
 
     pub fn template(&self) -> Option<&Template> {
@@ -236,21 +256,16 @@ impl Tool {
     /// Whether its key, its plan or an amount uses the parameter `name`.
     pub fn uses_outside_body(&self, name: &Ident) -> bool {
         let mut keyed = self.template().into_iter().flat_map(|key| &key.arguments);
-        let amounts = value(&self.options.spends).into_iter().flatten();
-        let mut expressions = self.plan.iter().chain(amounts.map(|(_, amount)| amount));
+        let amounts = self.amounts().iter().map(|(_, amount)| amount);
         keyed.any(|argument| name.unraw() == argument)
-            || expressions.any(|expr| mentions(expr, name))
+            || amounts.chain(&self.plan).any(|expr| mentions(expr, name))
     }
 
-    pub fn parameter(&self, name: &Ident) -> Option<&Parameter> {
-        self.parameter_named(&name.to_string())
-    }
-
-    pub fn parameter_named(&self, name: &str) -> Option<&Parameter> {
-        let is_named = |ident: &Ident| ident.unraw() == name.trim_start_matches("r#");
+    pub fn parameter(&self, name: &str) -> Option<&Parameter> {
+        let name = name.trim_start_matches("r#");
         self.parameters
             .iter()
-            .find(|parameter| parameter.ident().is_some_and(is_named))
+            .find(|parameter| parameter.ident().is_some_and(|ident| ident.unraw() == name))
     }
 }
 
@@ -280,7 +295,8 @@ impl Parameter {
 }
 
 impl Bounds {
-    /// Said by `check` of literals, and by generated code of constants.
+    /// The error for `min` above `max`. `check` reports it for literals, and generated code does
+    /// for constants.
     pub fn empty_message(option: &Ident) -> String {
         format!("no value fits this `{option}`, since `min` is above `max`; swap them")
     }

@@ -1,10 +1,11 @@
 //! Small questions about syntax, asked by more than one stage.
 
-use std::cmp::Ordering;
-
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, GenericArgument, Lit, Path, PathArguments, Type, TypeReference, UnOp};
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    Expr, GenericArgument, Generics, Lifetime, Lit, Path, PathArguments, Type, TypeReference, UnOp,
+};
 
 /// Looks through parentheses, and the invisible ones that `macro_rules!` puts round a `$ty`.
 pub fn bare_type(ty: &Type) -> &Type {
@@ -59,20 +60,56 @@ pub fn ends_in(path: &Path, name: &str) -> bool {
     path.segments.last().is_some_and(|last| last.ident == name)
 }
 
+/// The `T` of a type that is written as `wrapper<T>`, by whatever path.
+pub fn wrapped<'a>(ty: &'a Type, wrapper: &str) -> Option<&'a Type> {
+    if let Type::Path(ty) = bare_type(ty)
+        && let Some(last) = ty.path.segments.last()
+        && last.ident == wrapper
+        && let PathArguments::AngleBracketed(generics) = &last.arguments
+        && let Some(GenericArgument::Type(content)) = generics.args.first()
+    {
+        return Some(content);
+    }
+    None
+}
+
 /// Whether `ty` is written as rmcp's `Parameters<T>` is.
 pub fn is_rmcp_parameters(ty: &Type) -> bool {
-    let Type::Path(ty) = bare_type(ty) else {
-        return false;
-    };
-    ty.path
-        .segments
-        .last()
-        .is_some_and(|last| match &last.arguments {
-            PathArguments::AngleBracketed(generics) if last.ident == "Parameters" => {
-                matches!(generics.args.first(), Some(GenericArgument::Type(_)))
-            }
-            _ => false,
-        })
+    wrapped(ty, "Parameters").is_some()
+}
+
+/// The lifetimes that a type shows, at any depth.
+#[derive(Default)]
+pub struct Lifetimes {
+    /// Every lifetime that is written.
+    pub written: Vec<Lifetime>,
+    /// The lifetime of each reference, or `None` where it is elided.
+    pub of_references: Vec<Option<Lifetime>>,
+}
+
+impl Lifetimes {
+    pub fn of(ty: &Type) -> Self {
+        let mut lifetimes = Self::default();
+        lifetimes.visit_type_mut(&mut ty.clone());
+        lifetimes
+    }
+}
+
+impl VisitMut for Lifetimes {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        self.written.push(lifetime.clone());
+    }
+
+    fn visit_type_reference_mut(&mut self, ty: &mut TypeReference) {
+        self.of_references.push(ty.lifetime.clone());
+        visit_mut::visit_type_reference_mut(self, ty);
+    }
+}
+
+/// The names of the type and const parameters.
+pub fn generic_names(generics: &Generics) -> impl Iterator<Item = &Ident> {
+    let types = generics.type_params().map(|generic| &generic.ident);
+    types.chain(generics.const_params().map(|generic| &generic.ident))
 }
 
 /// The number of items in `[a, b]` or `&[a, b]`.
@@ -109,11 +146,10 @@ impl Number {
     }
 
     pub fn exceeds(self, other: Self) -> bool {
-        let order = match (self, other) {
-            (Self::Integer(left), Self::Integer(right)) => left.partial_cmp(&right),
-            _ => self.as_float().partial_cmp(&other.as_float()),
-        };
-        order == Some(Ordering::Greater)
+        match (self, other) {
+            (Self::Integer(left), Self::Integer(right)) => left > right,
+            _ => self.as_float() > other.as_float(),
+        }
     }
 
     pub fn as_float(self) -> f64 {
@@ -126,39 +162,38 @@ impl Number {
 
 /// The first identifier or keyword in `syntax`, at any depth, that is `wanted`.
 pub fn find_word(syntax: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> Option<Ident> {
-    fn search(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> Option<Ident> {
-        tokens.into_iter().find_map(|token| match token {
-            TokenTree::Ident(word) if wanted(&word) => Some(word),
-            TokenTree::Group(group) => search(group.stream(), wanted),
-            _ => None,
-        })
-    }
-    search(syntax.into_token_stream(), wanted)
+    let mut tokens = syntax.into_token_stream().into_iter();
+    tokens.find_map(|token| match token {
+        TokenTree::Ident(word) if wanted(&word) => Some(word),
+        TokenTree::Group(group) => find_word(group.stream(), wanted),
+        _ => None,
+    })
+}
+
+/// Whether `syntax` holds this identifier or keyword, at any depth.
+pub fn has_word(syntax: impl ToTokens, wanted: &str) -> bool {
+    find_word(syntax, &|word| word == wanted).is_some()
 }
 
 /// Whether `expr` may use the variable `name`, as a word or in a format string.
 pub fn mentions(expr: &Expr, name: &Ident) -> bool {
-    find_word(expr, &|word| word == name).is_some()
-        || expr
-            .to_token_stream()
-            .to_string()
-            .contains(&format!("{{{name}"))
+    let text = expr.to_token_stream().to_string();
+    has_word(expr, &name.to_string()) || text.contains(&format!("{{{name}"))
 }
 
 /// Whether `ty` holds an `impl Trait`, and so cannot be written anywhere else.
 pub fn is_opaque(ty: &Type) -> bool {
-    find_word(ty, &|word| word == "impl").is_some()
+    has_word(ty, "impl")
 }
 
 /// Whether `ty` spells out one of the standard library's numbers, as `Option<u8>` does.
 pub fn names_a_primitive_number(ty: &Type) -> bool {
-    let is_number = |word: &Ident| {
-        let word = word.to_string();
-        let width = word.strip_prefix(['i', 'u', 'f']);
-        matches!(width, Some("8" | "16" | "32" | "64" | "128" | "size"))
-            || word.starts_with("NonZero")
-    };
-    find_word(ty, &is_number).is_some()
+    find_word(ty, &|word| is_number(&word.to_string())).is_some()
+}
+
+fn is_number(name: &str) -> bool {
+    let width = name.strip_prefix(['i', 'u', 'f']);
+    matches!(width, Some("8" | "16" | "32" | "64" | "128" | "size")) || name.starts_with("NonZero")
 }
 
 /// The digits of a numeric literal, with its sign.

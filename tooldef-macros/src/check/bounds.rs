@@ -4,16 +4,17 @@
 use syn::Expr;
 
 use crate::errors::Errors;
-use crate::model::{Bounds, Slot, Tool, value};
+use crate::model::{Bounds, Slot, Tool, given, value};
 use crate::syntax::{Number, array_length, bare_expr, string};
 
 pub fn are_not_empty(tool: &Tool, errors: &mut Errors) {
-    let all = tool
-        .arguments()
-        .flat_map(|(_, argument)| [&argument.range, &argument.length]);
-    for bounds in all.flatten() {
-        if bounds.value.as_ref().is_some_and(is_empty) {
-            errors.at(&bounds.key, Bounds::empty_message(&bounds.key));
+    for (_, argument) in tool.arguments() {
+        for option in [&argument.range, &argument.length] {
+            if let Some((option, bounds)) = given(option)
+                && is_empty(bounds)
+            {
+                errors.at(option, Bounds::empty_message(option));
+            }
         }
     }
 }
@@ -49,7 +50,8 @@ fn is_empty(bounds: &Bounds) -> bool {
     matches!(ends(bounds), [Some(min), Some(max)] if min.exceeds(max))
 }
 
-/// The side on which `number` is out of bounds. Empty bounds have had their error.
+/// The side on which `number` is out of bounds. Empty bounds are skipped, since
+/// [`are_not_empty`] reports them.
 fn violated_side(number: Option<Number>, bounds: &Slot<Bounds>) -> Option<&'static str> {
     let number = number?;
     match ends(value(bounds).filter(|bounds| !is_empty(bounds))?) {

@@ -1,23 +1,26 @@
 //! Rules for a tool's idempotency key.
 
+use syn::LitStr;
+
 use super::options::unfit_name;
 use crate::errors::Errors;
-use crate::model::{Injected, Key, Parameter, Tool, key, value};
+use crate::model::{Injected, Key, Parameter, Tool, given, key, value};
 
-/// The line that this prints finds the records that the tool made as it was written.
+/// Refuses `idempotency_key(order)` and `former_name`. The template that it suggests gives the same
+/// keys as they did, so the tool still finds its records.
 pub fn is_a_template(tool: &Tool, errors: &mut Errors) {
-    let options = &tool.options;
-    let former_name = key(&options.former_name);
-    let Some(option) = &options.idempotency_key else {
-        return report_former_name(tool, errors);
+    let former_name = key(&tool.options.former_name);
+    let Some((option, Key::Listed(arguments))) = given(&tool.options.idempotency_key) else {
+        if let Some(option) = former_name {
+            errors.at(
+                option,
+                "there is no `former_name`, since a named key does not hold the tool's name; remove it, \
+                 and begin the key with that name, as in `idempotency_key = \"refund:{order}\"`",
+            );
+        }
+        return;
     };
-    let Some(Key::Listed(arguments)) = &option.value else {
-        return report_former_name(tool, errors);
-    };
-    let name = match value(&options.former_name) {
-        Some(name) => name.value(),
-        None => tool.name().map(|name| name.text).unwrap_or_default(),
-    };
+    let name = value(&tool.options.former_name).map_or_else(|| tool.name_text(), LitStr::value);
     let places: String = arguments
         .iter()
         .map(|argument| format!(":{{{argument}}}"))
@@ -27,20 +30,8 @@ pub fn is_a_template(tool: &Tool, errors: &mut Errors) {
     if former_name.is_some() {
         message.push_str(", and remove `former_name`");
     }
-    errors.at(
-        &option.key,
-        message + "\nthat finds the records that this tool has already made",
-    );
-}
-
-fn report_former_name(tool: &Tool, errors: &mut Errors) {
-    if let Some(option) = key(&tool.options.former_name) {
-        errors.at(
-            option,
-            "there is no `former_name`, since a named key does not hold the tool's name; remove it, \
-             and begin the key with that name, as in `idempotency_key = \"refund:{order}\"`",
-        );
-    }
+    message.push_str("\nthat finds the records that this tool has already made");
+    errors.at(option, message);
 }
 
 pub fn names_an_operation(tool: &Tool, errors: &mut Errors) {
@@ -62,23 +53,20 @@ pub fn names_an_operation(tool: &Tool, errors: &mut Errors) {
             ),
         );
     }
-    if !template
-        .texts
-        .iter()
-        .any(|text| text.contains(char::is_alphanumeric))
-    {
-        let name = tool.name().map(|name| name.text).unwrap_or_default();
+    if !template.texts.concat().contains(char::is_alphanumeric) {
+        let name = tool.name_text();
         let text = text.trim_start_matches(':');
         return errors.at(
             literal,
             format!("this key needs a name of its own, or other operations would share it; write \"{name}:{text}\""),
         );
     }
+    let has_flattened = tool.parameters.iter().any(Parameter::is_flattened);
     for (at, name) in template.arguments.iter().enumerate() {
-        let problem = match tool.parameter_named(name).map(Parameter::is_flattened) {
+        let problem = match tool.parameter(name).map(Parameter::is_flattened) {
             Some(true) => Some(", which has `flatten`; name the fields that make the key".into()),
             // It may be a field of the flattened type, which only `build()` can see.
-            None if tool.has_flattened() && !name.is_empty() => None,
+            None if has_flattened && !name.is_empty() => None,
             _ => unfit_name(tool, name, &template.arguments[..at], "idempotency_key"),
         };
         if let Some(problem) = problem {

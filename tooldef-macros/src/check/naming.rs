@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::errors::Errors;
-use crate::model::{Name, Parameter, Slot, Tool, value};
+use crate::model::{Name, Parameter, Tool, given, value};
 use crate::syntax::string;
 
 /// The longest name that every provider takes.
@@ -46,16 +46,14 @@ pub fn argument_names_are_portable(tool: &Tool, errors: &mut Errors) {
 fn is_portable(name: &Name, naming: &Naming, errors: &mut Errors) {
     let Naming { of, option, .. } = naming;
     let text = &name.text;
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || naming.marks.contains(c);
-    let fix = if !text.chars().all(is_allowed) {
+    let mut marks = text.chars().filter(|c| !c.is_ascii_alphanumeric());
+    let fix = if marks.any(|mark| !naming.marks.contains(mark)) {
         format!("use only {}", naming.alphabet)
     } else if !text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
         "start it with a letter or `_`".to_owned()
     } else if text.len() > MAX_NAME_LENGTH {
-        format!(
-            "shorten it from {} characters to at most {MAX_NAME_LENGTH}",
-            text.len()
-        )
+        let length = text.len();
+        format!("shorten it from {length} characters to at most {MAX_NAME_LENGTH}")
     } else {
         return;
     };
@@ -83,24 +81,20 @@ fn are_distinct(names: impl Iterator<Item = Name>, naming: &Naming, errors: &mut
     let Naming { of, option, .. } = naming;
     let mut all = HashSet::new();
     let mut identifiers = HashSet::new();
-    for Name {
-        text,
-        token,
-        explicit,
-    } in names
-    {
+    for name in names {
+        let text = &name.text;
         // The compiler itself reports a repeated identifier.
-        let is_reported = !explicit && !identifiers.insert(text.clone());
+        let is_reported = !name.explicit && !identifiers.insert(text.clone());
         if !all.insert(text.clone()) && !is_reported {
             let message = format!("two {of}s are named `{text}`; rename one with `{option}`");
-            errors.at(token, message);
+            errors.at(name.token, message);
         }
     }
 }
 
 pub fn is_described(tool: &Tool, errors: &mut Errors) {
     let name = &tool.signature.ident;
-    if has_blank_value(&tool.options.description) {
+    if value(&tool.options.description).is_some_and(is_blank) {
         errors.at(
             name,
             format!(
@@ -121,25 +115,16 @@ pub fn is_described(tool: &Tool, errors: &mut Errors) {
 
 pub fn labels_are_not_blank(tool: &Tool, errors: &mut Errors) {
     let descriptions = tool.arguments().map(|(_, argument)| &argument.description);
-    for label in descriptions.chain([&tool.options.title]).flatten() {
-        if let Some(text) = label.value.as_ref().filter(|text| is_blank(text)) {
-            errors.at(
-                text,
-                format!(
-                    "`{}` is blank; write one, or leave the option out",
-                    label.key
-                ),
-            );
+    for (option, text) in descriptions.chain([&tool.options.title]).filter_map(given) {
+        if is_blank(text) {
+            let message = format!("`{option}` is blank; write one, or leave the option out");
+            errors.at(text, message);
         }
     }
     let tags = value(&tool.options.tags).into_iter().flatten();
     for tag in tags.filter(|tag| is_blank(tag)) {
         errors.at(tag, "this tag is blank; write one, or remove it");
     }
-}
-
-fn has_blank_value(option: &Slot<syn::Expr>) -> bool {
-    value(option).is_some_and(is_blank)
 }
 
 fn is_blank(text: &syn::Expr) -> bool {

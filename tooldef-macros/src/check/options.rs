@@ -3,7 +3,7 @@
 use syn::Ident;
 
 use crate::errors::{Errors, nearest, quoted};
-use crate::model::{Injected, Options, Role, Tool, key, value};
+use crate::model::{Injected, Options, Role, Tool, given, key, value};
 
 pub fn read_only_changes_nothing(tool: &Tool, errors: &mut Errors) {
     let options = &tool.options;
@@ -52,7 +52,7 @@ pub fn inline_is_synchronous(tool: &Tool, errors: &mut Errors) {
 pub fn inline_has_no_timeout(tool: &Tool, errors: &mut Errors) {
     let options = &tool.options;
     if options.inline.is_some()
-        && tool.signature.asyncness.is_none()
+        && !tool.is_async()
         && let Some(option) = key(&options.timeout).or(key(&options.retry_on_timeout))
     {
         errors.at(
@@ -112,11 +112,9 @@ fn is_safe_to_repeat(tool: &Tool) -> bool {
 }
 
 pub fn concurrency_is_not_zero(tool: &Tool, errors: &mut Errors) {
-    if let Some(concurrency) = &tool.options.concurrency
-        && concurrency.value == Some(0)
-    {
+    if let Some((option, 0)) = given(&tool.options.concurrency) {
         errors.at(
-            &concurrency.key,
+            option,
             "`concurrency = 0` would let no call run; give at least 1, or leave it out for no \
              limit",
         );
@@ -124,10 +122,10 @@ pub fn concurrency_is_not_zero(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn flatten_stands_alone(tool: &Tool, errors: &mut Errors) {
-    for (_, argument) in tool
-        .arguments()
-        .filter(|(parameter, _)| parameter.is_flattened())
-    {
+    for (_, argument) in tool.arguments() {
+        if argument.flatten.is_none() {
+            continue;
+        }
         let others = [
             key(&argument.default),
             key(&argument.range),
@@ -149,7 +147,7 @@ pub fn flatten_stands_alone(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn caps_differ(tool: &Tool, errors: &mut Errors) {
-    let amounts = value(&tool.options.spends).map_or(&[][..], Vec::as_slice);
+    let amounts = tool.amounts();
     for (at, (cap, _)) in amounts.iter().enumerate() {
         if amounts[..at].iter().any(|(earlier, _)| earlier == cap) {
             errors.at(
@@ -163,19 +161,17 @@ pub fn caps_differ(tool: &Tool, errors: &mut Errors) {
 /// Why an option cannot list `name` after the `earlier` ones, as the end of a sentence. `empty` is
 /// how the option is written with no names.
 pub fn unfit_name(tool: &Tool, name: &str, earlier: &[String], empty: &str) -> Option<String> {
-    match tool.parameter_named(name).map(|parameter| &parameter.role) {
-        None => Some(format!(
-            ", which is not a parameter; {}",
-            suggest_argument(tool, name, empty)
-        )),
-        Some(Role::Injected(_, marker)) => Some(format!(
+    let Some(parameter) = tool.parameter(name) else {
+        let fix = suggest_argument(tool, name, empty);
+        return Some(format!(", which is not a parameter; {fix}"));
+    };
+    if let Role::Injected(_, marker) = &parameter.role {
+        return Some(format!(
             ", a `#[{marker}]` parameter; name only arguments that the model sends"
-        )),
-        Some(_) if earlier.iter().any(|other| other == name) => {
-            Some(" twice; remove one".to_owned())
-        }
-        Some(_) => None,
+        ));
     }
+    let is_repeated = earlier.iter().any(|other| other == name);
+    is_repeated.then(|| " twice; remove one".to_owned())
 }
 
 fn suggest_argument(tool: &Tool, written: &str, empty: &str) -> String {
@@ -183,10 +179,8 @@ fn suggest_argument(tool: &Tool, written: &str, empty: &str) -> String {
         .arguments()
         .filter_map(|(parameter, _)| parameter.ident());
     let names: Vec<_> = idents.map(ToString::to_string).collect();
-    match nearest(
-        written.trim_start_matches("r#"),
-        names.iter().map(String::as_str),
-    ) {
+    let written = written.trim_start_matches("r#");
+    match nearest(written, names.iter().map(String::as_str)) {
         Some(near) => format!("did you mean `{near}`?"),
         None if names.is_empty() => format!("this tool has no arguments, so write `{empty}` alone"),
         None => format!("choose from {}", quoted(&names)),

@@ -4,9 +4,10 @@ use syn::{Pat, Type};
 
 use crate::errors::Errors;
 use crate::model::Tool;
-use crate::syntax::{bare_type, ends_in, find_word, is_rmcp_parameters};
+use crate::syntax::{bare_type, ends_in, has_word, is_rmcp_parameters};
 
-/// As an argument it would be published under its name, and every client's calls would be refused.
+/// Without `flatten`, rmcp's `Parameters<T>` would be published as one nested argument. Clients
+/// that send its fields at the top level, as they did to rmcp, would all be refused.
 pub fn parameters_are_flattened(tool: &Tool, errors: &mut Errors) {
     for (parameter, argument) in tool.arguments() {
         if let Some(name) = parameter.ident()
@@ -39,14 +40,13 @@ pub fn request_is_not_an_argument(tool: &Tool, errors: &mut Errors) {
 
 /// What to take in the place of something that rmcp extracts from a request.
 pub fn replacement(pattern: &Pat, ty: &Type) -> Option<&'static str> {
-    let is_named = |name| matches!(bare_type(ty), Type::Path(ty) if ends_in(&ty.path, name));
     if matches!(pattern, Pat::TupleStruct(pattern) if ends_in(&pattern.path, "Extension")) {
         Some(
             "put it in the session's state when you identify the caller, and take `#[state] value: &T`",
         )
-    } else if is_named("CancellationToken") {
+    } else if matches!(bare_type(ty), Type::Path(ty) if ends_in(&ty.path, "CancellationToken")) {
         Some("take `#[context] context: &tooldef::Context`, and use `context.cancellation()`")
-    } else if find_word(ty, &|word| word == "RoleServer").is_some() {
+    } else if has_word(ty, "RoleServer") {
         Some(
             "take `#[context] context: &tooldef::Context` for cancellation and progress, and a \
              `#[state]` parameter for what you know of the caller",

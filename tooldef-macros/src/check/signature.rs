@@ -1,12 +1,11 @@
 //! Rules for the signature of the function.
 
 use quote::ToTokens;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Lifetime, Pat, ReceiverKind, Safety, TypeReference};
+use syn::{Pat, ReceiverKind, Safety};
 
 use crate::errors::Errors;
 use crate::model::{Injected, Role, Tool};
-use crate::syntax::{find_word, is_opaque, reference};
+use crate::syntax::{Lifetimes, find_word, generic_names, has_word, is_opaque, reference};
 
 pub fn is_safe(tool: &Tool, errors: &mut Errors) {
     if let Safety::Unsafe(keyword) = &tool.signature.safety {
@@ -19,10 +18,7 @@ pub fn is_safe(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn is_not_generic(tool: &Tool, errors: &mut Errors) {
-    let generics = &tool.signature.generics;
-    let types = generics.type_params().map(|generic| &generic.ident);
-    let constants = generics.const_params().map(|generic| &generic.ident);
-    if let Some(name) = types.chain(constants).next() {
+    if let Some(name) = generic_names(&tool.signature.generics).next() {
         errors.at(
             name,
             format!(
@@ -34,11 +30,10 @@ pub fn is_not_generic(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn parameters_are_concrete(tool: &Tool, errors: &mut Errors) {
-    for parameter in tool
-        .parameters
-        .iter()
-        .filter(|parameter| is_opaque(&parameter.ty))
-    {
+    for parameter in &tool.parameters {
+        if !is_opaque(&parameter.ty) {
+            continue;
+        }
         let fix = match parameter.role {
             Role::Argument(_) => "such as `String`",
             Role::Injected(..) => "or `&dyn Trait`",
@@ -59,30 +54,26 @@ pub fn shares_self(tool: &Tool, errors: &mut Errors) {
         ReceiverKind::Typed(_, ty) => reference(ty).map(|ty| ty.mutability),
         _ => None,
     };
-    match mutability {
-        Some(None) => {}
-        Some(Some(_)) => errors.at(
-            receiver,
+    let message = match mutability {
+        Some(None) => return,
+        Some(Some(_)) => {
             "calls may run at the same time, so a tool takes `&self`; keep what changes in a \
-             `Mutex` or an atomic",
-        ),
-        None if find_word(receiver, &|word| word == "Arc").is_some() => errors.at(
-            receiver,
+             `Mutex` or an atomic"
+        }
+        None if has_word(receiver, "Arc") => {
             "a tool may be called many times, so it takes `self: &Arc<Self>`; clone that to move it \
-             into a task",
-        ),
-        None => errors.at(
-            receiver,
-            "a tool may be called many times, so it takes `&self`, not `self` by value",
-        ),
-    }
+             into a task"
+        }
+        None => "a tool may be called many times, so it takes `&self`, not `self` by value",
+    };
+    errors.at(receiver, message);
 }
 
 pub fn arguments_have_names(tool: &Tool, errors: &mut Errors) {
-    for (parameter, _) in tool
-        .arguments()
-        .filter(|(parameter, _)| parameter.ident().is_none() && !parameter.is_flattened())
-    {
+    for (parameter, _) in tool.arguments() {
+        if parameter.ident().is_some() || parameter.is_flattened() {
+            continue;
+        }
         let fix = match parameter.pattern {
             _ if super::rmcp::replacement(&parameter.pattern, &parameter.ty).is_some() => continue,
             Pat::Struct(_) => "to make these fields the arguments, mark it `#[arg(flatten)]`",
@@ -113,27 +104,22 @@ pub fn injected_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
         let Role::Injected(injected, marker) = &parameter.role else {
             continue;
         };
-        if *injected == Injected::Transaction {
-            let borrowed = reference(&parameter.ty);
-            if borrowed.is_none_or(|ty| ty.mutability.is_none()) {
-                let target = spell(borrowed.map_or(&parameter.ty, |ty| &ty.elem));
-                errors.at(&parameter.ty, format!("`#[transaction]` lends its connection to this call alone; take `&mut {target}`"));
-            }
-            continue;
-        }
-        let (problem, target) = match reference(&parameter.ty) {
-            None => ("is borrowed, not owned", &parameter.ty),
-            Some(ty) if ty.mutability.is_some() => ("is shared, so it cannot be `&mut`", &*ty.elem),
-            Some(_) => continue,
+        let borrowed = reference(&parameter.ty);
+        let is_mutable = borrowed.map(|ty| ty.mutability.is_some());
+        let problem = match (injected, is_mutable) {
+            (Injected::Transaction, Some(true)) => continue,
+            (Injected::Transaction, _) => "lends its connection to this call alone",
+            (_, Some(false)) => continue,
+            (_, Some(true)) => "is shared, so it cannot be `&mut`",
+            (_, None) => "is borrowed, not owned",
         };
+        let target = spell(borrowed.map_or(&parameter.ty, |ty| &ty.elem));
         let fix = match injected {
-            Injected::State if reference(&parameter.ty).is_some() => format!(
-                "`&{}`, and keep what changes in a `Mutex` or an atomic",
-                spell(target)
-            ),
-            Injected::State | Injected::Plan | Injected::Transaction => {
-                format!("`&{}`", spell(target))
+            Injected::State if borrowed.is_some() => {
+                format!("`&{target}`, and keep what changes in a `Mutex` or an atomic")
             }
+            Injected::State | Injected::Plan => format!("`&{target}`"),
+            Injected::Transaction => format!("`&mut {target}`"),
             Injected::Context => "`&Context`".to_owned(),
             Injected::Key => "`&IdempotencyKey`".to_owned(),
         };
@@ -146,11 +132,10 @@ pub fn injected_parameters_are_shared(tool: &Tool, errors: &mut Errors) {
 
 pub fn has_one_plan_and_transaction(tool: &Tool, errors: &mut Errors) {
     for (at, parameter) in tool.parameters.iter().enumerate() {
-        if let Role::Injected(kind @ (Injected::Plan | Injected::Transaction), marker) =
-            &parameter.role
-            && tool.parameters[..at]
-                .iter()
-                .any(|earlier| earlier.is(*kind))
+        let earlier = &tool.parameters[..at];
+        if let Role::Injected(kind, marker) = &parameter.role
+            && matches!(kind, Injected::Plan | Injected::Transaction)
+            && earlier.iter().any(|other| other.is(*kind))
         {
             errors.at(
                 marker,
@@ -161,9 +146,9 @@ pub fn has_one_plan_and_transaction(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn plan_suits_the_function(tool: &Tool, errors: &mut Errors) {
-    if tool.signature.asyncness.is_none()
+    if !tool.is_async()
         && let Some(plan) = &tool.plan
-        && find_word(plan, &|word| word == "async").is_none()
+        && !has_word(plan, "async")
         && let Some(keyword) = find_word(plan, &|word| word == "await")
     {
         errors.at(keyword, "a plan is its function's first line, so it can `await` only in an `async fn`; make the tool one");
@@ -171,7 +156,7 @@ pub fn plan_suits_the_function(tool: &Tool, errors: &mut Errors) {
 }
 
 pub fn transaction_is_awaited(tool: &Tool, errors: &mut Errors) {
-    if tool.signature.asyncness.is_none()
+    if !tool.is_async()
         && let Some(marker) = tool.borrows(Injected::Transaction)
     {
         errors.at(marker, "a `#[transaction]` must be rolled back when its call times out, and a thread cannot be stopped; make the tool an `async fn`");
@@ -180,15 +165,12 @@ pub fn transaction_is_awaited(tool: &Tool, errors: &mut Errors) {
 
 pub fn borrows_end_with_the_call(tool: &Tool, errors: &mut Errors) {
     for parameter in &tool.parameters {
-        let mut borrows = Borrows(Vec::new());
-        match parameter.role {
-            Role::Argument(_) => borrows.visit_type_mut(&mut parameter.ty.clone()),
-            // What is injected may itself hold a `&'static`.
-            Role::Injected(..) => borrows
-                .0
-                .extend(reference(&parameter.ty).and_then(|ty| ty.lifetime.clone())),
-        }
-        if let Some(lifetime) = borrows.0.iter().find(|lifetime| lifetime.ident == "static") {
+        let borrows = match parameter.role {
+            Role::Argument(_) => Lifetimes::of(&parameter.ty).of_references,
+            // Only the outer reference counts, since what is injected may hold a `&'static`.
+            Role::Injected(..) => vec![reference(&parameter.ty).and_then(|ty| ty.lifetime.clone())],
+        };
+        if let Some(lifetime) = borrows.iter().flatten().find(|name| name.ident == "static") {
             errors.at(
                 lifetime,
                 "a parameter is borrowed only for the call; remove `'static`",
@@ -197,17 +179,7 @@ pub fn borrows_end_with_the_call(tool: &Tool, errors: &mut Errors) {
     }
 }
 
-/// The lifetime of each reference in a type.
-struct Borrows(Vec<Lifetime>);
-
-impl VisitMut for Borrows {
-    fn visit_type_reference_mut(&mut self, ty: &mut TypeReference) {
-        self.0.extend(ty.lifetime.clone());
-        visit_mut::visit_type_reference_mut(self, ty);
-    }
-}
-
-/// A type as people write it: printed tokens have a space round every mark.
+/// Prints a type as people write it, without the spaces that `to_string` puts round punctuation.
 fn spell(ty: &syn::Type) -> String {
     let spaced = ty.to_token_stream().to_string();
     let marks = [

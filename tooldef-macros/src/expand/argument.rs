@@ -5,18 +5,18 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Ident, Type};
 
 use super::spec::{description, optional};
-use super::{at, ends, types};
-use crate::model::{Argument, Parameter, Setting, Slot, Tool, key, value};
+use super::{at, ends};
+use crate::model::{Argument, Parameter, given, key, value};
 use crate::syntax::{array_length, literal_digits};
 
-/// The argument's row in the tool's table.
-pub fn row(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStream {
-    // A flattened parameter may be a pattern. Its name serves only in the errors of `build()`.
-    let pattern = || parameter.pattern.to_token_stream().to_string();
-    let name = parameter.name().map_or_else(pattern, |name| name.text);
-    let description =
-        description(&argument.description, &argument.docs).unwrap_or_else(|| quote!(""));
-    let (ty, _) = types::decoded(&parameter.ty, tool);
+/// The argument's row in the tool's table. `ty` is the type that it is decoded as.
+pub fn row(parameter: &Parameter, argument: &Argument, ty: &Type) -> TokenStream {
+    let name = match parameter.name() {
+        Some(name) => name.text,
+        // A flattened parameter may be a pattern. Its name serves only in the errors of `build()`.
+        None => parameter.pattern.to_token_stream().to_string(),
+    };
+    let description = description(&argument.description, &argument.docs);
     quote! {
         __tooldef::ArgumentSpec {
             name: #name,
@@ -29,20 +29,14 @@ pub fn row(parameter: &Parameter, argument: &Argument, tool: &Tool) -> TokenStre
 }
 
 /// A statement for each option of the argument in row `index`.
-pub fn options(
-    index: usize,
-    parameter: &Parameter,
-    argument: &Argument,
-    tool: &Tool,
-) -> TokenStream {
-    let (ty, _) = types::decoded(&parameter.ty, tool);
+pub fn options(index: usize, argument: &Argument, ty: &Type) -> TokenStream {
     let target = quote!(__tool.argument(#index));
     let mut code = TokenStream::new();
     if argument.sensitive.is_some() {
         code.extend(quote!(#target.sensitive();));
     }
     if let Some(flatten) = key(&argument.flatten) {
-        code.extend(apply(flatten, &target, &ty, &[]));
+        code.extend(apply(flatten, &target, ty, &[]));
         return code;
     }
     if let Some((option, default)) = given(&argument.default) {
@@ -58,15 +52,15 @@ pub fn options(
     }
     if let Some((option, range)) = given(&argument.range) {
         let ends =
-            [&range.min, &range.max].map(|end| optional(value(end).map(|end| bound(end, &ty))));
-        code.extend(apply(option, &target, &ty, &ends));
+            [&range.min, &range.max].map(|end| optional(value(end).map(|end| bound(end, ty))));
+        code.extend(apply(option, &target, ty, &ends));
     }
     if let Some((option, length)) = given(&argument.length) {
         let ends = [&length.min, &length.max].map(|end| optional(value(end)));
-        code.extend(apply(option, &target, &ty, &ends));
+        code.extend(apply(option, &target, ty, &ends));
     }
     if let Some((option, pattern)) = given(&argument.pattern) {
-        code.extend(apply(option, &target, &ty, &[quote!(#pattern)]));
+        code.extend(apply(option, &target, ty, &[quote!(#pattern)]));
     }
     code
 }
@@ -81,23 +75,13 @@ fn is_constant(value: &Expr) -> bool {
     }
 }
 
-fn given<T>(slot: &Slot<T>) -> Option<(&Ident, &T)> {
-    let Setting { key, value } = slot.as_ref()?;
-    Some((key, value.as_ref()?))
-}
-
 /// Calls the runtime's function of the option's name. A type that cannot have the option is
 /// reported on that name.
-fn apply(
-    option: &Ident,
-    parameter: &TokenStream,
-    ty: &Type,
-    values: &[TokenStream],
-) -> TokenStream {
+fn apply(option: &Ident, target: &TokenStream, ty: &Type, values: &[TokenStream]) -> TokenStream {
     let span = at(option.span());
     let function = Ident::new(&option.to_string(), span);
     let kind = quote_spanned!(span=> __tooldef::Probe::<#ty>::PROBE.kind());
-    quote_spanned!(span=> __tooldef::#function(#parameter, #kind, #(#values),*);)
+    quote_spanned!(span=> __tooldef::#function(#target, #kind, #(#values),*);)
 }
 
 /// The digits of one end of the range of a `ty`.
@@ -106,7 +90,7 @@ fn bound(end: &Expr, ty: &Type) -> TokenStream {
     if let Some(digits) = literal_digits(end) {
         return quote!(#digits);
     }
-    // A bound need not have the argument's type, so it gets no hint but the widest integer.
+    // A bound need not have the argument's type. With `()` as the hint, an integer is an `i128`.
     let number = hinted(end, &quote!(()));
     quote!(&__tooldef::bound(__tooldef::Probe::<#ty>::PROBE.kind(), #number))
 }
@@ -115,7 +99,7 @@ fn bound(end: &Expr, ty: &Type) -> TokenStream {
 pub fn hinted(value: &Expr, ty: &TokenStream) -> TokenStream {
     let (first, last) = ends(value);
     let typed = quote_spanned!(last=> typed());
-    // Nothing could settle the item type of `[]`, and nothing depends on it.
+    // The compiler cannot infer the item type of `[]`. Any type gives the same JSON, so use `()`.
     let value = if array_length(value) == Some(0) {
         quote!([(); 0])
     } else {

@@ -4,78 +4,45 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Generics, Ident, Type, parse_quote};
 
-use super::shim::Owner;
-use super::{allowances, constants, ends, provides, shim, spec, stages, types};
+use super::shim::{self, Callee, Owner};
+use super::{allowances, constants, ends, provides, spec, stages, types};
 use crate::check;
-use crate::model::{Block, Setting};
-use crate::syntax::find_word;
-
-/// The parts that both forms of block are written from.
-struct Parts<'a> {
-    generics: &'a Generics,
-    self_ty: Type,
-    /// What the tools need of the block's type and of the session's state, `__S`.
-    bounds: TokenStream,
-    allow: TokenStream,
-    /// Statements that add each tool of `__this` to `__registry`.
-    register: TokenStream,
-}
+use crate::model::{Block, Tool, value};
+use crate::syntax::has_word;
 
 pub fn impls(block: &Block) -> TokenStream {
     let Block {
-        generics, tools, ..
-    } = block;
-    let self_ty = types::with_static_lifetimes(&block.self_ty, generics);
-    let shared = must_be_shared(&self_ty, generics);
-    let provides = tools.iter().flat_map(provides);
-    // A type that is not generic, and cannot be shared, is reported here.
-    let self_span = ends(&block.self_ty).0;
-    let callable = tools.iter().filter(|tool| check::is_callable(tool));
-    let register = callable.map(|tool| {
-        let spec = spec::of(tool);
-        let shim = shim::method(tool);
-        let stages = stages::register(tool, Owner::Block);
-        let builder = quote!(__tool);
-        quote_spanned!(self_span=> #spec #stages #builder.method(__registry, __this, #shim);)
-    });
-    let parts = Parts {
         generics,
         self_ty,
-        bounds: quote!(#(#shared: __tooldef::Shared,)* #(__S: #provides,)*),
-        allow: allowances(tools),
-        register: quote! {
-            let __tool: &mut __tooldef::Builder = &mut ::core::default::Default::default();
-            #(#register)*
-        },
-    };
-
+        tools,
+        ..
+    } = block;
     let constants = tools.iter().map(|tool| constants::checks(tool, generics));
-    let impls = match &block.group {
-        None => trait_impls(parts),
-        Some(Setting {
-            value: Some(name), ..
-        }) => group_method(name, parts),
-        Some(_) => TokenStream::new(),
-    };
-    let stages: TokenStream = tools.iter().map(stages::functions).collect();
-    if stages.is_empty() {
-        return quote!(#(#constants)* #impls);
+    let mut code: TokenStream = constants.collect();
+    let callable: Vec<_> = tools
+        .iter()
+        .filter(|tool| check::is_callable(tool))
+        .collect();
+    let stages: TokenStream = callable.iter().copied().map(stages::functions).collect();
+    if !stages.is_empty() {
+        let (parameters, _, written) = generics.split_for_impl();
+        code.extend(quote!(impl #parameters #self_ty #written { #stages }));
     }
-    let (parameters, _, written) = generics.split_for_impl();
-    let self_ty = &block.self_ty;
-    quote!(#(#constants)* impl #parameters #self_ty #written { #stages } #impls)
+    if block.group.is_none() {
+        code.extend(trait_impls(block, &callable));
+    } else if let Some(name) = value(&block.group) {
+        code.extend(group_method(name, block, &callable));
+    }
+    code
 }
 
 /// Lets `Registry::with` take the value itself. A type can have only one such block.
-fn trait_impls(parts: Parts) -> TokenStream {
-    let Parts {
-        generics,
-        self_ty,
-        bounds,
-        allow,
-        register,
-    } = parts;
-    let mut generics = generics.clone();
+fn trait_impls(block: &Block, tools: &[&Tool]) -> TokenStream {
+    let self_ty = types::with_static_lifetimes(&block.self_ty, &block.generics);
+    let bounds = bounds(&self_ty, &block.generics, tools);
+    let allow = allowances(&block.tools);
+    let register = register(block, tools);
+    let mut generics = block.generics.clone();
     generics.params.push(parse_quote!(__S: __tooldef::State));
     let (parameters, _, written) = generics.split_for_impl();
     let written: Vec<_> = written
@@ -109,15 +76,12 @@ fn trait_impls(parts: Parts) -> TokenStream {
 }
 
 /// A method of the group's name, which returns the block's tools.
-fn group_method(name: &Ident, parts: Parts) -> TokenStream {
-    let Parts {
-        generics,
-        self_ty,
-        bounds,
-        allow,
-        register,
-    } = parts;
-    let (parameters, _, written) = generics.split_for_impl();
+fn group_method(name: &Ident, block: &Block, tools: &[&Tool]) -> TokenStream {
+    let self_ty = types::with_static_lifetimes(&block.self_ty, &block.generics);
+    let bounds = bounds(&self_ty, &block.generics, tools);
+    let allow = allowances(&block.tools);
+    let register = register(block, tools);
+    let (parameters, _, written) = block.generics.split_for_impl();
     let doc = format!("The tools of the group `{name}`, which all share this value.");
     quote! {
         impl #parameters #self_ty #written {
@@ -140,15 +104,37 @@ fn group_method(name: &Ident, parts: Parts) -> TokenStream {
     }
 }
 
+/// Statements that add each tool of `__this` to `__registry`.
+fn register(block: &Block, tools: &[&Tool]) -> TokenStream {
+    // A type that is not generic, and cannot be shared, is reported here.
+    let (span, _) = ends(&block.self_ty);
+    let builder = quote!(__tool);
+    let mut code =
+        quote!(let #builder: &mut __tooldef::Builder = &mut ::core::default::Default::default(););
+    for tool in tools {
+        let shim = shim::of(tool, Owner::Block, Callee::Body);
+        code.extend([spec::of(tool), stages::register(tool, Owner::Block)]);
+        code.extend(quote_spanned!(span=> #builder.method(__registry, __this, #shim);));
+    }
+    code
+}
+
+/// What the tools need of the block's type and of the session's state, `__S`.
+fn bounds(self_ty: &Type, generics: &Generics, tools: &[&Tool]) -> TokenStream {
+    let shared = must_be_shared(self_ty, generics);
+    let provides = tools.iter().copied().flat_map(provides);
+    quote!(#(#shared: __tooldef::Shared,)* #(__S: #provides,)*)
+}
+
 /// The types that must be `Send + Sync + 'static` for a generic block to have tools.
 fn must_be_shared(self_ty: &Type, generics: &Generics) -> Vec<TokenStream> {
     let parameters = generics
         .type_params()
         .map(|generic| generic.ident.to_token_stream());
     let parameters: Vec<_> = parameters.collect();
-    // `Self` asks for no more than is needed. But with that bound on a type that holds a lifetime,
-    // the compiler cannot prove a future `Send`: the bound is "not general enough".
-    let holds_lifetime = find_word(self_ty, &|word| word == "static" || word == "dyn").is_some();
+    // A bound on `Self` asks the least of the user. But if the type holds a lifetime, the compiler
+    // finds that bound "not general enough" to prove a future `Send`, so bound each parameter.
+    let holds_lifetime = has_word(self_ty, "static") || has_word(self_ty, "dyn");
     if parameters.is_empty() || holds_lifetime {
         parameters
     } else {

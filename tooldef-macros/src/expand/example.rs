@@ -1,24 +1,26 @@
 //! A tool's examples, and the check that each gives every required argument.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::{Expr, Generics, Ident};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Expr, Generics, Ident, parse_quote_spanned};
 
 use super::argument::hinted;
 use super::{at, ends, types};
 use crate::check;
-use crate::model::{Example, Parameter, Tool};
+use crate::model::{Example, Parameter, Setting, Tool};
 use crate::syntax::{array_length, is_json, is_none};
 
 /// An expression for each example.
 pub fn all(tool: &Tool) -> Vec<TokenStream> {
-    let write = |(_, example)| {
+    let mut all = Vec::new();
+    for (_, example) in sound_examples(tool) {
         let values = tool.arguments().filter_map(|(parameter, _)| {
-            Some(entry(parameter, given(example, parameter, tool)?, tool))
+            Some(entry(parameter, value_for(parameter, example)?, tool))
         });
-        quote!(__tooldef::example([#(#values),*]))
-    };
-    sound_examples(tool).map(write).collect()
+        all.push(quote!(__tooldef::example([#(#values),*])));
+    }
+    all
 }
 
 /// A constant assertion for each parameter that an example leaves out and that has no default.
@@ -30,37 +32,32 @@ pub fn omissions(tool: &Tool, generics: &Generics) -> Vec<TokenStream> {
             let may_be_required = argument.default.is_none() && argument.flatten.is_none();
             if let Some(name) = parameter.ident()
                 && may_be_required
-                && given(example, parameter, tool).is_none()
+                && value_for(parameter, example).is_none()
             {
-                let (ty, _) = types::decoded(&parameter.ty, tool);
-                let ty = types::with_static_lifetimes(&ty, generics);
+                let is_optional = types::is_optional(&parameter.ty, tool, generics);
                 let message =
                     format!("this `example` needs a value for `{name}`, which is required");
-                checks.push(quote_spanned! {at(option.span())=>
-                    __tooldef::require(__tooldef::Traits::<#ty>::IS_OPTIONAL, #message)
-                });
+                let span = at(option.span());
+                checks.push(quote_spanned!(span=> __tooldef::require(#is_optional, #message)));
             }
         }
     }
     checks
 }
 
-fn sound_examples(tool: &Tool) -> impl Iterator<Item = (&Ident, &Example)> {
-    let examples = if check::has_sound_examples(tool) {
-        &tool.options.examples[..]
-    } else {
-        &[]
-    };
-    examples
-        .iter()
-        .filter_map(|example| Some((&example.key, example.value.as_ref()?)))
+fn sound_examples(tool: &Tool) -> Vec<(&Ident, &Example)> {
+    let examples = &tool.options.examples;
+    if examples.is_empty() || !check::has_sound_examples(tool) {
+        return Vec::new();
+    }
+    examples.iter().filter_map(Setting::pair).collect()
 }
 
 /// `None` leaves the argument out, since a null would mean "clear" to an `Option<Option<_>>`.
-fn given<'a>(example: &'a Example, parameter: &Parameter, tool: &Tool) -> Option<&'a Expr> {
-    let names_it = |name| tool.parameter(name).and_then(Parameter::ident) == parameter.ident();
-    let (_, value) = example.iter().find(|(name, _)| names_it(name))?;
-    Some(value).filter(|value| !is_none(value))
+fn value_for<'a>(parameter: &Parameter, example: &'a Example) -> Option<&'a Expr> {
+    let wanted = parameter.ident()?.unraw();
+    let (_, value) = example.iter().find(|(name, _)| name.unraw() == wanted)?;
+    (!is_none(value)).then_some(value)
 }
 
 /// The argument's name, unless it is flattened, and its JSON.
@@ -74,16 +71,12 @@ fn entry(parameter: &Parameter, value: &Expr, tool: &Tool) -> TokenStream {
     let ty = if is_json(value) {
         quote!(__tooldef::Value)
     } else {
-        let (ty, _) = types::decoded(&parameter.ty, tool);
-        quote!(#ty)
+        types::decoded(&parameter.ty, tool).into_token_stream()
     };
     let (span, _) = ends(value);
-    // Nothing could settle the item type of `[]`, but the hint settles that of a `Vec`.
+    // The compiler cannot infer the item type of `[]`, but the hint gives an empty `Vec` one.
     let value = if array_length(value) == Some(0) {
-        hinted(
-            &syn::parse_quote_spanned!(span=> __tooldef::Vec::new()),
-            &ty,
-        )
+        hinted(&parse_quote_spanned!(span=> __tooldef::Vec::new()), &ty)
     } else {
         hinted(value, &ty)
     };

@@ -2,8 +2,8 @@
 //!
 //! It is thin on purpose: a tool's metadata, and a shim that decodes, calls and encodes. All of it
 //! reaches the library through one alias, `__tooldef`, so nothing that the user has in scope
-//! matters. Generated names start with `__` because a constant of the user's would capture even a
-//! hygienic one.
+//! matters. Generated names start with `__`, because hygiene is not enough: if the user has a
+//! constant of the same name, `let name` is read as a pattern that matches it.
 
 mod argument;
 mod block;
@@ -20,22 +20,18 @@ use quote::{ToTokens, quote};
 use syn::{Generics, Ident, Visibility};
 
 pub use self::list::list;
-use self::shim::Owner;
+use self::shim::{Callee, Owner};
 use crate::check;
-use crate::model::{Injected, Item, ItemKind, Role, Tool};
+use crate::model::{Injected, Item, ItemKind, Tool};
 
+/// The code that follows the item.
 pub fn item(item: &Item) -> TokenStream {
-    let Item {
-        tokens,
-        library,
-        kind,
-    } = item;
+    let Item { library, kind } = item;
     let (beside, impls) = match kind {
         ItemKind::Function(vis, tool) => (Some(handle(vis, tool)), function(tool)),
         ItemKind::Block(block) => (None, block::impls(block)),
     };
     quote! {
-        #tokens
         #beside
         const _: () = {
             use #library::__private::{self as __tooldef, Fallback as _};
@@ -57,7 +53,7 @@ fn handle(vis: &Visibility, tool: &Tool) -> TokenStream {
 
 fn handle_name(tool: &Tool) -> Ident {
     let mut name = tool.signature.ident.clone();
-    name.set_span(Span::call_site().located_at(name.span()));
+    name.set_span(at(name.span()));
     name
 }
 
@@ -68,18 +64,22 @@ fn function(tool: &Tool) -> TokenStream {
         _ => String::new(),
     };
     let constants = constants::checks(tool, &Generics::default());
-    let provides = provides(tool);
     let allow = allowances(std::slice::from_ref(tool));
-    let register = check::is_callable(tool).then(|| {
+    let mut bounds = Vec::new();
+    let mut functions = TokenStream::new();
+    let mut register = TokenStream::new();
+    // A tool whose signature was refused can still be listed, so that it draws no second error.
+    if check::is_callable(tool) {
+        bounds.extend(provides(tool));
+        functions = stages::functions(tool);
         let spec = spec::of(tool);
-        let shim = shim::function(tool);
         let stages = stages::register(tool, Owner::None);
-        quote!(#spec #stages __tool.function(__registry, #shim);)
-    });
-    let stages = stages::functions(tool);
+        let shim = shim::of(tool, Owner::None, Callee::Body);
+        register = quote!(#spec #stages __tool.function(__registry, #shim););
+    }
     quote! {
         #constants
-        #stages
+        #functions
 
         #[automatically_derived]
         impl __tooldef::Listed for #handle {
@@ -88,7 +88,7 @@ fn function(tool: &Tool) -> TokenStream {
         }
 
         #[automatically_derived]
-        impl<__S: __tooldef::State #(+ #provides)*> __tooldef::Function<__S> for #handle {
+        impl<__S: __tooldef::State #(+ #bounds)*> __tooldef::Function<__S> for #handle {
             #allow
             fn register(__tool: &mut __tooldef::Builder, __registry: &mut __tooldef::Registry<__S>) {
                 #register
@@ -98,33 +98,25 @@ fn function(tool: &Tool) -> TokenStream {
 }
 
 /// The bounds that the tool puts on the session's state.
-fn provides(tool: &Tool) -> Vec<TokenStream> {
-    let states = tool
-        .parameters
+fn provides(tool: &Tool) -> impl Iterator<Item = TokenStream> {
+    tool.parameters
         .iter()
-        .filter(|parameter| matches!(parameter.role, Role::Injected(Injected::State, _)));
-    let bounds = states
+        .filter(|parameter| parameter.is(Injected::State))
         .map(|parameter| types::injected(&parameter.ty, tool))
-        .map(|ty| quote!(__tooldef::Provides<#ty>));
-    if check::is_callable(tool) {
-        bounds.collect()
-    } else {
-        Vec::new()
-    }
+        .map(|ty| quote!(__tooldef::Provides<#ty>))
 }
 
 /// Lints that the call in a shim would draw. Each is allowed only where it must be, since a crate
 /// may forbid it.
 fn allowances(tools: &[Tool]) -> TokenStream {
-    let deprecated = tools
-        .iter()
-        .any(|tool| tool.deprecated)
-        .then(|| quote!(#[allow(deprecated)]));
-    let unreachable = tools
-        .iter()
-        .any(Tool::never_returns)
-        .then(|| quote!(#[allow(unreachable_code)]));
-    quote!(#deprecated #unreachable)
+    let mut allow = TokenStream::new();
+    if tools.iter().any(|tool| tool.deprecated) {
+        allow.extend(quote!(#[allow(deprecated)]));
+    }
+    if tools.iter().any(Tool::never_returns) {
+        allow.extend(quote!(#[allow(unreachable_code)]));
+    }
+    allow
 }
 
 /// A span whose errors point at the user's token, but which lints still know to be generated.
@@ -135,10 +127,8 @@ fn at(span: Span) -> Span {
 /// The spans, as by [`at`], of the first and last token. Code that starts with one and ends with
 /// the other underlines all of `syntax`.
 fn ends(syntax: impl ToTokens) -> (Span, Span) {
-    let mut spans = syntax
-        .into_token_stream()
-        .into_iter()
-        .map(|token| at(token.span()));
+    let tokens = syntax.into_token_stream();
+    let mut spans = tokens.into_iter().map(|token| at(token.span()));
     let first = spans.next().unwrap_or_else(Span::call_site);
     (first, spans.last().unwrap_or(first))
 }

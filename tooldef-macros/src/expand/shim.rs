@@ -2,10 +2,9 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{ReturnType, Type};
+use syn::ReturnType;
 
-use super::types::{self, Passed};
-use super::{at, ends};
+use super::{at, ends, types};
 use crate::model::{Injected, Parameter, Role, Tool};
 
 /// Where a tool's function is.
@@ -37,39 +36,26 @@ impl Callee<'_> {
     }
 }
 
-pub fn function(tool: &Tool) -> TokenStream {
-    of(tool, Owner::None, Callee::Body)
-}
-
-pub fn method(tool: &Tool) -> TokenStream {
-    of(tool, Owner::Block, Callee::Body)
-}
-
 pub fn of(tool: &Tool, owner: Owner, callee: Callee<'_>) -> TokenStream {
     let signature = &tool.signature;
     let (name, is_async) = match callee {
-        Callee::Body => (&signature.ident, signature.asyncness.is_some()),
-        Callee::Plan(name) => (name, signature.asyncness.is_some()),
+        Callee::Body => (&signature.ident, tool.is_async()),
+        Callee::Plan(name) => (name, tool.is_async()),
         Callee::Amount(name) => (name, false),
     };
-    let (closure, path, receiver) = match owner {
-        Owner::None => (quote!(|__call|), quote!(#name), None),
-        Owner::Block if signature.receiver().is_none() => {
-            (quote!(|_, __call|), quote!(Self::#name), None)
-        }
-        Owner::Block if is_async => (
-            quote!(|__this, __call|),
-            quote!(Self::#name),
-            Some(quote!(&__this,)),
-        ),
-        Owner::Block => (
-            quote!(|__this, __call|),
-            quote!(Self::#name),
-            Some(quote!(__this,)),
-        ),
+    let (head, path) = match owner {
+        Owner::None => (quote!(|__call|), quote!(#name)),
+        Owner::Block => (quote!(|__this, __call|), quote!(Self::#name)),
     };
-    let clone = (is_async && receiver.is_some())
-        .then(|| quote!(let __this = __tooldef::Clone::clone(__this);));
+    let (clone, receiver) = match signature.receiver() {
+        // The future outlives the shim, so it needs an `Arc` of its own.
+        Some(_) if is_async => (
+            quote!(let __this = __tooldef::Clone::clone(__this);),
+            quote!(&__this,),
+        ),
+        Some(_) => (quote!(), quote!(__this,)),
+        None => (quote!(), quote!()),
+    };
 
     let mut locals = Vec::new();
     let mut fetched = Vec::new();
@@ -104,8 +90,8 @@ pub fn of(tool: &Tool, owner: Owner, callee: Callee<'_>) -> TokenStream {
     } else {
         quote!(__tooldef::Started::Done({ #outcome }))
     };
-    // One tuple, so that every argument is decoded, and every fault recorded, before any is tested.
-    quote!(#closure {
+    // All arguments are decoded before any is tested, so that the model hears of every fault.
+    quote!(#head {
         #clone
         let (#(__tooldef::Some(#locals),)* true,) = (#(#fetched,)* __call.proceed(),) else {
             return __tooldef::Started::Stopped;
@@ -117,13 +103,7 @@ pub fn of(tool: &Tool, owner: Owner, callee: Callee<'_>) -> TokenStream {
 /// An `Option` of the parameter's value, and how to pass that value on from `local`.
 fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenStream, TokenStream) {
     let Role::Injected(injected, _) = parameter.role else {
-        let (ty, passed) = types::decoded(&parameter.ty, tool);
-        let passed = match passed {
-            Passed::AsItIs => quote!(#local),
-            Passed::Slice => quote!(&#local),
-            Passed::OptionalSlice => quote!(#local.as_deref()),
-        };
-        return (decode(parameter, &ty, tool), passed);
+        return (decode(parameter, tool), types::passed(&parameter.ty, local));
     };
     let ty = types::injected(&parameter.ty, tool);
     let fetched = match injected {
@@ -138,7 +118,8 @@ fn fetch_and_pass(parameter: &Parameter, local: &Ident, tool: &Tool) -> (TokenSt
     (fetched, quote!(#local))
 }
 
-fn decode(parameter: &Parameter, ty: &Type, tool: &Tool) -> TokenStream {
+fn decode(parameter: &Parameter, tool: &Tool) -> TokenStream {
+    let ty = types::decoded(&parameter.ty, tool);
     let argument = quote!(<#ty as __tooldef::Argument>);
     if parameter.is_flattened() {
         let others = tool.parameters.iter().filter(|other| !other.is_flattened());

@@ -4,28 +4,27 @@ use std::time::Duration;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{Expr, Ident, ReturnType};
+use syn::{Expr, ReturnType};
 
 use super::{argument, example, types};
-use crate::model::{Injected, Parameter, Slot, Tool, key, value};
+use crate::model::{Injected, Parameter, Slot, Tool, given, key, value};
 use crate::syntax::is_opaque;
 
-/// Statements that leave all of the tool but its code in `__tool`.
+/// Statements that describe the tool in the builder `__tool`.
 ///
 /// The compiler makes a constant of the table, and each other statement changes `__tool` in place.
 /// Values that are built and moved would need code to drop them, in every tool and at every rebuild.
 pub fn of(tool: &Tool) -> TokenStream {
-    let name = tool.name().map(|name| name.text).unwrap_or_default();
+    let name = tool.name_text();
     let title = optional(value(&tool.options.title));
-    let description =
-        description(&tool.options.description, &tool.docs).unwrap_or_else(|| quote!(""));
-    let rows = tool
-        .arguments()
-        .map(|(parameter, options)| argument::row(parameter, options, tool));
-    let argument_options = tool
-        .arguments()
-        .enumerate()
-        .map(|(index, (parameter, options))| argument::options(index, parameter, options, tool));
+    let description = description(&tool.options.description, &tool.docs);
+    let mut rows = Vec::new();
+    let mut argument_options = Vec::new();
+    for (index, (parameter, argument)) in tool.arguments().enumerate() {
+        let ty = types::decoded(&parameter.ty, tool);
+        rows.push(argument::row(parameter, argument, &ty));
+        argument_options.push(argument::options(index, argument, &ty));
+    }
     let examples = example::all(tool);
     let output = output(tool);
     let options = options(tool);
@@ -45,12 +44,12 @@ pub fn of(tool: &Tool) -> TokenStream {
     }
 }
 
-/// A constant `&str`: the option if it is given, or else the doc comment.
-pub fn description(option: &Slot<Expr>, docs: &[Expr]) -> Option<TokenStream> {
+/// A constant `&str`: the option if it is given, or else the doc comment, which may be empty.
+pub fn description(option: &Slot<Expr>, docs: &[Expr]) -> TokenStream {
     match (value(option), docs) {
-        (Some(text), _) | (None, [text]) => Some(text.to_token_stream()),
-        (None, [first, rest @ ..]) => Some(quote!(::core::concat!(#first #(, "\n", #rest)*))),
-        (None, []) => None,
+        (Some(text), _) | (None, [text]) => text.to_token_stream(),
+        (None, [first, rest @ ..]) => quote!(::core::concat!(#first #(, "\n", #rest)*)),
+        (None, []) => quote!(""),
     }
 }
 
@@ -75,18 +74,6 @@ fn output(tool: &Tool) -> TokenStream {
 /// An assignment to each field of the runtime's `Options` that differs from its default.
 fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
     let options = &tool.options;
-    let flag = |option: &Slot<()>| key(option).map(|key| field(key, quote!(true)));
-    let time = |option: &Slot<Duration>| {
-        let nanos = Literal::u128_unsuffixed(value(option)?.as_nanos());
-        Some(field(
-            key(option)?,
-            quote!(__tooldef::Some(__tooldef::Duration::from_nanos(#nanos))),
-        ))
-    };
-    let count = |option: &Slot<u32>| {
-        let count = Literal::u32_unsuffixed(*value(option)?);
-        Some(field(key(option)?, quote!(__tooldef::Some(#count))))
-    };
     let fields = [
         flag(&options.read_only),
         flag(&options.idempotent),
@@ -112,9 +99,22 @@ fn options(tool: &Tool) -> impl Iterator<Item = TokenStream> {
     fields.into_iter().flatten()
 }
 
-/// The runtime's field has the option's name. It keeps the user's span, so an editor can show it.
-fn field(option: &Ident, value: TokenStream) -> TokenStream {
-    quote!(#option = #value)
+// The runtime's field has the option's name. It keeps the user's span, so an editor can show it.
+
+fn flag(option: &Slot<()>) -> Option<TokenStream> {
+    key(option).map(|field| quote!(#field = true))
+}
+
+fn time(option: &Slot<Duration>) -> Option<TokenStream> {
+    let (field, time) = given(option)?;
+    let nanos = Literal::u128_unsuffixed(time.as_nanos());
+    Some(quote!(#field = __tooldef::Some(__tooldef::Duration::from_nanos(#nanos))))
+}
+
+fn count(option: &Slot<u32>) -> Option<TokenStream> {
+    let (field, count) = given(option)?;
+    let count = Literal::u32_unsuffixed(*count);
+    Some(quote!(#field = __tooldef::Some(#count)))
 }
 
 fn execution(tool: &Tool) -> Option<TokenStream> {
@@ -126,11 +126,7 @@ fn execution(tool: &Tool) -> Option<TokenStream> {
 }
 
 fn transaction(tool: &Tool) -> Option<TokenStream> {
-    let parameter = tool
-        .parameters
-        .iter()
-        .find(|parameter| parameter.is(Injected::Transaction))?;
-    let ty = types::injected(&parameter.ty, tool);
+    let ty = types::injected(&tool.injected(Injected::Transaction)?.ty, tool);
     Some(quote!(transaction = __tooldef::Some(__tooldef::TransactionType::of::<#ty>())))
 }
 
@@ -145,12 +141,11 @@ fn key_source(tool: &Tool) -> Option<TokenStream> {
     for (at, before) in template.texts.iter().enumerate() {
         text.push_str(before);
         if let Some(written) = template.arguments.get(at) {
-            let renamed = tool.parameter_named(written).and_then(Parameter::name);
-            let field = written.trim_start_matches("r#");
-            text.push_str(&format!(
-                "{{{}}}",
-                renamed.as_ref().map_or(field, |name| &name.text)
-            ));
+            let name = match tool.parameter(written).and_then(Parameter::name) {
+                Some(name) => name.text,
+                None => written.trim_start_matches("r#").to_owned(),
+            };
+            text.push_str(&format!("{{{name}}}"));
         }
     }
     Some(quote!(__tooldef::KeySource::named(#text)))

@@ -5,25 +5,17 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::FnArg;
 use syn::ext::IdentExt;
-use syn::{Expr, FnArg};
 
 use super::shim::{self, Callee, Owner};
 use super::{ends, types};
-use crate::check;
-use crate::model::{Injected, Tool, value};
+use crate::model::{Injected, Tool};
 
 /// The functions, to stand beside the tool's own.
 pub fn functions(tool: &Tool) -> TokenStream {
     let mut code = TokenStream::new();
-    if !check::is_callable(tool) {
-        return code;
-    }
-    let parameter = tool
-        .parameters
-        .iter()
-        .find(|parameter| parameter.is(Injected::Plan));
-    if let (Some(plan), Some(parameter)) = (&tool.plan, parameter) {
+    if let (Some(plan), Some(parameter)) = (&tool.plan, tool.injected(Injected::Plan)) {
         let name = plan_name(tool);
         let ty = types::injected(&parameter.ty, tool);
         let (first, _) = ends(plan);
@@ -35,17 +27,12 @@ pub fn functions(tool: &Tool) -> TokenStream {
             __tooldef::returned(&__output, __tooldef::Owned).finish(__output)
         };
         let asyncness = tool.signature.asyncness;
-        let slot = quote!(__slot: &__tooldef::PlanSlot);
-        let head = head(
-            tool,
-            Callee::Plan(&name),
-            Some(slot),
-            &quote!(__tooldef::Outcome),
-        );
+        let head = head(tool, Callee::Plan(&name));
         code.extend(quote!(#[allow(unused, clippy::all, clippy::pedantic)] #asyncness fn #name #head { #keep }));
     }
-    for (name, _, amount) in amounts(tool) {
-        let head = head(tool, Callee::Amount(&name), None, &quote!(__tooldef::u64));
+    for (at, (_, amount)) in tool.amounts().iter().enumerate() {
+        let name = amount_name(tool, at);
+        let head = head(tool, Callee::Amount(&name));
         code.extend(
             quote!(#[allow(unused, clippy::all, clippy::pedantic)] fn #name #head { #amount }),
         );
@@ -55,64 +42,51 @@ pub fn functions(tool: &Tool) -> TokenStream {
 
 /// Statements that give `__tool` a shim for each of those functions.
 pub fn register(tool: &Tool, owner: Owner) -> TokenStream {
-    let handler = |callee| {
-        let shim = shim::of(tool, owner, callee);
-        match owner {
-            Owner::None => quote!(__tooldef::function_handler(#shim)),
-            Owner::Block => quote!(__tooldef::method_handler(__this, #shim)),
-        }
-    };
     let mut code = TokenStream::new();
-    let name = plan_name(tool);
     if tool.plan.is_some() {
-        let handler = handler(Callee::Plan(&name));
+        let handler = handler(tool, owner, Callee::Plan(&plan_name(tool)));
         code.extend(quote!(__tool.plan = __tooldef::Some(#handler);));
     }
-    let amounts = amounts(tool);
-    for (name, cap, _) in &amounts {
-        let handler = handler(Callee::Amount(name));
+    for (at, (cap, _)) in tool.amounts().iter().enumerate() {
+        let cap = cap.unraw().to_string();
+        let handler = handler(tool, owner, Callee::Amount(&amount_name(tool, at)));
         code.extend(quote!(__tool.spends(#cap, #handler);));
     }
     code
 }
 
-/// All of a signature that follows its name.
-fn head(
-    tool: &Tool,
-    callee: Callee<'_>,
-    last: Option<TokenStream>,
-    output: &TokenStream,
-) -> TokenStream {
+fn handler(tool: &Tool, owner: Owner, callee: Callee<'_>) -> TokenStream {
+    let shim = shim::of(tool, owner, callee);
+    match owner {
+        Owner::None => quote!(__tooldef::function_handler(#shim)),
+        Owner::Block => quote!(__tooldef::method_handler(__this, #shim)),
+    }
+}
+
+/// The part of the callee's signature that follows its name.
+fn head(tool: &Tool, callee: Callee<'_>) -> TokenStream {
     let signature = &tool.signature;
     let receiver = signature.receiver().map(|receiver| quote!(#receiver,));
     let typed = signature
         .inputs
         .iter()
         .filter(|input| matches!(input, FnArg::Typed(_)));
-    let mut inputs = Vec::new();
-    for (input, parameter) in typed.zip(&tool.parameters) {
-        if callee.takes(parameter) {
-            inputs.push(input);
-        }
-    }
+    let inputs = typed
+        .zip(&tool.parameters)
+        .filter(|(_, parameter)| callee.takes(parameter))
+        .map(|(input, _)| input);
+    let (slot, output) = match callee {
+        Callee::Plan(_) => (quote!(__slot: &__tooldef::PlanSlot), quote!(Outcome)),
+        _ => (quote!(), quote!(u64)),
+    };
     let (generics, _, bounds) = signature.generics.split_for_impl();
-    quote!(#generics (#receiver #(#inputs,)* #last) -> #output #bounds)
+    quote!(#generics (#receiver #(#inputs,)* #slot) -> __tooldef::#output #bounds)
 }
 
 fn plan_name(tool: &Tool) -> Ident {
     format_ident!("__plan_of_{}", tool.signature.ident.unraw())
 }
 
-/// For each amount: the name of its function, that of its cap, and its expression.
-fn amounts(tool: &Tool) -> Vec<(Ident, String, &Expr)> {
-    let mut amounts = Vec::new();
-    for (at, (cap, amount)) in value(&tool.options.spends)
-        .into_iter()
-        .flatten()
-        .enumerate()
-    {
-        let name = format_ident!("__amount_{at}_of_{}", tool.signature.ident.unraw());
-        amounts.push((name, cap.unraw().to_string(), amount));
-    }
-    amounts
+fn amount_name(tool: &Tool, at: usize) -> Ident {
+    format_ident!("__amount_{at}_of_{}", tool.signature.ident.unraw())
 }

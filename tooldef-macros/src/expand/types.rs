@@ -1,39 +1,47 @@
 //! Rewrites the types of a signature so that they can be named outside it.
 
+use proc_macro2::TokenStream;
+use quote::quote;
 use syn::visit_mut::{self, VisitMut};
-use syn::{
-    GenericArgument, Generics, Lifetime, PathArguments, Type, TypeReference, parse_quote_spanned,
-};
+use syn::{Generics, Ident, Lifetime, Type, TypeReference, parse_quote_spanned};
 
 use super::ends;
 use crate::model::Tool;
-use crate::syntax::{bare_type, reference};
+use crate::syntax::{Lifetimes, bare_type, reference, wrapped};
 
-/// How a decoded argument becomes the parameter.
-#[derive(Clone, Copy)]
-pub enum Passed {
-    AsItIs,
-    /// JSON holds no slice to borrow, so a `&[T]` is decoded as a `Vec<T>`.
-    Slice,
-    OptionalSlice,
-}
-
-/// The type that an argument is decoded as.
-pub fn decoded(ty: &Type, tool: &Tool) -> (Type, Passed) {
+/// The type that an argument is decoded as. JSON holds no slice to borrow, so a `&[T]` is decoded
+/// as a `Vec<T>`.
+pub fn decoded(ty: &Type, tool: &Tool) -> Type {
     let ty = inferred(ty, tool);
+    let content = wrapped(&ty, "Option");
+    let Some(item) = slice_item(content.unwrap_or(&ty)) else {
+        return ty;
+    };
     let (first, last) = ends(&ty);
     let close = syn::Token![>](last);
-    if let Some(item) = slice_item(&ty) {
-        (
-            parse_quote_spanned!(first=> __tooldef::Vec<#item #close),
-            Passed::Slice,
-        )
-    } else if let Some(item) = option_content(&ty).and_then(slice_item) {
-        let ty = parse_quote_spanned!(first=> __tooldef::Option<__tooldef::Vec<#item> #close);
-        (ty, Passed::OptionalSlice)
+    if content.is_some() {
+        parse_quote_spanned!(first=> __tooldef::Option<__tooldef::Vec<#item> #close)
     } else {
-        (ty, Passed::AsItIs)
+        parse_quote_spanned!(first=> __tooldef::Vec<#item #close)
     }
+}
+
+/// The expression that passes the decoded value in `local` to a parameter of type `ty`.
+pub fn passed(ty: &Type, local: &Ident) -> TokenStream {
+    if slice_item(ty).is_some() {
+        quote!(&#local)
+    } else if wrapped(ty, "Option").and_then(slice_item).is_some() {
+        quote!(#local.as_deref())
+    } else {
+        quote!(#local)
+    }
+}
+
+/// A constant that says whether an argument of type `ty` may be left out. Only the compiler can
+/// see through an alias of `Option`.
+pub fn is_optional(ty: &Type, tool: &Tool, generics: &Generics) -> TokenStream {
+    let ty = with_static_lifetimes(&decoded(ty, tool), generics);
+    quote!(__tooldef::Traits::<#ty>::IS_OPTIONAL)
 }
 
 fn slice_item(ty: &Type) -> Option<&Type> {
@@ -43,28 +51,12 @@ fn slice_item(ty: &Type) -> Option<&Type> {
     }
 }
 
-fn option_content(ty: &Type) -> Option<&Type> {
-    if let Type::Path(ty) = bare_type(ty)
-        && let Some(last) = ty.path.segments.last()
-        && last.ident == "Option"
-        && let PathArguments::AngleBracketed(generics) = &last.arguments
-        && let Some(GenericArgument::Type(content)) = generics.args.first()
-    {
-        return Some(content);
-    }
-    None
-}
-
 /// The type with the function's own lifetimes left for the compiler to infer.
 pub fn inferred(ty: &Type, tool: &Tool) -> Type {
-    Relabel {
-        generics: &tool.signature.generics,
-        to: "'_",
-    }
-    .apply(ty)
+    relabel(ty, &tool.signature.generics, "'_")
 }
 
-/// The `T` of a injected `&T`.
+/// The `T` of an injected `&T`.
 pub fn injected(ty: &Type, tool: &Tool) -> Type {
     let target = reference(ty).map_or(ty, |ty| bare_type(&ty.elem));
     with_static_lifetimes(target, &tool.signature.generics)
@@ -72,55 +64,32 @@ pub fn injected(ty: &Type, tool: &Tool) -> Type {
 
 /// The type of something that outlives every call, so that any lifetime in it is `'static`.
 pub fn with_static_lifetimes(ty: &Type, generics: &Generics) -> Type {
-    Relabel {
-        generics,
-        to: "'static",
-    }
-    .apply(ty)
+    relabel(ty, generics, "'static")
 }
 
 /// Whether the type shows a lifetime other than `'static`, named or elided.
 pub fn borrows(ty: &Type) -> bool {
-    struct Search(bool);
-
-    impl VisitMut for Search {
-        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-            self.0 |= lifetime.ident != "static";
-        }
-
-        fn visit_type_reference_mut(&mut self, ty: &mut TypeReference) {
-            self.0 |= ty.lifetime.is_none();
-            visit_mut::visit_type_reference_mut(self, ty);
-        }
-    }
-
-    let mut search = Search(false);
-    search.visit_type_mut(&mut ty.clone());
-    search.0
+    let found = Lifetimes::of(ty);
+    let is_elided = found.of_references.iter().any(Option::is_none);
+    is_elided || found.written.iter().any(|name| name.ident != "static")
 }
 
 /// Replaces the lifetimes that are elided, or declared in `generics`.
+fn relabel(ty: &Type, generics: &Generics, to: &str) -> Type {
+    let mut ty = ty.clone();
+    Relabel { generics, to }.visit_type_mut(&mut ty);
+    ty
+}
+
 struct Relabel<'a> {
     generics: &'a Generics,
     to: &'a str,
 }
 
-impl Relabel<'_> {
-    fn apply(mut self, ty: &Type) -> Type {
-        let mut ty = ty.clone();
-        self.visit_type_mut(&mut ty);
-        ty
-    }
-}
-
 impl VisitMut for Relabel<'_> {
     fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-        if lifetime.ident == "_"
-            || self
-                .generics
-                .lifetimes()
-                .any(|own| own.lifetime == *lifetime)
-        {
+        let mut declared = self.generics.lifetimes();
+        if lifetime.ident == "_" || declared.any(|own| own.lifetime == *lifetime) {
             *lifetime = Lifetime::new(self.to, super::at(lifetime.span()));
         }
     }
@@ -133,7 +102,7 @@ impl VisitMut for Relabel<'_> {
         visit_mut::visit_type_reference_mut(self, ty);
     }
 
-    // The lifetimes that `fn(&str)` and `Fn(&str)` elide are their own.
+    // `fn(&str)` and `Fn(&str)` bind the lifetimes that they elide, so those are left alone.
     fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
 
     fn visit_parenthesized_generic_arguments_mut(

@@ -14,7 +14,7 @@ use syn::{Attribute, FnArg, Meta, Token, parse_quote};
 use super::source::{Function, Source};
 use super::{entry, is_marker, library, options};
 use crate::errors::Errors;
-use crate::syntax::find_word;
+use crate::syntax::has_word;
 
 /// The two copies, or `None` if no condition is left.
 pub fn split(source: &mut Source, options: &TokenStream) -> Option<TokenStream> {
@@ -41,10 +41,6 @@ pub fn is_disabled(attrs: &[Attribute]) -> bool {
 
 /// The functions that are tools, or may turn out to be.
 fn functions(source: &mut Source) -> Vec<&mut Function> {
-    let may_mark = |attr: &Attribute| {
-        is_marker(attr)
-            || attr.path().is_ident("cfg_attr") && find_word(attr, &|word| word == "tool").is_some()
-    };
     match source {
         Source::Function(function) => vec![function],
         Source::Impl(block) => block
@@ -54,43 +50,41 @@ fn functions(source: &mut Source) -> Vec<&mut Function> {
     }
 }
 
+/// Whether `attr` is `#[tool]`, or a `cfg_attr` that may become it.
+fn may_mark(attr: &Attribute) -> bool {
+    is_marker(attr) || attr.path().is_ident("cfg_attr") && has_word(attr, "tool")
+}
+
 fn first_condition(function: &mut Function) -> Option<TokenStream> {
-    let of_parameters = function
-        .signature
-        .inputs
-        .iter_mut()
-        .flat_map(|input| &*attrs_of(input));
+    let inputs = function.signature.inputs.iter_mut();
+    let of_parameters = inputs.flat_map(|input| &*attrs_of(input));
     let mut attrs = function.attrs.iter().chain(of_parameters);
     Some(attrs.find_map(Conditional::read)?.condition)
 }
 
 fn settle_function(function: &mut Function, condition: &str, holds: bool) {
     if !settle(&mut function.attrs, condition, holds) {
-        // It stays, so that a block whose every tool is compiled out is not taken for an empty one.
+        // Keep the method, or a block whose tools are all compiled out would be reported as empty.
         function.attrs.insert(0, parse_quote!(#[cfg(false)]));
     }
-    let inputs = std::mem::take(&mut function.signature.inputs).into_iter();
-    function.signature.inputs = inputs
-        .filter_map(|mut input| settle(attrs_of(&mut input), condition, holds).then_some(input))
-        .collect();
+    let inputs = &mut function.signature.inputs;
+    inputs.retain(|input| settle(attrs_of(input), condition, holds));
 }
 
 /// Applies the answer to `attrs`, and returns whether what they are on remains.
 fn settle(attrs: &mut Vec<Attribute>, condition: &str, holds: bool) -> bool {
     let mut remains = true;
     for attr in std::mem::take(attrs) {
-        match Conditional::read(&attr).filter(|cfg| cfg.condition.to_string() == condition) {
-            None => attrs.push(attr),
-            Some(Conditional { then: None, .. }) => remains &= holds,
-            Some(Conditional {
-                then: Some(metas), ..
-            }) if holds => {
-                attrs.extend(metas.into_iter().map(|meta| Attribute {
+        match Conditional::read(&attr) {
+            Some(cfg) if cfg.condition.to_string() == condition => match cfg.then {
+                None => remains &= holds,
+                Some(metas) if holds => attrs.extend(metas.into_iter().map(|meta| Attribute {
                     meta,
                     ..attr.clone()
-                }));
-            }
-            Some(_) => {}
+                })),
+                Some(_) => {}
+            },
+            _ => attrs.push(attr),
         }
     }
     remains
@@ -116,15 +110,13 @@ impl Conditional {
         if !has_attributes && !attr.path().is_ident("cfg") {
             return None;
         }
-        let read = |input: ParseStream| {
+        let cfg = attr.parse_args_with(|input: ParseStream| {
             let condition = entry::until_comma(input)?;
             let then = has_attributes
                 .then(|| Punctuated::parse_terminated(input))
                 .transpose()?;
             Ok(Self { condition, then })
-        };
-        attr.parse_args_with(read)
-            .ok()
-            .filter(|cfg| !cfg.condition.is_empty())
+        });
+        cfg.ok().filter(|cfg| !cfg.condition.is_empty())
     }
 }

@@ -1,6 +1,7 @@
 //! Takes a doc comment's text out of its attributes.
 
-use syn::{Attribute, Expr, ExprLit, Lit, LitStr, Meta};
+use proc_macro2::Literal;
+use syn::{Attribute, Expr, ExprLit, Lit, Meta};
 
 use crate::syntax::string;
 
@@ -27,10 +28,9 @@ pub fn of(attrs: &[Attribute]) -> Vec<Expr> {
 
 fn join(lines: &mut Vec<String>) -> Option<Expr> {
     let text = (!lines.is_empty()).then(|| std::mem::take(lines).join("\n"))?;
-    let lit = Lit::Str(LitStr::new(&text, proc_macro2::Span::call_site()));
     Some(Expr::Lit(ExprLit {
         attrs: Vec::new(),
-        lit,
+        lit: Lit::new(Literal::string(&text)),
     }))
 }
 
@@ -46,13 +46,13 @@ fn undecorate(comment: &str) -> String {
             *line = &line.trim_start()[1..];
         }
     }
-    let indent = |line: &&str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let written = lines.iter().filter(|line| !line.trim().is_empty());
-    let margin = written.map(indent).min().unwrap_or(0);
-    let lines = lines.iter().map(|line| line.get(margin..).unwrap_or(""));
-    let lines: Vec<_> = std::iter::once(first)
-        .chain(lines)
-        .map(str::trim_end)
-        .collect();
-    lines.join("\n")
+    let indents = written.map(|line| line.len() - line.trim_start_matches([' ', '\t']).len());
+    let margin = indents.min().unwrap_or(0);
+    let mut text = first.trim_end().to_owned();
+    for line in lines {
+        text.push('\n');
+        text.push_str(line.get(margin..).unwrap_or("").trim_end());
+    }
+    text
 }

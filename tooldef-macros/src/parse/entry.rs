@@ -1,19 +1,21 @@
 //! Reads a list of options, such as `read_only, timeout = "2s", range(min = 1)`, by a table.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::discouraged::Speculative;
-use syn::parse::{ParseStream, Parser};
-use syn::{Error, Expr, Ident, Token};
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, Ident, Lit, Token};
 
 use crate::errors::{Errors, nearest, quoted};
 use crate::model::{Setting, Slot};
+use crate::syntax::literal;
 
 /// The options that a `T` is made of: the name of each, and how it is stored.
 pub type Table<T> = [(&'static str, fn(&mut T, Entry))];
 
-/// It is in a table only for the sake of its error, and so is never offered.
+/// This option is read only so that its error can say what replaced it. No message offers it.
 const WITHDRAWN: &str = "former_name";
 
 /// One option, on its way to its slot.
@@ -83,6 +85,20 @@ impl Entry<'_> {
             _ => None,
         }
     }
+
+    pub fn literal(&self) -> Option<&Lit> {
+        literal(self.value()?)
+    }
+
+    /// The items in its parentheses, if there are any and each is a `T`.
+    pub fn list<T: Parse>(&self) -> Option<Vec<T>> {
+        let Form::List(list) = &self.form else {
+            return None;
+        };
+        let parser = Punctuated::<T, Token![,]>::parse_terminated;
+        let items = parser.parse2(list.clone()).ok()?;
+        (!items.is_empty()).then(|| items.into_iter().collect())
+    }
 }
 
 /// Reads `tokens` into `target`. `owner` is what messages call the list.
@@ -93,62 +109,42 @@ pub fn read<T>(
     target: &mut T,
     errors: &mut Errors,
 ) {
-    let names = || {
-        table
-            .iter()
-            .map(|(name, _)| *name)
-            .filter(|name| *name != WITHDRAWN)
-    };
-    let find = |wanted: &str| table.iter().find(|(name, _)| *name == wanted);
+    let names = table.iter().map(|(name, _)| *name);
+    let offered = names.filter(|name| *name != WITHDRAWN);
     let mut guesses = Vec::new();
     for entry in errors.keep(entries.parse2(tokens)).unwrap_or_default() {
         let (key, form) = match entry {
             Ok(entry) => entry,
             Err(stray) => {
-                errors.at(
-                    stray,
-                    format!("expected an option of {owner}: {}", quoted(names())),
-                );
+                let valid = quoted(offered.clone());
+                errors.at(stray, format!("expected an option of {owner}: {valid}"));
                 continue;
             }
         };
-        if let Some((_, store)) = find(&key.to_string()) {
+        let written = key.to_string();
+        if let Some((_, store)) = table.iter().find(|(name, _)| *name == written) {
             store(target, Entry { key, form, errors });
-            continue;
-        }
-        if owner == "`#[tool]`"
-            && let Some(fix) = super::rmcp::replacement(&key.to_string(), &form)
+        } else if owner == "`#[tool]`"
+            && let Some(fix) = super::rmcp::replacement(&written, &form)
         {
-            errors.at(
-                &key,
-                format!("`{key}` is an option of rmcp's `#[tool]`; {fix}"),
-            );
-            continue;
+            let message = format!("`{key}` is an option of rmcp's `#[tool]`; {fix}");
+            errors.at(key, message);
+        } else {
+            let mut message = format!("{owner} has no option `{key}`");
+            if let Some(near) = nearest(&written, offered.clone()) {
+                message.push_str(&format!("; did you mean `{near}`?"));
+                guesses.push(Ident::new(near, key.span()));
+            }
+            let valid = quoted(offered.clone());
+            errors.at(key, format!("{message}\nits options are {valid}"));
         }
-        let near = nearest(&key.to_string(), names());
-        let hint = near
-            .map(|near| format!("; did you mean `{near}`?"))
-            .unwrap_or_default();
-        let valid = quoted(names());
-        errors.at(
-            &key,
-            format!("{owner} has no option `{key}`{hint}\nits options are {valid}"),
-        );
-        guesses.extend(
-            near.and_then(find)
-                .map(|(name, store)| (Ident::new(name, key.span()), store)),
-        );
     }
     // The option that was meant counts as given, so that its absence is not a second error.
-    for (key, store) in guesses {
-        store(
-            target,
-            Entry {
-                key,
-                form: Form::Guessed,
-                errors,
-            },
-        );
+    for key in guesses {
+        if let Some((_, store)) = table.iter().find(|(name, _)| key == name) {
+            let form = Form::Guessed;
+            store(target, Entry { key, form, errors });
+        }
     }
 }
 
@@ -173,10 +169,8 @@ fn form(input: ParseStream) -> syn::Result<Form> {
     let form = if ahead.parse::<Option<Token![=]>>()?.is_some() {
         ahead.parse().ok().map(Form::Value)
     } else if ahead.peek(syn::token::Paren) {
-        ahead
-            .parse::<proc_macro2::Group>()
-            .ok()
-            .map(|list| Form::List(list.stream()))
+        let list = ahead.parse::<Group>().ok();
+        list.map(|list| Form::List(list.stream()))
     } else {
         Some(Form::Flag)
     };

@@ -19,18 +19,18 @@ use crate::errors::Errors;
 use crate::model::{Block, Item, ItemKind, Options, Tool, key, value};
 use crate::syntax::{ends_in, find_word};
 
-pub enum Parsed {
-    Item(Item),
-    /// There is nothing to check or expand: these tokens are the whole answer.
-    Verbatim(TokenStream),
-}
-
-pub fn item(options: TokenStream, tokens: TokenStream, errors: &mut Errors) -> Parsed {
+/// Returns the item as it was written, less the helper attributes, and its model. There is no model
+/// if nothing is left to check or expand.
+pub fn item(
+    options: TokenStream,
+    tokens: TokenStream,
+    errors: &mut Errors,
+) -> (TokenStream, Option<Item>) {
     let Some(mut source) = errors.keep(Source::read(tokens.clone())) else {
-        return Parsed::Verbatim(tokens);
+        return (tokens, None);
     };
     if let Some(alternatives) = cfg::split(&mut source, &options) {
-        return Parsed::Verbatim(alternatives);
+        return (alternatives, None);
     }
     let (library, kind) = match &mut source {
         Source::Function(function) => {
@@ -42,15 +42,8 @@ pub fn item(options: TokenStream, tokens: TokenStream, errors: &mut Errors) -> P
             (library(&options), Some(impl_block(block, options, errors)))
         }
     };
-    let tokens = source.into_token_stream();
-    match kind {
-        Some(kind) => Parsed::Item(Item {
-            tokens,
-            library,
-            kind,
-        }),
-        None => Parsed::Verbatim(tokens),
-    }
+    let item = kind.map(|kind| Item { library, kind });
+    (source.into_token_stream(), item)
 }
 
 fn library(options: &Options) -> Path {
@@ -66,9 +59,11 @@ fn free_function(
     errors: &mut Errors,
 ) -> Option<ItemKind> {
     let tool = tool(function, options, errors);
-    let receiver = tool.signature.receiver().map(ToTokens::to_token_stream);
-    let self_type = || find_word(&tool.signature, &|word| word == "Self");
-    if let Some(sign) = receiver.or_else(|| self_type().map(ToTokens::into_token_stream)) {
+    let sign = match tool.signature.receiver() {
+        Some(receiver) => receiver.to_token_stream(),
+        None => find_word(&tool.signature, &|word| word == "Self").into_token_stream(),
+    };
+    if !sign.is_empty() {
         errors.at(
             sign,
             "this tool is in an impl block; put `#[tool]` on the block too",
@@ -82,10 +77,7 @@ fn impl_block(block: &mut Impl, options: Options, errors: &mut Errors) -> ItemKi
     let mut tools = Vec::new();
     let mut meant_for_tools = !block.is_complete;
     for function in block.functions() {
-        let markers: Vec<_> = function
-            .attrs
-            .extract_if(.., |attr| is_marker(attr))
-            .collect();
+        let markers = take_attributes(function, is_marker);
         if cfg::is_disabled(&function.attrs) {
             meant_for_tools = true;
         } else if let Some(options) = options_of_method(&markers, errors) {
@@ -127,17 +119,26 @@ fn is_marker(attr: &Attribute) -> bool {
     ends_in(attr.path(), "tool")
 }
 
+/// Whether `attr` is `#[tool]` or `#[tooldef::tool]`. Another crate's `tool` may share a function.
+fn is_our_marker(attr: &Attribute) -> bool {
+    let mut names = attr.path().segments.iter().map(|segment| &segment.ident);
+    is_marker(attr) && names.all(|name| name == "tool" || name == "tooldef")
+}
+
+fn take_attributes(function: &mut Function, wanted: fn(&Attribute) -> bool) -> Vec<Attribute> {
+    function.attrs.extract_if(.., |attr| wanted(attr)).collect()
+}
+
 /// `None` if the method is not a tool.
 fn options_of_method(markers: &[Attribute], errors: &mut Errors) -> Option<Options> {
     let (marker, repeats) = markers.split_first()?;
     report_repeats(repeats, errors);
-    let tokens = match &marker.meta {
-        Meta::Path(_) => TokenStream::new(),
-        meta => errors
-            .keep(meta.require_list())
-            .map(|list| list.tokens.clone())
-            .unwrap_or_default(),
-    };
+    let mut tokens = TokenStream::new();
+    if !matches!(marker.meta, Meta::Path(_))
+        && let Some(list) = errors.keep(marker.meta.require_list())
+    {
+        tokens = list.tokens.clone();
+    }
     let options = options::of_tool(tokens, errors);
     if let Some(key) = key(&options.library) {
         errors.at(
@@ -158,30 +159,19 @@ fn report_repeats(markers: &[Attribute], errors: &mut Errors) {
 }
 
 fn tool(function: &mut Function, options: Options, errors: &mut Errors) -> Tool {
-    // Only `tool` and `tooldef::tool` are surely ours: another crate's may share the function.
-    let is_ours = |attr: &mut Attribute| {
-        is_marker(attr)
-            && attr
-                .path()
-                .segments
-                .iter()
-                .all(|segment| segment.ident == "tool" || segment.ident == "tooldef")
-    };
-    let repeats: Vec<_> = function.attrs.extract_if(.., is_ours).collect();
+    let repeats = take_attributes(function, is_our_marker);
     report_repeats(&repeats, errors);
     let (parameters, plan) = parameter::take_all(&mut function.signature, errors);
+    let mut paths = function.attrs.iter().map(Attribute::path);
     let tool = Tool {
         signature: function.signature.clone(),
         docs: docs::of(&function.attrs),
-        deprecated: function
-            .attrs
-            .iter()
-            .any(|attr| attr.path().is_ident("deprecated")),
+        deprecated: paths.any(|path| path.is_ident("deprecated")),
         options,
         parameters,
         plan,
     };
-    // A parameter that only the key, the plan or an amount uses is not unused.
+    // The compiler would warn of a parameter that only the key, the plan or an amount uses.
     for input in &mut function.signature.inputs {
         if let FnArg::Typed(typed) = input
             && find_word(&typed.pat, &|name| tool.uses_outside_body(name)).is_some()

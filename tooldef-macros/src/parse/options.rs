@@ -5,8 +5,7 @@ use std::time::Duration;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::Parser;
-use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, Token, parse_quote_spanned};
+use syn::{Error, Expr, Ident, Lit, LitStr, Path, Result, parse_quote_spanned};
 
 use super::entry::{self, Entry, Form, Table};
 use crate::duration::{self, Mistake};
@@ -14,83 +13,65 @@ use crate::errors::Errors;
 use crate::model::{Argument, Bounds, Example, Key, Options, Template};
 use crate::syntax::{Number, bare_expr, literal, string};
 
-const TOOL: &Table<Options> = &[
-    ("name", |to, entry| entry.store(&mut to.name, name)),
-    ("title", |to, entry| entry.store(&mut to.title, text)),
-    ("description", |to, entry| {
-        entry.store(&mut to.description, text)
-    }),
-    ("read_only", |to, entry| {
-        entry.store(&mut to.read_only, flag)
-    }),
-    ("idempotent", |to, entry| {
-        entry.store(&mut to.idempotent, flag)
-    }),
-    ("idempotency_key", |to, entry| {
-        entry.store(&mut to.idempotency_key, key)
-    }),
-    ("key_per_actor", |to, entry| {
-        entry.store(&mut to.key_per_actor, flag)
-    }),
-    ("former_name", |to, entry| {
-        entry.store(&mut to.former_name, name)
-    }),
-    ("resend_within", |to, entry| {
-        entry.store(&mut to.resend_within, resend_within)
-    }),
-    ("spends", |to, entry| entry.store(&mut to.spends, spends)),
-    ("retries", |to, entry| entry.store(&mut to.retries, count)),
-    ("backoff", |to, entry| entry.store(&mut to.backoff, backoff)),
-    ("retry_on_timeout", |to, entry| {
-        entry.store(&mut to.retry_on_timeout, flag)
-    }),
-    ("timeout", |to, entry| entry.store(&mut to.timeout, timeout)),
-    ("destructive", |to, entry| {
-        entry.store(&mut to.destructive, flag)
-    }),
-    ("approval", |to, entry| entry.store(&mut to.approval, flag)),
-    ("concurrency", |to, entry| {
-        entry.store(&mut to.concurrency, count)
-    }),
-    ("inline", |to, entry| entry.store(&mut to.inline, flag)),
-    ("example", |to, entry| {
-        entry.append(&mut to.examples, example)
-    }),
-    ("tags", |to, entry| entry.store(&mut to.tags, tags)),
-    ("deferred", |to, entry| entry.store(&mut to.deferred, flag)),
-    ("crate", |to, entry| entry.store(&mut to.library, path)),
-    ("group", |to, entry| entry.store(&mut to.group, group)),
-];
+/// Makes a [`Table`]. In `"title" => store(title, text)`, the option `title` is read by the
+/// function `text`, and [`Entry::store`] puts it in the field `title`.
+macro_rules! table {
+    ($($name:literal => $keep:ident($field:ident, $read:ident),)*) => {
+        &[$(($name, |to, entry| entry.$keep(&mut to.$field, $read))),*]
+    };
+}
 
-const BLOCK: &Table<Options> = &[
-    ("group", |to, entry| entry.store(&mut to.group, group)),
-    ("crate", |to, entry| entry.store(&mut to.library, path)),
-];
+const TOOL: &Table<Options> = table! {
+    "name" => store(name, name),
+    "title" => store(title, text),
+    "description" => store(description, text),
+    "read_only" => store(read_only, flag),
+    "idempotent" => store(idempotent, flag),
+    "idempotency_key" => store(idempotency_key, key),
+    "key_per_actor" => store(key_per_actor, flag),
+    "former_name" => store(former_name, name),
+    "resend_within" => store(resend_within, resend_within),
+    "spends" => store(spends, spends),
+    "retries" => store(retries, count),
+    "backoff" => store(backoff, backoff),
+    "retry_on_timeout" => store(retry_on_timeout, flag),
+    "timeout" => store(timeout, timeout),
+    "destructive" => store(destructive, flag),
+    "approval" => store(approval, flag),
+    "concurrency" => store(concurrency, count),
+    "inline" => store(inline, flag),
+    "example" => append(examples, example),
+    "tags" => store(tags, tags),
+    "deferred" => store(deferred, flag),
+    "crate" => store(library, path),
+    "group" => store(group, group),
+};
 
-const ARGUMENT: &Table<Argument> = &[
-    ("default", |to, entry| entry.store(&mut to.default, default)),
-    ("range", |to, entry| entry.store(&mut to.range, range)),
-    ("length", |to, entry| entry.store(&mut to.length, length)),
-    ("pattern", |to, entry| entry.store(&mut to.pattern, text)),
-    ("rename", |to, entry| entry.store(&mut to.rename, name)),
-    ("description", |to, entry| {
-        entry.store(&mut to.description, text)
-    }),
-    ("sensitive", |to, entry| {
-        entry.store(&mut to.sensitive, flag)
-    }),
-    ("flatten", |to, entry| entry.store(&mut to.flatten, flag)),
-];
+const BLOCK: &Table<Options> = table! {
+    "group" => store(group, group),
+    "crate" => store(library, path),
+};
 
-const RANGE: &Table<Bounds> = &[
-    ("min", |to, entry| entry.store(&mut to.min, number)),
-    ("max", |to, entry| entry.store(&mut to.max, number)),
-];
+const ARGUMENT: &Table<Argument> = table! {
+    "default" => store(default, default),
+    "range" => store(range, range),
+    "length" => store(length, length),
+    "pattern" => store(pattern, text),
+    "rename" => store(rename, name),
+    "description" => store(description, text),
+    "sensitive" => store(sensitive, flag),
+    "flatten" => store(flatten, flag),
+};
 
-const LENGTH: &Table<Bounds> = &[
-    ("min", |to, entry| entry.store(&mut to.min, size)),
-    ("max", |to, entry| entry.store(&mut to.max, size)),
-];
+const RANGE: &Table<Bounds> = table! {
+    "min" => store(min, number),
+    "max" => store(max, number),
+};
+
+const LENGTH: &Table<Bounds> = table! {
+    "min" => store(min, size),
+    "max" => store(max, size),
+};
 
 pub fn of_tool(tokens: TokenStream, errors: &mut Errors) -> Options {
     let mut options = Options::default();
@@ -100,13 +81,8 @@ pub fn of_tool(tokens: TokenStream, errors: &mut Errors) -> Options {
 
 pub fn of_block(tokens: TokenStream, errors: &mut Errors) -> Options {
     let mut options = Options::default();
-    entry::read(
-        tokens,
-        "`#[tool]` on an impl block",
-        BLOCK,
-        &mut options,
-        errors,
-    );
+    let owner = "`#[tool]` on an impl block";
+    entry::read(tokens, owner, BLOCK, &mut options, errors);
     options
 }
 
@@ -115,71 +91,63 @@ pub fn of_argument(tokens: TokenStream, argument: &mut Argument, errors: &mut Er
 }
 
 fn flag(entry: &mut Entry) -> Result<()> {
+    let key = &entry.key;
     match entry.form {
         Form::Flag => Ok(()),
-        Form::Malformed(_) => Err(entry.error(format!("expected a comma after `{}`", entry.key))),
-        _ => Err(entry.takes(format!(
-            "no value; write `{}` alone, or leave it out",
-            entry.key
-        ))),
+        Form::Malformed(_) => Err(entry.error(format!("expected a comma after `{key}`"))),
+        _ => Err(entry.takes(format!("no value; write `{key}` alone, or leave it out"))),
     }
 }
 
 fn name(entry: &mut Entry) -> Result<LitStr> {
-    match entry.value().and_then(literal) {
+    let key = &entry.key;
+    match entry.literal() {
         Some(Lit::Str(name)) => Ok(name.clone()),
-        _ => Err(entry.takes(format!(
-            "a string literal, as in `{} = \"order_id\"`",
-            entry.key
-        ))),
+        _ => Err(entry.takes(format!("a string literal, as in `{key} = \"order_id\"`"))),
     }
 }
 
-/// An expression that is not plainly of the wrong kind. The compiler judges all but literals.
-fn constant(entry: &Entry, suits: fn(&Expr) -> bool) -> Option<Expr> {
-    entry
-        .value()
-        .filter(|value| suits(value) || !is_literal(value))
-        .cloned()
-}
-
+/// The macro can judge only a literal. Any other expression is left to the compiler.
 fn is_literal(value: &Expr) -> bool {
     literal(value).is_some() || Number::of(value).is_some()
 }
 
+fn may_be_text(value: &Expr) -> bool {
+    string(value).is_some() || !is_literal(value)
+}
+
 fn text(entry: &mut Entry) -> Result<Expr> {
-    constant(entry, |value| string(value).is_some())
-        .ok_or_else(|| entry.takes(format!("a string, as in `{} = \"...\"`", entry.key)))
+    match entry.value() {
+        Some(value) if may_be_text(value) => Ok(value.clone()),
+        _ => Err(entry.takes(format!("a string, as in `{} = \"...\"`", entry.key))),
+    }
 }
 
 fn number(entry: &mut Entry) -> Result<Expr> {
-    constant(entry, |value| Number::of(value).is_some())
-        .ok_or_else(|| entry.takes(format!("a number, as in `range({} = 1)`", entry.key)))
+    match entry.value() {
+        Some(value) if Number::of(value).is_some() || !is_literal(value) => Ok(value.clone()),
+        _ => Err(entry.takes(format!("a number, as in `range({} = 1)`", entry.key))),
+    }
 }
 
 fn size(entry: &mut Entry) -> Result<Expr> {
-    constant(entry, |value| {
-        matches!(Number::of(value), Some(Number::Integer(0..)))
-    })
-    .ok_or_else(|| {
-        entry.takes(format!(
-            "a whole number from 0, as in `length({} = 1)`",
-            entry.key
-        ))
-    })
+    if let Some(value) = entry.value()
+        && (matches!(Number::of(value), Some(Number::Integer(0..))) || !is_literal(value))
+    {
+        return Ok(value.clone());
+    }
+    let key = &entry.key;
+    Err(entry.takes(format!("a whole number from 0, as in `length({key} = 1)`")))
 }
 
 fn count(entry: &mut Entry) -> Result<u32> {
-    let count = match entry.value().and_then(literal) {
-        Some(Lit::Int(count)) => count.base10_parse().ok(),
-        _ => None,
-    };
-    count.ok_or_else(|| {
-        entry.takes(format!(
-            "a whole number below 2^32, as in `{} = 3`",
-            entry.key
-        ))
-    })
+    if let Some(Lit::Int(count)) = entry.literal()
+        && let Ok(count) = count.base10_parse()
+    {
+        return Ok(count);
+    }
+    let key = &entry.key;
+    Err(entry.takes(format!("a whole number below 2^32, as in `{key} = 3`")))
 }
 
 fn path(entry: &mut Entry) -> Result<Path> {
@@ -190,12 +158,8 @@ fn path(entry: &mut Entry) -> Result<Path> {
 }
 
 fn group(entry: &mut Entry) -> Result<Ident> {
-    let name = match entry.value().map(bare_expr) {
-        Some(Expr::Path(value)) if value.qself.is_none() => value.path.get_ident(),
-        _ => None,
-    };
-    name.cloned()
-        .ok_or_else(|| entry.takes("a name without quotes, as in `group = billing_tools`"))
+    let name = path(entry).and_then(|path| path.require_ident().cloned());
+    name.map_err(|_| entry.takes("a name without quotes, as in `group = billing_tools`"))
 }
 
 fn default(entry: &mut Entry) -> Result<Expr> {
@@ -209,22 +173,17 @@ fn default(entry: &mut Entry) -> Result<Expr> {
 }
 
 fn key(entry: &mut Entry) -> Result<Key> {
-    if let Some(Lit::Str(literal)) = entry.value().and_then(literal) {
+    if let Some(Lit::Str(literal)) = entry.literal() {
         return template(literal).map(Key::Named);
     }
-    let listed = match &entry.form {
-        Form::Flag => return Ok(Key::Bare),
-        Form::List(names) => Punctuated::<Ident, Token![,]>::parse_terminated
-            .parse2(names.clone())
-            .ok(),
-        _ => None,
-    };
-    match listed {
-        Some(names) if !names.is_empty() => Ok(Key::Listed(names.into_iter().collect())),
-        _ => Err(entry.takes(
-            r#"a string literal, as in `idempotency_key = "refund:{order}"`, or stands alone"#,
-        )),
+    if let Form::Flag = entry.form {
+        return Ok(Key::Bare);
     }
+    entry.list().map(Key::Listed).ok_or_else(|| {
+        entry.takes(
+            r#"a string literal, as in `idempotency_key = "refund:{order}"`, or stands alone"#,
+        )
+    })
 }
 
 fn template(literal: &LitStr) -> Result<Template> {
@@ -233,7 +192,7 @@ fn template(literal: &LitStr) -> Result<Template> {
     let mut texts = vec![pieces.next().unwrap_or_default().to_owned()];
     let mut arguments = Vec::new();
     for piece in pieces {
-        // A brace that is not closed leaves one over, which the check below finds.
+        // If the brace is never closed, put a stray `}` in the text, so that the check below fails.
         let (argument, after) = piece.split_once('}').unwrap_or((piece, "}"));
         arguments.push(argument.to_owned());
         texts.push(after.to_owned());
@@ -242,9 +201,8 @@ fn template(literal: &LitStr) -> Result<Template> {
         let message = "this key has a brace without its partner; put each argument in braces, as in \"refund:{order}\"";
         return Err(Error::new_spanned(literal, message));
     }
-    let literal = literal.clone();
     Ok(Template {
-        literal,
+        literal: literal.clone(),
         texts,
         arguments,
     })
@@ -259,17 +217,10 @@ fn spends(entry: &mut Entry) -> Result<Vec<(Ident, Expr)>> {
 }
 
 fn tags(entry: &mut Entry) -> Result<Vec<Expr>> {
-    let tags = match &entry.form {
-        Form::List(tags) => Punctuated::<Expr, Token![,]>::parse_terminated
-            .parse2(tags.clone())
-            .unwrap_or_default(),
-        _ => Punctuated::new(),
-    };
-    let may_be_text = |tag: &Expr| string(tag).is_some() || !is_literal(tag);
-    if tags.is_empty() || !tags.iter().all(may_be_text) {
-        return Err(entry.takes(r#"a list of strings, as in `tags("billing", "refunds")`"#));
+    match entry.list() {
+        Some(tags) if tags.iter().all(may_be_text) => Ok(tags),
+        _ => Err(entry.takes(r#"a list of strings, as in `tags("billing", "refunds")`"#)),
     }
-    Ok(tags.into_iter().collect())
 }
 
 fn example(entry: &mut Entry) -> Result<Example> {
@@ -293,10 +244,8 @@ fn pairs(entry: &Entry, wanted: &str) -> Result<Vec<(Ident, Expr)>> {
             Ok((name, _)) => name.into_token_stream(),
             Err(stray) => stray,
         };
-        return Err(Error::new_spanned(
-            wrong,
-            format!("`{}` takes {wanted}", entry.key),
-        ));
+        let message = format!("`{}` takes {wanted}", entry.key);
+        return Err(Error::new_spanned(wrong, message));
     }
     Ok(pairs)
 }
@@ -311,63 +260,43 @@ fn length(entry: &mut Entry) -> Result<Bounds> {
 
 fn bounds(entry: &mut Entry, table: &Table<Bounds>) -> Result<Bounds> {
     let key = &entry.key;
-    let starts_with_a_name = |tokens: &TokenStream| {
-        matches!(tokens.clone().into_iter().next(), Some(TokenTree::Ident(_)))
-    };
-    match &entry.form {
-        Form::List(ends) if starts_with_a_name(ends) => {
-            let mut bounds = Bounds::default();
-            entry::read(
-                ends.clone(),
-                &format!("`{key}`"),
-                table,
-                &mut bounds,
-                entry.errors,
-            );
-            Ok(bounds)
-        }
-        _ => Err(entry.takes(format!(
-            "`min`, `max` or both, as in `{key}(min = 1, max = 100)`"
-        ))),
+    if let Form::List(ends) = &entry.form
+        && let Some(TokenTree::Ident(_)) = ends.clone().into_iter().next()
+    {
+        let mut bounds = Bounds::default();
+        let owner = format!("`{key}`");
+        entry::read(ends.clone(), &owner, table, &mut bounds, entry.errors);
+        return Ok(bounds);
     }
+    Err(entry.takes(format!(
+        "`min`, `max` or both, as in `{key}(min = 1, max = 100)`"
+    )))
 }
 
 fn timeout(entry: &mut Entry) -> Result<Duration> {
-    duration(
-        entry,
-        "give a time such as \"30s\", or leave it out for the dispatcher's",
-    )
+    let instead_of_zero = "give a time such as \"30s\", or leave it out for the dispatcher's";
+    duration(entry, instead_of_zero)
 }
 
 fn resend_within(entry: &mut Entry) -> Result<Duration> {
-    duration(
-        entry,
-        "give a time such as \"24h\", or leave it out for an hour",
-    )
+    let instead_of_zero = "give a time such as \"24h\", or leave it out for an hour";
+    duration(entry, instead_of_zero)
 }
 
 fn backoff(entry: &mut Entry) -> Result<Duration> {
-    if entry
-        .value()
-        .and_then(string)
-        .is_some_and(|text| text == "none")
-    {
-        return Ok(Duration::ZERO);
+    match entry.literal() {
+        Some(Lit::Str(text)) if text.value() == "none" => Ok(Duration::ZERO),
+        _ => duration(entry, "to retry at once, write `backoff = \"none\"`"),
     }
-    duration(entry, "to retry at once, write `backoff = \"none\"`")
 }
 
 fn duration(entry: &Entry, instead_of_zero: &str) -> Result<Duration> {
     let key = &entry.key;
-    let malformed = || {
-        entry.takes(format!(
-            "a number and a unit (`ms`, `s`, `m` or `h`) in quotes, as in `{key} = \"30s\"`"
-        ))
-    };
-    let text = match entry.value().and_then(literal) {
+    let text = match entry.literal() {
         Some(Lit::Str(text)) => text.value(),
         Some(Lit::Int(number)) if number.suffix().is_empty() => number.base10_digits().to_owned(),
-        _ => return Err(malformed()),
+        // Empty text is malformed, which is the right error for any other value.
+        _ => String::new(),
     };
     duration::parse(&text).map_err(|mistake| match mistake {
         Mistake::NoUnit => entry.error(format!(
@@ -377,6 +306,8 @@ fn duration(entry: &Entry, instead_of_zero: &str) -> Result<Duration> {
         Mistake::TooLong => entry.error(format!(
             "`{key}` is too long; the most is a year, \"8760h\""
         )),
-        Mistake::Malformed => malformed(),
+        Mistake::Malformed => entry.takes(format!(
+            "a number and a unit (`ms`, `s`, `m` or `h`) in quotes, as in `{key} = \"30s\"`"
+        )),
     })
 }

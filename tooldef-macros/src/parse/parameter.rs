@@ -1,7 +1,7 @@
 //! Reads what each parameter is for, and takes off the attributes that the compiler would refuse.
 
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, FnArg, Ident, Meta, Pat, PatType, Signature};
+use syn::{Attribute, Expr, FnArg, Ident, Meta, Pat, PatType, Signature, parse_quote};
 
 use super::{docs, options};
 use crate::errors::{Errors, nearest};
@@ -19,11 +19,14 @@ const HELPERS: [(&str, Option<Injected>); 6] = [
 ];
 
 pub fn has_helpers(signature: &Signature) -> bool {
-    let is_helper = |attr: &Attribute| HELPERS.iter().any(|(name, _)| attr.path().is_ident(name));
     signature.inputs.iter().any(|input| match input {
         FnArg::Typed(typed) => typed.attrs.iter().any(is_helper),
         FnArg::Receiver(_) => false,
     })
+}
+
+fn is_helper(attr: &Attribute) -> bool {
+    HELPERS.iter().any(|(name, _)| attr.path().is_ident(name))
 }
 
 /// Returns the parameters, and the expression of the first that is a plan.
@@ -48,48 +51,26 @@ pub fn take_all(signature: &mut Signature, errors: &mut Errors) -> (Vec<Paramete
 
 fn take(typed: &mut PatType, plans: &mut Vec<Expr>, errors: &mut Errors) -> Parameter {
     let docs = docs::of(&typed.attrs);
-    let helpers = take_helpers(&mut typed.attrs, errors);
+    let mut helpers = take_helpers(&mut typed.attrs, errors);
     let marker = helpers
-        .iter()
-        .enumerate()
-        .find_map(|(at, helper)| Some((at, helper.injects?)));
-    let role = match marker {
-        Some((at, injected)) => Role::Injected(injected, lone_marker(helpers, at, plans, errors)),
-        None => {
-            let mut argument = Argument {
-                docs,
-                ..Argument::default()
-            };
-            for helper in helpers {
-                match helper.meta {
-                    Meta::List(list) if !list.tokens.is_empty() => {
-                        options::of_argument(list.tokens, &mut argument, errors)
-                    }
-                    meta => errors.at(
-                        meta,
-                        "`#[arg]` takes options, as in `#[arg(default = 20)]`; a parameter is an \
-                         argument without it",
-                    ),
-                }
-            }
-            // A parameter with this pattern has no name, so it can mean nothing else.
-            if is_rmcp_parameters(&typed.ty)
-                && matches!(*typed.pat, Pat::TupleStruct(_) | Pat::Wild(_))
-            {
-                argument.flatten.get_or_insert_with(|| Setting {
-                    key: Ident::new("flatten", typed.pat.span()),
-                    value: Some(()),
-                });
-            }
-            Role::Argument(Box::new(argument))
+        .extract_if(.., |helper| helper.injects.is_some())
+        .next();
+    let role = if let Some(marker) = marker
+        && let Some(injected) = marker.injects
+    {
+        if injected == Injected::Plan {
+            plans.extend(plan(&marker.meta, errors));
+            // Clippy would ask for `&str` in place of `&String`, but the plan decides this type.
+            typed.attrs.push(parse_quote!(#[allow(clippy::ptr_arg)]));
+        } else if !matches!(marker.meta, Meta::Path(_)) {
+            let message = format!("`#[{}]` takes no options; write it alone", marker.name);
+            errors.at(&marker.meta, message);
         }
+        report_others(&marker.name, helpers, errors);
+        Role::Injected(injected, marker.name)
+    } else {
+        Role::Argument(Box::new(argument(typed, docs, helpers, errors)))
     };
-    // Clippy would ask for `&str` in place of `&String`, but the plan decides this type.
-    if matches!(role, Role::Injected(Injected::Plan, _)) {
-        typed
-            .attrs
-            .push(syn::parse_quote!(#[allow(clippy::ptr_arg)]));
-    }
     Parameter {
         pattern: (*typed.pat).clone(),
         ty: (*typed.ty).clone(),
@@ -97,30 +78,53 @@ fn take(typed: &mut PatType, plans: &mut Vec<Expr>, errors: &mut Errors) -> Para
     }
 }
 
-/// The name of the marker at `at`, which must have no other helper beside it. Only a plan has
-/// contents, which go to `plans`.
-fn lone_marker(
-    mut helpers: Vec<Helper>,
-    at: usize,
-    plans: &mut Vec<Expr>,
+fn argument(
+    typed: &PatType,
+    docs: Vec<Expr>,
+    helpers: Vec<Helper>,
     errors: &mut Errors,
-) -> Ident {
-    let Helper {
-        name,
-        meta,
-        injects,
-    } = helpers.remove(at);
-    if injects == Some(Injected::Plan) {
-        match &meta {
-            Meta::List(list) if !list.tokens.is_empty() => plans.extend(errors.keep(list.parse_args())),
-            _ => errors.at(meta, "`#[plan]` takes the expression that makes the plan, as in `#[plan(check(order).await)]`"),
+) -> Argument {
+    let mut argument = Argument {
+        docs,
+        ..Argument::default()
+    };
+    for helper in helpers {
+        match helper.meta {
+            Meta::List(list) if !list.tokens.is_empty() => {
+                options::of_argument(list.tokens, &mut argument, errors)
+            }
+            meta => errors.at(
+                meta,
+                "`#[arg]` takes options, as in `#[arg(default = 20)]`; a parameter is an \
+                 argument without it",
+            ),
         }
-    } else if !matches!(meta, Meta::Path(_)) {
-        errors.at(
-            meta,
-            format!("`#[{name}]` takes no options; write it alone"),
-        );
     }
+    // `Parameters(request): Parameters<T>` has no name to be sent under, so it must be flattened.
+    if is_rmcp_parameters(&typed.ty) && matches!(*typed.pat, Pat::TupleStruct(_) | Pat::Wild(_)) {
+        argument.flatten.get_or_insert_with(|| Setting {
+            key: Ident::new("flatten", typed.pat.span()),
+            value: Some(()),
+        });
+    }
+    argument
+}
+
+fn plan(meta: &Meta, errors: &mut Errors) -> Option<Expr> {
+    if let Meta::List(list) = meta
+        && !list.tokens.is_empty()
+    {
+        return errors.keep(list.parse_args());
+    }
+    errors.at(
+        meta,
+        "`#[plan]` takes the expression that makes the plan, as in `#[plan(check(order).await)]`",
+    );
+    None
+}
+
+/// Reports each helper that stands beside the marker `name`.
+fn report_others(name: &Ident, helpers: Vec<Helper>, errors: &mut Errors) {
     for other in helpers {
         let message = match other.injects {
             None => format!(
@@ -133,7 +137,6 @@ fn lone_marker(
         };
         errors.at(other.meta, message);
     }
-    name
 }
 
 struct Helper {
@@ -174,9 +177,8 @@ fn take_helpers(attrs: &mut Vec<Attribute>, errors: &mut Errors) -> Vec<Helper> 
                 format!("a parameter has no attribute `#[{written}]`; did you mean `#[{name}]`?"),
             );
         }
-        let name = Ident::new(name, written.span());
         helpers.push(Helper {
-            name,
+            name: Ident::new(name, written.span()),
             injects,
             meta: attr.meta.clone(),
         });

@@ -8,19 +8,15 @@ use super::entry::{Form, entries};
 const LISTING: &str = "return it from `mcp::Server::listing`";
 
 pub fn replacement(option: &str, form: &Form) -> Option<String> {
-    Some(
-        match option {
-            "annotations" => return Some(annotations(form)),
-            "icons" | "meta" => LISTING,
-            "input_schema" => {
-                "the schema comes from the parameters; to give one, use a `DynamicTool`"
-            }
-            "output_schema" => "remove it, and return a type that derives `JsonSchema`",
-            "local" => "remove it, and make the tool's future `Send`",
-            _ => return None,
-        }
-        .to_owned(),
-    )
+    let fix = match option {
+        "annotations" => &annotations(form),
+        "icons" | "meta" => LISTING,
+        "input_schema" => "the schema comes from the parameters; to give one, use a `DynamicTool`",
+        "output_schema" => "remove it, and return a type that derives `JsonSchema`",
+        "local" => "remove it, and make the tool's future `Send`",
+        _ => return None,
+    };
+    Some(fix.to_owned())
 }
 
 fn annotations(form: &Form) -> String {

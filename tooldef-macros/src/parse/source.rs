@@ -156,13 +156,10 @@ impl ToTokens for Source {
 
 impl ToTokens for Function {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self {
-            attrs,
-            vis,
-            signature,
-            body,
-        } = self;
-        tokens.extend(quote!(#(#attrs)* #vis #signature #body));
+        tokens.append_all(&self.attrs);
+        self.vis.to_tokens(tokens);
+        self.signature.to_tokens(tokens);
+        self.body.to_tokens(tokens);
     }
 }
 
