@@ -131,7 +131,7 @@ impl<X: Serialize> DefaultValue for X {
     }
 }
 
-/// It goes by way of text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
+/// Serialises by way of text, since `to_value` would publish `0.1_f32` as 0.10000000149011612.
 pub(super) fn published(value: &impl Serialize) -> serde_json::Result<Value> {
     serde_json::from_str(&serde_json::to_string(value)?)
 }
@@ -158,7 +158,8 @@ macro_rules! default_of_the_same_kind {
 
 default_of_the_same_kind!(Boolean, Integer, Text, Collection);
 
-/// Equality as a trait: a failed `Kind = K` would be reported in the compiler's words, not ours.
+/// Says that two kinds are equal. With `Kind = K`, the compiler would report a mismatch in its own
+/// words and not in those of [`DefaultFor`].
 pub trait Same<K> {}
 
 impl<K> Same<K> for K {}

@@ -6,8 +6,7 @@ use std::fmt::Error as NotAnError;
 use serde::ser::{Impossible, Serialize, Serializer};
 
 use crate::ToolError;
-use tooldef_runtime::__private::Encoded;
-use tooldef_runtime::__private::Outcome;
+use tooldef_runtime::__private::{Encoded, Outcome};
 
 /// Passes on `json`, the encoding of `value`, unless `value` is an `Err`.
 pub(super) fn refuse_error<T: Serialize>(value: &T, json: Encoded) -> Outcome {

@@ -57,7 +57,7 @@ impl<'e, E: Into<Box<dyn Error + 'e>>> Failure for E {
         if let Some(error) = from_rmcp::error::<E>(&error) {
             return error;
         }
-        // It may be tied to this thread or this call, so the host gets its text and that of its sources.
+        // The error may borrow or not be `Send`, so the host gets only its text and its sources'.
         let causes = std::iter::successors(Some(&*error), |&error| error.source());
         let causes: Vec<_> = causes.take(MAX_CAUSES).map(ToString::to_string).collect();
         ToolError::internal(causes.join(": "))
@@ -76,7 +76,7 @@ impl<T, E> NestedResult for Option<Result<T, E>> {}
 impl<T, E, F> NestedResult for Result<Result<T, E>, F> {}
 impl<T, E, F> NestedResult for Result<Option<Result<T, E>>, F> {}
 
-/// Implemented by nothing: it is here for its message.
+/// No type implements this. It exists only to give a nested `Result` this error.
 #[diagnostic::on_unimplemented(
     message = "the inner `Err` of `{Self}` would reach the model as a success",
     label = "a `Result` inside another type",

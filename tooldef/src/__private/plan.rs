@@ -5,7 +5,7 @@ use tooldef_runtime::__private::PlanSlot;
 
 use crate::{Plan, ToolError};
 
-/// The type of the expression. One that says nothing of its error has a `ToolError`.
+/// The type of the expression. If it leaves its error type open, that is `ToolError`.
 pub type Planning<T, E = ToolError> = Result<Plan<T>, E>;
 
 /// The type of a `#[plan]` parameter, without its `&`.
