@@ -41,6 +41,18 @@ async fn waiting_updates_share_transactions_and_get_their_own_answers() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn the_first_of_several_updates_does_not_go_alone() {
+    let site = Site::postgres().await;
+    let store = site.open().await;
+    for outcome in join_all((0..8).map(|number| put(&*store, &format!("key{number}"), ""))).await {
+        outcome.unwrap();
+    }
+    let transactions = "SELECT DISTINCT xmin::text FROM tooldef_records";
+    assert_eq!(site.column(transactions).await.len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn racing_updates_of_one_key_share_transactions() {
     let site = Site::postgres().await;
     let store = site.open().await;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::task::yield_now;
 use tokio::time::timeout;
 
 use crate::store::{Purpose, Record, Rows, StoreError, Update};
@@ -155,6 +156,9 @@ impl Queue {
         };
         let (ticket, mut committed) = line.join(update.clone());
         let lead = async {
+            // Callers that were answered together come back together. Without this the first would
+            // go alone, and all the others wait for it.
+            yield_now().await;
             let turn = timeout(MAX_GATHERING, line.turn.acquire()).await;
             (turn, self.slot(priority).await)
         };
