@@ -110,7 +110,7 @@ fn register(block: &Block, tools: &[&Tool]) -> TokenStream {
     let (span, _) = ends(&block.self_ty);
     let builder = quote!(__tool);
     let mut code =
-        quote!(let #builder: &mut __tooldef::Builder = &mut ::core::default::Default::default(););
+        quote!(let #builder: &mut __tooldef::Builder = &mut __tooldef::Default::default(););
     for tool in tools {
         let shim = shim::of(tool, Owner::Block, Callee::Body);
         code.extend([spec::of(tool), stages::register(tool, Owner::Block)]);

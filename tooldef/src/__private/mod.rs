@@ -19,6 +19,7 @@ mod plan;
 mod traits;
 
 pub use std::clone::Clone;
+pub use std::default::Default;
 pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{f64, str, u64};
 pub use std::sync::Arc;
