@@ -120,8 +120,8 @@ impl Pool {
 }
 
 impl Transact for Pool {
-    /// Takes two round trips. The second may be held up in the network and land long after it was
-    /// given up. The keys stay locked until then, so it still comes before their next update.
+    /// All but results take two round trips. The second may be held up in the network and land long
+    /// after it was given up. The keys stay locked until then, so it still comes before their next update.
     async fn transact(
         &self,
         attempt: Attempt,

@@ -4,6 +4,7 @@
     allow(dead_code, unused_imports, reason = "each store uses a part")
 )]
 
+mod closing;
 mod layout;
 mod queue;
 mod statements;
@@ -11,8 +12,9 @@ mod statements;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
+pub(super) use closing::Closing;
 pub(super) use layout::{BEGIN_OPENING, has_wal_reset_bug, one_row};
-pub(super) use queue::{Attempt, Batch, Closing, Priority, Queue, Slot, Transact};
+pub(super) use queue::{Attempt, Batch, Priority, Queue, Slot, Transact};
 pub(super) use statements::{STATEMENT_TIMEOUT, begin_postgres};
 
 use super::{Kind, Record, Rows, Timestamp};

@@ -15,7 +15,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::yield_now;
 use tokio::time::timeout;
 
-use crate::store::{Purpose, Record, Rows, StoreError, Update};
+use super::Closing;
+use crate::store::{Purpose, Rows, StoreError, Update};
 use crate::util::lock;
 
 /// PostgreSQL's table of locks has room for this many for each connection, by default.
@@ -92,13 +93,6 @@ pub(in crate::store) struct Batch<'a> {
     pub(in crate::store) keys: Vec<String>,
     own: &'a Update,
     others: Vec<Waiter>,
-}
-
-/// The record that replaces a claim, provided that nobody has changed the claim.
-pub(in crate::store) struct Closing<'a> {
-    pub(super) key: &'a str,
-    pub(super) open: &'a Record,
-    pub(super) closed: Record,
 }
 
 impl Queue {
@@ -255,20 +249,5 @@ impl<'a> Batch<'a> {
     pub(in crate::store) fn closings(&self) -> Option<Vec<Closing<'_>>> {
         let others = self.others.iter().map(|waiter| &waiter.update);
         once(self.own).chain(others).map(Closing::new).collect()
-    }
-}
-
-impl<'a> Closing<'a> {
-    fn new(update: &'a Update) -> Option<Self> {
-        let claim = update.open_claim.as_deref()?;
-        let (key, open) = claim.iter().next()?;
-        let mut rows = claim.clone();
-        update.apply(&mut rows);
-        let (_, closed) = rows.into_changes().next()?;
-        Some(Self {
-            key,
-            open,
-            closed: closed?,
-        })
     }
 }

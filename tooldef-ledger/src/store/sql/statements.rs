@@ -5,7 +5,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Closing, Dialect, Statement, Tables, Texts};
+use super::{Dialect, Statement, Tables, Texts};
 use crate::store::{Listing, Record, Rows, Timestamp};
 use crate::util::hex;
 
@@ -157,34 +157,6 @@ impl Tables {
         Statement { sql, parameters }
     }
 
-    /// Closes those claims that are still as their owners wrote them, and gives a row for each.
-    /// The records were decided without a look at the clock, so the server dates them.
-    pub(in crate::store) fn close<'a>(&self, closings: &'a [Closing<'a>]) -> Statement<'a> {
-        let mut parameters = Vec::new();
-        let mut values = Vec::new();
-        for Closing { key, open, closed } in closings {
-            let open = self.text(&open.data, &mut parameters);
-            let data = self.text(&closed.data, &mut parameters);
-            let result = self.optional_text(closed.result.as_deref(), &mut parameters);
-            let retention = closed.until.since(closed.since).as_micros();
-            values.push(format!(
-                "({}, {open}, '{}', {data}, {result}, {retention})",
-                self.literal(key),
-                closed.kind.as_str(),
-            ));
-        }
-        let now = self.now();
-        let sql = format!(
-            "UPDATE {} AS claim SET kind = new.kind, data = new.data, result = new.result, \
-             since_us = {now}, until_us = {now} + new.retention \
-             FROM (VALUES {}) AS new (key, open, kind, data, result, retention) \
-             WHERE claim.key = new.key AND claim.data = new.open RETURNING 1",
-            self.records,
-            values.join(", ")
-        );
-        Statement { sql, parameters }
-    }
-
     /// Gives each of `keys` a row if it has none, which the caller must undo. PostgreSQL answers
     /// with a serialisation failure if a key has a row that is newer than the snapshot.
     pub(in crate::store) fn probe(&self, keys: &[String]) -> String {
@@ -240,7 +212,7 @@ impl Tables {
     }
 
     /// An index cannot be searched by `clock_timestamp()`, which changes during a statement.
-    fn now(&self) -> String {
+    pub(super) fn now(&self) -> String {
         match self.dialect {
             Dialect::Postgres => "(date_part('epoch', statement_timestamp()) * 1e6)::int8".into(),
             Dialect::Sqlite => Timestamp::from(SystemTime::now()).as_micros().to_string(),
@@ -265,7 +237,7 @@ impl Tables {
         (hash >> 1).cast_signed()
     }
 
-    fn text<'a>(&self, text: &'a str, parameters: &mut Vec<&'a str>) -> String {
+    pub(super) fn text<'a>(&self, text: &'a str, parameters: &mut Vec<&'a str>) -> String {
         if self.texts == Texts::Encoded {
             return self.literal(text);
         }
@@ -273,7 +245,11 @@ impl Tables {
         format!("${}", parameters.len())
     }
 
-    fn optional_text<'a>(&self, text: Option<&'a str>, parameters: &mut Vec<&'a str>) -> String {
+    pub(super) fn optional_text<'a>(
+        &self,
+        text: Option<&'a str>,
+        parameters: &mut Vec<&'a str>,
+    ) -> String {
         match text {
             Some(text) => self.text(text, parameters),
             None => "NULL".to_owned(),
