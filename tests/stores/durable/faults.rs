@@ -18,6 +18,8 @@ on_every_driver!(
     a_stalled_owner_cannot_overrule_its_heir,
     results_that_come_together_overrule_no_operator,
     a_slow_call_is_kept_from_when_it_ended,
+    a_result_is_recorded_although_its_claim_was_written_anew,
+    an_unknown_call_keeps_the_time_at_which_it_began,
     a_dropped_caller_does_not_stop_the_body,
     a_call_in_doubt_is_known_under_a_new_id,
 );
@@ -155,6 +157,28 @@ async fn a_slow_call_is_kept_from_when_it_ended(site: Site) {
         assert_eq!(site.count(&is_kept).await, 1);
         till.expect_replay(call("named", order), "1").await;
     }
+}
+
+/// A later release may write the same claim as other text.
+async fn a_result_is_recorded_although_its_claim_was_written_anew(site: Site) {
+    let mut till = Till::open(&site).await;
+    let payment = till.start(call("named", "A1")).await;
+    site.execute("UPDATE tooldef_records SET data = data || ' '")
+        .await;
+    payment.succeed("1").await;
+    assert_eq!(site.count("kind = 'unfinished'").await, 0);
+    till.expect_replay(call("named", "A1"), "1").await;
+}
+
+async fn an_unknown_call_keeps_the_time_at_which_it_began(site: Site) {
+    let mut till = Till::open(&site).await;
+    let payment = till.start(call("named", "A1")).await;
+    let running = SystemTime::now();
+    drop(payment.body);
+    assert!(!payment.caller.await.unwrap().is_ok());
+
+    let unknown = till.dispatcher.unknown_calls(None, 1).await.unwrap();
+    assert!(unknown[0].started_at() <= running);
 }
 
 async fn a_dropped_caller_does_not_stop_the_body(site: Site) {

@@ -47,6 +47,25 @@ async fn an_update_sees_a_transaction_of_sqlx_that_commits_while_it_waits() {
     assert!(!has_it.unwrap());
 }
 
+/// A renewal that has read the open claim would otherwise write it back over the result.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_result_waits_for_whoever_has_locked_its_key() {
+    let site = Site::postgres().await;
+    let mut till = Till::open(&site).await;
+    let payment = till.start(call("named", "A1")).await;
+    let keys = site.column("SELECT key FROM tooldef_records").await;
+    let lender = site.open_sqlx().await;
+    let (mut rows, rival) = lender.transactions().unwrap().begin(&keys).await.unwrap();
+    rows.set(&keys[0], rows.get(&keys[0]).cloned());
+    let write_back = async {
+        until_one_is_blocked(&site).await;
+        rival.commit(&rows).await.unwrap();
+    };
+    tokio::join!(payment.succeed("1"), write_back);
+    till.expect_replay(call("named", "A1"), "1").await;
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_statement_that_was_given_up_does_not_hold_up_the_next() {
