@@ -110,8 +110,11 @@ async fn a_result_that_arrives_late_does_not_bring_a_forgotten_key_back() {
     let payment = till.start(call("named", "A1")).await;
     proxy.stall();
     payment.succeed("first").await;
+    // Its first sweep may have a stalled connection, which would otherwise stay open in its pool.
+    drop(till);
 
     site.execute("DELETE FROM tooldef_records").await;
+    let mut till = Till::open(&site).await;
     let second = till.start(call("named", "A1")).await;
     proxy.deliver_late().await;
     assert_eq!(site.count("kind = 'unfinished'").await, 1);
