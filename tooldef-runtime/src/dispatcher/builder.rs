@@ -279,7 +279,8 @@ impl<S: Send + Sync + 'static> DispatcherBuilder<S> {
         if settings.has_chosen_store {
             faults.extend(timing.fault().map(String::from));
         }
-        let catalogue = compiler.catalogue(&settings, Vec::new(), registry)?;
+        let catalogue =
+            compiler.catalogue(&settings, Vec::new(), registry.entries, registry.faults)?;
         let store = compiler
             .store
             .clone()

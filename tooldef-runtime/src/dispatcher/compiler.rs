@@ -9,7 +9,7 @@ use tooldef_ledger::store::Store;
 use crate::engine::Settings;
 use crate::tool::{
     BuildError, Capacities, Catalogue, CatalogueExtension, Declaration, Entry, Execution,
-    KeySource, Registry, RetryPolicy, Tool, ToolDefaults,
+    KeySource, RetryPolicy, Tool, ToolDefaults,
 };
 
 /// The settings of a builder that go into each tool.
@@ -24,15 +24,15 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    /// A catalogue of the `compiled` tools and the `new` ones, unless any has a fault.
-    pub(super) fn catalogue<S>(
+    /// A catalogue of the `compiled` tools and the `new` ones, unless there are `faults`.
+    pub(super) fn catalogue(
         &self,
         settings: &Settings,
         mut compiled: Vec<Arc<Tool>>,
-        new: Registry<S>,
+        new: Vec<Entry>,
+        mut faults: Vec<String>,
     ) -> Result<Catalogue, BuildError> {
-        let mut faults = new.faults;
-        compiled.extend(self.compile(settings, new.entries, &mut faults));
+        compiled.extend(self.compile(settings, new, &mut faults));
         compiled.sort_by(|one, other| one.name().cmp(other.name()));
         let mut from_extension = Vec::new();
         if let Some(extension) = &self.extension {

@@ -82,9 +82,12 @@ impl<'a, S> Variant<'a, S> {
     pub fn build(self) -> Result<Dispatcher<S>, BuildError> {
         let base = &self.base.inner;
         let kept = self.kept.into_values().cloned().collect();
-        let catalogue = base
-            .compiler
-            .catalogue(&base.engine.settings, kept, self.added)?;
+        let catalogue = base.compiler.catalogue(
+            &base.engine.settings,
+            kept,
+            self.added.entries,
+            self.added.faults,
+        )?;
         Ok(Dispatcher::new(
             base.engine.clone(),
             base.compiler.clone(),

@@ -16,8 +16,8 @@ use crate::util::{abridge, catch, error_chain};
 const OTHER: &str = "_OTHER";
 const MAX_FIELD_BYTES: usize = 128;
 
-/// No field allocates. With tracing's `log` feature, which axum turns on, they are worked out even
-/// if nobody listens.
+/// The fields are kept cheap. With tracing's `log` feature, which axum turns on, they are worked out
+/// even if nobody listens.
 #[inline]
 pub(crate) fn span(session: &ErasedSession, tool: Option<&Tool>, call_id: Option<&str>) -> Span {
     tracing::info_span!(

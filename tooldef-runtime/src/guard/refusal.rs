@@ -17,7 +17,10 @@ pub(super) fn failure(call: &ValidatedCall<'_>, refusal: Refusal) -> Failure {
     let (kind, text) = match refusal {
         Refusal::Store(error) => return call.engine.store_failure(call.name(), error),
         Refusal::Doubtful(error) => {
-            return failure(call, Refusal::Store(error)).possible_if(true);
+            return call
+                .engine
+                .store_failure(call.name(), error)
+                .possible_if(true);
         }
         Refusal::Held(held) => return held_for_approval(call, *held),
         Refusal::Denied(denial) => return denied(call, denial),
