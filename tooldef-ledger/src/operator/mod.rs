@@ -95,36 +95,32 @@ impl Ledger {
         keys.extend_from_slice(&outcome.accounts);
         let retention = self.timing.retention;
         let act = random_token();
-        self.act(
-            keys,
-            ResolveError::NotUnknown,
-            recorded,
-            move |rows, has_tried| {
-                let row = row_of(&id);
-                let Some(record) = rows.get(row) else {
-                    // A key that was freed has no record in which to find our own act.
-                    if has_tried && result.is_none() {
-                        return Ok(());
-                    }
-                    return Err(ResolveError::NotUnknown);
-                };
-                let mut claim = Claim::read(row, record)?;
-                if claim.owner == act {
+        let resolve = move |rows: &mut Rows, has_tried: bool| {
+            let row = row_of(&id);
+            let Some(record) = rows.get(row) else {
+                // A key that was freed has no record in which to find our own act.
+                if has_tried && result.is_none() {
                     return Ok(());
                 }
-                if !is_unknown(rows, record) || run_id(row, &claim) != id {
-                    return Err(ResolveError::NotUnknown);
-                }
-                // The first owner may only have stalled, and must not record over the operator's word.
-                claim.owner.clone_from(&act);
-                match &result {
-                    Some(result) => claim.finish(rows, row, result, retention),
-                    None => claim.free(rows, row)?,
-                }
-                Ok(())
-            },
-        )
-        .await
+                return Err(ResolveError::NotUnknown);
+            };
+            let mut claim = Claim::read(row, record)?;
+            if claim.owner == act {
+                return Ok(());
+            }
+            if !is_unknown(rows, record) || run_id(row, &claim) != id {
+                return Err(ResolveError::NotUnknown);
+            }
+            // The first owner may only have stalled, and must not record over the operator's word.
+            claim.owner.clone_from(&act);
+            match &result {
+                Some(result) => claim.finish(rows, row, result, retention),
+                None => claim.free(rows, row)?,
+            }
+            Ok(())
+        };
+        self.act(keys, resolve, ResolveError::NotUnknown, recorded)
+            .await
     }
 
     /// Frees the key of `entry`, whose call was done.
@@ -141,26 +137,22 @@ impl Ledger {
         let (_, _, seen) = first_claim(&self.read(&keys).await?, &keys)?;
         let act = random_token();
         let candidates = keys.clone();
-        self.act(
-            keys,
-            DeskError::NotFinished,
-            recorded,
-            move |rows, has_tried| {
-                let (row, record, mut claim) = first_claim(rows, &candidates)?;
-                if claim.owner == act || (has_tried && claim.generation > seen.generation) {
-                    return Ok(());
-                }
-                if claim.owner != seen.owner || claim.state != State::Done {
-                    return Err(DeskError::NotFinished);
-                }
-                rows.set(row, None);
-                rows.set(&key.row, Some(record));
-                claim.owner.clone_from(&act);
-                claim.forget(rows, &key.row);
-                Ok(())
-            },
-        )
-        .await
+        let forget = move |rows: &mut Rows, has_tried: bool| {
+            let (row, record, mut claim) = first_claim(rows, &candidates)?;
+            if claim.owner == act || (has_tried && claim.generation > seen.generation) {
+                return Ok(());
+            }
+            if claim.owner != seen.owner || claim.state != State::Done {
+                return Err(DeskError::NotFinished);
+            }
+            rows.set(row, None);
+            rows.set(&key.row, Some(record));
+            claim.owner.clone_from(&act);
+            claim.forget(rows, &key.row);
+            Ok(())
+        };
+        self.act(keys, forget, DeskError::NotFinished, recorded)
+            .await
     }
 
     /// Up to `limit` of the calls that wait for a person in `scope`, the oldest first.
@@ -191,7 +183,7 @@ impl Ledger {
             None => approval::State::Approved { by, act },
         };
         let keys = vec![row.clone()];
-        self.act(keys, DeskError::NotWaiting, recorded, move |rows, _| {
+        let answer = move |rows: &mut Rows, _| {
             let record = rows.get(&row).filter(|record| record.scope == scope);
             let found = record.and_then(|record| Approval::from_record(record).ok());
             let found = found.filter(|approval| approval.ticket == ticket);
@@ -210,8 +202,9 @@ impl Ledger {
                 approval.write(rows, &row);
             }
             Ok(approval.into_held(&row, rows.now()))
-        })
-        .await
+        };
+        self.act(keys, answer, DeskError::NotWaiting, recorded)
+            .await
     }
 
     /// What counts against each of `accounts`.
@@ -229,9 +222,9 @@ impl Ledger {
     async fn act<T: Send + 'static, E: From<StoreError> + Send + 'static>(
         self: &Arc<Self>,
         keys: Vec<String>,
+        decide: impl Fn(&mut Rows, bool) -> Result<T, E> + Send + Sync + 'static,
         stale: E,
         recorded: impl FnOnce(T) + Send + 'static,
-        decide: impl Fn(&mut Rows, bool) -> Result<T, E> + Send + Sync + 'static,
     ) -> Result<(), E> {
         let latest = Arc::new(Mutex::new(None::<Result<T, E>>));
         let slot = Arc::clone(&latest);

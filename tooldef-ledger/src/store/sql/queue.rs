@@ -1,7 +1,7 @@
 //! Hands out turns at the database, and lets updates that come together share one transaction.
 //!
 //! No task serves the queue. A caller that gets a slot takes the oldest waiting updates along with
-//! its own, and answers their callers. An update that finds no other under way is sent at once.
+//! its own, and answers their callers. An update that finds no other under way waits for no timer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
